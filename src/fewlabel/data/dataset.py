@@ -1,0 +1,57 @@
+"""What a dataset config's `_target_` returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewlabel.data.examples import Examples
+from fewlabel.hashing import digest
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Examples with everything that is known about them. Only the runner sees the labels."""
+
+    name: str
+    examples: Examples
+    y: np.ndarray  # (n,) positions in `classes`, or UNLABELED
+    classes: tuple[str, ...]  # as written; of two classes the positive one is second
+    ids: np.ndarray  # (n,) distinct text
+    groups: np.ndarray | None = None  # (n,) text; a group stays on one side of a fold
+    instance_labels: Sequence[np.ndarray] | None = None  # per bag, (size,) bool
+    coords: Sequence[np.ndarray | None] | None = None  # per bag, (size, 2) as (x, y)
+    pictures: Sequence[np.ndarray] | None = None  # per bag, the (height, width, 3) image it was cut from
+    notes: tuple[str, ...] = ()  # what was left out or assumed, and why
+    public: bool = False  # built-in data, whose images may be sent to a tracker
+
+    @property
+    def kind(self) -> str:
+        return self.examples.kind
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.examples.digest(), self.y, self.classes, self.ids, self.groups)
+
+
+class GeneratedBags(ABC):
+    """Bags that are drawn for each fold after their source images are split, so that no image is on both sides."""
+
+    name: str
+    classes: tuple[str, ...]
+    fingerprint: str
+    kind = "bags"
+    public = True
+
+    @abstractmethod
+    def draw(self, seed: int, repeat: int, fold: int, folds: int) -> tuple[Dataset, np.ndarray]:
+        """Return one fold's bags and a mask of its test bags. No id recurs in another fold or repeat."""
+
+    @abstractmethod
+    def whole(self, seed: int) -> Dataset:
+        """Return bags drawn from all the training images, for `inspect` and `fit`."""
+
+
+Source = Dataset | GeneratedBags

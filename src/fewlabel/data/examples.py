@@ -1,0 +1,107 @@
+"""What a method sees: rows or bags, with no labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.hashing import digest
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows with named columns. A column is float64 or text, and either may have missing cells."""
+
+    frame: pd.DataFrame
+    kind: ClassVar[str] = "table"
+
+    @classmethod
+    def from_array(cls, X: np.ndarray, columns: Sequence[str] | None = None) -> Self:
+        names = [f"x{i + 1}" for i in range(X.shape[1])] if columns is None else [str(name) for name in columns]
+        return cls(pd.DataFrame(np.asarray(X, dtype=np.float64), columns=names))
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, positions: np.ndarray) -> Self:
+        return type(self)(self.frame.take(positions).reset_index(drop=True))
+
+    def digest(self) -> str:
+        return digest(list(self.frame.columns), pd.util.hash_pandas_object(self.frame, index=False).to_numpy())
+
+
+class Packed(Sequence[np.ndarray]):
+    """Arrays of different lengths stored end to end."""
+
+    def __init__(self, values: np.ndarray, sizes: np.ndarray) -> None:
+        self.values = values
+        self.offsets = np.concatenate([[0], np.cumsum(sizes)])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.values[self.offsets[position] : self.offsets[position + 1]]
+
+
+@dataclass(frozen=True, eq=False)
+class Bags:
+    """Non-empty bags of instances. `bags[i]` has shape (sizes[i], *instance_shape) and may be read-only.
+
+    Instances are finite float32 vectors, or uint8 images of shape (channels, height, width). `source` may
+    read each bag from disk when asked, so callers hold few bags at a time unless `nbytes` is small.
+    """
+
+    source: Sequence[np.ndarray]
+    positions: np.ndarray  # (n_bags,) into source
+    sizes: np.ndarray  # (n_bags,)
+    instance_shape: tuple[int, ...]
+    feature_names: tuple[str, ...] | None = None  # where the file names its columns
+    source_digest: str | None = None  # given by lazy readers, so that no bag is read twice
+    kind: ClassVar[str] = "bags"
+
+    @classmethod
+    def from_packed(cls, instances: np.ndarray, sizes: np.ndarray, feature_names: Sequence[str] | None = None) -> Self:
+        """Make bags from all their instances, end to end."""
+        values = instances.astype(np.float32, copy=False) if instances.ndim == 2 else instances
+        names = None if feature_names is None else tuple(feature_names)
+        return cls(Packed(values, sizes), np.arange(len(sizes)), np.asarray(sizes), instances.shape[1:], names)
+
+    @classmethod
+    def from_list(cls, bags: Sequence[np.ndarray]) -> Self:
+        return cls.from_packed(np.concatenate(bags), np.array([len(bag) for bag in bags]))
+
+    @property
+    def are_images(self) -> bool:
+        return len(self.instance_shape) == 3
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that these bags take when all are read."""
+        return int(self.sizes.sum()) * int(np.prod(self.instance_shape)) * (1 if self.are_images else 4)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, position: int) -> np.ndarray:
+        return self.source[int(self.positions[position])]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[position] for position in range(len(self)))
+
+    def take(self, positions: np.ndarray) -> Self:
+        return replace(self, positions=self.positions[positions], sizes=self.sizes[positions])
+
+    def blocks(self, n_instances: int) -> list[np.ndarray]:
+        """Return runs of positions that hold about `n_instances` instances each, or one larger bag."""
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(np.cumsum(self.sizes) // n_instances)) + 1)
+
+    def digest(self) -> str:
+        if self.source_digest is not None:
+            return digest(self.source_digest, self.positions)
+        return digest([digest(bag) for bag in self])
+
+
+Examples = Table | Bags

@@ -1,0 +1,62 @@
+"""Bags as a file gave them, before their labels are coded."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fewlabel.data.examples import Bags
+from fewlabel.errors import InputError
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class FoundBags:
+    bags: Bags
+    ids: list[str]
+    labels: list[str]  # blank where unlabelled
+    groups: list[str] | None = None
+    coords: Sequence[np.ndarray | None] | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def some(names: Iterable[object], limit: int = 8) -> str:
+    """List names for a message.
+
+    >>> some("abcd", limit=2)
+    'a, b and 2 more'
+    """
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
+
+
+def refuse(where: object, problems: dict[str, list[str]]) -> None:
+    """Raise one error that names the bags with each kind of problem, if there are any."""
+    if lines := [f"  {problem}: {some(names)}" for problem, names in problems.items() if names]:
+        raise InputError("\n".join([f"Cannot use the bags in {where}. Mend or remove these:", *lines]))
+
+
+def is_finite(instances: np.ndarray) -> bool:
+    """Tell whether every value is finite, also as float32."""
+    return bool(np.abs(instances).max(initial=0).astype(float) <= FLOAT32_MAX)
+
+
+def checked_bags(where: object, ids: Sequence[str], bags: Sequence[np.ndarray]) -> list[np.ndarray]:
+    refuse(
+        where,
+        {
+            "empty": [name for name, bag in zip(ids, bags, strict=True) if not len(bag)],
+            "missing or non-finite values": [name for name, bag in zip(ids, bags, strict=True) if not is_finite(bag)],
+        },
+    )
+    return list(bags)
+
+
+def members(bag_ids: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each bag's rows, with the bags in the order of their first row."""
+    import pandas as pd
+
+    codes, names = pd.factorize(bag_ids)
+    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return dict(zip(map(str, names), rows, strict=True))

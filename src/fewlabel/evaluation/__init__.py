@@ -1,0 +1,1 @@
+"""Splits, the fold runner, metrics, the result store and statistics."""

@@ -1,0 +1,25 @@
+"""Stable digests and seeds."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+
+def digest(*parts: Any) -> str:
+    """Return 16 hex digits that depend only on the values of numeric arrays and JSON-like parts."""
+    state = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).reshape(-1).data)
+        else:
+            plain = part.tolist() if isinstance(part, np.ndarray) else part
+            state.update(json.dumps(plain, sort_keys=True).encode())
+    return state.hexdigest()[:16]
+
+
+def derive_seed(*names: str | int) -> int:
+    """Return a 31-bit seed that depends on just these names."""
+    return int(digest(*names), 16) % 2**31

@@ -1,0 +1,1 @@
+"""The contract that every method meets, and the wrappers that adapt estimators to it."""

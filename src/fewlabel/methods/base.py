@@ -1,0 +1,51 @@
+"""The one contract between the runner and a method."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from fewlabel.data.examples import Examples
+
+Estimator = TypeVar("Estimator", bound=BaseEstimator)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    probabilities: np.ndarray  # (n_examples, n_classes)
+    attention: list[np.ndarray] | None = None  # per bag, (size,), summing to 1
+
+
+class Method(BaseEstimator, ABC):
+    """Learns from labelled and unlabelled training examples, and never holds a hidden or a test label.
+
+    The constructor only stores its arguments, and all randomness comes from those named `random_state`.
+    Fitted attributes are plain values, NumPy arrays and other estimators, so that they can be saved without pickle.
+    """
+
+    transduction_: np.ndarray | None = None  # y with inferred labels filled in; UNLABELED where it abstains
+    history_: Mapping[str, Sequence[float]] | None = None  # training curves, a value per epoch
+    notes_: Sequence[str] = ()  # sentences for the user, such as what was chosen
+    labelling_seconds_: float | None = None  # the time that inferring labels took
+
+    @abstractmethod
+    def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        """Fit on `y`, which holds each of 0 .. n_classes - 1 at least once, and possibly no UNLABELED at all."""
+
+    @abstractmethod
+    def infer(self, examples: Examples) -> Prediction:
+        """Predict each example on its own, deterministically."""
+
+    def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
+        """Return uint8 images as the method's decoder redraws them, or None if it has no decoder."""
+        return None
+
+
+def seeded(estimator: Estimator, seed: int) -> Estimator:
+    """Return an unfitted copy with every `random_state` in it, however deep, set to `seed`."""
+    copy = clone(estimator)
+    names = [name for name in copy.get_params() if name.rpartition("__")[2] == "random_state"]
+    return copy.set_params(**dict.fromkeys(names, seed))

@@ -1,0 +1,98 @@
+"""Any scikit-learn estimator as a method, on rows or on embedded bags."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import has_fit_parameter
+
+from fewlabel.data.examples import Bags, Examples, Table
+from fewlabel.labels import UNLABELED
+from fewlabel.methods.base import Method, Prediction
+from fewlabel.methods.encoding import TableEncoder
+from fewlabel.methods.sharing import shared_fit
+
+
+def bags_of_one(X: np.ndarray) -> Bags:
+    return Bags.from_packed(X, np.ones(len(X), dtype=int))
+
+
+class MeanEmbedding(TransformerMixin, BaseEstimator):
+    """A bag's row is the mean of its instances."""
+
+    def fit(self, bags: Bags, y: None = None) -> Self:
+        return self
+
+    def transform(self, bags: Bags) -> np.ndarray:
+        return np.stack([bag.mean(axis=0, dtype=np.float64).ravel() for bag in bags])
+
+
+class RowEncoder(TransformerMixin, BaseEstimator):
+    """Map examples to standardised rows. Bags go through `embedding`, and so do a table's rows if it is given."""
+
+    def __init__(self, embedding: BaseEstimator | None = None) -> None:
+        self.embedding = embedding
+
+    def fit_transform(self, examples: Examples, y: None = None) -> np.ndarray:
+        self.table_encoder_ = self.embedding_ = None
+        if isinstance(examples, Table):
+            self.table_encoder_ = TableEncoder().fit(examples)
+            X = self.table_encoder_.transform(examples)
+            if self.embedding is None:
+                return X
+            examples = bags_of_one(X)
+        self.embedding_ = MeanEmbedding() if self.embedding is None else clone(self.embedding)
+        self.scaler_ = StandardScaler()
+        return self.scaler_.fit_transform(self.embedding_.fit(examples).transform(examples))
+
+    def transform(self, examples: Examples) -> np.ndarray:
+        X = examples if self.table_encoder_ is None else self.table_encoder_.transform(examples)
+        if self.embedding_ is None:
+            return X
+        return self.scaler_.transform(self.embedding_.transform(X if isinstance(X, Bags) else bags_of_one(X)))
+
+
+class PseudoLabeling(Method):
+    """Fit `classifier` on the given labels and those that `labeler` infers, or on the given ones if it is None."""
+
+    def __init__(
+        self, labeler: BaseEstimator | None, classifier: BaseEstimator, embedding: BaseEstimator | None = None
+    ) -> None:
+        self.labeler = labeler
+        self.classifier = classifier
+        self.embedding = embedding
+
+    def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        self.encoder_ = RowEncoder(self.embedding)
+        X = self.encoder_.fit_transform(examples)
+        labels = y
+        if self.labeler is not None and (y == UNLABELED).any():
+            labeler, self.labelling_seconds_ = shared_fit(self.labeler, X, y)
+            labels = self.transduction_ = np.where(y == UNLABELED, labeler.transduction_, y)
+        known = labels != UNLABELED
+        self.classifier_, _ = shared_fit(self.classifier, X[known], labels[known])
+        self.history_ = getattr(self.classifier_, "history_", None)
+        return self
+
+    def infer(self, examples: Examples) -> Prediction:
+        return Prediction(self.classifier_.predict_proba(self.encoder_.transform(examples)))
+
+
+class RowLearning(Method):
+    """Fit a semi-supervised scikit-learn classifier, which takes UNLABELED in `y` and predicts by itself."""
+
+    def __init__(self, learner: BaseEstimator, embedding: BaseEstimator | None = None) -> None:
+        self.learner = learner
+        self.embedding = embedding
+
+    def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        self.encoder_ = RowEncoder(self.embedding)
+        extra = {"groups": groups} if has_fit_parameter(self.learner, "groups") else {}
+        self.learner_ = clone(self.learner).fit(self.encoder_.fit_transform(examples), y, **extra)
+        self.transduction_ = getattr(self.learner_, "transduction_", None)
+        self.notes_ = getattr(self.learner_, "notes_", ())
+        return self
+
+    def infer(self, examples: Examples) -> Prediction:
+        return Prediction(self.learner_.predict_proba(self.encoder_.transform(examples)))

@@ -1,0 +1,1 @@
+"""Multiple-instance networks and their LightningModules."""

@@ -1,0 +1,96 @@
+"""Instance encoders, and decoders that mirror them."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from fewlabel.errors import InputError
+
+ENCODERS = ("mnist", "colon", "conv", "mlp")
+Shape = tuple[int, ...]
+
+
+class Upsample(nn.Module):
+    """A transposed convolution of stride 2, computed as a sub-pixel convolution, which CPUs run much faster."""
+
+    def __init__(self, small: Shape, large: Shape) -> None:
+        super().__init__()
+        padding = -(-max(large[1] - 2 * small[1], large[2] - 2 * small[2]) // 4) + 1
+        self.conv = nn.Conv2d(small[0], 4 * large[0], 3, padding=padding)
+        self.size = large[1:]
+
+    def forward(self, x: Tensor) -> Tensor:
+        doubled = nn.functional.pixel_shuffle(self.conv(x.contiguous(memory_format=torch.channels_last)), 2)
+        return doubled[:, :, : self.size[0], : self.size[1]]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Convolutions, each followed by 2 x 2 max pooling, and then dense layers."""
+
+    shape: Shape  # of an instance
+    convs: tuple[tuple[int, int, int], ...]  # (channels, kernel, padding)
+    dense: tuple[int, ...]
+    dropout: float
+
+    @property
+    def width(self) -> int:
+        return self.dense[-1]
+
+    @property
+    def stages(self) -> list[Shape]:
+        """The instance's shape before each convolution, and after the last."""
+        shapes = [self.shape]
+        for channels, kernel, padding in self.convs:
+            shapes.append((channels, *((side + 2 * padding - kernel + 1) // 2 for side in shapes[-1][1:])))
+        return shapes
+
+    def encoder(self) -> nn.Sequential:
+        layers: list[nn.Module] = []
+        for shape, (channels, kernel, padding) in zip(self.stages, self.convs, strict=False):
+            # Pooling commutes with ReLU, and before it leaves a quarter of the work.
+            layers += [nn.Conv2d(shape[0], channels, kernel, padding=padding), nn.MaxPool2d(2), nn.ReLU()]
+        layers.append(nn.Flatten())
+        for n_in, n_out in itertools.pairwise((math.prod(self.stages[-1]), *self.dense)):
+            layers += [nn.Linear(n_in, n_out), nn.ReLU(), *([nn.Dropout(self.dropout)] if self.dropout else [])]
+        return nn.Sequential(*layers)
+
+    def decoder(self, latent: int) -> nn.Sequential:
+        """Map (N, latent) to (N, *shape), with no activation at the end."""
+        layers: list[nn.Module] = []
+        for n_in, n_out in itertools.pairwise((latent, *reversed(self.dense), math.prod(self.stages[-1]))):
+            layers += [nn.ReLU(), nn.Linear(n_in, n_out)]
+        layers.append(nn.Unflatten(1, self.stages[-1]))
+        for small, large in itertools.pairwise(reversed(self.stages)):
+            layers += [nn.ReLU(), Upsample(small, large)]
+        return nn.Sequential(*layers[1:])
+
+
+def architecture(name: str | None, shape: Shape, dropout: float | None = None) -> Architecture:
+    """Return the named architecture, or the one that suits instances of this shape.
+
+    `mnist`, `colon` and `mlp` are those of Ilse, Tomczak and Welling. `conv` halves images of any size to about 4 px.
+    """
+    if name is None and len(shape) == 3:
+        name = ("mnist" if shape[0] == 1 else "colon") if 20 <= min(shape[1:]) <= max(shape[1:]) <= 36 else "conv"
+    if name in (None, "mlp"):
+        return Architecture(shape, (), (256, 128, 64), 0.5 if dropout is None else dropout)
+    if len(shape) != 3 or min(shape[1:]) < (2 if name == "conv" else 16):
+        raise InputError(f"method.encoder={name} does not fit instances of shape {shape}. Leave it out, or use mlp.")
+    if name == "mnist":
+        return Architecture(shape, ((20, 5, 0), (50, 5, 0)), (500,), dropout or 0.0)
+    if name == "colon":
+        return Architecture(shape, ((36, 4, 0), (48, 3, 0)), (512, 512), 0.5 if dropout is None else dropout)
+    depth = max(1, int(math.log2(min(shape[1:]) / 4)))
+    return Architecture(shape, tuple((min(16 * 2**i, 128), 3, 1) for i in range(depth)), (128,), dropout or 0.0)
+
+
+def he_initialise(module: nn.Module) -> None:
+    """For `Module.apply`."""
+    if isinstance(module, nn.Linear | nn.Conv2d):
+        nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
+        if module.bias is not None:
+            nn.init.zeros_(module.bias)

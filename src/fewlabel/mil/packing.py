@@ -1,0 +1,53 @@
+"""Bags packed end to end, and reductions over each bag. Padding would leak into a per-instance loss."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which of B bags each of N instances belongs to."""
+
+    bag: Tensor  # (N,)
+    sizes: Tensor  # (B,)
+
+    @classmethod
+    def of(cls, sizes: Tensor, device: torch.device | None = None) -> "Layout":
+        """Make a layout from sizes on the CPU, where the number of instances is known without waiting for a GPU."""
+        bag = torch.repeat_interleave(sizes)
+        return cls(bag.to(device, non_blocking=True), sizes.to(device, non_blocking=True))
+
+    def sum(self, values: Tensor) -> Tensor:
+        """Reduce (N, ...) to (B, ...), as `mean`, `max` and `logsumexp` do."""
+        return values.new_zeros(len(self.sizes), *values.shape[1:]).index_add(0, self.bag, values)
+
+    def mean(self, values: Tensor) -> Tensor:
+        return self.sum(values) / self.sizes.view(-1, *[1] * (values.ndim - 1))
+
+    def max(self, values: Tensor) -> Tensor:
+        index = self.bag.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+        lowest = values.new_full((len(self.sizes), *values.shape[1:]), -torch.inf)
+        return lowest.scatter_reduce(0, index, values, "amax")
+
+    def logsumexp(self, values: Tensor) -> Tensor:
+        peak = self.max(values.detach())
+        return peak + self.sum((values - peak[self.bag]).exp()).log()
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """Map (N,) scores to weights that sum to 1 in each bag."""
+        return (scores - self.logsumexp(scores)[self.bag]).exp()
+
+
+@dataclass(frozen=True)
+class PackedBags:
+    x: Tensor  # (N, *instance_shape), as stored
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Batch:
+    labelled: PackedBags
+    y: Tensor  # (B,)
+    unlabelled: PackedBags | None = None

@@ -1,0 +1,46 @@
+"""Layers that pool each bag's instances into one vector, and say how much each instance counted."""
+
+import torch
+from torch import Tensor, nn
+
+from fewlabel.mil.packing import Layout
+
+POOLINGS = ("gated", "attention", "mean", "max")
+
+
+class AttentionPooling(nn.Module):
+    """h = Σ_k a_k z_k, where a = softmax_k wᵀ(tanh(V z_k) ⊙ sigm(U z_k)). Plain attention has no gate U."""
+
+    def __init__(self, width: int, hidden: int, gated: bool) -> None:
+        super().__init__()
+        self.V = nn.Linear(width, hidden)
+        self.U = nn.Linear(width, hidden) if gated else None
+        self.w = nn.Linear(hidden, 1, bias=False)
+
+    def forward(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        hidden = self.V(z).tanh()  # (N, hidden)
+        if self.U is not None:
+            hidden = hidden * self.U(z).sigmoid()
+        a = layout.softmax(self.w(hidden).squeeze(1).to(z.dtype))  # (N,)
+        return layout.sum(a[:, None] * z), a
+
+
+class MeanPooling(nn.Module):
+    def forward(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        return layout.mean(z), (1 / layout.sizes.to(z.dtype))[layout.bag]
+
+
+class MaxPooling(nn.Module):
+    """The maximum of each feature. An instance's weight is its share of those maxima."""
+
+    def forward(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        h = layout.max(z)
+        with torch.no_grad():
+            wins = (z == h[layout.bag]).to(z.dtype)
+            return h, (wins / layout.sum(wins)[layout.bag]).mean(dim=1)
+
+
+def make_pooling(name: str, width: int, hidden: int) -> nn.Module:
+    if name in ("gated", "attention"):
+        return AttentionPooling(width, hidden, gated=name == "gated")
+    return MeanPooling() if name == "mean" else MaxPooling()

@@ -1,0 +1,227 @@
+"""Running a LightningModule quietly, reproducibly and resumably."""
+
+import logging
+import signal
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+from torch import Tensor
+from tqdm import tqdm
+
+from fewlabel.errors import InputError, TrainingError
+from fewlabel.files import replacing
+from fewlabel.hashing import derive_seed
+from fewlabel.methods.checkpoints import checkpoint_seconds, next_checkpoint
+
+QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
+
+
+class Batches(Protocol):
+    def __len__(self) -> int: ...
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Any]: ...
+
+
+class Trainable(pl.LightningModule):
+    """Trains with Adam on the "loss" among its `loss_terms`, and keeps each term's mean per epoch in `history`.
+
+    Terms are summed on the device and read once an epoch: `self.log` costs a millisecond a step.
+    """
+
+    def __init__(self, learning_rate: float, weight_decay: float, anneal: bool) -> None:
+        super().__init__()
+        self.learning_rate, self.weight_decay, self.anneal = learning_rate, weight_decay, anneal
+        self.history: dict[str, list[float]] = {}
+        self.progress = 1.0  # the share of training that is done after the current epoch
+        self._steps: list[dict[str, Tensor]] = []
+
+    def loss_terms(self, batch: Any) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return torch.optim.Adam(trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=True)
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return batch  # batches are made on the device
+
+    def on_train_epoch_start(self) -> None:
+        epochs = max(1, round(self.trainer.estimated_stepping_batches / self.trainer.num_training_batches))
+        self.progress = min(1.0, (self.current_epoch + 1) / epochs)
+        if self.anneal:  # linearly over the last third, since the last weights are the ones that are used
+            for group in self.trainer.optimizers[0].param_groups:
+                group["lr"] = self.learning_rate * min(1.0, 3 * (1 - self.progress + 1 / epochs))
+
+    def training_step(self, batch: Any) -> Tensor:
+        terms = self.loss_terms(batch)
+        self._steps.append({name: value.detach() for name, value in terms.items()})
+        return terms["loss"]
+
+    def on_train_epoch_end(self) -> None:
+        for name in self._steps[0] if self._steps else ():
+            mean = torch.stack([step[name] for step in self._steps]).float().mean().item()
+            self.history.setdefault(name, []).append(mean)
+            if not np.isfinite(mean):
+                raise TrainingError(
+                    f"The {name} became {mean} in epoch {self.current_epoch + 1}. Lower the learning_rate, or set "
+                    "trainer.precision=32."
+                )
+        self._steps.clear()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["history"] = self.history
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history = checkpoint["history"]
+
+
+Module = TypeVar("Module", bound=Trainable)
+
+
+class _Epochs:
+    """Seeds each epoch from its number, so that a resumed fit needs no generator state."""
+
+    def __init__(self, batches: Batches, trainer: pl.Trainer, seed: int) -> None:
+        self.batches, self.trainer, self.seed = batches, trainer, seed
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[Any]:
+        seed = derive_seed(self.seed, self.trainer.current_epoch)
+        _seed_torch(seed, self.trainer.strategy.root_device)
+        yield from self.batches.epoch(np.random.default_rng(seed))
+
+
+class _Resumable(pl.callbacks.Checkpoint):
+    """Saves between epochs when enough time has passed. Lightning calls a Checkpoint after the module's own hook."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.saved = path, time.monotonic()
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        last = trainer.current_epoch + 1 == trainer.max_epochs
+        if time.monotonic() - self.saved >= checkpoint_seconds() or (last and self.path.exists()):
+            with replacing(self.path) as draft:
+                trainer.save_checkpoint(draft)
+            self.saved = time.monotonic()
+
+
+class _Progress(pl.Callback):
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.bar = tqdm(total=trainer.max_epochs, unit="epoch", leave=False, disable=None, delay=2)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.bar.update()
+
+    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.bar.close()
+
+
+def make_trainer(settings: Mapping[str, Any] | None, mixed: bool = False, callback: Any = None) -> pl.Trainer:
+    """Make a single-device Trainer. `mixed` allows bfloat16 where the hardware has it and no precision is set."""
+    given = {name: value for name, value in (settings or {}).items() if value is not None}
+    if given.get("devices", 1) != 1:
+        raise InputError("trainer.devices must be 1: folds are spread over the GPUs in CUDA_VISIBLE_DEVICES instead.")
+    if given.get("max_epochs") == 0 or given.get("max_steps") == 0:
+        raise InputError("trainer.max_epochs and trainer.max_steps must be 1 or more.")
+    if mixed and _has_bfloat16(given.get("accelerator", "auto")):
+        given.setdefault("precision", "bf16-mixed")
+    arguments = {"max_epochs": 100, "devices": 1, **QUIET, **given}
+    if callback is not None:
+        arguments |= {"callbacks": [callback], "enable_checkpointing": isinstance(callback, _Resumable)}
+    with _quiet():
+        try:
+            return pl.Trainer(plugins=[LightningEnvironment()], **arguments)  # never joins the tasks of a Slurm job
+        except Exception as error:
+            raise InputError(f"Lightning refuses the trainer settings: {error}") from error
+
+
+def train(
+    make_module: Callable[[], Module],
+    make_batches: Callable[[torch.device], Batches],
+    settings: Mapping[str, Any] | None,
+    seed: int,
+    mixed: bool = False,
+) -> Module:
+    """Make a module and train it, from the fold's last checkpoint if there is one."""
+    checkpoint = next_checkpoint()
+    trainer = make_trainer(settings, mixed, _Resumable(checkpoint) if checkpoint else _Progress())
+    device = trainer.strategy.root_device
+    with _quiet(), torch.random.fork_rng([device.index] if device.type == "cuda" else []):
+        _seed_torch(seed, device)
+        module = make_module()
+        try:
+            trainer.fit(module, _Epochs(make_batches(device), trainer, seed), ckpt_path=_readable(checkpoint))
+        except SIGTERMException:  # Lightning would exit with 0
+            raise SystemExit(128 + signal.SIGTERM) from None
+    if not all(parameter.isfinite().all() for parameter in module.parameters()):
+        raise TrainingError("The weights became non-finite. Lower the learning_rate, or set trainer.precision=32.")
+    return module
+
+
+def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.cpu().contiguous().numpy() for name, value in module.state_dict().items()}
+
+
+def restore(make_module: Callable[[], Module], weights: Mapping[str, np.ndarray], device: torch.device) -> Module:
+    with torch.random.fork_rng([]):
+        module = make_module()
+    module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    return module.to(device).eval()
+
+
+def inference_device(settings: Mapping[str, Any] | None) -> torch.device:
+    """Return a GPU if there is one now, wherever the model was trained."""
+    return torch.device("cuda" if _uses_cuda((settings or {}).get("accelerator", "auto")) else "cpu")
+
+
+def _uses_cuda(accelerator: str) -> bool:
+    return accelerator != "cpu" and torch.cuda.is_available()
+
+
+def _has_bfloat16(accelerator: str) -> bool:
+    if _uses_cuda(accelerator):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def _seed_torch(seed: int, device: torch.device) -> None:
+    # torch.manual_seed also queues a call for every kind of device, which costs a millisecond.
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.manual_seed(seed)
+
+
+def _readable(checkpoint: Path | None) -> Path | None:
+    if checkpoint is None:
+        return None
+    try:
+        torch.load(checkpoint, map_location="cpu", weights_only=True)
+    except Exception:  # absent or damaged: training from the start gives the same weights
+        return None
+    return checkpoint
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

@@ -1,0 +1,1 @@
+"""Models that users keep: fitting on everything, saving, loading and predicting."""

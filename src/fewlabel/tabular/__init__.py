@@ -1,0 +1,1 @@
+"""Classifiers and pseudo-labellers for rows, as scikit-learn estimators."""

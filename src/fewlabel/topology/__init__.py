@@ -1,0 +1,1 @@
+"""Persistence and the topological labellers. NumPy in, NumPy out."""
