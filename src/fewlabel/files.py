@@ -35,9 +35,11 @@ def as_text(value: object) -> object:
 
 
 def write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    """Write a table atomically as UTF-8, with missing values empty and no cell that runs as a formula."""
+    """Write a table atomically as UTF-8, unless it is unchanged, with no cell that runs as a formula."""
     safe = frame.rename(columns=as_text)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
         safe[column] = safe[column].map(as_text)
-    with replacing(path) as draft:
-        safe.to_csv(draft, index=False)
+    content = safe.to_csv(index=False, lineterminator="\n").encode()
+    if not path.is_file() or path.read_bytes() != content:
+        with replacing(path) as draft:
+            draft.write_bytes(content)

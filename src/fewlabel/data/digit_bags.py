@@ -3,10 +3,10 @@
 import gzip
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from fewlabel.checks import check_choice, check_number
 from fewlabel.data.dataset import Dataset, GeneratedBags
 from fewlabel.data.examples import Bags, Packed
 from fewlabel.data.fetch import Remote, fetch
@@ -54,11 +54,9 @@ class DigitBags(GeneratedBags):
     n_test: int
 
     def __post_init__(self) -> None:
-        if self.target not in range(10):
-            raise InputError(f"dataset.target must be a digit from 0 to 9, not {self.target}.")
+        check_number("dataset.target", self.target, 0, 9, whole=True)
         for key, least in {"bag_size": 1, "bag_spread": 0, "n_train": 4, "n_test": 2}.items():
-            if getattr(self, key) < least:
-                raise InputError(f"dataset.{key} must be {least} or more, not {getattr(self, key)}.")
+            check_number(f"dataset.{key}", getattr(self, key), least, whole=key.startswith("n_"))
         self.classes = (f"no {self.target}", f"has {self.target}")
 
     @cached_property
@@ -103,19 +101,21 @@ class DigitBags(GeneratedBags):
         return Dataset(self.name, examples, y, self.classes, ids, instance_labels=hits, public=True)
 
 
-def mnist_bags(test_images: str, **settings: Any) -> DigitBags:
-    if test_images not in ("test", "train"):
-        raise InputError(f"dataset.test_images must be test or train, not {test_images!r}.")
-    return DigitBags(train=_mnist("train"), test=_mnist("t10k") if test_images == "test" else None, **settings)
+def mnist_bags(
+    name: str, bag_size: float, bag_spread: float, target: int, n_train: int, n_test: int, test_images: str = "test"
+) -> DigitBags:
+    check_choice("dataset.test_images", test_images, ("test", "train"))
+    test = _mnist("t10k") if test_images == "test" else None
+    return DigitBags(name, _mnist("train"), test, bag_size, bag_spread, target, n_train, n_test)
 
 
-def digit_bags(**settings: Any) -> DigitBags:
+def digit_bags(name: str, bag_size: float, bag_spread: float, target: int, n_train: int, n_test: int) -> DigitBags:
     """Make bags from the 1,797 images of 8 x 8 pixels that scikit-learn ships."""
     from sklearn.datasets import load_digits
 
     bunch = load_digits()
     images = np.round(bunch.images[:, None] * (255 / 16)).astype(np.uint8)
-    return DigitBags(train=Digits(images, bunch.target), test=None, **settings)
+    return DigitBags(name, Digits(images, bunch.target), None, bag_size, bag_spread, target, n_train, n_test)
 
 
 def _mnist(part: str) -> Digits:

@@ -16,11 +16,11 @@ class Cell:
     dataset: str
     method: str
     classifier: str  # empty if the method ignores it
-    variant: str  # other settings that were overridden, for display
+    variant: list[str]  # other settings that were overridden, as key=value, for display
     labels: int | None  # the budget; None keeps all labels
     seed: int
     folds: int
-    repeats: int  # the most that any command has asked for
+    repeats: int  # as last asked for; when read back, at least as many as have records
     kind: str  # "table" or "bags"
     classes: list[str]  # of two classes the positive one is second
     public: bool  # built-in data

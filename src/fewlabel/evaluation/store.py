@@ -1,11 +1,13 @@
 """A study's folder: one file per cell and one per fold, each written atomically."""
 
 import json
+import re
 import time
 import zipfile
 import zlib
 from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,8 @@ from fewlabel.hashing import digest
 
 FORMAT_VERSION = 1
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError, OSError, RuntimeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, OSError, RuntimeError)
+_RECORD_NAME = re.compile(r"r(\d+)f\d+\.npz")
 _ARRAYS = ("ids", "groups", "y_true", "probabilities")
 
 
@@ -37,14 +40,9 @@ class Store:
         return self.folder / "cells" / cell_id / f"r{repeat}f{fold}{suffix}"
 
     def register(self, cell: Cell) -> None:
-        """Make `cell` the current one of its slot, keeping the larger number of repeats."""
-        path = self.folder / "cells" / cell.cell_id / "cell.json"
-        with self.lock("cells"):
-            if known := _read_cell(path):
-                cell = replace(cell, repeats=max(cell.repeats, known[1].repeats))
-            with replacing(path) as draft:
-                content = {"format": FORMAT_VERSION, "asked": time.time(), "cell": asdict(cell)}
-                draft.write_text(json.dumps(content, indent=1))
+        """Make `cell` the current one of its slot."""
+        with replacing(self.folder / "cells" / cell.cell_id / "cell.json") as draft:
+            draft.write_text(json.dumps({"format": FORMAT_VERSION, "asked": time.time(), "cell": asdict(cell)}, indent=1))
 
     def write(self, cell: Cell, record: FoldRecord) -> None:
         header = {f.name: getattr(record, f.name) for f in fields(record) if f.name != "evidence"}
@@ -67,7 +65,7 @@ class Store:
         """Return a fold's record, or why it failed or cannot be read, or None if it was never run."""
         path = self.path(cell_id, repeat, fold)
         try:
-            with np.load(path) as archive:
+            with path.open("rb") as file, np.load(file) as archive:
                 content = json.loads(archive["record.json"])
                 _check_format(content, path)
                 evidence = {name: archive[name] for name in archive.files if name != "record.json"}
@@ -84,39 +82,47 @@ class Store:
             return f"The record {path} is damaged."
 
     def result(self, cell: Cell, superseded: bool = False) -> CellResult:
-        found = {key: self.read(cell.cell_id, *key) for key in np.ndindex(cell.repeats, cell.folds)}
+        """Read a cell's folds, including those of more repeats than it was last asked for."""
+        stored = [int(match[1]) + 1 for name in self._stamps(cell) if (match := _RECORD_NAME.fullmatch(name))]
+        cell = replace(cell, repeats=max([cell.repeats, *stored]))
+        found = {key: self.read(cell.cell_id, *key) for key in product(range(cell.repeats), range(cell.folds))}
         records = [entry for entry in found.values() if isinstance(entry, FoldRecord)]
-        failures = {(key[0], key[1]): entry for key, entry in found.items() if isinstance(entry, str)}
-        return CellResult(cell, records, failures, superseded)
+        return CellResult(cell, records, {k: cause for k, cause in found.items() if isinstance(cause, str)}, superseded)
 
-    def cells(self) -> list[tuple[Cell, bool]]:
-        """Return every cell, in the order in which they were last asked for, and whether it is superseded."""
-        found = filter(None, map(_read_cell, self.folder.glob("cells/*/cell.json")))
-        cells = [cell for _, cell in sorted(found, key=lambda entry: entry[0])]
-        current = {cell.slot: cell.cell_id for cell in cells}
-        return [(cell, current[cell.slot] != cell.cell_id) for cell in cells]
+    def cells(self) -> list[Cell]:
+        """Return every cell, superseded ones too, in the order in which they were last asked for."""
+        found = filter(None, map(_read_cell, self.folder.glob("cells/*/")))
+        return [cell for _, cell in sorted(found, key=lambda entry: entry[0])]
 
     def results(self, include_superseded: bool = False) -> list[CellResult]:
-        return [self.result(cell, old) for cell, old in self.cells() if include_superseded or not old]
+        cells = self.cells()
+        current = {cell.slot: cell.cell_id for cell in cells}
+        marked = [(cell, current[cell.slot] != cell.cell_id) for cell in cells]
+        return [self.result(cell, old) for cell, old in marked if include_superseded or not old]
 
-    def state(self, cells: Iterable[Cell] | None = None) -> str:
-        """Return a digest that changes when a fold of these cells (by default the current ones) changes."""
-        chosen = [cell for cell, old in self.cells() if not old] if cells is None else cells
-        listing = []
-        for cell in sorted(chosen, key=lambda cell: cell.cell_id):
-            paths = sorted((self.folder / "cells" / cell.cell_id).glob("r*f*.*"))
-            stamps = [(path.name, path.stat().st_mtime_ns) for path in paths if path.suffix == ".npz"]
-            listing.append([cell.cell_id, cell.repeats, stamps, [p.name for p in paths if p.suffix == ".failed"]])
-        return digest(listing)
+    def state(self, results: Iterable[CellResult]) -> str:
+        """Return a digest that changes when one of these cells or their folds does."""
+        cells = sorted((result.cell for result in results), key=lambda cell: cell.cell_id)
+        return digest([(cell.cell_id, cell.repeats, cell.twin_id, self._stamps(cell)) for cell in cells])
+
+    def _stamps(self, cell: Cell) -> dict[str, int]:
+        """Return when each record was written, and 0 for each note of a failure."""
+        paths = (self.folder / "cells" / cell.cell_id).glob("r*f*.*")
+        return {p.name: p.stat().st_mtime_ns if p.suffix == ".npz" else 0 for p in paths if p.suffix != ".checkpoints"}
 
 
-def _read_cell(path: Path) -> tuple[float, Cell] | None:
-    try:
-        content = json.loads(path.read_text())
-    except (FileNotFoundError, ValueError):
-        return None
-    _check_format(content, path)
-    return content["asked"], Cell(**content["cell"])
+def _read_cell(folder: Path) -> tuple[float, Cell] | None:
+    """Read cell.json or, if it is lost or damaged, the copy of it that every record holds."""
+    for path in chain([folder / "cell.json"], folder.glob("*.npz")):
+        try:
+            content = json.loads((zipfile.Path(path, "record.json") if path.suffix == ".npz" else path).read_bytes())
+            _check_format(content, path)
+            return content.get("asked", path.stat().st_mtime), Cell(**content["cell"])
+        except (InputError, PermissionError):
+            raise
+        except _DAMAGE:
+            continue
+    return None
 
 
 def _check_format(content: dict[str, Any], path: Path) -> None:

@@ -43,6 +43,12 @@ class Method(BaseEstimator, ABC):
         """Return uint8 images as the method's decoder redraws them, or None if it has no decoder."""
         return None
 
+    def adopt(self, fitted: object) -> None:
+        """Take over what a fitted estimator inside this method has to report."""
+        for name in ("transduction_", "history_", "notes_", "labelling_seconds_"):
+            if hasattr(fitted, name):
+                setattr(self, name, getattr(fitted, name))
+
 
 def seeded(estimator: Estimator, seed: int) -> Estimator:
     """Return an unfitted copy with every `random_state` in it, however deep, set to `seed`."""

@@ -8,10 +8,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from fewlabel.data.examples import Bags, Examples, Table
-from fewlabel.labels import UNLABELED
 from fewlabel.methods.base import Method, Prediction
 from fewlabel.methods.encoding import TableEncoder
-from fewlabel.methods.sharing import shared_fit
 
 
 def bags_of_one(X: np.ndarray) -> Bags:
@@ -53,32 +51,6 @@ class RowEncoder(TransformerMixin, BaseEstimator):
         return self.scaler_.transform(self.embedding_.transform(X if isinstance(X, Bags) else bags_of_one(X)))
 
 
-class PseudoLabeling(Method):
-    """Fit `classifier` on the given labels and those that `labeler` infers, or on the given ones if it is None."""
-
-    def __init__(
-        self, labeler: BaseEstimator | None, classifier: BaseEstimator, embedding: BaseEstimator | None = None
-    ) -> None:
-        self.labeler = labeler
-        self.classifier = classifier
-        self.embedding = embedding
-
-    def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
-        self.encoder_ = RowEncoder(self.embedding)
-        X = self.encoder_.fit_transform(examples)
-        labels = y
-        if self.labeler is not None and (y == UNLABELED).any():
-            labeler, self.labelling_seconds_ = shared_fit(self.labeler, X, y)
-            labels = self.transduction_ = np.where(y == UNLABELED, labeler.transduction_, y)
-        known = labels != UNLABELED
-        self.classifier_, _ = shared_fit(self.classifier, X[known], labels[known])
-        self.history_ = getattr(self.classifier_, "history_", None)
-        return self
-
-    def infer(self, examples: Examples) -> Prediction:
-        return Prediction(self.classifier_.predict_proba(self.encoder_.transform(examples)))
-
-
 class RowLearning(Method):
     """Fit a semi-supervised scikit-learn classifier, which takes UNLABELED in `y` and predicts by itself."""
 
@@ -90,8 +62,7 @@ class RowLearning(Method):
         self.encoder_ = RowEncoder(self.embedding)
         extra = {"groups": groups} if has_fit_parameter(self.learner, "groups") else {}
         self.learner_ = clone(self.learner).fit(self.encoder_.fit_transform(examples), y, **extra)
-        self.transduction_ = getattr(self.learner_, "transduction_", None)
-        self.notes_ = getattr(self.learner_, "notes_", ())
+        self.adopt(self.learner_)
         return self
 
     def infer(self, examples: Examples) -> Prediction:

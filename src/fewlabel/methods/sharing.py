@@ -34,14 +34,14 @@ def sharing_fits() -> Iterator[SharedFits]:
         _shared.reset(token)
 
 
-def shared_fit(estimator: Estimator, X: np.ndarray, y: np.ndarray) -> tuple[Estimator, float]:
+def shared_fit(estimator: Estimator, X: np.ndarray, y: np.ndarray, **extra: np.ndarray) -> tuple[Estimator, float]:
     """Return a fitted clone, which callers must not change, and the seconds that its fit took."""
     shared = _shared.get() or SharedFits()
     fresh = clone(estimator)
-    key = digest(joblib.hash(fresh), X, y)
+    key = digest(joblib.hash(fresh), X, y, *extra.values())
     if key in shared.fits:
         shared.seconds_saved += shared.fits[key][1]
     else:
         start = time.perf_counter()
-        shared.fits[key] = fresh.fit(X, y), time.perf_counter() - start
+        shared.fits[key] = fresh.fit(X, y, **extra), time.perf_counter() - start
     return shared.fits[key]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from torch import Tensor
 
 from fewlabel.checks import check_choice, check_number
@@ -49,7 +49,7 @@ class BagModule(Trainable):
     """A network in two stages, so that a huge bag can be embedded in chunks and pooled once."""
 
     def __init__(self, architecture: Architecture, recipe: Recipe, augment: float) -> None:
-        super().__init__(recipe.learning_rate, recipe.weight_decay, anneal=True)
+        super().__init__(recipe.learning_rate, recipe.weight_decay)
         self.inputs = Inputs(architecture.shape, recipe.augmentation, augment)
         self.encoder = architecture.encoder()
 
@@ -98,6 +98,13 @@ class BagLearner(BaseEstimator, ABC):
         check_number("method.max_instances", self.max_instances, 1, whole=True, optional=True)
         check_number("method.batch_size", self.batch_size, 1, whole=True)
         make_trainer(self.trainer)
+
+    def check_shape(self, shape: tuple[int, ...], n_classes: int) -> None:
+        """Raise an InputError if the settings do not suit such instances."""
+        trial = clone(self)
+        trial.instance_shape_, trial.n_classes_ = tuple(shape), n_classes
+        with torch.random.fork_rng([]):
+            trial._untrained()
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         """Fit on bags, of which `inferred` marks those whose label came from another method."""

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -37,9 +38,9 @@ class Trainable(pl.LightningModule):
     Terms are summed on the device and read once an epoch: `self.log` costs a millisecond a step.
     """
 
-    def __init__(self, learning_rate: float, weight_decay: float, anneal: bool) -> None:
+    def __init__(self, learning_rate: float, weight_decay: float) -> None:
         super().__init__()
-        self.learning_rate, self.weight_decay, self.anneal = learning_rate, weight_decay, anneal
+        self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.history: dict[str, list[float]] = {}
         self.progress = 1.0  # the share of training that is done after the current epoch
         self._steps: list[dict[str, Tensor]] = []
@@ -57,9 +58,9 @@ class Trainable(pl.LightningModule):
     def on_train_epoch_start(self) -> None:
         epochs = max(1, round(self.trainer.estimated_stepping_batches / self.trainer.num_training_batches))
         self.progress = min(1.0, (self.current_epoch + 1) / epochs)
-        if self.anneal:  # linearly over the last third, since the last weights are the ones that are used
-            for group in self.trainer.optimizers[0].param_groups:
-                group["lr"] = self.learning_rate * min(1.0, 3 * (1 - self.progress + 1 / epochs))
+        # The last weights are the ones that are used, so the rate falls linearly over the last third.
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.learning_rate * min(1.0, 3 * (1 - self.progress + 1 / epochs))
 
     def training_step(self, batch: Any) -> Tensor:
         terms = self.loss_terms(batch)
@@ -116,6 +117,17 @@ class _Resumable(pl.callbacks.Checkpoint):
             self.saved = time.monotonic()
 
 
+class _OwnSignals(pl.Callback):
+    """Hands SIGTERM back to the program. Lightning would exit with 0, and would stop a job that is being requeued."""
+
+    def __init__(self) -> None:
+        self.handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self.handler)
+
+
 class _Progress(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self.bar = tqdm(total=trainer.max_epochs, unit="epoch", leave=False, disable=None, delay=2)
@@ -138,7 +150,7 @@ def make_trainer(settings: Mapping[str, Any] | None, mixed: bool = False, callba
         given.setdefault("precision", "bf16-mixed")
     arguments = {"max_epochs": 100, "devices": 1, **QUIET, **given}
     if callback is not None:
-        arguments |= {"callbacks": [callback], "enable_checkpointing": isinstance(callback, _Resumable)}
+        arguments |= {"callbacks": [callback, _OwnSignals()], "enable_checkpointing": isinstance(callback, _Resumable)}
     with _quiet():
         try:
             return pl.Trainer(plugins=[LightningEnvironment()], **arguments)  # never joins the tasks of a Slurm job
@@ -162,7 +174,7 @@ def train(
         module = make_module()
         try:
             trainer.fit(module, _Epochs(make_batches(device), trainer, seed), ckpt_path=_readable(checkpoint))
-        except SIGTERMException:  # Lightning would exit with 0
+        except SIGTERMException:  # it came before training started
             raise SystemExit(128 + signal.SIGTERM) from None
     if not all(parameter.isfinite().all() for parameter in module.parameters()):
         raise TrainingError("The weights became non-finite. Lower the learning_rate, or set trainer.precision=32.")

@@ -1,0 +1,29 @@
+defaults:
+  - _self_
+  - dataset: breast_cancer
+  - method: supervised
+  - classifier: svm_rbf
+  - embedding: mean
+  - tracker: wandb
+
+prelabel: null  # a table method that labels bags before a multiple-instance method trains on them
+
+protocol:
+  folds: 10
+  repeats: 5
+  seed: 0
+  labels: ${oc.select:dataset.budget,null}  # labelled examples a fold, validation included; null keeps all
+  sampling: balanced  # or proportional
+  twins: true
+
+trainer:  # any argument of Lightning's Trainer that is a plain value
+  max_epochs: 100
+  accelerator: auto
+  precision: null  # bf16-mixed for images where the hardware has it, else 32
+
+per_method: {}  # in a sweep, settings for one method alone: {ad_mil: {dropout: 0.2}}
+
+out: runs/default
+workers: null  # folds at a time; null uses every core that memory allows
+repeats_per_job: null  # with a launcher, splits a cell's repeats over jobs
+report: true

@@ -1,0 +1,11 @@
+_target_: fewlabel.data.user_bags.load_bags
+path: null  # a long table, relational ARFF, .mat, or a folder of feature files or of image folders
+bag: null  # a long table's bag-id column
+labels: null  # the label table that goes with a folder
+label: null
+id: null  # the label table's column of file names
+name: null
+group: null  # null takes a case_id or patient_id column; none keeps no groups
+positive: null
+classes: null
+drop: null

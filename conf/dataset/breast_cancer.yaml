@@ -1,0 +1,5 @@
+_target_: fewlabel.data.builtin_tables.bundled_table
+name: breast_cancer
+budget: 50
+table: breast_cancer
+positive: malignant

@@ -1,0 +1,4 @@
+_target_: fewlabel.data.classic_bags.animal
+name: elephant
+budget: 20
+animal: elephant

@@ -1,0 +1,5 @@
+_target_: fewlabel.data.builtin_tables.moons
+name: moons
+budget: 50
+n_rows: 1000
+noise: 0.07

@@ -1,0 +1,9 @@
+_target_: fewlabel.data.user_table.load_table
+path: null  # CSV, TSV, xlsx, Parquet or ARFF
+label: null  # a column's name or position; blank cells are unlabelled
+name: null  # in results; null takes the file's stem
+id: null
+group: null  # null takes a case_id or patient_id column; none keeps no groups
+positive: null
+classes: null
+drop: null

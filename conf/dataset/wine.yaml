@@ -1,0 +1,4 @@
+_target_: fewlabel.data.builtin_tables.bundled_table
+name: wine
+budget: 50
+table: wine

@@ -1,0 +1,3 @@
+_target_: fewlabel.mil.vae_embedding.VAEEmbedding
+latent: 32
+trainer: ${trainer}

@@ -1,0 +1,3 @@
+# The ceiling: the classifier with every training label revealed.
+role: classifier
+unlabelled: revealed

@@ -1,0 +1,5 @@
+defaults:
+  - bottleneck
+  - _self_
+
+threshold: 0.2

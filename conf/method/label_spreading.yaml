@@ -1,0 +1,3 @@
+_target_: fewlabel.tabular.propagation.LabelSpreading
+n_neighbors: 10
+alpha: 0.9

@@ -1,0 +1,2 @@
+_target_: fewlabel.tabular.propagation.PoissonLabeler
+n_neighbors: 10

@@ -1,0 +1,3 @@
+_target_: fewlabel.tabular.self_training.SelfTraining
+threshold: 0.9
+rounds: 10

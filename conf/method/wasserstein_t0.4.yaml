@@ -1,0 +1,5 @@
+defaults:
+  - wasserstein
+  - _self_
+
+threshold: 0.4

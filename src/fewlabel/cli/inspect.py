@@ -1,0 +1,13 @@
+"""`fewlabel inspect`: show what is read from a dataset."""
+
+import argparse
+
+from fewlabel.cli.assemble import load_source
+from fewlabel.cli.single import single_job
+from fewlabel.data.describe import long_description
+
+
+def main(arguments: argparse.Namespace) -> int:
+    _, job = single_job(arguments)
+    print(long_description(load_source(job.settings["dataset"])))
+    return 0

@@ -1,0 +1,107 @@
+"""The `fewlabel` command. It imports nothing heavy until a subcommand needs it."""
+
+import argparse
+import signal
+import sys
+import textwrap
+from importlib import import_module
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+from fewlabel.cli.conf import GROUPS, builtin_options
+from fewlabel.errors import InputError, TrainingError
+
+EXAMPLES = """\
+examples:
+  fewlabel run dataset=breast_cancer method=wasserstein_t0.8 classifier=svm
+  fewlabel run -m dataset=digit_bags method=ssmilvae,ad_mil protocol.labels=20,50
+  fewlabel inspect dataset=table dataset.path=cases.csv dataset.label=diagnosis
+  fewlabel fit dataset=table dataset.path=cases.csv dataset.label=diagnosis out=runs/mine
+  fewlabel predict runs/mine/model new_cases.csv --out predictions.csv
+
+settings (`fewlabel run ... --cfg` shows them all):
+  protocol.folds=10 .repeats=5 .seed=0 .labels=N|null .sampling=balanced|proportional .twins=true
+  dataset.path= .label= .id= .group= .positive= .classes= .drop= .name= .bag= .labels=
+  prelabel=<table method> trainer.max_epochs=100 out=runs/default workers=N report=true
+"""
+
+
+def parser() -> argparse.ArgumentParser:
+    choices = [
+        textwrap.fill(" ".join(builtin_options(group)), 100, initial_indent=f"  {key:14}", subsequent_indent=" " * 16)
+        for group in (*GROUPS, "tracker", "experiment")
+        for key in ["+experiment=" if group == "experiment" else f"{group}="]
+    ]
+    guide = {"epilog": "\n".join([EXAMPLES, "choices:", *choices]), "formatter_class": argparse.RawTextHelpFormatter}
+    about = "Find out whether unlabelled data help, which method is best, and keep the model."
+    top = argparse.ArgumentParser(prog="fewlabel", description=about, **guide)  # type: ignore[arg-type]
+    commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+
+    def command(name: str, purpose: str, settings: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose, **(guide if settings else {}))  # type: ignore[arg-type]
+        if settings:
+            sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+            sub.add_argument("--config-dir", "-cd", type=user_path, help="a folder with your own configs and modules")
+        return sub
+
+    run = command("run", "cross-validate methods and say whether unlabelled data help", settings=True)
+    run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+    run.add_argument("--dry-run", action="store_true", help="list the cells and the folds left to do")
+    run.add_argument("--cfg", action="store_true", help="show each cell's settings")
+    command("inspect", "show what is read from a dataset; trains nothing", settings=True)
+    fit = command("fit", "train on everything; write <out>/model and <out>/labels.csv", settings=True)
+    fit.add_argument("--overwrite", action="store_true", help="replace an existing model")
+    predict = command("predict", "apply a saved model to new cases")
+    predict.add_argument("model", type=user_path, help="the folder that `fit` wrote")
+    predict.add_argument("data", type=user_path, help="a table, or a file or folder of bags")
+    predict.add_argument("--out", type=user_path, default="predictions.csv", help="default: predictions.csv")
+    predict.add_argument("--config-dir", "-cd", type=user_path, help="the folder of your own classes, which are trusted")
+    report = command("report", "write <study>/report from the stored records")
+    report.add_argument("--compare", nargs=2, action="append", default=[], metavar="METHOD", help="also compare these two")
+    report.add_argument("--superseded", action="store_true", help="include records of older data or code")
+    sync = command("sync", "send a study's finished cells to W&B, without retraining")
+    sync.add_argument("--project")
+    sync.add_argument("--entity")
+    sync.add_argument("--images", action="store_true", help="also send figures that show your own examples")
+    sync.add_argument("--dashboard", action="store_true", help="also save the ready-made dashboard (needs a login)")
+    for sub in (report, sync):
+        sub.add_argument("study", type=user_path, nargs="?", default="runs/default", help="default: runs/default")
+    return top
+
+
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """Parse the arguments, allowing options between the overrides."""
+    top = parser()
+    arguments, rest = top.parse_known_args(argv)
+    if arguments.command is None:
+        top.print_help()
+        top.exit(2 if rest else 0)
+    if rest and (not hasattr(arguments, "overrides") or any(word.startswith("-") for word in rest)):
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.overrides += rest
+    return arguments
+
+
+def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    before = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        return import_module(f"fewlabel.cli.{arguments.command}").main(arguments)
+    except (InputError, TrainingError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGTERM, before)

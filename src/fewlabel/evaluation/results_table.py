@@ -1,0 +1,40 @@
+"""results.csv: a row for each finished fold of each current cell."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from fewlabel.evaluation.metrics import ATTENTION_METRICS, PREDICTION_METRICS, PSEUDO_LABEL_METRICS
+from fewlabel.evaluation.records import CellResult
+from fewlabel.evaluation.store import Store
+from fewlabel.files import write_csv
+
+CELL_COLUMNS = ("cell_id", "dataset", "method", "classifier", "variant", "labels", "seed")
+FOLD_COLUMNS = ("repeat", "fold", "n_labelled", "n_unlabelled")
+COLUMNS = (*CELL_COLUMNS, *FOLD_COLUMNS, "n_test", *PREDICTION_METRICS, *PSEUDO_LABEL_METRICS, "seconds")
+
+
+def results_frame(results: Iterable[CellResult]) -> pd.DataFrame:
+    rows = [
+        {name: getattr(result.cell, name) for name in CELL_COLUMNS}
+        | {name: getattr(record, name) for name in FOLD_COLUMNS}
+        | {"variant": " ".join(result.cell.variant), "n_test": len(record.y_true), "seconds": round(record.seconds, 4)}
+        | record.scores
+        for result in results
+        for record in result.records
+    ]
+    frame = pd.DataFrame(rows, columns=[*COLUMNS, *ATTENTION_METRICS]).astype({"labels": "Int64"})
+    return frame.sort_values([*CELL_COLUMNS[1:], "cell_id", "repeat", "fold"], ignore_index=True)
+
+
+def refresh_results(store: Store) -> list[CellResult]:
+    """Bring results.csv up to date, and return what it was made from."""
+    with store.lock("results"):  # or a slower command could replace a newer table with an older one
+        results = store.results()
+        write_csv(results_frame(results), results_path(store))
+    return results
+
+
+def results_path(store: Store) -> Path:
+    return store.folder / "results.csv"

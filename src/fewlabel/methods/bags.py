@@ -1,0 +1,62 @@
+"""A multiple-instance learner as a method, on bags or on a table's rows as bags of one."""
+
+import time
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from fewlabel.data.examples import Bags, Examples, Table
+from fewlabel.labels import UNLABELED
+from fewlabel.methods.base import Method, Prediction
+from fewlabel.methods.encoding import TableEncoder
+from fewlabel.methods.rows import RowEncoder, bags_of_one
+
+
+class BagLearning(Method):
+    """Fit `learner`, after `prelabeler`, if given, has labelled the unlabelled bags as rows in `embedding`.
+
+    An embedding that can `encode_instances` is also the learner's frozen encoder.
+    """
+
+    def __init__(
+        self, learner: BaseEstimator, embedding: BaseEstimator | None = None, prelabeler: BaseEstimator | None = None
+    ) -> None:
+        self.learner = learner
+        self.embedding = embedding
+        self.prelabeler = prelabeler
+
+    def check_data(self, examples: Examples, n_classes: int) -> None:
+        images = isinstance(examples, Bags) and examples.are_images and not hasattr(self.embedding, "encode_instances")
+        if hasattr(self.learner, "check_shape"):
+            self.learner.check_shape(examples.instance_shape if images else (1,), n_classes)  # type: ignore[union-attr]
+
+    def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        self.table_encoder_ = TableEncoder().fit(examples) if isinstance(examples, Table) else None
+        pool = y == UNLABELED
+        self.learner_ = clone(self.learner)
+        if self.prelabeler is not None and pool.any():
+            X = RowEncoder(self.embedding).fit_transform(examples)
+            start = time.perf_counter()
+            labels = self.transduction_ = np.where(pool, clone(self.prelabeler).fit(X, y).transduction_, y)
+            self.labelling_seconds_ = time.perf_counter() - start
+            self.learner_.fit(self._bags(examples), labels, inferred=pool & (labels != UNLABELED))
+        else:
+            self.learner_.fit(self._bags(examples), y)
+        self.adopt(self.learner_)
+        return self
+
+    def infer(self, examples: Examples) -> Prediction:
+        prediction = self.learner_.infer(self._bags(examples))
+        return Prediction(prediction.probabilities) if isinstance(examples, Table) else prediction
+
+    def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
+        if hasattr(self.learner_, "reconstruct") and not hasattr(self.embedding, "encode_instances"):
+            return self.learner_.reconstruct(instances)
+        return None
+
+    def _bags(self, examples: Examples) -> Bags:
+        if isinstance(examples, Table):
+            assert self.table_encoder_ is not None
+            examples = bags_of_one(self.table_encoder_.transform(examples))
+        return getattr(self.embedding, "encode_instances", lambda bags: bags)(examples)

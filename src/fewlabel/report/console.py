@@ -1,0 +1,63 @@
+"""What a command prints about its results."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from fewlabel.evaluation.metrics import headline_metric
+from fewlabel.evaluation.records import Cell, CellResult
+from fewlabel.evaluation.verdicts import Verdicts
+from fewlabel.report.names import METRIC_NAMES, budget, defined_scores, learner_name, mean_and_sd, shared_settings, status
+from fewlabel.report.sentences import excuse, sentence, tally
+
+MAX_LINES = 12  # of verdicts or notes; the report has them all
+
+
+def cell_table(cells: Sequence[Cell], rows: Sequence[dict[str, str]]) -> str:
+    """Align a row for each cell, after the columns that name it. Empty columns are left out."""
+    shared = shared_settings(cells)
+    named = [
+        {"dataset": cell.dataset, "labels": budget(cell), "method": learner_name(cell, shared)} | row
+        for cell, row in zip(cells, rows, strict=True)
+    ]
+    columns = [name for name in dict.fromkeys(key for row in named for key in row) if any(row.get(name) for row in named)]
+    lines = [columns, *([row.get(name, "") for name in columns] for row in named)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    return "\n".join(text + ([f"All with {' '.join(sorted(shared))}"] if shared else []))
+
+
+def print_scores(results: Sequence[CellResult]) -> None:
+    metrics = dict.fromkeys(["accuracy", "auc", "recall", *(headline_metric(result.cell.kind) for result in results)])
+    rows = [
+        {METRIC_NAMES[metric]: _score(result, metric) for metric in metrics}
+        | {"folds": status(result) or str(len(result.records))}
+        for result in results
+    ]
+    print(f"\n{cell_table([result.cell for result in results], rows)}")
+    notes = [(result.cell, note) for result in results for note in Counter(n for r in result.records for n in r.notes).items()]
+    for cell, (note, count) in notes[:MAX_LINES]:
+        print(f"{learner_name(cell, cell.variant)} on {cell.dataset} ({budget(cell)} labels), in {count} folds: {note}")
+
+
+def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Path) -> None:
+    """Print the headline verdicts of these cells."""
+    wanted = {result.cell.cell_id for result in results}
+    given = [verdict for verdict in verdicts.given if verdict.is_headline and verdict.cell.cell_id in wanted]
+    lines = [excuse(withheld, folder) for withheld in verdicts.withheld if withheld.cell.cell_id in wanted]
+    if len(given) > MAX_LINES:
+        lines.insert(0, tally(given))
+        given = sorted((verdict for verdict in given if verdict.word != "unclear"), key=lambda v: -v.comparison.gain)
+    for verdict in given:
+        lines.append(sentence(verdict, shared_settings(r.cell for r in results if r.cell.dataset == verdict.cell.dataset)))
+    if len(lines) > MAX_LINES + 1:
+        lines[MAX_LINES:] = [f"... and {len(lines) - MAX_LINES} more in the report."]
+    if lines:
+        print("", *lines, sep="\n")
+
+
+def _score(result: CellResult, metric: str) -> str:
+    scores = defined_scores(result, metric)
+    undefined = len(result.records) - len(scores)
+    text = "{:.3f} ± {:.3f}".format(*mean_and_sd(scores)).removesuffix(" ± nan") if scores else "-"
+    return text + (f" (undefined in {undefined})" if undefined else "")

@@ -1,0 +1,55 @@
+"""How cells, metrics and numbers are written for people."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from fewlabel.evaluation.records import Cell, CellResult
+
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "auc": "AUC",
+    "recall": "recall",
+    "instance_auc": "instance AUC",
+    "instance_average_precision": "instance average precision",
+}
+
+
+def budget(cell: Cell) -> str:
+    return "all" if cell.labels is None else str(cell.labels)
+
+
+def shared_settings(cells: Iterable[Cell]) -> set[str]:
+    """Return the overridden settings that all these cells have, and that so tell none apart."""
+    variants = [set(cell.variant) for cell in cells]
+    return set.intersection(*variants) if variants else set()
+
+
+def method_name(cell: Cell, leave_out: Iterable[str] = ()) -> str:
+    variant = " ".join(setting for setting in cell.variant if setting not in set(leave_out))
+    return f"{cell.method} ({variant})" if variant else cell.method
+
+
+def learner_name(cell: Cell, leave_out: Iterable[str] = ()) -> str:
+    return method_name(cell, leave_out) + (f" + {cell.classifier}" if cell.classifier else "")
+
+
+def full_name(cell: Cell) -> str:
+    return f"{learner_name(cell)} on {cell.dataset} with {budget(cell)} labels"
+
+
+def defined_scores(result: CellResult, metric: str) -> list[float]:
+    return [score for record in result.records if (score := record.scores.get(metric)) is not None]
+
+
+def mean_and_sd(scores: Sequence[float]) -> tuple[float, float]:
+    return float(np.mean(scores)), float(np.std(scores, ddof=1)) if len(scores) > 1 else np.nan
+
+
+def status(result: CellResult) -> str:
+    """Return what is wrong with a cell, or nothing."""
+    total = result.cell.folds * result.cell.repeats
+    if result.failures:
+        return f"failed: {len(result.failures)} of {total} folds"
+    return "" if result.complete else f"partial: {len(result.records)} of {total} folds"

@@ -1,0 +1,63 @@
+"""Verdicts in plain words."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from fewlabel.evaluation.verdicts import NoVerdict, Verdict
+from fewlabel.report.names import METRIC_NAMES, budget, full_name, learner_name
+
+
+def points(fraction: float) -> str:
+    return f"{100 * fraction:+.1f}".replace("-0.0", "+0.0")
+
+
+def p_text(p_value: float) -> str:
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def sentence(verdict: Verdict, leave_out: Iterable[str] = ()) -> str:
+    cell, comparison = verdict.cell, verdict.comparison
+    ours, theirs = learner_name(cell, leave_out), learner_name(verdict.other, leave_out)
+    if verdict.other.cell_id == cell.twin_id:
+        claims = (f"unlabelled data help {ours}", f"unlabelled data hurt {ours}", f"unlabelled data help {ours}")
+    else:
+        claims = (f"{ours} is better than {theirs}", f"{ours} is worse than {theirs}", f"{ours} and {theirs} differ")
+    claim = {"helps": claims[0], "hurts": claims[1], "unclear": f"it is unclear whether {claims[2]}"}[verdict.word]
+    text = f"On {cell.dataset} with {budget(cell)} labels, {claim}: {METRIC_NAMES[verdict.metric]} "
+    if not comparison.margin:
+        return text + f"is the same as that of {verdict.other.method} in every fold."
+    low, high = verdict.interval
+    text += (
+        f"{points(comparison.gain)} points against {verdict.other.method} (95% interval {points(low)} to {points(high)}, "
+        f"adjusted p {'= ' * (verdict.p_value >= 0.001)}{p_text(verdict.p_value)}). The study could have detected a "
+        f"gain of {100 * comparison.detectable(verdict.n_comparisons):.1f} points."
+    )
+    return " ".join([text, *caveats(verdict)])
+
+
+def caveats(verdict: Verdict) -> list[str]:
+    found = []
+    if verdict.comparison.pooled:
+        found.append("A test fold lacked a class, so predictions were pooled and the uncertainty is over examples.")
+    if verdict.repeats < verdict.cell.repeats:
+        found.append(f"Partial: only {verdict.repeats} of {verdict.cell.repeats} repeats are paired.")
+    return found
+
+
+def tally(verdicts: Iterable[Verdict]) -> str:
+    counts = Counter(verdict.word for verdict in verdicts)
+    return (
+        f"Of {counts.total()} comparisons with a twin, unlabelled data help in {counts['helps']}, "
+        f"hurt in {counts['hurts']}, and the effect is unclear in {counts['unclear']}."
+    )
+
+
+def with_folder(command: str, folder: Path) -> str:
+    return f"{command} {shlex.quote(f'out={folder}')}"
+
+
+def excuse(withheld: NoVerdict, folder: Path) -> str:
+    fix = f" Add it with: {with_folder(withheld.cell.command, folder)}" if withheld.twin_is_missing else ""
+    return f"No verdict for {full_name(withheld.cell)}. {withheld.reason}{fix}"

@@ -1,0 +1,30 @@
+"""What the classifiers of this package share."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabel.labeling import encode_labels
+
+
+class RowClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Works on class codes, with -1 for an unlabelled row, and predicts the most probable class."""
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return self._probabilities(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _prepare(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        self.classes_, codes = encode_labels(labels)
+        return rows, codes
+
+    @abstractmethod
+    def _probabilities(self, X: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,78 @@
+"""A multilayer perceptron as a LightningModule behind scikit-learn's interface."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from fewlabel.checks import check_number
+from fewlabel.mil.training import Trainable, make_trainer, restore, train, weights_of
+from fewlabel.tabular.base import RowClassifier
+
+MAX_STEPS_PER_EPOCH = 16  # larger tables get larger batches
+
+
+@dataclass(eq=False, repr=False)
+class MLP(RowClassifier):
+    width: int = 64
+    depth: int = 2
+    dropout: float = 0.1
+    learning_rate: float = 3e-3
+    weight_decay: float = 1e-3
+    batch_size: int = 256
+    trainer: dict[str, Any] | None = None
+    random_state: int = 0
+
+    def check(self) -> None:
+        for name in ("width", "depth", "batch_size"):
+            check_number(f"classifier.{name}", getattr(self, name), 1, whole=True)
+        for name in ("dropout", "learning_rate", "weight_decay"):
+            check_number(f"classifier.{name}", getattr(self, name), 0, 1)
+        make_trainer(self.trainer)
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows, codes = self._prepare(X, y)
+        steps = min(-(-len(rows) // self.batch_size), MAX_STEPS_PER_EPOCH)
+
+        def make_batches(device: torch.device) -> RowBatches:
+            return RowBatches(torch.tensor(rows, dtype=torch.float32).to(device), torch.tensor(codes).to(device), steps)
+
+        module = train(lambda: MLPModule(self), make_batches, self.trainer, self.random_state)
+        self.weights_, self.history_ = weights_of(module), module.history
+        return self
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        module = restore(lambda: MLPModule(self), self.weights_, torch.device("cpu")).double()
+        with torch.inference_mode():
+            return module.layers(torch.tensor(X)).softmax(dim=1).numpy()
+
+
+class MLPModule(Trainable):
+    def __init__(self, settings: MLP) -> None:
+        super().__init__(settings.learning_rate, settings.weight_decay)
+        layers: list[nn.Module] = []
+        for n_in, n_out in itertools.pairwise([settings.n_features_in_, *[settings.width] * settings.depth]):
+            layers += [nn.Linear(n_in, n_out), nn.ReLU(), nn.Dropout(settings.dropout)]
+        self.layers = nn.Sequential(*layers, nn.Linear(settings.width, len(settings.classes_)))
+
+    def loss_terms(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        return {"loss": nn.functional.cross_entropy(self.layers(batch[0]), batch[1])}
+
+
+@dataclass
+class RowBatches:
+    X: Tensor
+    y: Tensor
+    steps: int
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        for rows in torch.from_numpy(rng.permutation(len(self.y))).to(self.y.device).tensor_split(self.steps):
+            yield self.X[rows], self.y[rows]

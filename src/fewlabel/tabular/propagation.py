@@ -1,0 +1,91 @@
+"""Labellers that spread labels over a neighbour graph. A row that no label can reach abstains.
+
+Each is the solution of a sparse linear system. scikit-learn iterates towards the first two instead, and stops
+before labels have reached the far rows of a large or thin graph.
+"""
+
+from abc import abstractmethod
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import cg
+
+from fewlabel.checks import check_number
+from fewlabel.labeling import Labeler
+from fewlabel.labels import UNLABELED
+from fewlabel.tabular.graph import neighbour_graph
+
+
+def solve(A: sparse.csr_array, B: np.ndarray) -> np.ndarray:
+    """Solve A U = B for a positive semi-definite A by conjugate gradients."""
+    preconditioner = sparse.diags_array(1 / A.diagonal())
+    return np.column_stack([cg(A, b, rtol=1e-10, maxiter=5000, M=preconditioner)[0] for b in B.T])
+
+
+class GraphLabeler(Labeler):
+    def __init__(self, n_neighbors: int = 10) -> None:
+        self.n_neighbors = n_neighbors
+
+    def check(self) -> None:
+        check_number("method.n_neighbors", self.n_neighbors, 1, whole=True)
+
+    def _label(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        W = neighbour_graph(X, self.n_neighbors)
+        _, component = connected_components(W)
+        codes = y.copy()
+        for number in np.intersect1d(component[y != UNLABELED], component[y == UNLABELED]):
+            rows = np.flatnonzero(component == number)
+            present = np.setdiff1d(y[rows], [UNLABELED])
+            if len(present) == 1:
+                codes[rows] = present[0]
+                continue
+            scores = self.scores(W[rows][:, rows], (y[rows, None] == present).astype(float))
+            codes[rows] = np.where(np.ptp(scores, axis=1) > 0, present[scores.argmax(axis=1)], UNLABELED)
+        return codes
+
+    @abstractmethod
+    def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
+        """Score (rows, classes) on a connected graph W, from one-hot labels Y whose unlabelled rows are zero."""
+
+
+def laplacian(W: sparse.csr_array) -> sparse.csr_array:
+    return (sparse.diags_array(W.sum(axis=1)) - W).tocsr()
+
+
+class LabelPropagation(GraphLabeler):
+    """Zhu and Ghahramani: labelled rows are fixed, and every other row is the weighted mean of its neighbours."""
+
+    def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
+        free = np.flatnonzero(~Y.any(axis=1))
+        U = Y.copy()
+        U[free] = solve(laplacian(W)[free][:, free], W[free] @ Y)
+        return U
+
+
+class LabelSpreading(GraphLabeler):
+    """Zhou et al.: U = (I − α D^−½ W D^−½)⁻¹ Y."""
+
+    def __init__(self, n_neighbors: int = 10, alpha: float = 0.9) -> None:
+        super().__init__(n_neighbors)
+        self.alpha = alpha
+
+    def check(self) -> None:
+        super().check()
+        check_number("method.alpha", self.alpha, 0.001, 0.9999)
+
+    def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
+        scale = sparse.diags_array(W.sum(axis=1) ** -0.5)
+        return solve(sparse.eye_array(len(Y)) - self.alpha * (scale @ W @ scale), Y)
+
+
+class PoissonLabeler(GraphLabeler):
+    """Calder, Cook, Thorpe and Slepčev: L U = Y − Ȳ on the labelled rows and 0 elsewhere, with Σ_i d_i U_i = 0.
+
+    Labels are sources rather than fixed values, so the solution does not flatten when they are very few.
+    """
+
+    def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
+        known = Y.any(axis=1)
+        U = solve(laplacian(W), (Y - Y[known].mean(axis=0)) * known[:, None])
+        return U - np.average(U, axis=0, weights=W.sum(axis=1))

@@ -1,0 +1,41 @@
+"""A labeller and a classifier as one estimator."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import has_fit_parameter
+
+from fewlabel.labeling import decode_labels
+from fewlabel.labels import UNLABELED
+from fewlabel.methods.sharing import shared_fit
+from fewlabel.tabular.base import RowClassifier
+
+
+class PseudoLabelClassifier(RowClassifier):
+    """Fit `classifier` on the given labels and on those in `labeler`'s `transduction_`. -1 is unlabelled.
+
+    With no labeller it is the supervised baseline.
+    """
+
+    def __init__(self, labeler: BaseEstimator | None, classifier: BaseEstimator) -> None:
+        self.labeler = labeler
+        self.classifier = classifier
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows, codes = self._prepare(X, y)
+        given = codes != UNLABELED
+        self.transduction_ = self.labelling_seconds_ = None
+        if self.labeler is not None and not given.all():
+            labeler, self.labelling_seconds_ = shared_fit(self.labeler, rows, codes)
+            codes = np.where(given, codes, labeler.transduction_)
+            self.transduction_ = decode_labels(self.classes_, codes)
+        known = codes != UNLABELED
+        extra = {"given": given[known]} if has_fit_parameter(self.classifier, "given") else {}
+        self.classifier_, _ = shared_fit(self.classifier, rows[known], codes[known], **extra)
+        self.history_ = getattr(self.classifier_, "history_", None)
+        return self
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        return self.classifier_.predict_proba(X)

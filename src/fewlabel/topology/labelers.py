@@ -1,0 +1,153 @@
+"""The labellers of Inés, Domínguez, Heras, Mata and Rubio: a point joins the class whose shape it changes least."""
+
+from abc import abstractmethod
+from importlib.util import find_spec
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist, pdist
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewlabel.checks import check_choice, check_number
+from fewlabel.errors import InputError
+from fewlabel.labeling import Labeler, decode_labels
+from fewlabel.labels import UNLABELED
+from fewlabel.threads import available_threads
+from fewlabel.topology.fast import CHUNK_ROWS, fast_changes
+from fewlabel.topology.reference import Reference
+
+TIE = 1e-9  # changes are tied if they differ by less than this share of the labelled points' extent
+UNCHANGED = 1e-5  # the authors' tolerance in connectivity1
+
+
+class ShapeLabeler(Labeler):
+    """Judges each point on its own against the labelled classes, which do not grow. A tie abstains."""
+
+    engine: str
+    n_jobs: int | None
+
+    def class_distances(self, X: ArrayLike) -> np.ndarray:
+        """Return how much adding each row changes each class, as (rows, classes) in the order of `classes_`."""
+        check_is_fitted(self)
+        return self._distances(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's class, or -1 where the labeller abstains."""
+        distances = self.class_distances(X)
+        return decode_labels(self.classes_, self._decide(distances))
+
+    def check(self) -> None:
+        check_choice("method.engine", self.engine, ("fast", "ripser", "gudhi"))
+        if self.engine == "gudhi" and not (find_spec("gudhi") and find_spec("ot")):
+            raise InputError("method.engine=gudhi needs `pip install gudhi pot`. method.engine=ripser does not.")
+
+    def _label(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        self.class_points_ = [X[y == code] for code in range(len(self.classes_))]
+        pool = np.flatnonzero(y == UNLABELED)
+        codes = y.copy()
+        for part in np.array_split(pool, len(pool) // (32 * CHUNK_ROWS) + 1):  # never a second copy of all of X
+            codes[part] = self._decide(self._distances(X[part]))
+        return codes
+
+    def _distances(self, X: np.ndarray) -> np.ndarray:
+        n_jobs = available_threads() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
+        return np.column_stack([self._changes(points, X, n_jobs) for points in self.class_points_])
+
+    def _decide(self, distances: np.ndarray) -> np.ndarray:
+        least, second = np.sort(distances, axis=1)[:, :2].T
+        extent = np.linalg.norm(np.ptp(np.vstack(self.class_points_), axis=0))
+        accepted = (second - least > TIE * extent) & self._accepts(least, second)
+        return np.where(accepted, distances.argmin(axis=1), UNLABELED)
+
+    @abstractmethod
+    def _changes(self, points: np.ndarray, X: np.ndarray, n_jobs: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def _accepts(self, least: np.ndarray, second: np.ndarray) -> np.ndarray: ...
+
+
+class TopologicalLabeler(ShapeLabeler):
+    """Label each point with the class whose persistence diagram it moves least.
+
+    With d₁ ≤ d₂ the two smallest distances, it abstains if d₂ / (d₁ + d₂) < `threshold`, so a threshold of 0.5 or
+    less changes nothing, or if d₁ > `max_distance`. `order` and `ground_norm` are those of the Wasserstein
+    distance. The `fast` engine serves dimension 0 and order 1; `ripser` and `gudhi` serve any.
+
+    >>> X = np.array([[0.0], [1.0], [10.0], [11.0], [1.5], [5.5]])
+    >>> TopologicalLabeler().fit(X, [0, 0, 1, 1, -1, -1]).transduction_
+    array([ 0,  0,  1,  1,  0, -1])
+    """
+
+    def __init__(
+        self,
+        distance: str = "bottleneck",
+        threshold: float | None = None,
+        max_distance: float | None = None,
+        dimension: int = 0,
+        order: float = 1.0,
+        ground_norm: float = 2.0,
+        engine: str = "fast",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.distance = distance
+        self.threshold = threshold
+        self.max_distance = max_distance
+        self.dimension = dimension
+        self.order = order
+        self.ground_norm = ground_norm
+        self.engine = engine
+        self.n_jobs = n_jobs
+
+    def check(self) -> None:
+        super().check()
+        check_choice("method.distance", self.distance, ("bottleneck", "wasserstein"))
+        check_number("method.threshold", self.threshold, 0, 1, optional=True)
+        check_number("method.max_distance", self.max_distance, optional=True)
+        check_number("method.dimension", self.dimension, 0, 2, whole=True)
+        check_number("method.order", self.order, 1, 100)
+        check_number("method.ground_norm", self.ground_norm, 1)
+        if self.engine == "fast" and (self.dimension or (self.distance == "wasserstein" and self.order != 1)):
+            raise InputError("The fast engine serves dimension 0 and order 1. Add method.engine=ripser or gudhi.")
+
+    def _changes(self, points: np.ndarray, X: np.ndarray, n_jobs: int) -> np.ndarray:
+        if self.engine == "fast":
+            return fast_changes(points, X, self.distance, self.ground_norm, n_jobs)
+        reference = Reference(self.engine, self.distance, self.dimension, self.order, self.ground_norm)
+        return reference.changes(points, X, n_jobs)
+
+    def _accepts(self, least: np.ndarray, second: np.ndarray) -> np.ndarray:
+        near = least <= (np.inf if self.max_distance is None else self.max_distance)
+        return near & (second >= (self.threshold or 0) * (least + second))
+
+
+class ConnectivityLabeler(ShapeLabeler):
+    """Label each point with the class whose radius it changes least.
+
+    The radius is the least at which the class is `connected`, or its `diameter`, at which the complex is complete.
+    With `rule="unchanged"` a point is labelled only if exactly one class's radius stays as it was.
+    """
+
+    def __init__(
+        self, radius: str = "connected", rule: str = "least", engine: str = "fast", n_jobs: int | None = None
+    ) -> None:
+        self.radius = radius
+        self.rule = rule
+        self.engine = engine
+        self.n_jobs = n_jobs
+
+    def check(self) -> None:
+        super().check()
+        check_choice("method.radius", self.radius, ("connected", "diameter"))
+        check_choice("method.rule", self.rule, ("least", "unchanged"))
+
+    def _changes(self, points: np.ndarray, X: np.ndarray, n_jobs: int) -> np.ndarray:
+        if self.radius == "diameter":
+            farthest = [cdist(chunk, points).max(axis=1) for chunk in np.array_split(X, len(X) // CHUNK_ROWS + 1)]
+            return np.maximum(np.concatenate(farthest) - pdist(points).max(initial=0), 0)
+        if self.engine == "fast":
+            return fast_changes(points, X, "radius", 2.0, n_jobs)
+        return Reference(self.engine, "radius").changes(points, X, n_jobs)
+
+    def _accepts(self, least: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return (self.rule == "least") | ((least <= UNCHANGED) & (second > UNCHANGED))

@@ -1,0 +1,3 @@
+class Mirror:
+    @classmethod
+    def from_settings(cls, store, settings): return None
