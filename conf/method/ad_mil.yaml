@@ -8,5 +8,5 @@ weight_decay: null
 dropout: null
 max_instances: null  # sampled from a bag in each training step
 augment: 1.0  # strength; 0 turns it off
-batch_size: 8  # labelled bags a step
+batch_size: null  # labelled bags a step: a twelfth of them, from 8 to 32
 trainer: ${trainer}

@@ -48,7 +48,7 @@ class Noise(nn.Module):
     """For standardised features."""
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
-        return x + 0.5 * strength * torch.randn_like(x)
+        return x + 0.2 * strength * torch.randn_like(x)
 
 
 AUGMENTATIONS = {"affine": Affine, "tissue": Tissue, "noise": Noise}

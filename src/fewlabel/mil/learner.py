@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fewlabel.checks import check_choice, check_number
 from fewlabel.data.examples import Bags
+from fewlabel.labels import UNLABELED
 from fewlabel.methods.base import Prediction
 from fewlabel.mil.batches import BagBatches, BagReader
 from fewlabel.mil.inputs import Inputs
@@ -37,7 +38,7 @@ class Recipe:
 RECIPES = {
     "grey": Recipe("affine", "bernoulli", 1e-3, 1e-4, 256),
     "colour": Recipe("tissue", "logistic", 5e-4, 5e-4, 32),
-    "features": Recipe("noise", "gaussian", 1e-3, 1e-3, 512, instance_drop=0.1),
+    "features": Recipe("noise", "gaussian", 3e-4, 5e-3, 512, instance_drop=0.1),
 }
 
 
@@ -79,7 +80,7 @@ class BagLearner(BaseEstimator, ABC):
     learning_rate: float | None = None
     weight_decay: float | None = None
     max_instances: int | None = None
-    batch_size: int = 8
+    batch_size: int | None = None
     trainer: dict[str, Any] | None = None
     random_state: int = 0
 
@@ -96,7 +97,7 @@ class BagLearner(BaseEstimator, ABC):
         check_number("method.learning_rate", self.learning_rate, 1e-12, optional=True)
         check_number("method.weight_decay", self.weight_decay, optional=True)
         check_number("method.max_instances", self.max_instances, 1, whole=True, optional=True)
-        check_number("method.batch_size", self.batch_size, 1, whole=True)
+        check_number("method.batch_size", self.batch_size, 1, whole=True, optional=True)
         make_trainer(self.trainer)
 
     def check_shape(self, shape: tuple[int, ...], n_classes: int) -> None:
@@ -111,6 +112,9 @@ class BagLearner(BaseEstimator, ABC):
         self.check()
         self.instance_shape_, self.n_classes_ = tuple(bags.instance_shape), int(y.max()) + 1
         recipe = self._recipe()
+        marks = np.zeros(len(y), dtype=bool) if inferred is None else inferred
+        # Few labels need every step that they can get. With more, larger steps are faster and learn as well.
+        batch_size = self.batch_size or int(np.clip(np.count_nonzero((y != UNLABELED) & ~marks) // 12, 8, 32))
 
         def make_module() -> BagModule:
             module = self._untrained()
@@ -119,8 +123,7 @@ class BagLearner(BaseEstimator, ABC):
 
         def make_batches(device: torch.device) -> BagBatches:
             reader = BagReader(bags, device, recipe.max_instances, recipe.instance_drop if self.augment else 0.0)
-            marks = np.zeros(len(y), dtype=bool) if inferred is None else inferred
-            return BagBatches(reader, y.astype(np.int64), marks, self.batch_size, self.unlabelled_per_step())
+            return BagBatches(reader, y.astype(np.int64), marks, batch_size, self.unlabelled_per_step())
 
         module = train(make_module, make_batches, self.trainer, self.random_state, mixed=bags.are_images)
         self.weights_, self.history_ = weights_of(module), module.history

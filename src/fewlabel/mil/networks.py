@@ -77,7 +77,7 @@ def architecture(name: str | None, shape: Shape, dropout: float | None = None) -
     if name is None and len(shape) == 3:
         name = ("mnist" if shape[0] == 1 else "colon") if 20 <= min(shape[1:]) <= max(shape[1:]) <= 36 else "conv"
     if name in (None, "mlp"):
-        return Architecture(shape, (), (256, 128, 64), 0.5 if dropout is None else dropout)
+        return Architecture(shape, (), (256, 128, 64), 0.2 if dropout is None else dropout)
     if len(shape) != 3 or min(shape[1:]) < (2 if name == "conv" else 16):
         raise InputError(f"method.encoder={name} does not fit instances of shape {shape}. Leave it out, or use mlp.")
     if name == "mnist":

@@ -1,0 +1,14 @@
+# @package _global_
+# ssMILVAE against AD-MIL on colon cancer: 10 folds x 5 repeats of 100 epochs.
+# The paper's 22, 92 and 162 bags count each image twice. Here a bag is an image.
+hydra:
+  sweeper:
+    params:
+      dataset: colon_cancer
+      method: ssmilvae,ad_mil
+      protocol.labels: 11,22,46,81
+
+# Validation chooses among three settings for each. AD-MIL has no alpha, so it tunes its own regulariser.
+per_method:
+  ssmilvae: {alpha: [300, 1000, 3000]}
+  ad_mil: {weight_decay: [5.0e-5, 5.0e-4, 5.0e-3]}

@@ -1,0 +1,11 @@
+# @package _global_
+# mnist_bags_paper for two cores: one repeat, three budgets and the default alpha.
+hydra:
+  sweeper:
+    params:
+      dataset: mnist_bags
+      method: ssmilvae,ad_mil
+      protocol.labels: 20,50,100
+
+protocol:
+  repeats: 1
