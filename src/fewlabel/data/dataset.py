@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class Dataset:
     pictures: Sequence[np.ndarray] | None = None  # per bag, the (height, width, 3) image it was cut from
     notes: tuple[str, ...] = ()  # what was left out or assumed, and why
     public: bool = False  # built-in data, whose images may be sent to a tracker
+    reading: dict[str, Any] = field(default_factory=dict)  # how the file was read, to read new ones the same way
 
     @property
     def kind(self) -> str:

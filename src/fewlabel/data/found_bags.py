@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class FoundBags:
     groups: list[str] | None = None
     coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)
 
 
 def some(names: Iterable[object], limit: int = 8) -> str:

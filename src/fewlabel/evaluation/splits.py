@@ -40,6 +40,19 @@ def make_split(source: Source, protocol: Protocol, repeat: int, fold: int) -> Sp
     return Split(dataset, train, y_train, np.flatnonzero(held_out & (dataset.y != UNLABELED)))
 
 
+def whole_split(dataset: Dataset, protocol: Protocol) -> Split:
+    """Return a split that trains on every example and tests none."""
+    train = np.random.default_rng(derive_seed("labels", protocol.seed)).permutation(len(dataset.y))
+    y_train = keep_labels(dataset.y[train], protocol.labels, protocol.sampling)
+    counts = np.bincount(y_train[y_train != UNLABELED], minlength=len(dataset.classes))
+    if counts.min() < MIN_LABELS_PER_CLASS:
+        raise InputError(
+            f"Class {dataset.classes[counts.argmin()]!r} of {dataset.name} has only {counts.min()} labelled, and "
+            f"{MIN_LABELS_PER_CLASS} are needed. Check its spelling, label more of it, or leave it out with dataset.classes."
+        )
+    return Split(dataset, train, y_train, train[:0])
+
+
 def keep_labels(y: np.ndarray, budget: int | None, sampling: str) -> np.ndarray:
     """Hide all but `budget` labels of a shuffled `y`. A smaller budget keeps a subset of a larger one.
 

@@ -1,0 +1,116 @@
+"""Reading CSV, TSV, spreadsheets, Parquet and ARFF into a Grid."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from fewlabel.data.arff import read_arff
+from fewlabel.data.found_bags import some
+from fewlabel.data.grid import Grid, cell_text, name_key
+from fewlabel.data.layout import HEAD_ROWS, Row, find_table
+from fewlabel.errors import InputError
+
+MAX_BYTES = 2 * 2**30
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+SNIFFED_CHARACTERS = 20_000
+NOT_TABLES = {
+    (".svs", ".ndpi", ".mrxs", ".scn", ".tif", ".tiff"): "is a slide or image. Cut it into patches or extract its "
+    "features (CLAM and TRIDENT do), and give their folder with dataset=bags.",
+    (".tar", ".tar.gz", ".tgz", ".tar.xz", ".7z"): "is an archive. Unpack it, and give the file or folder inside.",
+    (".h5", ".hdf5", ".pt", ".npy", ".mat"): "holds arrays, not a table. Bags in such files are read with dataset=bags.",
+    (".pkl", ".pickle", ".joblib"): "is a pickle, which can run code when read. Save the table as CSV or Parquet.",
+    (".names", ".info"): "describes a data set in words. Give the data file that it describes.",
+}
+
+
+def existing(path: object, setting: str) -> Path:
+    if not path:
+        raise InputError(f"Set {setting} to where your data are, as in {setting}=cases.csv.")
+    found = Path(str(path)).expanduser()
+    if not found.exists():
+        raise InputError(f"{setting}: there is no file or folder {found}.")
+    return found
+
+
+def stem(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else Path(re.sub(r"\.(gz|zip|bz2|xz)$", "", path.name)).stem
+
+
+def read_grid(path: Path, names: Sequence[str] = (), sheet: str | None = None) -> Grid:
+    """Read a table. `names` are columns that it should have, which helps to find its header and its sheet."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a table. A folder of bags is read with dataset=bags.")
+    for endings, what in NOT_TABLES.items():
+        if path.name.lower().endswith(endings):
+            raise InputError(f"{path} {what}")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table. Give a sample of its rows.")
+    suffix = path.suffix.lower()
+    try:
+        if suffix in (".parquet", ".pq"):
+            return Grid.from_frame(pd.read_parquet(path), path.name)
+        if suffix in SPREADSHEETS:
+            return _read_sheet(path, names, sheet)
+        text = _read_text(path)
+        return read_arff(text, path.name) if suffix == ".arff" else find_table(_rows(text, path), path.name, names)
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # each reader has errors of its own for a damaged file
+        raise InputError(f"Cannot read {path} as a table: {error}") from error
+
+
+def _read_text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+    from pandas.io.common import get_handle
+
+    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+        data = opened.handle.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} unpacks to over the limit of {MAX_BYTES // 2**30} GiB for a table.")
+    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV (UTF-8) or xlsx.")
+    return str(decoded).removeprefix("\ufeff").removesuffix("\x1a")
+
+
+def _rows(text: str, path: Path) -> Iterator[Row]:
+    from clevercsv import Sniffer
+
+    # The end of the head: titles and comments stand at its start.
+    lines = [line for line in itertools.islice(io.StringIO(text[: 50 * SNIFFED_CHARACTERS], None), HEAD_ROWS) if line.strip()]
+    sample = "".join(lines[-max(3, SNIFFED_CHARACTERS // max(map(len, lines), default=1)) :])
+    dialect = Sniffer().sniff(sample, delimiters=[mark for mark in ",;\t|" if mark in sample] or [" "]) if sample else None
+    separator = dialect.delimiter if dialect and dialect.delimiter else ","
+    reader = csv.reader(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line + 20:
+                raise csv.Error("a quotation mark is never closed")
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path.name}, row {line}: {error}.") from error
+
+
+def _read_sheet(path: Path, names: Sequence[str], wanted: str | None) -> Grid:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(str(path)) as book:
+        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    keys = set(map(name_key, names))
+    filled = [name for name, rows in sheets.items() if rows]
+    fitting = [name for name in filled if keys & {name_key(cell) for row in sheets[name][:HEAD_ROWS] for cell in row}]
+    choices = [name for name in filled if name_key(name) == name_key(wanted)] if wanted else fitting or filled
+    if len(choices) != 1:
+        raise InputError(f"Say which sheet of {path.name} to read with dataset.sheet. Those with cells: {some(filled) or 'none'}.")
+    rows = enumerate(([cell_text(cell) for cell in row] for row in sheets[choices[0]]), start=1)
+    grid = find_table(rows, path.name, names)
+    if len(filled) > 1:
+        grid.notes.append(f"Read the sheet {choices[0]!r}.")
+    return grid
