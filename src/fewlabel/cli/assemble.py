@@ -96,12 +96,18 @@ def overridden(spec: Settings, job: Job, composer: Composer, kind: str) -> dict[
 
 def build_method(spec: Settings, changes: dict[str, tuple[Any, Any]]) -> Method:
     """Build the method. A list given for a setting whose default is none is a choice left to validation."""
-    lists = {key: pair for key, pair in changes.items() if isinstance(pair[0], list) and not isinstance(pair[1], list | tuple)}
+    lists = {
+        key: pair
+        for key, pair in changes.items()
+        if isinstance(pair[0], list) and not isinstance(pair[1], list | tuple)
+    }
     if not lists:
         return _build(spec)
     if empty := [key for key, (values, _) in lists.items() if not values]:
         raise InputError(f"{empty[0]}=[] leaves nothing to choose from.")
-    grid = [dict(zip(lists, values, strict=True)) for values in itertools.product(*(pair[0] for pair in lists.values()))]
+    grid = [
+        dict(zip(lists, values, strict=True)) for values in itertools.product(*(pair[0] for pair in lists.values()))
+    ]
     candidates = {" ".join(f"{key}={value}" for key, value in point.items()): _build(spec, point) for point in grid}
     return ValidatedChoice(candidates, _build(spec, {key: pair[1] for key, pair in lists.items()}))
 
@@ -142,7 +148,9 @@ def _instantiate(group: str, node: Settings) -> Any:
     if "_target_" not in node:
         return None
     try:
-        made = instantiate({key: value for key, value in node.items() if key not in RESERVED.get(group, ())}, _convert_="all")
+        made = instantiate(
+            {key: value for key, value in node.items() if key not in RESERVED.get(group, ())}, _convert_="all"
+        )
         if not isinstance(made, BaseEstimator):
             raise InputError(f"{node['_target_']} must be a subclass of scikit-learn's BaseEstimator.")
         for estimator in estimators_in(made):

@@ -76,7 +76,9 @@ class Composer:
         chosen = config.hydra.runtime.choices
         choices = {group: chosen[group] for group in GROUPS} | {"prelabel": chosen.get("method@prelabel", "")}
         with _explained():
-            plain = OmegaConf.to_container(OmegaConf.masked_copy(config, [k for k in config if k != "hydra"]), resolve=True)  # type: ignore[misc]
+            plain = OmegaConf.to_container(
+                OmegaConf.masked_copy(config, [k for k in config if k != "hydra"]), resolve=True
+            )  # type: ignore[misc]
         return Job(self.literals.restore(plain), choices, self.literals.restore(overrides))
 
     def _defaults(self, group: str = "", name: str = "") -> Settings:
@@ -109,7 +111,9 @@ class Composer:
             raise InputError(f"{line} would remove a setting. Set it to null or to another value instead.")
         if override.is_sweep_override() and not override.is_discrete_sweep():
             raise InputError(f"{line} cannot be enumerated. List the values, or use range(...).")
-        values = list(override.sweep_string_iterator()) if override.is_sweep_override() else [override.get_value_string()]
+        values = (
+            list(override.sweep_string_iterator()) if override.is_sweep_override() else [override.get_value_string()]
+        )
         known = self.options("method" if key == "prelabel" else key) if "." not in key else []
         listing = f" Choose from: {', '.join(known)}." if known else ""
         if not values:

@@ -31,7 +31,9 @@ def main(arguments: argparse.Namespace) -> int:
     source = load_source(settings["dataset"])
     dataset = source if isinstance(source, Dataset) else source.whole(protocol["seed"])
     print(short_description(dataset), flush=True)
-    split = whole_split(dataset, Protocol(seed=protocol["seed"], labels=protocol["labels"], sampling=protocol["sampling"]))
+    split = whole_split(
+        dataset, Protocol(seed=protocol["seed"], labels=protocol["labels"], sampling=protocol["sampling"])
+    )
     spec = method_spec(settings, dataset.kind)
     method = build_method(spec, overridden(spec, job, composer, dataset.kind))
     check_fits_data(method, dataset)

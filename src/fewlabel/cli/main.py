@@ -56,9 +56,13 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("model", type=user_path, help="the folder that `fit` wrote")
     predict.add_argument("data", type=user_path, help="a table, or a file or folder of bags")
     predict.add_argument("--out", type=user_path, default="predictions.csv", help="default: predictions.csv")
-    predict.add_argument("--config-dir", "-cd", type=user_path, help="the folder of your own classes, which are trusted")
+    predict.add_argument(
+        "--config-dir", "-cd", type=user_path, help="the folder of your own classes, which are trusted"
+    )
     report = command("report", "write <study>/report from the stored records")
-    report.add_argument("--compare", nargs=2, action="append", default=[], metavar="METHOD", help="also compare these two")
+    report.add_argument(
+        "--compare", nargs=2, action="append", default=[], metavar="METHOD", help="also compare these two"
+    )
     report.add_argument("--superseded", action="store_true", help="include records of older data or code")
     sync = command("sync", "send a study's finished cells to W&B, without retraining")
     sync.add_argument("--project")

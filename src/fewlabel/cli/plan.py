@@ -7,7 +7,15 @@ from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 
-from fewlabel.cli.assemble import build_method, check_fits_data, estimators_in, load_source, method_spec, overridden, twin_of
+from fewlabel.cli.assemble import (
+    build_method,
+    check_fits_data,
+    estimators_in,
+    load_source,
+    method_spec,
+    overridden,
+    twin_of,
+)
 from fewlabel.cli.compose import Composer, Job, Settings
 from fewlabel.cli.validate import flatten
 from fewlabel.data.dataset import Source
@@ -92,7 +100,11 @@ class Planner:
         shown = {group: job.choices[group] for group in ("embedding", "prelabel") if group in spec}
         usual = self.composer.defaults() | {"dataset": self.composer.defaults("dataset", job.choices["dataset"])}
         defaults = dict(flatten(usual))
-        hidden = {f"dataset.{key}" for key in (*NOT_IN_KEY, "name")} | {"protocol.labels", "protocol.repeats", *OF_THE_COMMAND}
+        hidden = {f"dataset.{key}" for key in (*NOT_IN_KEY, "name")} | {
+            "protocol.labels",
+            "protocol.repeats",
+            *OF_THE_COMMAND,
+        }
         for key, value in flatten({node: job.settings[node] for node in ("dataset", "protocol")}):
             if value != defaults.get(key) and key not in hidden:
                 shown[key] = value

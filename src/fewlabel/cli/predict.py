@@ -19,7 +19,9 @@ from fewlabel.models.storage import load_model
 def main(arguments: argparse.Namespace) -> int:
     out: Path = arguments.out
     if out.is_dir() or out.resolve() == arguments.data.resolve():
-        raise InputError(f"--out {out} is {'a folder' if out.is_dir() else 'your input'}. Give the name of a new CSV file.")
+        raise InputError(
+            f"--out {out} is {'a folder' if out.is_dir() else 'your input'}. Give the name of a new CSV file."
+        )
     own = []
     if arguments.config_dir:
         sys.path.append(str(arguments.config_dir.resolve()))

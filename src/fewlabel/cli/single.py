@@ -16,6 +16,8 @@ def single_job(arguments: argparse.Namespace, defaults: tuple[str, ...] = ()) ->
     composer = Composer([*defaults, *arguments.overrides], config_dir=arguments.config_dir)
     jobs = composer.jobs()
     if len(jobs) > 1:
-        raise InputError(f"{arguments.command} takes one dataset and one method, and these settings make {len(jobs)} jobs.")
+        raise InputError(
+            f"{arguments.command} takes one dataset and one method, and these settings make {len(jobs)} jobs."
+        )
     validate(jobs, composer)
     return composer, jobs[0]

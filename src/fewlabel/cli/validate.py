@@ -81,7 +81,11 @@ def _check_closed(settings: Settings, usual: Settings) -> None:
         if key not in usual:
             inner = [f"{node}.{name}" for node in ("protocol", "trainer") for name in usual[node]]
             meant = next((name for name in inner if name.endswith(f".{key}")), None)
-            raise InputError(f"There is no setting {key}. Did you mean {meant}?") if meant else _unknown("", key, set(usual))
+            raise (
+                InputError(f"There is no setting {key}. Did you mean {meant}?")
+                if meant
+                else _unknown("", key, set(usual))
+            )
         if isinstance(usual[key], dict) and not isinstance(value, dict):
             raise InputError(f"{key} holds several settings. Set one of them, as {key}.<name>=<value>.")
         for name in value if isinstance(value, dict) and key not in OPEN_NODES else ():

@@ -20,7 +20,9 @@ class BadBag(Exception):
 
 
 def visible(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith(".") and not p.is_dir())
+    return sorted(
+        p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith(".") and not p.is_dir()
+    )
 
 
 def read_bag(path: Path, image_size: int | None = None, channels: int = 3) -> Bag:
@@ -29,7 +31,9 @@ def read_bag(path: Path, image_size: int | None = None, channels: int = 3) -> Ba
     except BadBag:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
-        raise BadBag(f"damaged, or holding objects that only running code could load ({type(error).__name__})") from error
+        raise BadBag(
+            f"damaged, or holding objects that only running code could load ({type(error).__name__})"
+        ) from error
 
 
 def count_channels(folders: list[Path]) -> int:

@@ -57,7 +57,9 @@ def code_labels(
     ]
     if left := [key for key in spellings if key not in wanted]:
         names = ", ".join(spellings[key][0] for key in left)
-        notes.append(f"Left out {sum(counts[key] for key in left)} examples of classes not in dataset.classes: {names}.")
+        notes.append(
+            f"Left out {sum(counts[key] for key in left)} examples of classes not in dataset.classes: {names}."
+        )
     if positive is not None and (len(wanted) > 2 or label_key(positive) not in wanted):
         raise InputError(
             f"dataset.positive={positive} must be one of exactly two classes. {name} has: {listing}."

@@ -35,7 +35,9 @@ def read_labels(grid: Grid, column: str, missing: Names, classes: Names) -> list
     labels = grid.text(column)
     keys = {label: label_key(label) for label in set(labels)}
     present = set(keys.values())
-    if len(present) > MAX_CLASSES or (len(labels) >= MIN_ROWS_TO_JUDGE and len(present) > len(labels) / 2 and not classes):
+    if len(present) > MAX_CLASSES or (
+        len(labels) >= MIN_ROWS_TO_JUDGE and len(present) > len(labels) / 2 and not classes
+    ):
         raise InputError(
             f"Column {column!r} of {grid.source} has {len(present)} different values, such as {some(labels[:3])}, so it "
             f"cannot be the label: at most {MAX_CLASSES} classes are taken. Check dataset.label; positions count from 0."
@@ -61,7 +63,9 @@ def group_column(grid: Grid, group: object) -> str | None:
     if group is not None:
         return None if group == "none" and not grid.find(["none"]) else grid.column(group, "dataset.group")
     if found := grid.find(GROUP_NAMES):
-        grid.notes.append(f"Examples with the same {found} stay on one side of each fold (dataset.group=none turns it off).")
+        grid.notes.append(
+            f"Examples with the same {found} stay on one side of each fold (dataset.group=none turns it off)."
+        )
     return found
 
 

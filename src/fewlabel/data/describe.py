@@ -45,7 +45,9 @@ def _shape(examples: Table | Bags) -> str:
     if isinstance(examples, Table):
         return f"{len(examples)} rows x {examples.frame.shape[1]} features"
     shape = " x ".join(map(str, examples.instance_shape))
-    return f"{len(examples)} bags of " + (f"{shape} images" if examples.are_images else f"instances with {shape} features")
+    return f"{len(examples)} bags of " + (
+        f"{shape} images" if examples.are_images else f"instances with {shape} features"
+    )
 
 
 def _bag_facts(dataset: Dataset, bags: Bags) -> dict[str, object]:

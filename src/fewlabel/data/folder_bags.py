@@ -41,7 +41,9 @@ def bag_paths(path: Path) -> dict[str, Path]:
     """Return each bag's file or folder by its id. CLAM's h5_files or pt_files are looked into."""
     if path.is_file():
         return {path.stem: path}
-    folder = next((inner for inner in (path / "h5_files", path / "pt_files") if inner.is_dir() and any(inner.iterdir())), path)
+    folder = next(
+        (inner for inner in (path / "h5_files", path / "pt_files") if inner.is_dir() and any(inner.iterdir())), path
+    )
     files = sorted(visible(folder, FEATURE_SUFFIXES), key=lambda file: -FEATURE_SUFFIXES.index(file.suffix.lower()))
     inner = sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__MACOSX")))
     if files:

@@ -38,7 +38,14 @@ def match_labels(
 ) -> Matched:
     """Return each bag's label and group. A bag with no row is unlabelled."""
     keys = [slide_key(name) for name in ids]
-    refuse(grid.source, {"ids that differ only in letter case or ending": [ids[row[0]] for row in members(np.array(keys)).values() if len(row) > 1]})
+    refuse(
+        grid.source,
+        {
+            "ids that differ only in letter case or ending": [
+                ids[row[0]] for row in members(np.array(keys)).values() if len(row) > 1
+            ]
+        },
+    )
     id_at = _id_column(grid, set(keys), ids) if id is None else grid.column(id, "dataset.id")
     written = grid.text(id_at)
     labels = columns.read_labels(grid, columns.label_column(grid, label), missing, classes)
@@ -50,7 +57,9 @@ def match_labels(
     lost = [name for key, name in zip(rows, named, strict=True) if key in absent and label_key(label_of[key]) in wanted]
     refuse(grid.source, {"labelled, but with no file": lost})
     if unlisted := [name for name, key in zip(ids, keys, strict=True) if key not in rows]:
-        grid.notes.append(f"{len(unlisted)} bags have no row in {grid.source}, and are unlabelled: {some(unlisted, 3)}.")
+        grid.notes.append(
+            f"{len(unlisted)} bags have no row in {grid.source}, and are unlabelled: {some(unlisted, 3)}."
+        )
     group_at = columns.group_column(grid, group)
     groups = None
     if group_at:
@@ -61,7 +70,9 @@ def match_labels(
 
 def _id_column(grid: Grid, keys: set[str], ids: Sequence[str]) -> str:
     matches = {column: len(keys & set(map(slide_key, grid.text(column)))) for column in grid.cells.columns}
-    best = max(matches, key=lambda column: (matches[column] * (not column.lower().startswith("unnamed")), matches[column]))
+    best = max(
+        matches, key=lambda column: (matches[column] * (not column.lower().startswith("unnamed")), matches[column])
+    )
     if not matches[best]:
         raise InputError(
             f"No column of {grid.source} names the bags, whose ids are {some(ids, 3)}. Its first row is: "
@@ -78,5 +89,7 @@ def _complete_groups(grid: Grid, keys: list[str], group_of: dict[str, str]) -> l
         starts = [key[: match.start()] for match in re.finditer(r"[\W_]|$", key)]
         groups.append(group_of.get(key) or next((known[start] for start in reversed(starts) if start in known), ""))
     if unknown := groups.count(""):
-        grid.notes.append(f"{unknown} bags have no known group, and each counts as its own. A row with a blank label gives one.")
+        grid.notes.append(
+            f"{unknown} bags have no known group, and each counts as its own. A row with a blank label gives one."
+        )
     return groups

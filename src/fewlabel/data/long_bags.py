@@ -21,14 +21,24 @@ COORDINATE_NAMES = (("coord_x", "x_coord"), ("coord_y", "y_coord"))
 
 
 def long_bags(
-    grid: Grid, numbers: NumberReader, bag: str, label: str | None, labels: list[str], group: object, drop: Names, keep: Names
+    grid: Grid,
+    numbers: NumberReader,
+    bag: str,
+    label: str | None,
+    labels: list[str],
+    group: object,
+    drop: Names,
+    keep: Names,
 ) -> FoundBags:
     """Read the bags, whose features are the number columns that have no other role."""
     group_at = columns.group_column(grid, group)
     rows = bag_rows(grid, bag)
     bag_labels, bag_groups = (
         one_each(grid.source, rows, what, values)
-        for what, values in (("labels", labels), ("groups", list(grid.text(group_at)) if group_at else [""] * len(labels)))
+        for what, values in (
+            ("labels", labels),
+            ("groups", list(grid.text(group_at)) if group_at else [""] * len(labels)),
+        )
     )
     y = np.where(np.array(labels) == "", UNLABELED, pd.factorize(np.array([label_key(text) for text in labels]))[0])
     taken = [bag, label, group_at, *coordinate_columns(grid), *columns.dropped(grid, drop)]
@@ -68,7 +78,10 @@ def coordinate_columns(grid: Grid) -> list[str]:
 
 def one_each(where: object, rows: dict[str, np.ndarray], what: str, values: Sequence[str]) -> list[str]:
     """Return the one value that each bag's rows give, some of which may be blank."""
-    found = {bag: {label_key(value): value for value in sorted({values[row] for row in inside}) if value} for bag, inside in rows.items()}
+    found = {
+        bag: {label_key(value): value for value in sorted({values[row] for row in inside}) if value}
+        for bag, inside in rows.items()
+    }
     conflicts = [f"{bag} ({' and '.join(forms.values())})" for bag, forms in found.items() if len(forms) > 1]
     refuse(where, {f"conflicting {what}": conflicts})
     return [next(iter(forms.values()), "") for forms in found.values()]

@@ -28,7 +28,9 @@ def read_mat_bags(path: Path) -> FoundBags:
     features, bag_ids = dense["features"], dense["bag_ids"].ravel()
     labels = dense.get("labels", np.full(len(bag_ids), np.nan)).ravel()
     if not len(features) == len(bag_ids) == len(labels) or any(a.dtype.kind not in "biuf" for a in (features, labels)):
-        raise InputError(f"{path} has {len(features)} instances, {len(bag_ids)} bag ids, {len(labels)} labels. {NEEDED}")
+        raise InputError(
+            f"{path} has {len(features)} instances, {len(bag_ids)} bag ids, {len(labels)} labels. {NEEDED}"
+        )
     rows = members(np.array([str(bag).removesuffix(".0") for bag in bag_ids]))
     bags = checked_bags(path, list(rows), [features[inside] for inside in rows.values()])
     highest = [float(labels[inside].max()) for inside in rows.values()]

@@ -59,7 +59,9 @@ class NumberReader:
         if stray.any():
             word = self.grid.text(column)[stray.argmax()]
             others = f", like {stray.sum() - 1} more of its cells" if stray.sum() > 1 else ""
-            advice = f", list it in dataset.missing, or read the column as categories with dataset.categorical=[{column}]"
+            advice = (
+                f", list it in dataset.missing, or read the column as categories with dataset.categorical=[{column}]"
+            )
             raise InputError(
                 f"{self.grid.place(column, int(stray.argmax()))} holds {word!r} in a column of numbers{others}. "
                 f"Correct or empty the cell{'' if required else advice}."

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,7 +23,13 @@ NOT_TABLES = {
     (".svs", ".ndpi", ".mrxs", ".scn", ".tif", ".tiff"): "is a slide or image. Cut it into patches or extract its "
     "features (CLAM and TRIDENT do), and give their folder with dataset=bags.",
     (".tar", ".tar.gz", ".tgz", ".tar.xz", ".7z"): "is an archive. Unpack it, and give the file or folder inside.",
-    (".h5", ".hdf5", ".pt", ".npy", ".mat"): "holds arrays, not a table. Bags in such files are read with dataset=bags.",
+    (
+        ".h5",
+        ".hdf5",
+        ".pt",
+        ".npy",
+        ".mat",
+    ): "holds arrays, not a table. Bags in such files are read with dataset=bags.",
     (".pkl", ".pickle", ".joblib"): "is a pickle, which can run code when read. Save the table as CSV or Parquet.",
     (".names", ".info"): "describes a data set in words. Give the data file that it describes.",
 }
@@ -49,7 +56,9 @@ def read_grid(path: Path, names: Sequence[str] = (), sheet: str | None = None) -
         if path.name.lower().endswith(endings):
             raise InputError(f"{path} {what}")
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table. Give a sample of its rows.")
+        raise InputError(
+            f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table. Give a sample of its rows."
+        )
     suffix = path.suffix.lower()
     try:
         if suffix in (".parquet", ".pq"):
@@ -68,6 +77,10 @@ def _read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
     from pandas.io.common import get_handle
 
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if len(archive.namelist()) > 1:
+                raise InputError(f"{path} is an archive of {some(archive.namelist())}. Unpack it, and give one file.")
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
         data = opened.handle.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -82,11 +95,17 @@ def _rows(text: str, path: Path) -> Iterator[Row]:
     from clevercsv import Sniffer
 
     # The end of the head: titles and comments stand at its start.
-    lines = [line for line in itertools.islice(io.StringIO(text[: 50 * SNIFFED_CHARACTERS], None), HEAD_ROWS) if line.strip()]
+    lines = [
+        line for line in itertools.islice(io.StringIO(text[: 50 * SNIFFED_CHARACTERS], None), HEAD_ROWS) if line.strip()
+    ]
     sample = "".join(lines[-max(3, SNIFFED_CHARACTERS // max(map(len, lines), default=1)) :])
-    dialect = Sniffer().sniff(sample, delimiters=[mark for mark in ",;\t|" if mark in sample] or [" "]) if sample else None
+    dialect = (
+        Sniffer().sniff(sample, delimiters=[mark for mark in ",;\t|" if mark in sample] or [" "]) if sample else None
+    )
     separator = dialect.delimiter if dialect and dialect.delimiter else ","
-    reader = csv.reader(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""), delimiter=separator, skipinitialspace=True
+    )
     line = 1
     try:
         for cells in reader:
@@ -108,7 +127,9 @@ def _read_sheet(path: Path, names: Sequence[str], wanted: str | None) -> Grid:
     fitting = [name for name in filled if keys & {name_key(cell) for row in sheets[name][:HEAD_ROWS] for cell in row}]
     choices = [name for name in filled if name_key(name) == name_key(wanted)] if wanted else fitting or filled
     if len(choices) != 1:
-        raise InputError(f"Say which sheet of {path.name} to read with dataset.sheet. Those with cells: {some(filled) or 'none'}.")
+        raise InputError(
+            f"Say which sheet of {path.name} to read with dataset.sheet. Those with cells: {some(filled) or 'none'}."
+        )
     rows = enumerate(([cell_text(cell) for cell in row] for row in sheets[choices[0]]), start=1)
     grid = find_table(rows, path.name, names)
     if len(filled) > 1:

@@ -12,6 +12,7 @@ from fewlabel.data.columns import Names
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.folder_bags import bag_paths, scan_bags
 from fewlabel.data.found_bags import FoundBags
+from fewlabel.data.grid import Grid
 from fewlabel.data.label_table import match_labels
 from fewlabel.data.long_bags import BAG_NAMES, long_bags
 from fewlabel.data.mat_bags import read_mat_bags
@@ -47,7 +48,11 @@ def load_bags(
         paths = bag_paths(source)
         if source.is_file() or not table:
             scan_bags(source, dict([next(iter(paths.items()))]), image_size)  # says so if these are no bags at all
-            what = "is one bag. Give its folder as dataset.path, and" if source.is_file() else f"holds {len(paths)} bags. Give"
+            what = (
+                "is one bag. Give its folder as dataset.path, and"
+                if source.is_file()
+                else f"holds {len(paths)} bags. Give"
+            )
             raise InputError(f"{source} {what} the table of their labels as dataset.labels=labels.csv.")
         matched = match_labels(table, list(paths), label, id, group, classes, missing)  # before the slow scan
         found = scan_bags(source, paths, image_size)
@@ -56,6 +61,7 @@ def load_bags(
             found = read_mat_bags(source)
         else:
             grid = read_grid(source, columns.expected(label, bag, group), sheet)
+            _refuse_other_tables(grid, bag)
             usual = grid.cells.columns[[0, -1]] if source.suffix.lower() == ".arff" else (grid.find(BAG_NAMES), None)
             bag_at = grid.column(usual[0] if bag is None else bag, "dataset.bag")
             label_at = None if table else columns.label_column(grid, usual[1] if label is None else label)
@@ -64,9 +70,25 @@ def load_bags(
             found = long_bags(grid, numbers, bag_at, label_at, texts, None if table else group, drop, keep)
         matched = match_labels(table, found.ids, label, id, group, classes, missing) if table else None  # type: ignore[assignment]
     if table:
-        found = replace(found, labels=matched.labels, groups=matched.groups or found.groups, notes=found.notes + table.notes)
+        found = replace(
+            found, labels=matched.labels, groups=matched.groups or found.groups, notes=found.notes + table.notes
+        )
     found.reading.update(missing=missing, decimal=decimal)
     return _dataset(found, str(name or stem(source)), positive, classes)
+
+
+def _refuse_other_tables(grid: Grid, bag: object) -> None:
+    """Say what the tables that lie beside whole-slide features are."""
+    if bag is None and grid.find(["train"]) and grid.find(["test"]):
+        raise InputError(
+            f"{grid.source} describes a train/test split and holds no features. fewlabel makes its own folds: give the "
+            "folder of features as dataset.path, and a table with a row for each slide and its label as dataset.labels."
+        )
+    if bag is None and (column := grid.find(["slide_id"])) and grid.cells[column].is_unique:
+        raise InputError(
+            f"{grid.source} is a label table, with a row for each slide. Give it as dataset.labels, and the folder of "
+            "features as dataset.path."
+        )
 
 
 def _dataset(found: FoundBags, name: str, positive: object, classes: Names) -> Dataset:

@@ -27,7 +27,9 @@ def code_fingerprint(modules: Iterable[str]) -> str:
             continue
         if package in LIBRARIES:
             parts[package] = _version(package)
-        elif (path := _source_file(name)) and (package in own or not {"site-packages", "dist-packages"} & {*path.parts}):
+        elif (path := _source_file(name)) and (
+            package in own or not {"site-packages", "dist-packages"} & {*path.parts}
+        ):
             parts[name], imports = _read(name, path)
             waiting += imports
     return digest(parts)
@@ -39,7 +41,9 @@ def _source_file(name: str) -> Path | None:
     package, *inner = name.split(".")
     homes = [Path(__file__).parents[2]] if package == "fewlabel" else map(Path, sys.path)
     stems = (home.joinpath(package, *inner) for home in homes)
-    return next((file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()), None)
+    return next(
+        (file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()), None
+    )
 
 
 @cache

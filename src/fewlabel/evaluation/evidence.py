@@ -54,4 +54,8 @@ def _plane(split: Split, table: Table, inferred: np.ndarray) -> dict[str, np.nda
     shown = np.argsort(-split.y_train, kind="stable")[:PLANE_ROWS]  # given labels first
     points = table.frame.to_numpy()[split.train[shown]]
     whole = np.isfinite(points).all(axis=1)
-    return {"plane": points[whole], "plane_given": split.y_train[shown][whole], "plane_inferred": inferred[shown][whole]}
+    return {
+        "plane": points[whole],
+        "plane_given": split.y_train[shown][whole],
+        "plane_inferred": inferred[shown][whole],
+    }

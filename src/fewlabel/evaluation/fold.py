@@ -39,7 +39,9 @@ def check_prediction(prediction: Prediction, n_examples: int, n_classes: int) ->
 def run_fold(method: Method, unlabelled: str, split: Split, seed: int, repeat: int, fold: int) -> FoldRecord:
     dataset, start = split.dataset, time.perf_counter()
     fitted, y = fit_method(method, unlabelled, split, seed)
-    prediction = check_prediction(fitted.infer(dataset.examples.take(split.test)), len(split.test), len(dataset.classes))
+    prediction = check_prediction(
+        fitted.infer(dataset.examples.take(split.test)), len(split.test), len(dataset.classes)
+    )
     seconds = time.perf_counter() - start
 
     pool = y == UNLABELED

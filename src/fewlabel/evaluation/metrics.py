@@ -43,7 +43,9 @@ def prediction_scores(y: np.ndarray, probabilities: np.ndarray) -> Scores:
         "auc": _mean([binary_auc(y == c, probabilities[:, c]) for c in scored]) if mixed else None,
         "recall": _mean(hits[scored] / actual[scored]),
         "precision": _mean(hits[present] / np.maximum(called[present], 1) if k > 2 else _ratio(hits[1], called[1])),
-        "f1": _mean(2 * hits[present] / (actual + called)[present] if k > 2 else _ratio(2 * hits[1], actual[1] + called[1])),
+        "f1": _mean(
+            2 * hits[present] / (actual + called)[present] if k > 2 else _ratio(2 * hits[1], actual[1] + called[1])
+        ),
     }
 
 

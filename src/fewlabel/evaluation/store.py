@@ -42,7 +42,9 @@ class Store:
     def register(self, cell: Cell) -> None:
         """Make `cell` the current one of its slot."""
         with replacing(self.folder / "cells" / cell.cell_id / "cell.json") as draft:
-            draft.write_text(json.dumps({"format": FORMAT_VERSION, "asked": time.time(), "cell": asdict(cell)}, indent=1))
+            draft.write_text(
+                json.dumps({"format": FORMAT_VERSION, "asked": time.time(), "cell": asdict(cell)}, indent=1)
+            )
 
     def write(self, cell: Cell, record: FoldRecord) -> None:
         header = {f.name: getattr(record, f.name) for f in fields(record) if f.name != "evidence"}

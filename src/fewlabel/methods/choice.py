@@ -29,7 +29,7 @@ class ValidatedChoice(Method):
         known = y != UNLABELED
         # Drawn among the labelled examples alone, so that a method and its twin hold out the same ones.
         held = np.zeros(len(y), dtype=bool)
-        held[known] = 0 == assign_folds(y[known], _take(groups, known), VALIDATION_PARTS, self.random_state)
+        held[known] = assign_folds(y[known], _take(groups, known), VALIDATION_PARTS, self.random_state) == 0
         rest = np.flatnonzero(~held if groups is None else ~np.isin(groups, groups[held]))
         if known.sum() < VALIDATION_PARTS * MIN_VALIDATION or set(y[known]) - set(y[rest]):
             chosen = self.default
@@ -50,7 +50,13 @@ class ValidatedChoice(Method):
         return self.chosen_.reconstruct(instances)
 
     def _loss(
-        self, name: str, examples: Examples, y: np.ndarray, groups: np.ndarray | None, rest: np.ndarray, held: np.ndarray
+        self,
+        name: str,
+        examples: Examples,
+        y: np.ndarray,
+        groups: np.ndarray | None,
+        rest: np.ndarray,
+        held: np.ndarray,
     ) -> float:
         try:
             method = seeded(self.candidates[name], self.random_state)

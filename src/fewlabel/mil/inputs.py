@@ -34,7 +34,9 @@ class Inputs(nn.Module):
         scaler = StandardScaler()
         for positions in bags.blocks(BLOCK_VALUES // int(np.prod(bags.instance_shape)) + 1):
             x = np.concatenate(list(bags.take(positions)))
-            scaler.partial_fit(x[:, :, ::4, ::4].transpose(0, 2, 3, 1).reshape(-1, x.shape[1]) / 255 if self.images else x)
+            scaler.partial_fit(
+                x[:, :, ::4, ::4].transpose(0, 2, 3, 1).reshape(-1, x.shape[1]) / 255 if self.images else x
+            )
         self.mean.view(-1).copy_(torch.from_numpy(scaler.mean_))
         self.scale.view(-1).copy_(torch.from_numpy(scaler.scale_))
         return self

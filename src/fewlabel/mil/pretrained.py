@@ -86,7 +86,9 @@ def _network(name: str) -> tuple[Any, str]:
     """Return the network, and a digest of its weights and of this code."""
     import timm
 
-    hub_name = f"local-dir:{name}" if Path(name).is_dir() else f"hf-hub:{name}" if "/" in name and ":" not in name else name
+    hub_name = (
+        f"local-dir:{name}" if Path(name).is_dir() else f"hf-hub:{name}" if "/" in name and ":" not in name else name
+    )
     try:
         with torch.random.fork_rng([]):
             network = timm.create_model(hub_name, pretrained=True, num_classes=0).eval()

@@ -90,7 +90,9 @@ def _grid(data: Any, schema: Schema) -> Grid:
         if grid.cells.shape[1] == len(places) - 1:
             places.remove(schema["label_position"])
         if grid.cells.shape[1] != len(places):
-            raise InputError(f"{grid.source} has {grid.cells.shape[1]} columns. The model needs {len(places)}, or one less without labels.")
+            raise InputError(
+                f"{grid.source} has {grid.cells.shape[1]} columns. The model needs {len(places)}, or one less without labels."
+            )
         grid.cells.columns = list(map(str, places))
     return grid
 
@@ -105,7 +107,9 @@ def _features(grid: Grid, schema: Schema) -> pd.DataFrame:
     numbers = NumberReader(grid, schema.get("decimal"), schema.get("missing"))
     return pd.DataFrame(
         {
-            name: numbers.read(column, required=True) if schema["columns"][name] == "number" else read_categories(grid, column)
+            name: numbers.read(column, required=True)
+            if schema["columns"][name] == "number"
+            else read_categories(grid, column)
             for name, column in found.items()
             if column is not None
         }

@@ -7,7 +7,9 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.labels import UNLABELED
 
 
-def label_table(dataset: Dataset, given: np.ndarray, inferred: np.ndarray | None, probabilities: np.ndarray) -> pd.DataFrame:
+def label_table(
+    dataset: Dataset, given: np.ndarray, inferred: np.ndarray | None, probabilities: np.ndarray
+) -> pd.DataFrame:
     """Return a row for each case, in input order. Without `inferred` labels, the model's predictions serve.
 
     `label_next` ranks the unlabelled cases by the margin between their two most probable classes, least first.

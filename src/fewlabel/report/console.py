@@ -7,7 +7,15 @@ from pathlib import Path
 from fewlabel.evaluation.metrics import headline_metric
 from fewlabel.evaluation.records import Cell, CellResult
 from fewlabel.evaluation.verdicts import Verdicts
-from fewlabel.report.names import METRIC_NAMES, budget, defined_scores, learner_name, mean_and_sd, shared_settings, status
+from fewlabel.report.names import (
+    METRIC_NAMES,
+    budget,
+    defined_scores,
+    learner_name,
+    mean_and_sd,
+    shared_settings,
+    status,
+)
 from fewlabel.report.sentences import excuse, sentence, tally
 
 MAX_LINES = 12  # of verdicts or notes; the report has them all
@@ -20,7 +28,9 @@ def cell_table(cells: Sequence[Cell], rows: Sequence[dict[str, str]]) -> str:
         {"dataset": cell.dataset, "labels": budget(cell), "method": learner_name(cell, shared)} | row
         for cell, row in zip(cells, rows, strict=True)
     ]
-    columns = [name for name in dict.fromkeys(key for row in named for key in row) if any(row.get(name) for row in named)]
+    columns = [
+        name for name in dict.fromkeys(key for row in named for key in row) if any(row.get(name) for row in named)
+    ]
     lines = [columns, *([row.get(name, "") for name in columns] for row in named)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
@@ -35,7 +45,11 @@ def print_scores(results: Sequence[CellResult]) -> None:
         for result in results
     ]
     print(f"\n{cell_table([result.cell for result in results], rows)}")
-    notes = [(result.cell, note) for result in results for note in Counter(n for r in result.records for n in r.notes).items()]
+    notes = [
+        (result.cell, note)
+        for result in results
+        for note in Counter(n for r in result.records for n in r.notes).items()
+    ]
     for cell, (note, count) in notes[:MAX_LINES]:
         print(f"{learner_name(cell, cell.variant)} on {cell.dataset} ({budget(cell)} labels), in {count} folds: {note}")
 
@@ -49,7 +63,9 @@ def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Pa
         lines.insert(0, tally(given))
         given = sorted((verdict for verdict in given if verdict.word != "unclear"), key=lambda v: -v.comparison.gain)
     for verdict in given:
-        lines.append(sentence(verdict, shared_settings(r.cell for r in results if r.cell.dataset == verdict.cell.dataset)))
+        lines.append(
+            sentence(verdict, shared_settings(r.cell for r in results if r.cell.dataset == verdict.cell.dataset))
+        )
     if len(lines) > MAX_LINES + 1:
         lines[MAX_LINES:] = [f"... and {len(lines) - MAX_LINES} more in the report."]
     if lines:

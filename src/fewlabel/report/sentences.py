@@ -34,15 +34,16 @@ def sentence(verdict: Verdict, leave_out: Iterable[str] = ()) -> str:
         f"adjusted p {'= ' * (verdict.p_value >= 0.001)}{p_text(verdict.p_value)}). The study could have detected a "
         f"gain of {100 * comparison.detectable(verdict.n_comparisons):.1f} points."
     )
-    return " ".join([text, *caveats(verdict)])
+    return " ".join([text, *caveats(verdict).values()])
 
 
-def caveats(verdict: Verdict) -> list[str]:
-    found = []
+def caveats(verdict: Verdict) -> dict[str, str]:
+    """Return a word and a sentence for each thing that a reader must know about a verdict."""
+    found = {}
     if verdict.comparison.pooled:
-        found.append("A test fold lacked a class, so predictions were pooled and the uncertainty is over examples.")
+        found["pooled"] = "A test fold lacked a class, so predictions were pooled and the uncertainty is over examples."
     if verdict.repeats < verdict.cell.repeats:
-        found.append(f"Partial: only {verdict.repeats} of {verdict.cell.repeats} repeats are paired.")
+        found["partial"] = f"Partial: only {verdict.repeats} of {verdict.cell.repeats} repeats are paired."
     return found
 
 

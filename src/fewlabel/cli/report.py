@@ -1,0 +1,34 @@
+"""`fewlabel report`: say what a study found, from its stored records alone."""
+
+import argparse
+from pathlib import Path
+
+from fewlabel.checks import check_choice
+from fewlabel.errors import InputError
+from fewlabel.evaluation.records import CellResult
+from fewlabel.evaluation.results_table import refresh_results
+from fewlabel.evaluation.store import Store
+from fewlabel.evaluation.verdicts import method_verdicts, twin_verdicts
+from fewlabel.report.build import build_report
+from fewlabel.report.console import print_verdicts
+
+
+def open_study(folder: Path) -> tuple[Store, list[CellResult]]:
+    store = Store(folder)
+    if not store.cells():
+        raise InputError(f"{folder} holds no study. Give the folder that `fewlabel run` had as out=.")
+    return store, refresh_results(store)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    store, results = open_study(arguments.study)
+    if arguments.superseded:
+        results = store.results(include_superseded=True)
+    for method in (method for pair in arguments.compare for method in pair):
+        check_choice("A method to --compare", method, sorted({result.cell.method for result in results}))
+    verdicts = twin_verdicts(results)
+    compared = [method_verdicts(results, *pair) for pair in arguments.compare]
+    for one in (verdicts, *compared):
+        print_verdicts(one, results, store.folder)
+    print(f"\nReport: {build_report(store, results, verdicts, compared)}")
+    return 0

@@ -1,0 +1,23 @@
+"""`fewlabel sync`: send a study's finished cells to W&B without retraining."""
+
+import argparse
+
+from fewlabel.cli.report import open_study
+from fewlabel.errors import InputError
+from fewlabel.evaluation.verdicts import twin_verdicts
+from fewlabel.tracking.mirror import Mirror
+
+
+def main(arguments: argparse.Namespace) -> int:
+    store, results = open_study(arguments.study)
+    mirror = Mirror(store, arguments.project, arguments.entity, arguments.images)
+    if arguments.dashboard and mirror.mode != "online":
+        raise InputError("The dashboard is saved on W&B's server. Run `wandb login`, and leave WANDB_MODE unset.")
+    mirror.finish(results, results, twin_verdicts(results))
+    if not mirror.sent and not mirror.failed:
+        print("W&B: nothing new to send.")
+    if arguments.dashboard:
+        from fewlabel.tracking.dashboard import save_dashboard
+
+        print(f"Dashboard: {save_dashboard(arguments.entity, mirror.project)}")
+    return int(mirror.failed)

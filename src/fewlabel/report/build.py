@@ -1,0 +1,143 @@
+"""Writing <study>/report from stored results."""
+
+import base64
+import io
+import json
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewlabel.evaluation.records import CellResult
+from fewlabel.evaluation.store import Store
+from fewlabel.evaluation.verdicts import Verdict, Verdicts
+from fewlabel.files import replacing, write_csv
+from fewlabel.report import attention_figures, plane_figures, score_figures, sentences
+from fewlabel.report.export import export
+from fewlabel.report.names import full_name, status
+from fewlabel.report.study import Study, grouped
+from fewlabel.report.style import Picture, styled
+from fewlabel.report.tables import score_tables, time_table, verdict_frame, verdict_table
+
+MAX_SENTENCES = 10
+
+
+@dataclass(frozen=True)
+class Embedded:
+    section: str
+    caption: str
+    png: str  # base64
+    width: int
+
+
+def refresh_report(store: Store, results: Sequence[CellResult], verdicts: Verdicts) -> Path:
+    """Build the report unless it already shows these results."""
+    page, stamp = store.folder / "report" / "index.html", store.folder / "report" / ".state"
+    current = page.exists() and stamp.exists() and stamp.read_text() == store.state(results)
+    return page if current else build_report(store, results, verdicts)
+
+
+def build_report(
+    store: Store, results: Sequence[CellResult], verdicts: Verdicts, compared: Sequence[Verdicts] = ()
+) -> Path:
+    """Write the page, and its tables and figures as files. `compared` are verdicts between methods, on request."""
+    from jinja2 import Environment, PackageLoader
+
+    study, folder = Study(results), store.folder / "report"
+    headline = [verdict for verdict in verdicts.given if verdict.is_headline]
+    pairs = [verdict for one in compared for verdict in one.given]
+    others = [verdict for verdict in verdicts.given if not verdict.is_headline]
+    tables = {
+        "headline": verdict_table(study, headline, "verdicts", "Every method against its twin"),
+        "others": verdict_table(study, others, "verdicts_other_metrics", "The same by accuracy, AUC and recall"),
+        "pairs": verdict_table(study, pairs, "comparisons", "Method against method"),
+        "times": time_table(study),
+    }
+    scores = score_tables(study)
+    with store.lock("report"):
+        (folder / ".state").unlink(missing_ok=True)
+        for name in ("tables", "figures"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+            (folder / name).mkdir(parents=True)
+        write_csv(verdict_frame(verdicts.given), folder / "verdicts.csv")
+        (folder / "comparisons.csv").unlink(missing_ok=True)
+        if pairs:
+            write_csv(verdict_frame(pairs).rename(columns={"twin": "against"}), folder / "comparisons.csv")
+        for table in (*scores, *tables.values()):
+            if table and table.rows:
+                export(table, folder / "tables")
+        with styled():
+            pictures = [_save(picture, folder / "figures") for picture in all_pictures(study, verdicts.given)]
+        templates = Environment(
+            loader=PackageLoader("fewlabel.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
+        page = templates.get_template("index.html").render(
+            name=store.folder.resolve().name,
+            n_cells=len(results),
+            n_folds=sum(len(result.records) for result in results),
+            tally=sentences.tally(headline) if len(headline) > 1 else "",
+            sentences=_sentences(study, [*headline, *(verdict for verdict in pairs if verdict.is_headline)]),
+            problems=[
+                *(
+                    sentences.excuse(withheld, store.folder)
+                    for one in (verdicts, *compared)
+                    for withheld in one.withheld
+                ),
+                *(
+                    " ".join([f"{full_name(r.cell)} is {status(r)}.", *set(r.failures.values())][:3])
+                    for r in results
+                    if status(r)
+                ),
+            ],
+            scores=scores,
+            sections=grouped(pictures, lambda picture: picture.section),
+            cells=[_reproduction(result, store.folder) for result in results],
+            versions=dict.fromkeys(
+                ", ".join(f"{k} {v}" for k, v in result.cell.versions.items()) for result in results
+            ),
+            **tables,
+        )
+        with replacing(folder / "index.html") as draft:
+            draft.write_text(page, encoding="utf-8")
+        (folder / ".state").write_text(store.state(results))
+    return folder / "index.html"
+
+
+def all_pictures(study: Study, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
+    yield from score_figures.gain_figures(study, verdicts)
+    yield from score_figures.rank_figures(study)
+    yield from score_figures.learning_figures(study)
+    yield from score_figures.roc_figures(study)
+    yield from score_figures.coverage_figures(study)
+    yield from attention_figures.attention_figures(study)
+    yield from plane_figures.plane_figures(study)
+
+
+def _save(picture: Picture, folder: Path) -> Embedded:
+    png = io.BytesIO()
+    picture.figure.savefig(png, format="png", dpi=150)
+    picture.figure.set_layout_engine("none")  # it is laid out now, which is most of the work
+    picture.figure.savefig(folder / f"{picture.name}.pdf", dpi=200)
+    (folder / f"{picture.name}.png").write_bytes(png.getvalue())
+    width = round(100 * picture.figure.get_figwidth())
+    return Embedded(picture.section, picture.caption, base64.b64encode(png.getvalue()).decode(), width)
+
+
+def _sentences(study: Study, verdicts: list[Verdict]) -> list[tuple[str, str]]:
+    """Put every verdict into words, or if they are many the clear ones of greatest gain and loss."""
+    if len(verdicts) > MAX_SENTENCES:
+        by_word = grouped(sorted(verdicts, key=lambda v: -abs(v.comparison.gain)), lambda v: v.word)
+        verdicts = by_word.get("helps", [])[:5] + by_word.get("hurts", [])[:2]
+    return [(verdict.word, sentences.sentence(verdict, study.common(verdict.cell))) for verdict in verdicts]
+
+
+def _reproduction(result: CellResult, folder: Path) -> dict[str, object]:
+    cell = result.cell
+    return {
+        "name": full_name(cell) + " (superseded)" * result.superseded,
+        "cell": cell,
+        "command": sentences.with_folder(cell.command, folder),
+        "settings": json.dumps(cell.settings, indent=1, ensure_ascii=False),
+        "notes": Counter(note for record in result.records for note in record.notes).most_common(),
+    }

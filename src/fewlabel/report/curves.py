@@ -1,0 +1,47 @@
+"""The numbers behind the ROC and learning curves, which the page and W&B both draw."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from fewlabel.evaluation.metrics import headline_metric
+from fewlabel.evaluation.records import CellResult
+from fewlabel.report.names import defined_scores, mean_and_sd
+from fewlabel.report.study import Study, grouped
+
+FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
+
+LearningCurve = list[tuple[int, float, float]]  # labels, mean, SD
+
+
+def roc(result: CellResult) -> np.ndarray | None:
+    """Return the true positive rates at FALSE_POSITIVE_RATES, averaged over folds and one-vs-rest classes."""
+    k = len(result.cell.classes)
+    curves = []
+    for record in result.records:
+        for code in [1] if k == 2 else range(k):
+            positive, score = record.y_true == code, record.probabilities[:, code]
+            if 0 < positive.sum() < len(positive):
+                order = np.argsort(-score)
+                ends = np.append(np.flatnonzero(np.diff(score[order])), len(score) - 1)  # ties move together
+                tp, fp = (np.append(0, np.cumsum(side[order])[ends]) for side in (positive, ~positive))
+                curves.append(np.interp(FALSE_POSITIVE_RATES, fp / fp[-1], tp / tp[-1]))
+    return np.mean(curves, axis=0) if curves else None
+
+
+def learning_curves(study: Study) -> dict[tuple[str, str], dict[str, LearningCurve]]:
+    """Return each learner's headline score against the labels, for each dataset and metric with several budgets."""
+    found = {}
+    for name, same in grouped(study.complete, lambda result: study.data(result.cell)).items():
+        metric = headline_metric(same[0].cell.kind)
+        if len({result.cell.labels for result in same}) > 1:
+            learners = grouped(same, lambda result: study.learner(result.cell))
+            found[name, metric] = {
+                learner: curve for learner, results in learners.items() if (curve := _curve(results, metric))
+            }
+    return found
+
+
+def _curve(results: Iterable[CellResult], metric: str) -> LearningCurve:
+    scored = ((result, defined_scores(result, metric)) for result in results)
+    return sorted((r.cell.labels or r.records[0].n_labelled, *mean_and_sd(scores)) for r, scores in scored if scores)

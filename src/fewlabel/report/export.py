@@ -1,0 +1,71 @@
+"""Writing a table for a paper: CSV, Markdown and LaTeX. Users' text stays text in each."""
+
+import itertools
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from fewlabel.files import write_csv
+from fewlabel.report.tables import TextTable
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after \\ a bracket would start an argument, and a star a variant
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
+}
+
+
+def export(table: TextTable, folder: Path) -> None:
+    write_csv(as_frame(table), folder / f"{table.name}.csv")
+    (folder / f"{table.name}.md").write_text(as_markdown(table), encoding="utf-8")
+    (folder / f"{table.name}.tex").write_text(as_latex(table), encoding="utf-8")
+
+
+def as_frame(table: TextTable) -> pd.DataFrame:
+    names = [" / ".join(filter(None, column)) for column in table.header]
+    return pd.DataFrame([[entry.text for entry in row] for row in table.rows], columns=names)
+
+
+def as_markdown(table: TextTable) -> str:
+    emphasis = {"best": "**{}**", "worst": "*{}*"}
+    lines = [
+        [_markdown(name) for name in as_frame(table).columns],
+        [":--" if a == "l" else "--:" for a in _alignment(table)],
+    ]
+    lines += [[emphasis.get(entry.mark, "{}").format(_markdown(entry.text)) for entry in row] for row in table.rows]
+    body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return f"{body}\n\n{_markdown(f'{table.title}. {table.note}')}\n"
+
+
+def as_latex(table: TextTable) -> str:
+    emphasis = {"best": r"\textbf{%s}", "worst": r"\textit{%s}"}
+    groups = [(name, len(list(run))) for name, run in itertools.groupby(group for group, _ in table.header)]
+    head = [[rf"\multicolumn{{{span}}}{{c}}{{{_latex(name)}}}" for name, span in groups]] if len(groups) > 1 else []
+    head.append([_latex(name) for _, name in table.header])
+    body = [[emphasis.get(entry.mark, "%s") % _latex(entry.text) for entry in row] for row in table.rows]
+    top, rest = ([" & ".join(line) + r" \\" for line in lines] for lines in (head, body))
+    opening = [
+        f"% {_latex(table.title)}. Needs \\usepackage{{booktabs}}.",
+        rf"\begin{{tabular}}{{{_alignment(table)}}}",
+    ]
+    return "\n".join([*opening, r"\toprule", *top, r"\midrule", *rest, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _alignment(table: TextTable) -> str:
+    return "l" * table.n_names + "r" * (len(table.header) - table.n_names)
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"([\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in text)

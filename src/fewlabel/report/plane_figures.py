@@ -1,0 +1,77 @@
+"""Figures for tables of two features: the labelled plane, and a persistence diagram before and after a point."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fewlabel.evaluation.records import CellResult
+from fewlabel.labels import UNLABELED
+from fewlabel.report.study import Study, grouped
+from fewlabel.report.style import GREY, Picture, legend_below, panels, series_style, wrapped
+
+MAX_METHODS = 12
+MAX_DATASETS = 3
+
+
+def plane_figures(study: Study) -> Iterator[Picture]:
+    planar = (result for result in study.complete if "plane" in result.records[0].evidence)
+    for number, (task, same) in enumerate(
+        list(grouped(planar, lambda r: study.task(r.cell)).items())[:MAX_DATASETS], start=1
+    ):
+        private = not same[0].cell.public
+        methods = dict(list({study.method(result.cell): result for result in same}.items())[:MAX_METHODS])
+        caption = f"{task}: the given and inferred labels of the first fold."
+        yield Picture("The labelled plane", f"plane_{number}", caption, _planes(methods), private)
+        if (diagrams := _diagrams(same[0])) is not None:
+            caption = (
+                f"{task}: each class's dimension-0 diagram, on standardised features, before and after one unlabelled "
+                "point (the star) is added. Every bar is born at 0, so the two diagrams stand side by side."
+            )
+            yield Picture("The labelled plane", f"persistence_{number}", caption, diagrams, private)
+
+
+def _planes(methods: dict[str, CellResult]) -> Figure:
+    figure, axes = panels(len(methods))
+    for ax, (name, result) in zip(axes, methods.items(), strict=True):
+        evidence = result.records[0].evidence
+        X, given, inferred = (evidence[key] for key in ("plane", "plane_given", "plane_inferred"))
+        ax.scatter(*X[inferred == UNLABELED].T, s=8, color=GREY, marker="x", linewidths=0.5, label="abstained")
+        for code, label in enumerate(result.cell.classes):
+            style = {key: series_style(code)[key] for key in ("color", "marker")}
+            ax.scatter(
+                *X[(inferred == code) & (given == UNLABELED)].T,
+                s=7,
+                alpha=0.5,
+                linewidths=0,
+                label=f"inferred {label}",
+                **style,
+            )
+            ax.scatter(*X[given == code].T, s=30, edgecolors="black", zorder=3, label=f"given {label}", **style)
+        ax.set(title=wrapped(name), xticks=[], yticks=[])
+    legend_below(figure)
+    return figure
+
+
+def _diagrams(result: CellResult) -> Figure | None:
+    from fewlabel.topology.fast import single_linkage
+
+    evidence = result.records[0].evidence
+    X, given = evidence["plane"], evidence["plane_given"]
+    X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-12)
+    codes = np.setdiff1d(given, [UNLABELED])[:2]
+    if not (given == UNLABELED).any():
+        return None
+    point = X[given == UNLABELED][0]
+    figure, (plane, *axes) = panels(1 + len(codes))
+    plane.plot(*point, "*", color="black", markersize=14)
+    plane.set(title="The labelled points", xticks=[], yticks=[])
+    for ax, code in zip(axes, codes, strict=True):
+        style = series_style(code) | {"linestyle": "none"}
+        plane.plot(*X[given == code].T, markersize=4, **style)
+        for side, points in enumerate([X[given == code], np.vstack([X[given == code], point])]):
+            deaths = single_linkage(points)[1]
+            ax.plot(np.full(len(deaths), side), deaths, fillstyle="none", **style)
+        ax.set(title=wrapped(f"Class {result.cell.classes[code]}"), ylabel="Death", xlim=(-0.6, 1.6), ylim=(0, None))
+        ax.set_xticks([0, 1], ["before", "after"])
+    return figure

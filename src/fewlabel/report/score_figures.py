@@ -1,0 +1,168 @@
+"""Figures of scores: gains, ranks, learning curves, ROC curves and pseudo-label quality."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fewlabel.evaluation.metrics import headline_metric
+from fewlabel.evaluation.ranks import Ranking, rank_methods
+from fewlabel.evaluation.records import CellResult
+from fewlabel.evaluation.verdicts import Verdict
+from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
+from fewlabel.report.names import METRIC_NAMES, budget, defined_scores
+from fewlabel.report.sentences import p_text
+from fewlabel.report.study import Study, grouped
+from fewlabel.report.style import GREY, VERDICT_COLOURS, Picture, legend_below, panels, series_style, wrapped
+
+MAX_LINES = 6  # in one panel
+MAX_PANELS = 24  # in one figure
+
+
+def gain_figures(study: Study, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
+    tasks = list(grouped((v for v in verdicts if v.is_headline), lambda v: study.task(v.cell)).items())[:MAX_PANELS]
+    if not tasks:
+        return
+    ordered = sorted((v.cell for _, same in tasks for v in same), key=lambda cell: cell.classifier)
+    learners = list(dict.fromkeys(map(study.learner, ordered)))
+    columns = len(tasks) if len(tasks) <= 5 else 4
+    figure, axes = panels(len(tasks), columns, (2.2, 0.9 + 0.19 * len(learners) * (1 + (max(map(len, learners)) > 45))))
+    figure.set_figwidth(figure.get_figwidth() + 2)
+    for number, (ax, (task, same)) in enumerate(zip(axes, tasks, strict=True)):
+        for word, alike in grouped(same, lambda v: v.word).items():
+            rows = [learners.index(study.learner(v.cell)) for v in alike]
+            gains, margins = 100 * np.array([(v.comparison.gain, v.comparison.margin) for v in alike]).T
+            marker = {"helps": ">", "hurts": "<", "unclear": "o"}[word]
+            ax.errorbar(gains, rows, xerr=margins, fmt=marker, markersize=4, color=VERDICT_COLOURS[word], label=word)
+        ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+        ax.set(
+            title=wrapped(task, 26),
+            xlabel=f"Gain in {METRIC_NAMES[same[0].metric]}",
+            ylim=(len(learners) - 0.5, -0.5),
+            yticks=[],
+        )
+        if number % columns == 0:
+            ax.set_yticks(range(len(learners)), [wrapped(name, 45) for name in learners])
+    legend_below(figure)
+    yield Picture(
+        "Verdicts",
+        "gains",
+        "Gain over the twin in points, with its 95% interval. Colours follow the adjusted p-value.",
+        figure,
+    )
+
+
+def rank_figures(study: Study) -> Iterator[Picture]:
+    contenders = [result for result in study.complete if result.cell.method != "all_labels"]
+    groups = grouped(contenders, lambda result: (result.cell.classifier, budget(result.cell), result.cell.kind))
+    for number, ((classifier, labels, kind), same) in enumerate(groups.items(), start=1):
+        metric = headline_metric(kind)
+        scores: dict[str, dict[str, float]] = {}
+        for result in same:  # each dataset counts once, however many seeds or settings it was run with
+            found = defined_scores(result, metric) or [np.nan]
+            scores.setdefault(study.method(result.cell), {}).setdefault(result.cell.dataset, float(np.mean(found)))
+        if ranking := rank_methods(pd.DataFrame(scores)):
+            left_out = ", ".join(name for name in scores if name not in ranking.mean_ranks)
+            caption = (
+                f"Mean rank by {METRIC_NAMES[metric]} over {ranking.n_datasets} datasets with {labels} labels"
+                f"{f' and {classifier}' if classifier else ''}. Friedman's p: {p_text(ranking.p_value)}. A bar joins methods "
+                f"within the critical difference, {ranking.critical_difference:.1f}, which cannot be told apart."
+            ) + (f" Not run on every dataset: {left_out}." if left_out else "")
+            yield Picture("Across datasets", f"ranks_{number}", caption, _critical_difference(ranking))
+
+
+def _critical_difference(ranking: Ranking) -> Figure:
+    ranks = ranking.mean_ranks.to_numpy()
+    figure, (ax,) = panels(1, size=(5.6, 0.9 + 0.22 * len(ranks)))
+    ax.plot(ranks, range(len(ranks)), "o", color=series_style(0)["color"])
+    reach = np.searchsorted(ranks, ranks + ranking.critical_difference, side="right") - 1
+    cliques = [(first, last) for first, last in enumerate(reach) if last > max([first, *reach[:first]])]
+    for number, (first, last) in enumerate(cliques):
+        ax.vlines(len(ranks) + 0.5 + 0.03 * len(ranks) * number, first - 0.2, last + 0.2, color="black", linewidth=3)
+    ax.set_yticks(range(len(ranks)), [f"{wrapped(name, 45)}  {rank:.1f}" for name, rank in ranking.mean_ranks.items()])
+    ax.set(
+        xlabel="Mean rank (1 is best)",
+        ylim=(len(ranks) - 0.5, -0.5),
+        xticks=range(1, len(ranks) + 1, len(ranks) // 10 + 1),
+    )
+    ax.grid(axis="y", color="#eeeeee")
+    return figure
+
+
+def learning_figures(study: Study) -> Iterator[Picture]:
+    found = [(key, curves) for key, curves in learning_curves(study).items() if curves][:MAX_PANELS]
+    if not found:
+        return
+    figure, axes = panels(len(found), size=(4.2, 3.2))
+    styles: dict[str, int] = {}
+    for ax, ((name, metric), curves) in zip(axes, found, strict=True):
+        best = sorted(curves, key=lambda learner: -np.mean([mean for _, mean, _ in curves[learner]]))
+        for learner in _few(best):
+            labels, mean, sd = np.array(curves[learner]).T
+            style = series_style(styles.setdefault(learner, len(styles)))
+            ax.plot(labels, mean, label=learner, markersize=4, **style)
+            ax.fill_between(labels, mean - sd, np.minimum(mean + sd, 1), color=style["color"], alpha=0.12, linewidth=0)
+        budgets = sorted({point[0] for curve in curves.values() for point in curve})
+        ax.set(title=wrapped(name), xlabel="Labelled examples", ylabel=METRIC_NAMES[metric], xscale="log")
+        ax.set_xticks(budgets, map(str, budgets))
+        ax.minorticks_off()
+    legend_below(figure)
+    caption = f"Mean over folds, with a band of one SD. A panel shows the best learners and the baseline, {MAX_LINES} at most."
+    yield Picture("Learning curves", "learning_curves", caption, figure)
+
+
+def roc_figures(study: Study) -> Iterator[Picture]:
+    scored = (result for result in study.complete if defined_scores(result, "auc"))
+    tasks = list(grouped(scored, lambda result: study.task(result.cell)).items())[:MAX_PANELS]
+    if not tasks:
+        return
+    figure, axes = panels(len(tasks))
+    styles: dict[str, int] = {}
+    for ax, (task, same) in zip(axes, tasks, strict=True):
+        by_auc = {study.learner(r.cell): r for r in sorted(same, key=lambda r: -np.mean(defined_scores(r, "auc")))}
+        for learner in _few(list(by_auc)):
+            style = series_style(styles.setdefault(learner, len(styles)))
+            rates = np.append(0, roc(by_auc[learner]))  # type: ignore[arg-type]
+            ax.plot(
+                np.append(0, FALSE_POSITIVE_RATES),
+                rates,
+                label=learner,
+                markevery=(8, 20),
+                markersize=3.5,
+                linewidth=1.1,
+                **style,
+            )
+        ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
+        ax.set(title=wrapped(task), xlabel="False positive rate", ylabel="True positive rate")
+    legend_below(figure)
+    caption = f"Averaged over folds. A panel shows the learners of highest AUC and the baseline, {MAX_LINES} at most."
+    yield Picture("ROC curves", "roc", caption, figure)
+
+
+def coverage_figures(study: Study) -> Iterator[Picture]:
+    checked = (result for result in study.complete if defined_scores(result, "pseudo_label_accuracy"))
+    tasks = list(grouped(checked, lambda result: study.task(result.cell)).items())[:MAX_PANELS]
+    if not tasks:
+        return
+    figure, axes = panels(len(tasks))
+    styles: dict[str, int] = {}
+    for ax, (task, same) in zip(axes, tasks, strict=True):
+        labellers: dict[str, CellResult] = {study.method(result.cell): result for result in same}
+        for name, result in labellers.items():
+            x, y = (np.mean(defined_scores(result, metric)) for metric in ("coverage", "pseudo_label_accuracy"))
+            style = series_style(styles.setdefault(name, len(styles))) | {"linestyle": "none"}
+            ax.plot(x, y, label=name, fillstyle="none", clip_on=False, **style)
+        ax.set(title=wrapped(task), xlabel="Coverage", ylabel="Pseudo-label accuracy", xlim=(0, 1.03))
+    legend_below(figure)
+    yield Picture(
+        "Pseudo-labels",
+        "coverage",
+        "How many unlabelled examples each method labels, and how many of those rightly.",
+        figure,
+    )
+
+
+def _few(best_first: list[str]) -> list[str]:
+    baseline = [name for name in best_first if name.startswith(("supervised", "ad_mil"))][:1]
+    return baseline + [name for name in best_first if name not in baseline][: MAX_LINES - len(baseline)]

@@ -1,0 +1,54 @@
+"""A study's cells, arranged for tables and figures."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+from fewlabel.evaluation.records import Cell, CellResult
+from fewlabel.report.names import budget, learner_name, method_name, shared_settings
+
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
+
+OF_THE_DATA = ("dataset.", "protocol.")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+class Study:
+    """Names cells by what tells them apart: a setting that every cell of a method or dataset has is left out."""
+
+    def __init__(self, results: Sequence[CellResult]) -> None:
+        self.results = list(results)
+        self.complete = [result for result in results if result.complete and not result.superseded]
+        cells = [result.cell for result in results]
+        self._of_method = {name: shared_settings(same) for name, same in grouped(cells, lambda c: c.method).items()}
+        self._of_dataset = {name: shared_settings(same) for name, same in grouped(cells, lambda c: c.dataset).items()}
+
+    def method(self, cell: Cell) -> str:
+        return method_name(cell, self._unsaid(cell))
+
+    def learner(self, cell: Cell) -> str:
+        return learner_name(cell, self._unsaid(cell))
+
+    def data(self, cell: Cell) -> str:
+        said = [s for s in cell.variant if s.startswith(OF_THE_DATA) and s not in self._of_dataset[cell.dataset]]
+        return f"{cell.dataset} ({' '.join(said)})" if said else cell.dataset
+
+    def task(self, cell: Cell) -> str:
+        return f"{self.data(cell)}, {budget(cell)} labels"
+
+    def common(self, cell: Cell) -> set[str]:
+        """Return the settings that a sentence about this cell need not repeat."""
+        return {s for s in self._of_method[cell.method] if not s.startswith(OF_THE_DATA)} | self._of_dataset[
+            cell.dataset
+        ]
+
+    def _unsaid(self, cell: Cell) -> set[str]:
+        joins = {s for s in cell.variant if s.startswith(("prelabel=", "embedding="))}  # these make another method
+        return (self._of_method[cell.method] | {s for s in cell.variant if s.startswith(OF_THE_DATA)}) - joins

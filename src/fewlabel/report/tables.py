@@ -1,0 +1,181 @@
+"""The report's tables, before they are written in any format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.evaluation.metrics import ATTENTION_METRICS, headline_metric
+from fewlabel.evaluation.records import CellResult
+from fewlabel.evaluation.verdicts import Verdict
+from fewlabel.report.names import METRIC_NAMES, budget, defined_scores, mean_and_sd, status
+from fewlabel.report.sentences import caveats, p_text, points
+from fewlabel.report.study import Study, grouped
+
+VERDICT_COLUMNS = ("dataset", "method", "classifier", "variant", "labels", "metric", "twin")
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    mark: str = ""  # best, worst, flawed, or a verdict
+
+
+@dataclass(frozen=True)
+class TextTable:
+    name: str  # of its files
+    title: str
+    header: list[tuple[str, str]]  # each column's group, which may be empty, and name
+    rows: list[list[Entry]]
+    note: str = ""
+    n_names: int = 1  # the leading columns, which hold names and not numbers
+
+
+def score_tables(study: Study) -> list[TextTable]:
+    """Return a table for each metric, the headline first: methods down, and datasets by classifiers across."""
+    headlines = [headline_metric(result.cell.kind) for result in study.results]
+    metrics = dict.fromkeys([*headlines, "accuracy", "auc", "recall", *ATTENTION_METRICS])
+    return [
+        _score_table(study, metric)
+        for metric in metrics
+        if any(defined_scores(r, metric) for r in study.results) or metric in headlines
+    ]
+
+
+def _score_table(study: Study, metric: str) -> TextTable:
+    shown = [result for result in study.results if metric not in ATTENTION_METRICS or defined_scores(result, metric)]
+    one_budget = len({result.cell.labels for result in shown}) == 1
+    rows: dict[str, dict[tuple[str, str], CellResult]] = {}
+    for result in sorted(shown, key=lambda result: result.cell.method == "all_labels"):
+        cell = result.cell
+        name = study.method(cell) + (f" [superseded, {cell.cell_id[:6]}]" if result.superseded else "")
+        rows.setdefault(name, {})[study.data(cell) if one_budget else study.task(cell), cell.classifier] = result
+    order = sorted(shown, key=lambda result: (study.data(result.cell), result.cell.labels or np.inf))
+    tasks = dict.fromkeys(study.data(r.cell) if one_budget else study.task(r.cell) for r in order)
+    # A method that uses no classifier stands in its dataset's first column.
+    columns = [
+        (task, classifier)
+        for task in tasks
+        for classifier in dict.fromkeys(c for row in rows.values() for t, c in row if t == task and c) or [""]
+    ]
+    first = {task: (task, classifier) for task, classifier in reversed(columns)}
+    rows = {
+        name: {key if key[1] else first[key[0]]: result for key, result in row.items()} for name, row in rows.items()
+    }
+    scores = {
+        key: {name: defined_scores(row[key], metric) for name, row in rows.items() if key in row and row[key].complete}
+        for key in columns
+    }
+    for classifier, same in grouped(columns, lambda column: column[1]).items():
+        if len(same) > 1 and one_budget:
+            whole = [name for name in rows if all(scores[key].get(name) for key in same)]
+            scores["Mean", classifier] = {name: [float(np.mean(scores[key][name])) for key in same] for name in whole}
+    ranked = {
+        key: {name: round(np.mean(v), 3) for name, v in found.items() if v and not name.startswith("all_labels")}
+        for key, found in scores.items()
+    }
+    body = [
+        [Entry(name), *(_entry(row.get(key), scores[key].get(name), ranked[key], name) for key in scores)]
+        for name, row in rows.items()
+    ]
+    note = (
+        "Mean (SD) over folds, in percent; under Mean, over datasets. The best and worst of a column are marked, "
+        "all_labels aside; a mark is no test of significance. [k] counts folds in which the score is undefined."
+    )
+    title = METRIC_NAMES[metric][0].upper() + METRIC_NAMES[metric][1:]
+    return TextTable(
+        metric,
+        title + (f", {budget(shown[0].cell)} labels" if one_budget else ""),
+        [("", "Method"), *scores],
+        body,
+        note,
+    )
+
+
+def _entry(result: CellResult | None, scores: list[float] | None, means: dict[str, float], name: str) -> Entry:
+    if result and not result.complete:
+        return Entry(status(result), "flawed")
+    if not scores:
+        return Entry("undefined" if result else "")
+    mean, sd = mean_and_sd(scores)
+    text = f"{100 * mean:.1f}" + (f" ({100 * sd:.1f})" if len(scores) > 1 else "")
+    if result and len(scores) < len(result.records):
+        text += f" [{len(result.records) - len(scores)}]"
+    marks = {max(means.values()): "best", min(means.values()): "worst"} if len(set(means.values())) > 1 else {}
+    return Entry(text, marks.get(means.get(name, np.nan), ""))
+
+
+def verdict_frame(verdicts: Sequence[Verdict]) -> pd.DataFrame:
+    rows = [
+        (
+            c.dataset,
+            c.method,
+            c.classifier,
+            " ".join(c.variant),
+            c.labels,
+            v.metric,
+            v.other.method,
+            v.comparison.gain,
+            *v.interval,
+            v.p_value,
+            v.word,
+        )
+        for v in verdicts
+        for c in [v.cell]
+    ]
+    columns = [*VERDICT_COLUMNS, "gain", "low", "high", "p_value", "verdict"]
+    return pd.DataFrame(rows, columns=columns).astype({"labels": "Int64"})
+
+
+def verdict_table(study: Study, verdicts: Sequence[Verdict], name: str, title: str) -> TextTable:
+    names = [
+        "Data",
+        "Method",
+        "Against",
+        "Metric",
+        "Verdict",
+        "Gain",
+        "95% interval",
+        "Adjusted p",
+        "Detectable",
+        "Note",
+    ]
+    rows = []
+    for v in verdicts:
+        texts = [study.task(v.cell), study.learner(v.cell), study.method(v.other), METRIC_NAMES[v.metric]]
+        detectable = f"{100 * v.comparison.detectable(v.n_comparisons):.1f}" if v.comparison.margin else ""
+        numbers = [points(v.comparison.gain), " to ".join(map(points, v.interval)), p_text(v.p_value), detectable]
+        flags = ", ".join(caveats(v))
+        rows.append([*map(Entry, texts), Entry(v.word, v.word), *map(Entry, numbers), Entry(flags)])
+    width = len(names) - (not any(row[-1].text for row in rows))
+    note = "In points. Detectable is the smallest true gain that this study would find 80% of the time."
+    said = dict.fromkeys(text for v in verdicts for text in caveats(v).values())
+    return TextTable(
+        name, title, [("", n) for n in names[:width]], [row[:width] for row in rows], " ".join([note, *said]), 5
+    )
+
+
+def time_table(study: Study) -> TextTable | None:
+    timed = [
+        (r.cell, record)
+        for r in study.complete
+        for record in r.records
+        if record.labelling_seconds and record.n_unlabelled
+    ]
+    times = grouped(timed, lambda pair: (study.method(pair[0]), study.task(pair[0])))
+    methods, tasks = (list(dict.fromkeys(key[side] for key in times)) for side in (0, 1))
+
+    def entry(method: str, task: str) -> Entry:
+        each = [
+            1e6 * (record.labelling_seconds or 0) / record.n_unlabelled for _, record in times.get((method, task), [])
+        ]
+        return Entry(f"{np.median(each):.1f}" if each else "")
+
+    rows = [[Entry(method), *(entry(method, task) for task in tasks)] for method in methods]
+    note = "Median over folds of the labeller's whole fit, divided by the unlabelled examples, on one thread."
+    return (
+        TextTable("time_per_point", "Microseconds per point", [("", "Method"), *(("", t) for t in tasks)], rows, note)
+        if rows
+        else None
+    )

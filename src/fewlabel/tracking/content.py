@@ -1,0 +1,97 @@
+"""What a W&B run holds: settings and scores, and no rows, ids or images unless they are asked for."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from fewlabel.evaluation.records import Cell, CellResult
+from fewlabel.evaluation.results_table import CELL_COLUMNS, results_frame
+from fewlabel.evaluation.verdicts import Verdicts
+from fewlabel.hashing import digest
+from fewlabel.report.names import defined_scores, mean_and_sd
+
+
+def cell_config(cell: Cell) -> dict[str, Any]:
+    """Return a flat config. Nested settings are joined with slashes, since W&B reads dots as nesting."""
+    names = {name: getattr(cell, name) for name in (*CELL_COLUMNS, "folds", "repeats")}
+    settings = pd.json_normalize(cell.settings, sep="/").to_dict("records")[0]
+    return settings | names | {"variant": " ".join(cell.variant)}
+
+
+def log_cell(run: Any, result: CellResult) -> None:
+    """Log the training curves as means over folds, a row for each fold, and the summaries."""
+    run.define_metric("train/*", step_metric="epoch")
+    run.define_metric("fold/*", step_metric="fold_number")
+    curves = pd.concat([pd.DataFrame({name: pd.Series(v) for name, v in r.history.items()}) for r in result.records])
+    for epoch, means in curves.groupby(level=0).mean().iterrows():
+        run.log({"epoch": epoch + 1, **means.dropna().add_prefix("train/")})
+    for number, record in enumerate(result.records):
+        scores = {f"fold/{name}": score for name, score in record.scores.items() if score is not None}
+        run.log({"fold_number": number, "fold/seconds": record.seconds, **scores})
+    summary: dict[str, float] = {"n_folds": len(result.records)}
+    for metric in dict.fromkeys(name for record in result.records for name in record.scores):
+        values = defined_scores(result, metric)
+        summary[f"{metric}_undefined"] = len(result.records) - len(values)
+        if values:
+            summary[f"{metric}_mean"], summary[f"{metric}_sd"] = mean_and_sd(values)
+    run.summary.update(summary)
+
+
+def log_study(run: Any, results: Sequence[CellResult], verdicts: Verdicts, images: bool) -> None:
+    import wandb
+
+    from fewlabel.report.attention_figures import attention_figures
+    from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
+    from fewlabel.report.plane_figures import plane_figures
+    from fewlabel.report.study import Study, grouped
+    from fewlabel.report.style import styled
+    from fewlabel.report.tables import verdict_frame
+
+    study = Study(results)
+    folds = results_frame(study.complete).drop(columns=["repeat", "fold"])
+    comparison = (
+        folds.groupby(list(CELL_COLUMNS), dropna=False, sort=False).agg(["mean", "std"]).dropna(axis=1, how="all")
+    )
+    comparison.columns = [f"{name}_{'sd' if kind == 'std' else kind}" for name, kind in comparison.columns]
+    logged: dict[str, Any] = {
+        "comparison": _table(comparison.reset_index()),
+        "verdicts": _table(verdict_frame(verdicts.given)),
+    }
+    for task, same in grouped(study.complete, lambda result: study.task(result.cell)).items():
+        rates = {study.learner(r.cell): curve[::2].tolist() for r in same if (curve := roc(r)) is not None}
+        if rates:
+            x = FALSE_POSITIVE_RATES[::2].tolist()
+            logged[f"roc/{_key(task)}"] = wandb.plot.line_series(
+                x, list(rates.values()), list(rates), task, "false positive rate"
+            )
+    for (name, metric), curves in learning_curves(study).items():
+        xs, ys = ([[point[axis] for point in curve] for curve in curves.values()] for axis in (0, 1))
+        if curves:
+            logged[f"learning/{_key(name)}"] = wandb.plot.line_series(
+                xs, ys, list(curves), f"{name}: {metric}", "labels"
+            )
+    if images:
+        with styled():
+            pictures = [*attention_figures(study), *plane_figures(study)]
+            logged |= {f"figures/{p.name}": wandb.Image(p.figure, caption=p.caption) for p in pictures}
+    run.log(logged)
+
+
+def _table(frame: pd.DataFrame) -> Any:
+    import wandb
+
+    return wandb.Table(
+        columns=list(frame.columns), data=frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    )
+
+
+def _key(name: str) -> str:
+    """Make a name short and plain enough for the artifact that W&B derives from it."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
+    return (
+        plain
+        if plain == name.replace(", ", "_").replace(" ", "_") and len(plain) < 50
+        else f"{plain[:40]}_{digest(name)[:6]}"
+    )
