@@ -76,8 +76,8 @@ def launch(composer: Composer, job: Job, missing: list[tuple[Plan, int, int]], s
     finally:
         stop.set()
         watcher.join()
-    for error in errors[:3]:
-        print(f"A launched job failed; its logs are in {folder}.\n{error}", file=sys.stderr)
+    for cause in errors[:3]:
+        print(f"A launched job failed; its logs are in {folder}.\n{cause}", file=sys.stderr)
     if not errors:
         shutil.rmtree(folder / "jobs")
 

@@ -97,7 +97,7 @@ class Planner:
         return Plan(cell, source, protocol, method, spec["method"]["unlabelled"], neural)
 
     def _variant(self, job: Job, spec: Settings, changes: Settings) -> list[str]:
-        shown = {group: job.choices[group] for group in ("embedding", "prelabel") if group in spec}
+        shown: Settings = {group: job.choices[group] for group in ("embedding", "prelabel") if group in spec}
         usual = self.composer.defaults() | {"dataset": self.composer.defaults("dataset", job.choices["dataset"])}
         defaults = dict(flatten(usual))
         hidden = {f"dataset.{key}" for key in (*NOT_IN_KEY, "name")} | {

@@ -10,9 +10,8 @@ from fewlabel.errors import InputError
 def single_job(arguments: argparse.Namespace, defaults: tuple[str, ...] = ()) -> tuple[Composer, Job]:
     """Compose the overrides on top of the command's own `defaults`. Without a dataset there is nothing to do."""
     if not any(word.lstrip("+").startswith(("dataset=", "experiment=")) for word in arguments.overrides):
-        raise InputError(
-            f"Name the data, as in: fewlabel {arguments.command} dataset=table dataset.path=cases.csv dataset.label=diagnosis"
-        )
+        example = "dataset=table dataset.path=cases.csv dataset.label=diagnosis"
+        raise InputError(f"Name the data, as in: fewlabel {arguments.command} {example}")
     composer = Composer([*defaults, *arguments.overrides], config_dir=arguments.config_dir)
     jobs = composer.jobs()
     if len(jobs) > 1:

@@ -98,7 +98,8 @@ def _read_images(folder: Path, size: int | None, channels: int) -> Bag:
                 raise BadBag("images of more than 8 bits a channel")
             _check_size(len(paths) * channels * (size**2 if size else image.width * image.height))
             converted = image.convert("L" if channels == 1 else "RGB")
-        images.append(np.atleast_3d(converted.resize((size, size)) if size else converted).transpose(2, 0, 1))
+        pixels = np.asarray(converted.resize((size, size)) if size else converted)
+        images.append(np.atleast_3d(pixels).transpose(2, 0, 1))
     if not images:
         raise BadBag("empty")
     if len({image.shape for image in images}) > 1:

@@ -39,8 +39,9 @@ def read_labels(grid: Grid, column: str, missing: Names, classes: Names) -> list
         len(labels) >= MIN_ROWS_TO_JUDGE and len(present) > len(labels) / 2 and not classes
     ):
         raise InputError(
-            f"Column {column!r} of {grid.source} has {len(present)} different values, such as {some(labels[:3])}, so it "
-            f"cannot be the label: at most {MAX_CLASSES} classes are taken. Check dataset.label; positions count from 0."
+            f"Column {column!r} of {grid.source} has {len(present)} different values, such as {some(labels[:3])}, so "
+            f"it cannot be the label: at most {MAX_CLASSES} classes are taken, and at most half as many as rows. "
+            "Check dataset.label; positions count from 0."
         )
     named = {label_key(name) for name in classes or []}
     blanks = (_NEVER_A_CLASS | {label_key(word) for word in missing or []}) - named

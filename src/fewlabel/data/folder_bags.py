@@ -51,8 +51,8 @@ def bag_paths(path: Path) -> dict[str, Path]:
     if any(visible(bag, IMAGE_SUFFIXES) for bag in inner):
         return {bag.name: bag for bag in inner}
     raise InputError(
-        f"{folder} holds no bags: neither {', '.join(FEATURE_SUFFIXES)} files of features nor a folder of images for each "
-        f"bag. It holds: {some(sorted(p.name for p in folder.iterdir())) or 'nothing'}."
+        f"{folder} holds no bags: neither {', '.join(FEATURE_SUFFIXES)} files of features nor a folder of images "
+        f"for each bag. It holds: {some(sorted(p.name for p in folder.iterdir())) or 'nothing'}."
     )
 
 
@@ -61,7 +61,8 @@ def scan_bags(where: Path, paths: dict[str, Path], image_size: int | None, chann
     check_number("dataset.image_size", image_size, 2, whole=True, optional=True)
     channels = channels or count_channels([path for path in paths.values() if path.is_dir()])
     problems: dict[str, list[str]] = defaultdict(list)
-    shapes, sizes, coords, digests, held, n_bytes = {}, [], [], [], [], 0
+    held: list[np.ndarray] = []
+    shapes, sizes, coords, digests, n_bytes = {}, [], [], [], 0
     for path in tqdm(paths.values(), "Reading", unit="bag", leave=False, delay=2, disable=None):
         try:
             instances, xy = read_bag(path, image_size, channels)

@@ -82,7 +82,7 @@ def _id_column(grid: Grid, keys: set[str], ids: Sequence[str]) -> str:
 
 
 def _complete_groups(grid: Grid, keys: list[str], group_of: dict[str, str]) -> list[str]:
-    """Give a bag with no row the group that its id starts with, so that it is not trained on while its patient is tested."""
+    """Give a bag with no row the group that its id starts with, so that it stays with its patient."""
     known = {slide_key(group): group for group in group_of.values() if group}
     groups = []
     for key in keys:

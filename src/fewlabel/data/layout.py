@@ -44,8 +44,8 @@ def find_table(rows: Iterable[Row], source: str, names: Sequence[str]) -> Grid:
             elif len(cells) < width or (len(cells) > width and _extent(cells) > width):
                 raise InputError(
                     f"{source}, row {number} has {_extent(cells) if len(cells) > width else len(cells)} cells, and row "
-                    f"{head[start][0]} has {width}. Give every column a name and every row a cell, if only an empty one, "
-                    "in each column, and put quotes around cells that hold the separator."
+                    f"{head[start][0]} has {width}. Give every column a name and every row a cell, if only an empty "
+                    "one, in each column, and put quotes around cells that hold the separator."
                 )
         chunks.append(to_cells(chunk, width))
     if not chunks:

@@ -102,8 +102,8 @@ class NumberReader:
         if not commas.any():
             return "."
         raise InputError(
-            f"{self.grid.place(column, int(commas.argmax()))} holds {cells.iloc[commas.argmax()]!r}, whose comma may mark "
-            "decimals or thousands. Say which with dataset.decimal=, or dataset.decimal=."
+            f"{self.grid.place(column, int(commas.argmax()))} holds {cells.iloc[commas.argmax()]!r}, whose comma may "
+            "mark decimals or thousands. Say which with dataset.decimal=, or dataset.decimal=."
         )
 
     @cached_property

@@ -19,7 +19,8 @@ def collect_evidence(
 
     `inferred` is the method's transduction, aligned with `split.train`, if it inferred labels.
     """
-    evidence, examples = {}, split.dataset.examples
+    evidence: dict[str, np.ndarray] = {}
+    examples = split.dataset.examples
     if prediction.attention is not None:
         evidence["attention"] = np.concatenate(prediction.attention).astype(np.float32)
         evidence["bag_sizes"] = np.array([len(weights) for weights in prediction.attention])

@@ -48,7 +48,8 @@ def whole_split(dataset: Dataset, protocol: Protocol) -> Split:
     if counts.min() < MIN_LABELS_PER_CLASS:
         raise InputError(
             f"Class {dataset.classes[counts.argmin()]!r} of {dataset.name} has only {counts.min()} labelled, and "
-            f"{MIN_LABELS_PER_CLASS} are needed. Check its spelling, label more of it, or leave it out with dataset.classes."
+            f"{MIN_LABELS_PER_CLASS} are needed. Check its spelling, label more of it, or leave it out with "
+            "dataset.classes."
         )
     return Split(dataset, train, y_train, train[:0])
 

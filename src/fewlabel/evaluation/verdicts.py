@@ -63,7 +63,7 @@ def twin_verdicts(results: Sequence[CellResult]) -> Verdicts:
 
 
 def method_verdicts(results: Sequence[CellResult], method: str, other: str) -> Verdicts:
-    """Compare each cell of `method` with the cells of `other` that have its folds, and its classifier if both use one."""
+    """Compare each cell of `method` with those of `other` that have its folds, and its classifier if both use one."""
     pairs, withheld = [], []
     for result in (result for result in results if result.cell.method == method):
         cell = result.cell

@@ -115,6 +115,7 @@ class _Worker:
         self.store, self.gpu = store, gpu
         self.task: Task | None = None
         self.process: Any = None
+        self.source: Source | None = None  # the data that the process holds
 
     def begin(self, task: Task) -> None:
         if self.process is None:
@@ -147,7 +148,7 @@ class _Worker:
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would inherit CUDA and OpenMP state
         self.pipe, far_end = context.Pipe()
-        self.source: Source | None = None
+        self.source = None
         process = context.Process(target=_serve, args=(far_end, self.store, os.getpid()))
         gpu = {} if self.gpu is None else {"CUDA_VISIBLE_DEVICES": self.gpu}
         with environment(ONE_THREAD | KEEP_HEAP | gpu):

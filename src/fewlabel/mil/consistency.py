@@ -2,14 +2,17 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewlabel.checks import check_choice, check_number
+from fewlabel.data.examples import Bags
 from fewlabel.errors import InputError
+from fewlabel.labels import UNLABELED
 from fewlabel.mil.learner import BagLearner, BagModule, Recipe
 from fewlabel.mil.networks import Architecture
 from fewlabel.mil.packing import Batch, Layout, PackedBags
@@ -43,11 +46,17 @@ class ConsistencyMIL(BagLearner):
             raise InputError(f"method.pooling={self.pooling} needs two classes. Use method.pooling=mean.")
         return ConsistencyModule(self, architecture, recipe)
 
-    @property
-    def notes_(self) -> list[str]:
-        if any(self.history_["consistency_on"]):
-            return []
-        return ["Consistency never started, so the network learned from the labelled bags alone."]
+    def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
+        super().fit(bags, y, inferred)
+        self.found_signal_ = self.has_signal(self.history_["accuracy"])
+        unused = (y == UNLABELED).any() and not any(self.history_["consistency_on"])
+        self.notes_ = ["Consistency never started, so the network learned from the labelled bags alone."] * int(unused)
+        return self
+
+    def has_signal(self, accuracies: list[float]) -> bool:
+        """Tell whether the training accuracy has reached `start_accuracy` over some run of epochs."""
+        runs = (accuracies[end - SIGNAL_EPOCHS : end] for end in range(SIGNAL_EPOCHS, len(accuracies) + 1))
+        return any(sum(run) / SIGNAL_EPOCHS >= self.start_accuracy for run in runs)
 
 
 class ConsistencyModule(BagModule):
@@ -114,9 +123,7 @@ class ConsistencyModule(BagModule):
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
-        recent = self.history.get("accuracy", [])[-SIGNAL_EPOCHS:]
-        found = len(recent) == SIGNAL_EPOCHS and sum(recent) / SIGNAL_EPOCHS >= self.settings.start_accuracy
-        self.started = found or any(self.history.get("consistency_on", []))
+        self.started = self.settings.has_signal(self.history.get("accuracy", []))
 
     def on_train_batch_end(self, *_: Any) -> None:
         decay = min(self.settings.teacher_decay, 1 - 1 / max(1, self.global_step))

@@ -154,7 +154,7 @@ class BagLearner(BaseEstimator, ABC):
         for name, parameter in module.named_parameters():
             if name.endswith(("w.weight", "head.weight", "posterior.weight")):
                 parameter.data *= 0.1
-        return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return module.to(memory_format=torch.channels_last)
 
 
 def embedded(module: BagModule, bags: Bags) -> Iterator[tuple[Tensor, Layout]]:

@@ -13,6 +13,18 @@ ENCODERS = ("mnist", "colon", "conv", "mlp")
 Shape = tuple[int, ...]
 
 
+class Downsample(nn.Conv2d):
+    """A convolution, 2 x 2 max pooling and ReLU. The last two commute, and this order is a quarter of the work."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.device.type != "cpu" or not torch.is_grad_enabled():
+            return nn.functional.max_pool2d(super().forward(x), 2).relu()
+        from fewlabel.mil.cpu_conv import ConvPoolReLU  # a GPU needs no Numba
+
+        padded = nn.functional.pad(x, [int(self.padding[0])] * 4) if self.padding[0] else x
+        return ConvPoolReLU.apply(padded, self.weight, self.bias)
+
+
 class Upsample(nn.Module):
     """A transposed convolution of stride 2, computed as a sub-pixel convolution, which CPUs run much faster."""
 
@@ -51,8 +63,7 @@ class Architecture:
     def encoder(self) -> nn.Sequential:
         layers: list[nn.Module] = []
         for shape, (channels, kernel, padding) in zip(self.stages, self.convs, strict=False):
-            # Pooling commutes with ReLU, and before it leaves a quarter of the work.
-            layers += [nn.Conv2d(shape[0], channels, kernel, padding=padding), nn.MaxPool2d(2), nn.ReLU()]
+            layers.append(Downsample(shape[0], channels, kernel, padding=padding))
         layers.append(nn.Flatten())
         for n_in, n_out in itertools.pairwise((math.prod(self.stages[-1]), *self.dense)):
             layers += [nn.Linear(n_in, n_out), nn.ReLU(), *([nn.Dropout(self.dropout)] if self.dropout else [])]

@@ -99,4 +99,4 @@ def _network(name: str) -> tuple[Any, str]:
         ) from error
     weights = [value.numpy() for value in network.state_dict().values()]
     fingerprint = digest(Path(__file__).read_text("utf-8"), *weights)
-    return network.to(inference_device(None), memory_format=torch.channels_last), fingerprint
+    return network.to(inference_device(None)).to(memory_format=torch.channels_last), fingerprint

@@ -91,7 +91,8 @@ def _grid(data: Any, schema: Schema) -> Grid:
             places.remove(schema["label_position"])
         if grid.cells.shape[1] != len(places):
             raise InputError(
-                f"{grid.source} has {grid.cells.shape[1]} columns. The model needs {len(places)}, or one less without labels."
+                f"{grid.source} has {grid.cells.shape[1]} columns. The model needs {len(places)}, or one less "
+                "without labels."
             )
         grid.cells.columns = list(map(str, places))
     return grid

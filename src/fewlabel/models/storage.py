@@ -26,7 +26,8 @@ HELD_TYPES = {"numpy.dtype", "sklearn.tree._tree.Tree"}
 
 def save_model(model: Model, folder: Path, versions: dict[str, str]) -> None:
     """Write the folder whole. One that is there already is replaced only once the new one is complete."""
-    method, weights = copy.deepcopy(model.method), {}
+    method = copy.deepcopy(model.method)
+    weights: dict[str, Any] = {}
     for place, network in _networks(method):
         weights |= {f"{place}/{name}": value for name, value in network.weights_.items()}
         network.weights_ = {}

@@ -27,7 +27,7 @@ def attention_figures(study: Study) -> Iterator[Picture]:
         same.sort(key=lambda result: result.cell.method.endswith("_twin"))
         records = {study.method(result.cell): result.records[0] for result in same[:MAX_METHODS]}
         first, private = same[0].records[0], not same[0].cell.public
-        start = f"{task}: the first test bags of class {same[0].cell.classes[-1]!r} in the first fold, whatever was predicted."
+        start = f"{task}: the first fold's first test bags of class {same[0].cell.classes[-1]!r}, right or wrong."
         for part, draw, legend in (
             ("picture", _tissue, "Each patch is dimmed by its attention, rescaled from least to most."),
             ("coords", _maps, "Attention is rescaled from least to most."),

@@ -36,18 +36,11 @@ def _planes(methods: dict[str, CellResult]) -> Figure:
     for ax, (name, result) in zip(axes, methods.items(), strict=True):
         evidence = result.records[0].evidence
         X, given, inferred = (evidence[key] for key in ("plane", "plane_given", "plane_inferred"))
-        ax.scatter(*X[inferred == UNLABELED].T, s=8, color=GREY, marker="x", linewidths=0.5, label="abstained")
+        ax.plot(*X[inferred == UNLABELED].T, "x", color=GREY, markersize=3, markeredgewidth=0.5, label="abstained")
         for code, label in enumerate(result.cell.classes):
-            style = {key: series_style(code)[key] for key in ("color", "marker")}
-            ax.scatter(
-                *X[(inferred == code) & (given == UNLABELED)].T,
-                s=7,
-                alpha=0.5,
-                linewidths=0,
-                label=f"inferred {label}",
-                **style,
-            )
-            ax.scatter(*X[given == code].T, s=30, edgecolors="black", zorder=3, label=f"given {label}", **style)
+            style, found = series_style(code, line=False), X[(inferred == code) & (given == UNLABELED)]
+            ax.plot(*found.T, markersize=2.7, alpha=0.5, markeredgewidth=0, label=f"inferred {label}", **style)
+            ax.plot(*X[given == code].T, markeredgecolor="black", zorder=3, label=f"given {label}", **style)
         ax.set(title=wrapped(name), xticks=[], yticks=[])
     legend_below(figure)
     return figure
@@ -67,7 +60,7 @@ def _diagrams(result: CellResult) -> Figure | None:
     plane.plot(*point, "*", color="black", markersize=14)
     plane.set(title="The labelled points", xticks=[], yticks=[])
     for ax, code in zip(axes, codes, strict=True):
-        style = series_style(code) | {"linestyle": "none"}
+        style = series_style(code, line=False)
         plane.plot(*X[given == code].T, markersize=4, **style)
         for side, points in enumerate([X[given == code], np.vstack([X[given == code], point])]):
             deaths = single_linkage(points)[1]

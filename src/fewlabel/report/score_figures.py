@@ -66,8 +66,9 @@ def rank_figures(study: Study) -> Iterator[Picture]:
             left_out = ", ".join(name for name in scores if name not in ranking.mean_ranks)
             caption = (
                 f"Mean rank by {METRIC_NAMES[metric]} over {ranking.n_datasets} datasets with {labels} labels"
-                f"{f' and {classifier}' if classifier else ''}. Friedman's p: {p_text(ranking.p_value)}. A bar joins methods "
-                f"within the critical difference, {ranking.critical_difference:.1f}, which cannot be told apart."
+                f"{f' and {classifier}' if classifier else ''}. Friedman's p: {p_text(ranking.p_value)}. "
+                f"A bar joins methods within the critical difference, {ranking.critical_difference:.1f}, which cannot "
+                "be told apart."
             ) + (f" Not run on every dataset: {left_out}." if left_out else "")
             yield Picture("Across datasets", f"ranks_{number}", caption, _critical_difference(ranking))
 
@@ -108,7 +109,7 @@ def learning_figures(study: Study) -> Iterator[Picture]:
         ax.set_xticks(budgets, map(str, budgets))
         ax.minorticks_off()
     legend_below(figure)
-    caption = f"Mean over folds, with a band of one SD. A panel shows the best learners and the baseline, {MAX_LINES} at most."
+    caption = f"Mean over folds, with a band of one SD, for the baseline and the best learners: {MAX_LINES} at most."
     yield Picture("Learning curves", "learning_curves", caption, figure)
 
 
@@ -151,7 +152,7 @@ def coverage_figures(study: Study) -> Iterator[Picture]:
         labellers: dict[str, CellResult] = {study.method(result.cell): result for result in same}
         for name, result in labellers.items():
             x, y = (np.mean(defined_scores(result, metric)) for metric in ("coverage", "pseudo_label_accuracy"))
-            style = series_style(styles.setdefault(name, len(styles))) | {"linestyle": "none"}
+            style = series_style(styles.setdefault(name, len(styles)), line=False)
             ax.plot(x, y, label=name, fillstyle="none", clip_on=False, **style)
         ax.set(title=wrapped(task), xlabel="Coverage", ylabel="Pseudo-label accuracy", xlim=(0, 1.03))
     legend_below(figure)

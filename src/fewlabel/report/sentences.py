@@ -30,9 +30,9 @@ def sentence(verdict: Verdict, leave_out: Iterable[str] = ()) -> str:
         return text + f"is the same as that of {verdict.other.method} in every fold."
     low, high = verdict.interval
     text += (
-        f"{points(comparison.gain)} points against {verdict.other.method} (95% interval {points(low)} to {points(high)}, "
-        f"adjusted p {'= ' * (verdict.p_value >= 0.001)}{p_text(verdict.p_value)}). The study could have detected a "
-        f"gain of {100 * comparison.detectable(verdict.n_comparisons):.1f} points."
+        f"{points(comparison.gain)} points against {verdict.other.method} (95% interval {points(low)} to "
+        f"{points(high)}, adjusted p {'= ' * (verdict.p_value >= 0.001)}{p_text(verdict.p_value)}). The study could "
+        f"have detected a gain of {100 * comparison.detectable(verdict.n_comparisons):.1f} points."
     )
     return " ".join([text, *caveats(verdict).values()])
 

@@ -45,11 +45,11 @@ def styled() -> Iterator[None]:
         yield
 
 
-def series_style(number: int) -> dict[str, Any]:
+def series_style(number: int, line: bool = True) -> dict[str, Any]:
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": MARKERS[number % len(MARKERS)],
-        "linestyle": DASHES[number // len(COLOURS) % len(DASHES)],
+        "linestyle": DASHES[number // len(COLOURS) % len(DASHES)] if line else "none",
     }
 
 

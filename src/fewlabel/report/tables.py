@@ -72,7 +72,7 @@ def _score_table(study: Study, metric: str) -> TextTable:
             whole = [name for name in rows if all(scores[key].get(name) for key in same)]
             scores["Mean", classifier] = {name: [float(np.mean(scores[key][name])) for key in same] for name in whole}
     ranked = {
-        key: {name: round(np.mean(v), 3) for name, v in found.items() if v and not name.startswith("all_labels")}
+        key: {name: round(float(np.mean(v)), 3) for name, v in found.items() if v and not name.startswith("all_labels")}
         for key, found in scores.items()
     }
     body = [

@@ -36,7 +36,9 @@ class GaussianProcess(BaseEstimator):
         V = contrasts @ rotation
         variances = spectrum.clip(0) / scale + NOISE[:, None]  # (noise, n - 1)
         Z = V.T @ Y
-        evidence = -(k - 1) / 2 * (np.log(variances).sum(axis=1) + (n - 1) * np.log((Z**2).sum(axis=1) @ (1 / variances).T))
+        evidence = (
+            -(k - 1) / 2 * (np.log(variances).sum(axis=1) + (n - 1) * np.log((Z**2).sum(axis=1) @ (1 / variances).T))
+        )
         weights = softmax(evidence)
         duals = V @ (Z / variances[:, :, None])  # (noise, n, k)
         left_out = Y - np.tensordot(weights, duals / ((1 / variances) @ (V**2).T)[:, :, None], 1)
@@ -52,7 +54,7 @@ class GaussianProcess(BaseEstimator):
 
 
 class AutoRows(RowClassifier):
-    """Blend a supervised ensemble with Gaussian processes whose kernels are weighted by how well they explain the labels.
+    """Blend a supervised ensemble with Gaussian processes whose kernels count as far as they explain the labels.
 
     If the kernels that the unlabelled rows shaped earn less than half of the weight, they are dropped.
     """
@@ -70,7 +72,8 @@ class AutoRows(RowClassifier):
         names = ["features"] if known.all() else list(VIEWS)
         self.views_: dict[str, Any] = {name: VIEWS[name]().fit(nodes, int(chosen.sum())) for name in names}
         self.processes_ = {
-            name: [GaussianProcess().fit(K, codes[chosen]) for K in view.among_labelled()] for name, view in self.views_.items()
+            name: [GaussianProcess().fit(K, codes[chosen]) for K in view.among_labelled()]
+            for name, view in self.views_.items()
         }
         self.shares_ = self._weigh()
         trust = 1 - self.shares_["features"].sum()
@@ -91,9 +94,13 @@ class AutoRows(RowClassifier):
 
     def _choice(self) -> str:
         if len(self.views_) == 1:
-            return "auto fell back to its supervised blend: the shape of the unlabelled data did not explain the labels."
+            return (
+                "auto fell back to its supervised blend: the shape of the unlabelled data did not explain the labels."
+            )
         best = max(list(self.shares_)[1:], key=lambda name: self.shares_[name].sum())
-        return f"auto blended its supervised ensemble with kernels shaped by the unlabelled data, chiefly by their {best}."
+        return (
+            f"auto blended its supervised ensemble with kernels shaped by the unlabelled data, chiefly by their {best}."
+        )
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         chunks = np.array_split(X, len(X) * len(self.processes_["features"][0].coef_) // CHUNK_VALUES + 1)
@@ -101,7 +108,9 @@ class AutoRows(RowClassifier):
             sum(
                 share * process.predict_proba(K)
                 for name, view in self.views_.items()
-                for share, process, K in zip(self.shares_[name], self.processes_[name], view.kernels(chunk), strict=True)
+                for share, process, K in zip(
+                    self.shares_[name], self.processes_[name], view.kernels(chunk), strict=True
+                )
             )
             for chunk in chunks
         ]

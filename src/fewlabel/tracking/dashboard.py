@@ -18,7 +18,7 @@ def dashboard(entity: str, project: str) -> ws.Workspace:
         for name in METRICS
     ]
     folds = [panels.LinePlot(title=METRIC_NAMES[name], x="fold_number", y=[f"fold/{name}"]) for name in METRICS]
-    sections = {
+    sections: dict[str, list] = {
         "Mean scores": bars,
         "Scores against the label budget": budgets,
         "Folds": folds,

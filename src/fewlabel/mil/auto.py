@@ -1,0 +1,58 @@
+"""`auto` for bags."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from fewlabel.data.examples import Bags
+from fewlabel.labels import UNLABELED
+from fewlabel.methods.base import Prediction
+from fewlabel.methods.rows import RowLearning
+from fewlabel.mil.ad_mil import AttentionMIL
+from fewlabel.mil.consistency import ConsistencyMIL
+from fewlabel.mil.training import make_trainer
+from fewlabel.tabular.auto import AutoRows
+
+NETWORK_SHARE = 0.4  # of the blend for bags of features
+
+
+class AutoBags(BaseEstimator):
+    """For features, blend `auto` on the bags' means with AD-MIL, which gives the attention.
+
+    For images, train `consistency_mil`, and AD-MIL in its place if instance scores cannot fit the labelled bags.
+    """
+
+    def __init__(self, trainer: dict[str, Any] | None = None, random_state: int = 0) -> None:
+        self.trainer = trainer
+        self.random_state = random_state
+
+    def check(self) -> None:
+        make_trainer(self.trainer)
+
+    def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
+        settings: dict[str, Any] = {"trainer": self.trainer, "random_state": self.random_state}
+        self.network_: AttentionMIL | ConsistencyMIL
+        self.rows_ = None
+        if not bags.are_images:
+            given = y if inferred is None else np.where(inferred, UNLABELED, y)
+            self.rows_ = RowLearning(AutoRows(self.random_state)).fit(bags, given)
+            notes = ["auto blended ad_mil with auto on the bags' means.", *self.rows_.notes_]
+        elif (consistent := ConsistencyMIL(**settings).fit(bags, y, inferred)).found_signal_:
+            self.network_, self.history_ = consistent, consistent.history_
+            self.notes_ = ["auto chose consistency_mil.", *consistent.notes_]
+            return self
+        else:
+            notes = ["auto fell back to ad_mil: instance scores did not fit the labelled bags."]
+        known = np.flatnonzero(y != UNLABELED)
+        marks = None if inferred is None else inferred[known]
+        self.network_ = AttentionMIL(**settings).fit(bags.take(known), y[known], marks)
+        self.history_, self.notes_ = self.network_.history_, notes
+        return self
+
+    def infer(self, bags: Bags) -> Prediction:
+        prediction = self.network_.infer(bags)
+        if self.rows_ is None:
+            return prediction
+        blend = NETWORK_SHARE * prediction.probabilities + (1 - NETWORK_SHARE) * self.rows_.infer(bags).probabilities
+        return Prediction(blend, prediction.attention)
