@@ -9,10 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, OverrideParseException
@@ -24,6 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 from fewlabel.checks import suggestion
 from fewlabel.cli.conf import CONF, GROUPS
 from fewlabel.cli.literals import Literals
+from fewlabel.cli.loader import JobLoader
 from fewlabel.errors import InputError
 
 Settings = dict[str, Any]
@@ -46,7 +45,7 @@ class Composer:
         search_path = create_config_search_path(str(CONF))
         if self.config_dir:
             search_path.append("command-line", f"file://{self.config_dir}")
-        self.loader = ConfigLoaderImpl(search_path)
+        self.loader = JobLoader(search_path)
         self.options = cache(self.loader.get_group_options)
         self.defaults = cache(self._defaults)
         self.literals, self.multirun = Literals(multirun), multirun
@@ -69,33 +68,28 @@ class Composer:
     def hydra_config(self, overrides: list[str]) -> DictConfig:
         """Compose with the command line's `hydra` overrides, which choose and set the launcher."""
         launcher = [word for word in self.typed if word.lstrip("+").startswith(("hydra.", "hydra/"))]
-        return self._compose("config", [*map(_for_hydra, overrides), *launcher])
+        with _explained():
+            return self.loader.load_configuration("config", [*overrides, *launcher], RunMode.MULTIRUN, from_shell=False)
 
     def _job(self, overrides: list[str]) -> Job:
-        config = self._compose("config", [line for line in map(_for_hydra, overrides) if line])
-        chosen = config.hydra.runtime.choices
-        choices = {group: chosen[group] for group in GROUPS} | {"prelabel": chosen.get("method@prelabel", "")}
         with _explained():
-            plain = OmegaConf.to_container(
-                OmegaConf.masked_copy(config, [k for k in config if k != "hydra"]), resolve=True
-            )  # type: ignore[misc]
+            config, chosen = self.loader.load_job([line for line in map(_for_hydra, overrides) if line])
+            plain = OmegaConf.to_container(config, resolve=True)
+        choices = {group: str(chosen[group]) for group in GROUPS} | {"prelabel": chosen.get("method@prelabel") or ""}
         return Job(self.literals.restore(plain), choices, self.literals.restore(overrides))
 
     def _defaults(self, group: str = "", name: str = "") -> Settings:
         """Return a group's option, or with no group all the settings, with nothing overridden or resolved."""
         group = "method" if group == "prelabel" else group
-        plain: Any = OmegaConf.to_container(self._compose("config", [f"{group}={name}"] if group else []))
-        return plain[group] if group else {key: value for key, value in plain.items() if key != "hydra"}
-
-    def _compose(self, name: str, overrides: list[str]) -> DictConfig:
         with _explained():
-            return self.loader.load_configuration(name, overrides, RunMode.MULTIRUN, from_shell=False)
+            plain: Any = OmegaConf.to_container(self.loader.load_job([f"{group}={name}"] if group else [])[0])
+        return plain[group] if group else plain
 
     def _parse(self, words: list[str]) -> list[Override]:
-        parser, parsed = OverridesParser.create(config_loader=self.loader), []
+        parsed = []
         for word in words:
             try:
-                parsed.append(parser.parse_override(word))
+                parsed.append(self.loader.parse(word))
             except (HydraException, OverrideParseException) as error:
                 raise InputError(f"Cannot read {word!r}. Settings are written key=value, with no spaces.") from error
         return parsed
