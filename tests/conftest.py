@@ -17,3 +17,13 @@ def real_data():
     if not (folder / "uci").is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("FEWLABEL_DATA does not hold the real data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["FEWLABEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

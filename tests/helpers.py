@@ -1,0 +1,131 @@
+"""Running the command as a user would, and small data to run it on."""
+
+import contextlib
+import io
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fewlabel.cli.assemble import build_method, method_spec, overridden
+from fewlabel.cli.compose import Composer
+from fewlabel.cli.conf import builtin_options
+from fewlabel.cli.main import main
+from fewlabel.cli.validate import validate
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.examples import Bags, Table
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "fewlabel"]
+BRIEF = ["protocol.folds=2", "protocol.repeats=1", "workers=1", "tracker=none", "report=false", "out=study"]
+METHODS = builtin_options("method")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def cli(*words):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([str(word) for word in words])
+    return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def succeed(*words):
+    status, out, err = cli(*words)
+    assert status == 0, err
+    return out
+
+
+def run(*words):
+    """Run a brief study into ./study. Later settings win."""
+    return succeed("run", "-m", *BRIEF, *words)
+
+
+def process(*words, **options):
+    return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=600, **options)
+
+
+def results(folder="study"):
+    return pd.read_csv(Path(folder) / "results.csv")
+
+
+def scores(folder="study"):
+    return results(folder).drop(columns="seconds")
+
+
+def program(name):
+    """Return a program's path. A test that needs it skips without it, except in CI."""
+    return shutil.which(name) or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+def configured(kind, *overrides):
+    """Return the method that these settings make, and how it treats unlabelled examples."""
+    composer = Composer(list(overrides))
+    (job,) = composer.jobs()
+    validate([job], composer)
+    spec = method_spec(job.settings, kind)
+    return build_method(spec, overridden(spec, job, composer, kind)), spec["method"]["unlabelled"]
+
+
+def blobs(n=60, n_classes=2, seed=0, gap=2.5):
+    y = np.arange(n) % n_classes
+    X = np.random.default_rng(seed).normal(size=(n, 4)) + gap * np.eye(4)[y]
+    return Dataset("blobs", Table.from_array(X), y, tuple("abcd"[:n_classes]), np.arange(n).astype(str))
+
+
+def witness_bags(n=40, n_classes=2, seed=0, width=5):
+    """Bags of noise. In a bag of class c > 0 the first instance is far out along feature c."""
+    rng, y = np.random.default_rng(seed), np.arange(n) % n_classes
+    bags = [rng.normal(size=(rng.integers(2, 7), width)) for _ in y]
+    for bag, label in zip(bags, y, strict=True):
+        bag[0, label] += 6 * (label > 0)
+    truth = [(np.arange(len(bag)) == 0) & (label > 0) for bag, label in zip(bags, y, strict=True)]
+    ids, classes = np.arange(n).astype(str), tuple("abcd"[:n_classes])
+    return Dataset("witness", Bags.from_list(bags), y, classes, ids, instance_labels=truth)
+
+
+def cases(n=80, labelled=40, seed=0):
+    """A lab's table: ids with leading zeros, numbers, text, gaps, and blank labels."""
+    rng = np.random.default_rng(seed)
+    sick = np.arange(n) % 3 == 0
+    return pd.DataFrame(
+        {
+            "id": [f"{number:03}" for number in rng.permutation(n)],
+            "age": (50 + 8 * sick + 6 * rng.normal(size=n)).round(1),
+            "marker": np.where(np.arange(n) % 11 == 5, np.nan, (1.5 * sick + rng.normal(size=n)).round(2)),
+            "site": rng.choice(["Zürich", "Köln", "Lyon"], n),
+            "diagnosis": np.where(np.arange(n) < labelled, np.where(sick, "Malignant", "benign"), ""),
+        }
+    )
+
+
+def own_table(path="cases.csv"):
+    return ["dataset=table", f"dataset.path={path}", "dataset.label=diagnosis"]
+
+
+def write_slides(folder=Path("slides"), n=24):
+    """Write .h5 files as CLAM does, and labels.csv with two slides a patient. The last four have no row."""
+    import h5py
+
+    dataset = witness_bags(n)
+    folder.mkdir()
+    names = [f"P{number // 4}{number % 2}-{number}.A1" for number in range(n)]
+    for name, bag in zip(names, dataset.examples, strict=True):
+        with h5py.File(folder / f"{name}.h5", "w") as file:
+            file["features"], file["coords"] = bag, 256 * np.column_stack(np.divmod(np.arange(len(bag)), 3))
+    table = {"case_id": [name[:3] for name in names], "slide_id": [f"{name}.svs" for name in names]}
+    pd.DataFrame(table | {"label": np.array(["normal", "tumour"])[dataset.y]})[:-4].to_csv("labels.csv", index=False)
+    return dict(zip(names, dataset.examples, strict=True))
+
+
+OWN_SLIDES = ["dataset=bags", "dataset.path=slides", "dataset.labels=labels.csv"]

@@ -1,0 +1,116 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import BRIEF, METHODS, ROOT, cli, process, results, run
+
+from fewlabel.cli.compose import Composer
+from fewlabel.cli.conf import builtin_options
+
+COLUMNS = (
+    "cell_id dataset method classifier variant labels seed repeat fold n_labelled n_unlabelled n_test accuracy "
+    "balanced_accuracy auc recall precision f1 coverage pseudo_label_accuracy seconds"
+)
+
+
+def imported(*words):
+    done = process(*words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_help_lists_the_choices_and_imports_nothing_heavy():
+    out, modules = imported("--help")
+    assert all(word in out for word in [*METHODS, "inspect", "predict", "mnist_bags", "svm_rbf"])
+    assert "argparse" in modules
+    assert not {"numpy", "hydra", "torch"} & modules
+
+
+def test_a_table_run_imports_no_torch():
+    _, modules = imported("run", "-m", *BRIEF, "dataset=wine", "method=auto,bottleneck", "report=true")
+    assert "sklearn" in modules
+    assert not {"torch", "pytorch_lightning", "wandb"} & modules
+
+
+def test_a_sweep_computes_each_cell_once_and_prints_what_it_stored():
+    out = run("dataset=wine", "method=bottleneck,committee,all_labels", "classifier=svm,logistic", "-m")
+    table = results()
+    assert list(table)[:21] == COLUMNS.split()
+    cells = table.groupby("method").cell_id.nunique().to_dict()
+    assert cells == {"bottleneck": 2, "supervised": 2, "all_labels": 2, "committee": 1, "committee_twin": 1}
+    assert table.groupby("method").n_labelled.max().to_dict() == dict.fromkeys(cells, 50) | {"all_labels": 89}
+    accuracy = table[table.method == "committee"].accuracy
+    assert f"{accuracy.mean():.3f} ± {accuracy.std():.3f}" in out
+
+
+def test_undefined_scores_are_empty_and_counted():
+    rows = [f"{n % 7}.5,{'rare' if n < 4 else 'usual'}" for n in range(30)]
+    Path("few.csv").write_text("\n".join(["x,label", *rows]))
+    assert "(undefined in 2)" in run("dataset=table", "dataset.path=few.csv", "protocol.folds=6")
+    assert results().auc.isna().sum() == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "fix"),
+    [
+        ("method=wasserstien", "Did you mean wasserstein?"),
+        ("dataset=nothing", "Choose from: bags, banknote"),
+        ("+experiment=quik", "Did you mean quick?"),
+        ("protocol.fold=3", "Did you mean protocol.folds?"),
+        ("+folds=3", "Did you mean protocol.folds?"),
+        ("+typo=1", "There is no setting typo"),
+        ("method=bottleneck +method.treshold=0.7", "Did you mean method.threshold?"),
+        ("+trainer.max_epoch=3", "Did you mean trainer.max_epochs?"),
+        ("-m method=glob(nothing*)", "matches nothing"),
+        ("method=poisson,bottleneck", "Add -m"),
+        ("-m protocol.labels=50,5000", "Set protocol.labels to 284 or less"),
+        ("protocol.labels=3", "Set protocol.labels to 4 or more"),
+        ("protocol.folds=600", "Set protocol.folds to 569 or less"),
+        ("protocol.folds=1", "at least 2"),
+        ("protocol.seed=x", "whole number"),
+        ("method=bottleneck method.threshold=8", "from 0 to 1"),
+        ("classifier=random_forest classifier.n_estimators=0", "n_estimators"),
+        ("method=ad_mil method.encoder=colon", "use mlp"),
+        ("method=ad_mil prelabel=supervised", "prelabel takes a table method"),
+        ("embedding=pretrained", "takes bags of images"),
+        ("dataset=table", "Set dataset.path"),
+        ("dataset=table dataset.path=absent.csv", "no file or folder absent.csv"),
+        ("method", "key=value"),
+        ("hydra/launcher=slurn", "slurm"),
+    ],
+)
+def test_bad_input_gets_one_message_before_any_training(words, fix):
+    status, _, err = cli("run", *BRIEF, *words.split())
+    assert status == 2
+    assert fix in err
+    assert len(err.splitlines()) == 1
+    assert not Path("study").exists()
+
+
+@pytest.mark.parametrize("name", builtin_options("experiment"))
+def test_experiments_can_be_planned(name, real_data):
+    if name == "topological_table":
+        assert len(Composer([f"+experiment={name}"], multirun=True).jobs()) == 18 * 5 * 2
+    else:
+        status, out, err = cli("run", "-m", f"+experiment={name}", "--dry-run")
+        assert status == 0, err
+        assert "ssmilvae_twin" in out
+
+
+def test_installed_from_a_wheel_the_command_works_in_any_folder(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    assert "fewlabel/conf/config.yaml" in zipfile.ZipFile(wheel).namelist()
+    install = ["pip", "install", "--quiet", "--no-deps", "--no-index", "--target", "site", wheel]
+    subprocess.run([sys.executable, "-m", *install], check=True, capture_output=True)
+    Path("elsewhere").mkdir()
+    options = {"cwd": "elsewhere", "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "check": True}
+    words = ["run", *BRIEF, "dataset=wine", "method=poisson", "report=true"]
+    subprocess.run([tmp_path / "site/bin/fewlabel", *words], **options)
+    show = [sys.executable, "-c", "from fewlabel.cli.conf import CONF; print(CONF)"]
+    assert subprocess.run(show, capture_output=True, text=True, **options).stdout.startswith(str(tmp_path / "site"))
+    assert len(results("elsewhere/study")) == 4
+    assert Path("elsewhere/study/report/index.html").exists()

@@ -1,0 +1,68 @@
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+from helpers import BRIEF, COMMAND, process, run, scores
+
+from fewlabel.cli.compose import Composer
+from fewlabel.evaluation import workers
+
+STUDY = ["dataset=wine", "method=poisson", "protocol.repeats=2"]
+
+
+@pytest.mark.parametrize("launcher", ["joblib", "local"])
+def test_repeats_split_over_jobs_give_the_same_scores(launcher):
+    done = process("run", "-m", *BRIEF, *STUDY, f"hydra/launcher={launcher}", "repeats_per_job=1")
+    assert done.returncode == 0, done.stderr
+    run(*STUDY, "out=serial")
+    pd.testing.assert_frame_equal(scores(), scores("serial"), check_exact=True)
+    if launcher == "local":
+        assert len(list(Path("study/launcher").rglob("*_log.out"))) == 2
+
+
+def test_a_preempted_job_is_requeued_and_resumes():
+    words = ["dataset=wine", "classifier=random_forest", "protocol.folds=20"]
+    command = subprocess.Popen([*COMMAND, "run", "-m", *BRIEF, *words, "hydra/launcher=local"])
+    while not (first := list(Path("study").glob("cells/*/*.npz"))):
+        assert command.poll() is None
+        time.sleep(0.005)
+    written = first[0].stat().st_mtime_ns
+    job = next(
+        child for child in psutil.Process(command.pid).children(True) if "submitit.core._submit" in child.cmdline()
+    )
+    os.kill(job.pid, signal.SIGUSR2)  # what Slurm sends before it takes a node back
+    assert command.wait(300) == 0
+    assert "requeue" in "".join(path.read_text() for path in Path("study/launcher").rglob("*_log.out")).lower()
+    assert first[0].stat().st_mtime_ns == written
+    run(*words, "out=serial")
+    pd.testing.assert_frame_equal(scores(), scores("serial"), check_exact=True)
+
+
+def test_the_slurm_config_requeues():
+    launcher = Composer(["hydra/launcher=slurm", "hydra.launcher.partition=gpu"]).hydra_config([]).hydra.launcher
+    assert (launcher._target_.rpartition(".")[2], launcher.partition) == ("SlurmLauncher", "gpu")
+    assert launcher.max_num_timeout > 0
+
+
+def test_workers_are_spread_over_gpus_with_one_thread_each(monkeypatch):
+    seen, start = [], workers._Worker._start
+
+    def started(worker):
+        start(worker)
+        while "spawn_main" not in " ".join(psutil.Process(worker.process.pid).cmdline()):
+            time.sleep(0.01)
+        seen.append(psutil.Process(worker.process.pid).environ())
+
+    monkeypatch.setattr(workers, "visible_gpus", lambda: ["3", "5"])
+    monkeypatch.setattr(workers._Worker, "_start", started)
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    words = ["dataset=wine", "method=ad_mil", "trainer.max_epochs=2", "trainer.accelerator=cpu"]
+    run(*words, "workers=2")
+    assert [(one["CUDA_VISIBLE_DEVICES"], one["OMP_NUM_THREADS"]) for one in seen] == [("3", "1"), ("5", "1")]
+    run(*words, "out=serial")
+    pd.testing.assert_frame_equal(scores(), scores("serial"), check_exact=True)

@@ -1,0 +1,136 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from helpers import METHODS, OWN_SLIDES, cases, cli, own_table, run, succeed, write_slides
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fewlabel
+from fewlabel.cli import fit
+from fewlabel.cli.conf import builtin_options
+from fewlabel.errors import InputError
+
+DISTINCT = [name for name in METHODS if not name.endswith(("_t0.2", "_t0.4", "_t0.6"))]
+ON_TABLES = [
+    *(f"method={name}" for name in DISTINCT),
+    *(f"method=poisson classifier={name}" for name in builtin_options("classifier")),
+    "method=supervised classifier.C=[0.1,10]",
+]
+ON_BAGS = ["method=auto", "method=ssmilvae", "method=consistency_mil prelabel=poisson", "method=poisson embedding=vae"]
+
+
+@pytest.fixture
+def fitted():
+    cases().to_csv("cases.csv", index=False)
+    return succeed("fit", *own_table(), "method=wasserstein_t0.8", "out=mine")
+
+
+def read(path):
+    return pd.read_csv(path, dtype={"id": str})
+
+
+@pytest.mark.parametrize(
+    ("data", "setting"), [*(("cases.csv", s) for s in ON_TABLES), *(("slides", s) for s in ON_BAGS)]
+)
+def test_probabilities_survive_saving(data, setting, monkeypatch):
+    cases().to_csv("cases.csv", index=False)
+    write_slides()
+    kept, save = [], fit.save_model
+    monkeypatch.setattr(fit, "save_model", lambda model, *rest: (kept.append(model), save(model, *rest)))
+    succeed(
+        "fit", *(OWN_SLIDES if data == "slides" else own_table()), *setting.split(), "trainer.max_epochs=2", "out=m"
+    )
+    succeed("predict", "m/model", data)
+    assert_array_equal(read("predictions.csv").iloc[:, 2:], kept[0].predict_proba(data))
+    assert {path.suffix for path in Path("m/model").iterdir()} <= {".json", ".skops", ".safetensors"}
+
+
+def test_labels_file(fitted):
+    labels, source = read("mine/labels.csv"), cases()
+    assert list(labels.id) == list(source.id)
+    assert list(labels.label[:40]) == list(source.diagnosis[:40])
+    assert (set(labels.source[:40]), set(labels.source[40:])) == ({"given"}, {"inferred", "abstained"})
+    assert list(labels.label.isna()) == list(labels.source == "abstained")
+    doubt = np.abs(fewlabel.load_model("mine/model").predict_proba("cases.csv")[40:, 1] - 0.5)
+    assert list(labels.label_next[40:].argsort()) == list(doubt.argsort())
+    assert f"labelling next: {labels.id[labels.label_next.idxmin()]}" in fitted
+
+
+def test_predict_matches_columns_by_name(fitted):
+    new = cases(seed=1)
+    new.loc[0, "site"] = "never seen"
+    new[["site", "id", "marker", "age"]].rename(columns=str.upper).to_csv("new.csv", sep=";", decimal=",", index=False)
+    succeed("predict", "mine/model", "new.csv", "--out", "out/p.csv")
+    written = read("out/p.csv")
+    assert list(written) == ["id", "prediction", "p_benign", "p_Malignant"]
+    pd.testing.assert_frame_equal(written, fewlabel.load_model("mine/model").predict(new), check_dtype=False)
+    assert ((written.prediction == "Malignant") == (np.arange(80) % 3 == 0)).mean() > 0.75
+    new.drop(columns="age").to_csv("short.csv")
+    assert "lacks columns that the model needs: age" in cli("predict", "mine/model", "short.csv").err
+
+
+def test_nothing_is_overwritten_unasked(fitted):
+    before = Path("mine/model/model.json").read_text()
+    assert "--overwrite" in cli("fit", *own_table(), "out=mine").err
+    assert Path("mine/model/model.json").read_text() == before
+    assert "your input" in cli("predict", "mine/model", "cases.csv", "--out", "cases.csv").err
+    assert "Fitted auto" in succeed("fit", *own_table(), "out=mine", "--overwrite")
+    write_slides()
+    assert "destroy your input" in cli("fit", *OWN_SLIDES, "out=.", "--overwrite").err
+
+
+def test_bags_get_attention_with_coordinates_and_heatmaps():
+    bags = write_slides(n=12)
+    succeed("fit", *OWN_SLIDES, "method=ad_mil", "trainer.max_epochs=2", "out=mine")
+    succeed("predict", "mine/model", "slides")
+    attention = read("predictions_attention.csv")
+    assert attention.groupby("id").size().to_dict() == {name: len(bag) for name, bag in bags.items()}
+    assert_allclose(attention.groupby("id").attention.sum(), 1, atol=1e-5)
+    assert_array_equal(attention[["x", "y"]], 256 * np.column_stack(np.divmod(attention.instance, 3)))
+    assert {path.stem for path in Path("predictions_heatmaps").glob("*.png")} == set(bags)
+    model = fewlabel.load_model("mine/model")
+    assert_allclose(model.predict_proba([bags["P00-0.A1"]])[0], read("predictions.csv").iloc[0, 2:].astype(float), 1e-5)
+    with pytest.raises(InputError, match="trained on 5"):
+        model.predict([np.ones((2, 3))])
+
+
+def test_a_model_trained_for_a_gpu_predicts_where_there_is_none():
+    write_slides(n=12)
+    succeed("fit", *OWN_SLIDES, "method=ad_mil", "trainer.max_epochs=1", "out=mine")
+    model = fewlabel.load_model("mine/model")
+    expected = model.predict_proba("slides")
+    model.method.learner_.trainer["accelerator"] = "cuda"
+    assert_array_equal(model.predict_proba("slides"), expected)
+
+
+def test_a_model_that_holds_anything_else_is_refused(fitted):
+    skops.io.dump({"run": os.getcwd}, "mine/model/estimator.skops")
+    with pytest.raises(InputError, match="not fewlabel's"):
+        fewlabel.load_model("mine/model")
+    Path("mine/model/model.json").write_text(json.dumps({"format": 99}))
+    assert "newer fewlabel" in cli("predict", "mine/model", "cases.csv").err
+
+
+@pytest.mark.parametrize("name", ["my cases, été [v2] a=b (1).csv", "${x}'s.csv", "2024"])
+def test_paths_work_as_typed(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    cases().to_csv(name, index=False)
+    run(*own_table(f"~/{name}"), f"out=~/{name} study")
+    succeed("fit", *own_table(name), "method=supervised", f"out={name} fit")
+    succeed("predict", f"~/{name} fit/model", name, "--out", f"{name} out.csv")
+    assert len(read(f"{name} study/results.csv")) == 2
+    assert len(read(f"{name} out.csv")) == 80
+
+
+def test_no_cell_runs_as_a_formula():
+    table = cases().replace({"benign": "=1+1", "Malignant": "-1"})
+    table.assign(id="@" + table.id).to_csv("cases.csv", index=False)
+    succeed("fit", *own_table(), "method=supervised", "out=mine")
+    succeed("predict", "mine/model", "cases.csv")
+    for written, column in ((read("mine/labels.csv"), "label"), (read("predictions.csv"), "prediction")):
+        assert set(written[column]) == {"'=1+1", "-1"}
+        assert written.id.str.startswith("'@").all()

@@ -1,0 +1,138 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import cases, own_table, succeed
+from numpy.testing import assert_allclose
+
+from fewlabel.data import table_files
+from fewlabel.data.user_table import load_table
+from fewlabel.errors import InputError
+
+CLEAN = cases().to_csv(index=False)
+GERMAN = cases().to_csv(index=False, sep=";", decimal=",")
+SAVED = {
+    "tabs.tsv": cases().to_csv(index=False, sep="\t").encode(),
+    "semicolons.csv": GERMAN.encode(),
+    "quoted_commas.csv": cases().to_csv(index=False, decimal=",").encode(),
+    "bom_crlf.csv": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "windows.csv": GERMAN.encode("cp1252"),
+    "utf16.txt": cases().to_csv(index=False, sep="\t").encode("utf-16"),
+    "title.csv": f"Study export, spring\n\n{CLEAN}".encode(),
+    "padded_title.csv": f"Study export;;;;\n;;;;\n{GERMAN};;;;\n".encode(),
+    "empty_rows.csv": CLEAN.replace("\n", "\n\n,,,,\n", 9).encode(),
+    "trailing.csv": CLEAN.replace("\n", ",\n").encode(),
+    "spaces.csv": CLEAN.replace(",", " , ").encode(),
+    "letter_case.csv": CLEAN.replace("diagnosis", "Diagnosis ").replace("benign", "BENIGN", 3).encode(),
+    "index.csv": cases().to_csv().encode(),
+}
+
+
+def read(text, label="diagnosis", **settings):
+    Path("cases.csv").write_text(text if isinstance(text, str) else text.to_csv(index=False), encoding="utf-8")
+    return load_table("cases.csv", label, **settings)
+
+
+def test_a_clean_file():
+    dataset, source = read(CLEAN), cases()
+    assert dataset.classes == ("benign", "Malignant")  # the rarer class is the positive one
+    assert list(dataset.ids) == list(source.id)
+    assert list(np.array([*dataset.classes, ""])[dataset.y]) == list(source.diagnosis)
+    assert list(dataset.examples.frame) == ["age", "marker", "site"]
+    assert_allclose(dataset.examples.frame.marker, source.marker)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(name):
+    Path(name).write_bytes(SAVED[name])
+    assert load_table(name, "diagnosis").fingerprint == read(CLEAN).fingerprint
+
+
+def test_other_formats_read_like_csv():
+    with pd.ExcelWriter("cases.xlsx") as book:
+        pd.DataFrame({"about": ["Exported for the study"]}).to_excel(book, sheet_name="Notes")
+        cases().to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+    cases().to_parquet("cases.parquet")
+    types = {"id": "string", "age": "numeric", "marker": "real", "site": "string", "diagnosis": "{benign,Malignant}"}
+    header = "".join(f"@attribute {name} {kind}\n" for name, kind in types.items())
+    rows = cases().replace("", np.nan).to_csv(index=False, header=False, na_rep="?")
+    Path("cases.arff").write_text(f"% a comment\n@relation cases\n{header}@data\n{rows}", encoding="utf-8")
+    for ending in ("xlsx", "parquet", "arff"):
+        assert load_table(f"cases.{ending}", "diagnosis").fingerprint == read(CLEAN).fingerprint, ending
+
+
+def test_no_header_takes_the_label_by_position(real_data):
+    dataset = load_table(str(real_data / "uci/wdbc/wdbc.data"), 1)
+    assert (dataset.examples.frame.shape, dataset.classes, dataset.ids[0]) == ((569, 30), ("B", "M"), "842302")
+    assert load_table(str(real_data / "uci/sonar/sonar.all-data"), -1).examples.frame.shape == (208, 60)
+
+
+def test_minus_one_and_none_are_classes():
+    for names, classes in [
+        ({"benign": "1", "Malignant": "-1"}, ("-1", "1")),
+        ({"benign": "None"}, ("None", "Malignant")),
+    ]:
+        dataset = read(cases().replace(names))
+        assert (dataset.classes, (dataset.y == -1).sum()) == (classes, 40)
+
+
+def test_ids_and_columns_that_give_away_the_label_are_left_out_by_name():
+    table = cases()
+    table = table.assign(code=table.diagnosis.str[:1], number=np.arange(80) + 1, name=[f"Case {n}" for n in table.id])
+    dataset = read(table)
+    assert list(dataset.examples.frame) == ["age", "marker", "site"]
+    assert all(f": {name}" in " ".join(dataset.notes) for name in ("code", "number", "name"))
+    assert "code" in read(table, keep=["code"]).examples.frame
+
+
+def test_groups_classes_and_positive():
+    table = cases().assign(patient_id=np.arange(80) // 2)
+    table.loc[:4, "diagnosis"] = "unsure"
+    dataset = read(table, classes=["benign", "malignant"], positive="benign")
+    assert (dataset.classes, len(dataset.y), len(set(dataset.groups))) == (("Malignant", "benign"), 75, 38)
+    assert "patient_id" not in dataset.examples.frame
+
+
+def edited(row, column, value):
+    table = cases().astype(object)
+    table.loc[row, column] = value
+    return table
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "message"),
+    [
+        (edited(6, "age", "fifty"), {}, "row 8, column 'age' holds 'fifty'"),
+        (edited(6, "age", "50,5"), {}, "row 8, column 'age'.*decimal mark"),
+        (edited(6, "age", "1e999"), {}, "row 8, column 'age' is infinite"),
+        (edited(6, "id", cases().id[0]), {"id": "id"}, "row 8, column 'id' repeats"),
+        ('x,diagnosis\n"1,234",a\n"2,345",b\n', {}, "row 2, column 'x'.*dataset.decimal"),
+        (CLEAN + "081,50,1,Lyon,benign,extra\n", {}, "row 82 has 6 cells"),
+        (CLEAN, {"label": "diagnoses"}, "Did you mean diagnosis"),
+        (CLEAN, {"label": "age"}, "cannot be the label"),
+        (CLEAN, {"positive": "sick"}, "'Malignant'"),
+        (CLEAN.replace("marker", "age"), {}, "more than one column named 'age'"),
+        (CLEAN.replace("Malignant", ""), {}, "only 'benign'"),
+        ("", {}, "is empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 45 else "",
+)
+def test_an_ambiguous_file_gets_a_message_with_the_cause_and_place(text, settings, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **settings)
+
+
+def test_a_file_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(table_files, "MAX_BYTES", 100)
+    with pytest.raises(InputError, match="over the limit"):
+        read(CLEAN)
+
+
+def test_inspect_says_what_was_read():
+    pd.concat([cases(), cases()[:1].assign(id="x")]).to_csv("cases.csv", index=False)
+    facts = dict(map(str.strip, line.split(":", 1)) for line in succeed("inspect", *own_table()).splitlines() if line)
+    assert facts["Examples"] == "81 rows x 3 features"
+    assert (facts["Unlabelled"], facts["Class Malignant"], facts["Positive class"]) == ("40", "15", "Malignant")
+    assert (facts["Text columns"], facts["Repeated rows"]) == ("1: site (3 values)", "1: x")
+    assert facts["Left out as an id"].startswith("id.")

@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import blobs
+from numpy.testing import assert_array_equal
+
+from fewlabel.data.digit_bags import digit_bags, mnist_bags
+from fewlabel.evaluation.splits import Protocol, make_split
+
+
+def given(split):
+    return set(split.train[split.y_train != -1])
+
+
+def imbalanced():
+    return replace(blobs(200), y=(np.arange(200) % 5 == 0).astype(int))
+
+
+def test_folds_are_a_stratified_partition_that_changes_with_repeat_and_seed():
+    dataset = imbalanced()
+    splits = [make_split(dataset, Protocol(), 0, fold) for fold in range(10)]
+    assert sorted(np.concatenate([split.test for split in splits])) == list(range(200))
+    for split in splits:
+        assert sorted([*split.train, *split.test]) == list(range(200))
+        assert list(np.bincount(dataset.y[split.test])) == [16, 4]
+    for other in (make_split(dataset, Protocol(), 1, 0), make_split(dataset, Protocol(seed=1), 0, 0)):
+        assert set(other.test) != set(splits[0].test)
+
+
+@pytest.mark.parametrize(
+    ("sampling", "counts"), [("balanced", [[10, 10], [64, 36]]), ("proportional", [[16, 4], [80, 20]])]
+)
+def test_smaller_budgets_are_subsets_of_larger_ones(sampling, counts):
+    dataset = imbalanced()
+    small, large = (make_split(dataset, Protocol(labels=n, sampling=sampling), 0, 3) for n in (20, 100))
+    assert given(small) < given(large)
+    assert_array_equal(small.test, large.test)
+    assert [list(np.bincount(dataset.y[list(given(split))])) for split in (small, large)] == counts
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_group_stays_on_one_side_with_its_unlabelled_examples(seed):
+    rng = np.random.default_rng(seed)
+    groups, dataset = rng.integers(0, 40, 200).astype(str), imbalanced()
+    dataset = replace(dataset, groups=groups, y=np.where(rng.random(200) < 0.4, -1, dataset.y))
+    splits = [make_split(dataset, Protocol(folds=5, seed=seed), 0, fold) for fold in range(5)]
+    assert not any(set(groups[split.train]) & set(groups[split.test]) for split in splits)
+    assert sorted(np.concatenate([split.test for split in splits])) == list(np.flatnonzero(dataset.y != -1))
+
+
+def check_generated(source, size):
+    split = make_split(source, Protocol(folds=5), 1, 2)
+    bags = split.dataset.examples
+    train, test = ({image.tobytes() for bag in bags.take(side) for image in bag} for side in (split.train, split.test))
+    assert not train & test
+    assert split.dataset.y.mean() == 0.5
+    assert [hits.any() for hits in map(split.dataset.instance_labels.__getitem__, range(len(bags)))] == list(
+        split.dataset.y
+    )
+    assert bags.sizes.mean() == pytest.approx(size, rel=0.05)
+
+
+def test_no_digit_is_on_both_sides():
+    check_generated(digit_bags("digits", 20, 5, 3, 200, 100), 20)
+
+
+def test_no_mnist_image_is_on_both_sides(real_data):
+    check_generated(mnist_bags("mnist", 10, 2, 9, 400, 200), 10)

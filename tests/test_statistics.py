@@ -1,0 +1,88 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs, cases, configured, own_table, results, run, succeed
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+from fewlabel.evaluation.comparison import COMPARED_METRICS, Paired
+from fewlabel.evaluation.fold import run_fold
+from fewlabel.evaluation.ranks import rank_methods
+from fewlabel.evaluation.splits import Protocol, make_split
+from fewlabel.evaluation.store import Store
+from fewlabel.evaluation.verdicts import twin_verdicts
+
+
+def paired(dataset, folds=5, repeats=2, labels=12):
+    places = list(np.ndindex(repeats, folds))
+    splits = [make_split(dataset, Protocol(folds, labels=labels), *place) for place in places]
+    sides = [configured("table", f"method={name}", "classifier=logistic") for name in ("bottleneck", "supervised")]
+    records = ([run_fold(*side, s, 0, *place) for s, place in zip(splits, places, strict=True)] for side in sides)
+    return Paired(*records, folds)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_variance_is_nadeau_and_bengios_and_both_tests_must_agree(n_classes):
+    pair = paired(blobs(120, n_classes, gap=1))
+    for metric in COMPARED_METRICS:
+        gains = np.array([a.scores[metric] - b.scores[metric] for a, b in zip(pair.first, pair.second, strict=True)])
+        error, comparison = gains.std(ddof=1) * (1 / 10 + 1 / 4) ** 0.5, pair.compare(metric)
+        assert comparison.gain == pytest.approx(gains.mean())
+        assert comparison.errors[0] == pytest.approx((error, 9))
+        assert comparison.p_value >= 2 * stats.t.sf(abs(gains.mean()) / error, 9) - 1e-12
+        assert (comparison.p_value < 0.05) == (abs(comparison.gain) > comparison.margin)
+        assert pair._over_examples(metric)[0] == pytest.approx(gains.mean())  # the same gain by the other route
+
+
+def test_error_over_examples_is_that_of_a_paired_t_test_and_ignores_repeats():
+    pair = paired(blobs(120, gap=1), repeats=1)
+    hits = (pair.P.argmax(axis=1) == pair.y).astype(float) - (pair.Q.argmax(axis=1) == pair.y)
+    expected = stats.sem(hits) * (1 + 12 / 96) ** 0.5, 119
+    assert pair.compare("accuracy").errors[1] == pytest.approx(expected)
+    again = ([*side, *(replace(record, repeat=1) for record in side)] for side in (pair.first, pair.second))
+    assert Paired(*again, 5).compare("accuracy").errors[1] == pytest.approx(expected)
+
+
+def test_folds_of_one_class_are_pooled():
+    dataset = blobs(60, gap=1)
+    pair = paired(replace(dataset, y=dataset.y * (np.arange(60) < 12)), folds=10, repeats=1, labels=20)
+    comparison = pair.compare("auc")
+    assert comparison.pooled
+    assert comparison.gain == pytest.approx(roc_auc_score(pair.y, pair.P[:, 1]) - roc_auc_score(pair.y, pair.Q[:, 1]))
+
+
+def test_a_real_gain_and_a_real_loss_are_found_with_holms_correction():
+    words = ["dataset=moons", "dataset.n_rows=400", "protocol.labels=4", "protocol.folds=10", "protocol.repeats=2"]
+    out = run(*words, "method=poisson,connectivity2,bottleneck_t0.8")
+    verdicts = [v for v in twin_verdicts(Store(Path("study")).results()).given if v.is_headline]
+    assert next(v.word for v in verdicts if v.cell.method == "poisson") == "helps"
+    assert "unlabelled data help poisson" in out
+    verdicts.sort(key=lambda v: v.comparison.p_value)
+    stepped = np.maximum.accumulate([n * v.comparison.p_value for n, v in zip((3, 2, 1), verdicts, strict=True)])
+    assert [v.p_value for v in verdicts] == pytest.approx(stepped.clip(max=1))
+    compared = succeed("report", "study", "--compare", "supervised", "poisson")
+    assert "supervised + svm_rbf is worse than poisson" in compared
+
+
+def test_no_verdict_without_a_twin_or_unlabelled_data():
+    out = run("dataset=wine", "method=poisson", "protocol.twins=false")
+    command = out.partition("Add it with: fewlabel ")[2].splitlines()[0]
+    assert "1 cell" in out
+    assert (
+        "against supervised" in succeed(*command.split(), "workers=1", "tracker=none", "report=false")
+        or "same as" in out
+    )
+    assert set(results().method) == {"poisson", "supervised"}
+    cases(labelled=80).to_csv("cases.csv", index=False)
+    assert "Nothing is unlabelled" in run(*own_table(), "method=poisson")
+
+
+def test_ranks():
+    scores = pd.DataFrame({"a": [3, 3, 3, 3, 3], "b": [2, 2, 2, 2, 1], "c": [1, 1, 1, 1, 2], "d": [9, 9, 9, 9, None]})
+    ranking = rank_methods(scores)
+    assert ranking.mean_ranks.to_dict() == {"a": 1, "b": 2.2, "c": 2.8}
+    assert ranking.p_value == pytest.approx(stats.chi2.sf(5 * (1 + 2.2**2 + 2.8**2 - 12), 2))
+    assert ranking.critical_difference == pytest.approx(2.343 * (12 / 30) ** 0.5, abs=1e-3)  # Demšar's table 5

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from helpers import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_moons
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+from fewlabel import ConnectivityLabeler, TopologicalLabeler
+from fewlabel.methods.sharing import sharing_fits
+from fewlabel.tabular.auto import AutoRows
+from fewlabel.tabular.committee import Committee
+from fewlabel.tabular.graph import neighbour_graph
+from fewlabel.tabular.propagation import LabelPropagation, LabelSpreading, PoissonLabeler
+from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
+from fewlabel.tabular.self_training import SelfTraining
+from fewlabel.tabular.svm import SoftmaxSVC
+from fewlabel.topology.rounds import GrowingLabeler
+
+GRAPH_LABELERS = [LabelPropagation(), LabelSpreading(), PoissonLabeler()]
+LABELERS = [TopologicalLabeler(), ConnectivityLabeler(), GrowingLabeler(), SelfTraining(), *GRAPH_LABELERS]
+
+
+def few_labels(n=120, given=12, **options):
+    dataset = blobs(n, **options)
+    return dataset.examples.frame.to_numpy(), np.where(np.arange(n) < given, dataset.y, -1), dataset.y
+
+
+@pytest.mark.parametrize("labeler", LABELERS, ids=repr)
+def test_labellers_pass_estimator_checks_and_work_in_a_pipeline(labeler):
+    check_estimator(labeler, on_skip=None)
+    X, y, truth = few_labels(gap=8, n_classes=3)
+    found = make_pipeline(StandardScaler(), labeler).fit(X, y)[-1].transduction_
+    assert_array_equal(found[:12], truth[:12])
+    assert (found != -1).mean() > 0.3
+    assert (found == truth)[found != -1].mean() > 0.9
+
+
+def iterate(step, start):
+    for _ in range(3000):
+        start = step(start)
+    return start
+
+
+def test_graph_solutions_are_the_limits_of_the_published_iterations():
+    X, y, _ = few_labels(40, 6, gap=1)
+    graph = neighbour_graph(X, 10)
+    W, Y = graph.toarray(), (y[:, None] == [0, 1]).astype(float)
+    degree, known = W.sum(axis=1, keepdims=True), y[:, None] != -1
+    assert_allclose(LabelPropagation().scores(graph, Y), iterate(lambda U: np.where(known, Y, W @ U / degree), Y), 1e-6)
+    S = W / np.sqrt(degree * degree.T)
+    assert_allclose(0.1 * LabelSpreading().scores(graph, Y), iterate(lambda U: 0.9 * S @ U + 0.1 * Y, Y), 1e-6)
+    poisson = iterate(lambda U: ((Y - 0.5) * known + W @ U) / degree, np.zeros_like(Y))
+    assert_allclose(PoissonLabeler().scores(graph, Y), poisson, atol=1e-6)
+
+
+@pytest.mark.parametrize("labeler", GRAPH_LABELERS, ids=repr)
+def test_a_row_that_no_label_reaches_abstains_at_any_scale(labeler):
+    X, y, _ = few_labels(60)
+    found = labeler.fit(1e4 * np.vstack([X, X[:20] + 1000]), np.r_[y, [-1] * 20]).transduction_
+    assert (found[:60] != -1).all()
+    assert (found[60:] == -1).all()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_svm_gives_probabilities_from_two_labels_a_class(n_classes):
+    X, _, truth = few_labels(n_classes=n_classes, gap=6)
+    given = slice(2 * n_classes)
+    svm = SoftmaxSVC().fit(X[given], truth[given])
+    assert_allclose(svm.predict_proba(X).sum(axis=1), 1)
+    assert_array_equal(svm.predict(X), SVC(break_ties=True).fit(X[given], truth[given]).predict(X))
+
+
+def test_identical_pseudo_labels_share_the_classifiers_fit():
+    X, y, _ = few_labels()
+    with sharing_fits():
+        plain, low, high = (
+            PseudoLabelClassifier(TopologicalLabeler(threshold=t), LogisticRegression()).fit(X, y).classifier_
+            for t in (None, 0.4, 0.8)
+        )
+    assert plain is low
+    assert plain is not high
+
+
+def test_committee_abstains_where_its_members_disagree():
+    X, y, _ = few_labels(200, gap=1)
+    votes = np.array([member.predict(X) for member in Committee(rounds=0).fit(X, y).members_])
+    found = Committee(rounds=1, share=1).fit(X, y).transduction_
+    assert_array_equal(found[12:], np.where((votes == votes[0]).all(axis=0), votes[0], -1)[12:])
+    assert (found == -1).any()
+
+
+def test_auto_gains_from_a_manifold_and_says_so():
+    X, truth = make_moons(600, noise=0.06, random_state=1)
+    y = np.where(np.arange(400) < 16, truth[:400], -1)
+    auto, twin = AutoRows().fit(X[:400], y), AutoRows().fit(X[:16], y[:16])
+    assert "neighbour graph" in auto.notes_[0]
+    assert auto.score(X[400:], truth[400:]) > twin.score(X[400:], truth[400:])
+
+
+def test_auto_falls_back_where_clusters_mislead():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 6)) + 3 * rng.integers(0, 2, (400, 1)) * (np.arange(6) > 0)
+    y = np.where(np.arange(400) < 80, X[:, 0] > 0, -1)
+    auto = AutoRows().fit(X, y)
+    assert "fell back" in auto.notes_[0]
+    assert_allclose(auto.predict_proba(X), AutoRows().fit(X[:80], y[:80]).predict_proba(X))
