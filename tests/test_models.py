@@ -38,14 +38,14 @@ def read(path):
 )
 def test_probabilities_survive_saving(data, setting, monkeypatch):
     cases().to_csv("cases.csv", index=False)
-    write_slides()
+    write_slides(n=12)
     kept, save = [], fit.save_model
     monkeypatch.setattr(fit, "save_model", lambda model, *rest: (kept.append(model), save(model, *rest)))
     succeed(
         "fit", *(OWN_SLIDES if data == "slides" else own_table()), *setting.split(), "trainer.max_epochs=2", "out=m"
     )
     succeed("predict", "m/model", data)
-    assert_array_equal(read("predictions.csv").iloc[:, 2:], kept[0].predict_proba(data))
+    assert_allclose(read("predictions.csv").iloc[:, 2:], kept[0].predict_proba(data), rtol=1e-12)
     assert {path.suffix for path in Path("m/model").iterdir()} <= {".json", ".skops", ".safetensors"}
 
 

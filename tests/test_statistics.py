@@ -71,10 +71,7 @@ def test_no_verdict_without_a_twin_or_unlabelled_data():
     out = run("dataset=wine", "method=poisson", "protocol.twins=false")
     command = out.partition("Add it with: fewlabel ")[2].splitlines()[0]
     assert "1 cell" in out
-    assert (
-        "against supervised" in succeed(*command.split(), "workers=1", "tracker=none", "report=false")
-        or "same as" in out
-    )
+    assert "On wine with 50 labels" in succeed(*command.split(), "workers=1", "tracker=none", "report=false")
     assert set(results().method) == {"poisson", "supervised"}
     cases(labelled=80).to_csv("cases.csv", index=False)
     assert "Nothing is unlabelled" in run(*own_table(), "method=poisson")

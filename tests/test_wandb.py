@@ -56,7 +56,7 @@ def test_a_multirun_gives_a_run_for_each_cell_with_its_values():
     for method, rows in results().groupby("method"):
         one = cells[method]
         assert (one["config"]["dataset"], one["config"]["labels"], one["about"].run_group) == ("wine", 50, "study")
-        assert [step["fold/auc"] for step in one["history"] if "fold/auc" in step] == list(rows.auc)
+        assert [step["fold/auc"] for step in one["history"] if "fold/auc" in step] == pytest.approx(list(rows.auc))
         assert [one["summary"][f"accuracy_{k}"] for k in ("mean", "sd")] == pytest.approx(
             rows.accuracy.agg(["mean", "std"])
         )

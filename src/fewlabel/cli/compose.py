@@ -11,6 +11,7 @@ from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, OverrideParseException
@@ -44,7 +45,7 @@ class Composer:
         self.config_dir = config_dir and use_config_dir(config_dir)
         search_path = create_config_search_path(str(CONF))
         if self.config_dir:
-            search_path.append("command-line", f"file://{self.config_dir}")
+            search_path.prepend("command-line", f"file://{self.config_dir}", SearchPathQuery(provider="schema"))
         self.loader = JobLoader(search_path)
         self.options = cache(self.loader.get_group_options)
         self.defaults = cache(self._defaults)
@@ -148,5 +149,5 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
-        cause = str(error.__cause__ or error).partition("\nConfig search path")[0].strip()
-        raise InputError(f"Cannot compose the settings: {cause or error}") from error
+        cause = str(error.__cause__ or error).partition("\nConfig search path")[0]
+        raise InputError(f"Cannot compose the settings: {' '.join(cause.split()) or error}") from error

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import joblib
 from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
@@ -62,7 +63,7 @@ def launch(composer: Composer, job: Job, missing: list[tuple[Plan, int, int]], s
     workers = job.settings["workers"] or (None if on_cluster else 1)  # local jobs are themselves the parallelism
     parent = None if on_cluster else os.getpid()
     function = LaunchedJob(folder / "jobs", Store(store.folder.resolve()), workers, composer.config_dir, parent)
-    context = HydraContext(config_loader=composer.loader, callbacks=Callbacks())
+    context = HydraContext(config_loader=ConfigLoaderImpl(composer.loader.get_search_path()), callbacks=Callbacks())
     launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=function, config=config)
 
     stop = threading.Event()

@@ -134,6 +134,7 @@ def _list_failures(plans: list[Plan], results: list[CellResult], store: Store) -
             print(f"\nFailed: {full_name(plan.cell)}", file=sys.stderr)
             for cause, count in causes.most_common(3):
                 print(f"  {count} of {plan.cell.folds * plan.cell.repeats} folds: {cause}", file=sys.stderr)
-            print(f"  Details: {store.path(plan.cell.cell_id, *missing[0][1:], '.failed')}", file=sys.stderr)
+            if (details := store.path(plan.cell.cell_id, *missing[0][1:], ".failed")).exists():
+                print(f"  Details: {details}", file=sys.stderr)
             status = 1
     return status

@@ -1,5 +1,6 @@
 """Verdicts: each semi-supervised cell against its twin, or any method against another."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -117,4 +118,8 @@ def _holm(verdicts: list[Verdict]) -> list[Verdict]:
 def holm(p_values: list[float]) -> list[float]:
     from statsmodels.stats.multitest import multipletests
 
-    return multipletests(p_values, method="holm")[1].tolist()
+    gc.freeze()  # statsmodels collects garbage in every call, which would take a large study seconds
+    try:
+        return multipletests(p_values, method="holm")[1].tolist()
+    finally:
+        gc.unfreeze()

@@ -65,7 +65,7 @@ class ConsistencyModule(BagModule):
     def __init__(self, settings: ConsistencyMIL, architecture: Architecture, recipe: Recipe) -> None:
         super().__init__(architecture, recipe, settings.augment)
         self.settings = settings
-        self.pooling = settings.pooling or ("lse" if settings.n_classes_ == 2 else "mean")
+        self.pooling = settings.pooling or ("lse" if settings.n_classes_ == 2 and self.inputs.images else "mean")
         self.head = nn.Linear(architecture.width, settings.n_classes_)
         self.teacher = copy.deepcopy(nn.Sequential(self.encoder, self.head)).requires_grad_(False)
         self.started = False
