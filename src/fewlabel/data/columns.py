@@ -162,7 +162,8 @@ def _gives_away(column: pd.Series, y: np.ndarray) -> bool:
 
 def _separates(values: np.ndarray, y: np.ndarray) -> bool:
     known = (y != UNLABELED) & ~np.isnan(values)
-    spans = pd.Series(values[known]).groupby(y[known]).agg(["min", "max"]).sort_values("min").to_numpy()
+    by_class = (values[known & (y == code)] for code in np.unique(y[known]))
+    spans = np.array(sorted((part.min(), part.max()) for part in by_class))
     return bool(known.sum() >= MIN_ROWS_TO_JUDGE and len(spans) > 1 and (spans[1:, 0] > spans[:-1, 1]).all())
 
 

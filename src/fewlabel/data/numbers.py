@@ -23,6 +23,8 @@ def _style(decimal: str, thousands: str) -> str:
 
 STYLES = {".": _style(r"\.", ","), ",": _style(",", r"\.")}  # by decimal mark
 _ANY = f"{STYLES['.']}|{STYLES[',']}"
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_DOT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}([eE].*)?")
 _UNIT = r"^[$€£¥] ?|^([+-])[$€£¥]| ?[%€$£]$| [^\d\s][^\s]{0,7}$"
 
 
@@ -51,6 +53,8 @@ class NumberReader:
         return values
 
     def _parse(self, column: str, required: bool) -> np.ndarray | None:
+        if (values := self._parse_plain(column)) is not None:
+            return values
         cells = self._bare(column)
         numeric = cells.str.fullmatch(_ANY).fillna(False).to_numpy(dtype=bool)
         stray = cells.notna().to_numpy() & ~numeric
@@ -69,6 +73,14 @@ class NumberReader:
         mark = self._mark(column, cells)
         plain = cells.str.replace(f"{_SPACES}|{',' if mark == '.' else '[.]'}", "", regex=True).str.replace(",", ".")
         return plain.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
+
+    def _parse_plain(self, column: str) -> np.ndarray | None:
+        """Read a column as programs write it, without the cost of the general case, which wide tables would feel."""
+        texts = ["nan" if text.lower() in self.missing else text for text in self.grid.text(column)]
+        if not all(text == "nan" or _PLAIN.fullmatch(text) for text in texts):
+            return None
+        dotted = [text for text in texts if "." in text]
+        return None if dotted and all(map(_DOT_OR_THOUSANDS.fullmatch, dotted)) else np.array(texts, dtype=float)
 
     def _bare(self, column: str) -> pd.Series:
         """Return the cells with gaps as NA, and without a unit or currency that all of them have."""

@@ -35,7 +35,7 @@ def _gallery(split: Split, bags: Bags, method: Method) -> dict[str, np.ndarray]:
     """Keep the first test bags of the last class: the same bags for every method, whatever it predicts."""
     dataset = split.dataset
     chosen = np.argsort(-dataset.y[split.test], kind="stable")[:GALLERY_BAGS]
-    evidence = {}
+    evidence: dict[str, np.ndarray] = {}
     for position, bag in zip(chosen, split.test[chosen], strict=True):
         parts = {
             "instances": bags[bag] if bags.are_images and bags.take(np.array([bag])).nbytes < GALLERY_BYTES else None,

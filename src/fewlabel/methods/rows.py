@@ -45,10 +45,14 @@ class RowEncoder(TransformerMixin, BaseEstimator):
         return self.scaler_.fit_transform(self.embedding_.fit(examples).transform(examples))
 
     def transform(self, examples: Examples) -> np.ndarray:
-        X = examples if self.table_encoder_ is None else self.table_encoder_.transform(examples)
-        if self.embedding_ is None:
-            return X
-        return self.scaler_.transform(self.embedding_.transform(X if isinstance(X, Bags) else bags_of_one(X)))
+        if isinstance(examples, Table):
+            assert self.table_encoder_ is not None
+            X = self.table_encoder_.transform(examples)
+            if self.embedding_ is None:
+                return X
+            examples = bags_of_one(X)
+        assert self.embedding_ is not None
+        return self.scaler_.transform(self.embedding_.transform(examples))
 
 
 class RowLearning(Method):

@@ -18,7 +18,7 @@ NOISE = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10])  # the variances that a proce
 MAX_LABELLED = 500  # that the Gaussian processes use; the supervised ensemble uses all
 MAX_ROWS = 5000  # that the views are fitted on
 CHUNK_VALUES = 2**19
-VIEWS = {"features": PlainView, "principal components": ComponentView, "neighbour graph": GraphView}
+VIEWS: dict[str, Any] = {"features": PlainView, "principal components": ComponentView, "neighbour graph": GraphView}
 
 
 class GaussianProcess(BaseEstimator):

@@ -86,6 +86,6 @@ class PoissonLabeler(GraphLabeler):
     """
 
     def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
-        known = Y.any(axis=1)
+        known = Y.sum(axis=1) > 0
         U = solve(laplacian(W), (Y - Y[known].mean(axis=0)) * known[:, None])
         return U - np.average(U, axis=0, weights=W.sum(axis=1))
