@@ -1,5 +1,6 @@
 """From labels as written to class codes."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ def label_key(label: object) -> str:
     >>> [label_key(label) for label in (" Benign", "BENIGN", "1.0", "+1", "-1", "01")]
     ['benign', 'benign', '1', '1', '-1', '01']
     """
-    key = " ".join(str(label).split()).casefold()
+    key = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
     whole, _, fraction = key.replace(",", ".").removeprefix("+").partition(".")
     return whole if whole.removeprefix("-").isdecimal() and not fraction.strip("0") else key
 

@@ -74,7 +74,7 @@ def read_grid(path: Path, names: Sequence[str] = (), sheet: str | None = None) -
 
 
 def _read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
     from pandas.io.common import get_handle
 
     if zipfile.is_zipfile(path):
@@ -85,10 +85,11 @@ def _read_text(path: Path) -> str:
         data = opened.handle.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} unpacks to over the limit of {MAX_BYTES // 2**30} GiB for a table.")
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None or "\0" in str(decoded):
+    # A byte-order mark, or else the first that fits. A statistical guess can take short UTF-8 for Windows text.
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV (UTF-8) or xlsx.")
-    return str(decoded).removeprefix("\ufeff").removesuffix("\x1a")
+    return text.removesuffix("\x1a")
 
 
 def _rows(text: str, path: Path) -> Iterator[Row]:
