@@ -40,7 +40,8 @@ def test_variance_is_nadeau_and_bengios_and_both_tests_must_agree(n_classes):
 def test_error_over_examples_is_that_of_a_paired_t_test_and_ignores_repeats():
     pair = paired(blobs(120, gap=1), repeats=1)
     hits = (pair.P.argmax(axis=1) == pair.y).astype(float) - (pair.Q.argmax(axis=1) == pair.y)
-    expected = stats.sem(hits) * (1 + 12 / 96) ** 0.5, 119
+    weaker = min(np.mean([record.scores["auc"] for record in side]) for side in (pair.first, pair.second))
+    expected = stats.sem(hits) * (1 + 4 * (1 - weaker) * 12 / 96) ** 0.5, 119
     assert pair.compare("accuracy").errors[1] == pytest.approx(expected)
     again = ([*side, *(replace(record, repeat=1) for record in side)] for side in (pair.first, pair.second))
     assert Paired(*again, 5).compare("accuracy").errors[1] == pytest.approx(expected)

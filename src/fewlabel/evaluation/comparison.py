@@ -54,6 +54,7 @@ class Paired:
         self.pooled = any(len(np.unique(record.y_true)) < self.n_classes for record in first)
         units = [record.repeat if self.pooled else number for number, record in enumerate(first)]
         self.unit = np.repeat(units, [len(record.y_true) for record in first])  # the rows that are scored together
+        self.placements = self._placements(self.P), self._placements(self.Q)
 
     def compare(self, metric: str) -> Comparison:
         gain, example_error = self._over_examples(metric)
@@ -83,18 +84,28 @@ class Paired:
         variance = np.square(np.bincount(groups, influence)).sum()
         parts, dfs = np.array(df_terms).T
         df = parts.sum() ** 2 / (parts**2 / dfs).sum() if parts.any() else dfs.min()  # Welch and Satterthwaite
-        # A test example also trains the models that score the others. For learners near chance that doubles the
-        # variance if every label is used, and it matters less the smaller the share that is.
-        share = min(1.0, np.mean([record.n_labelled for record in self.first]) / (len(values) * (1 - 1 / self.folds)))
         if gain and not variance:  # every example moved alike, so fall back on the resolution of one example
             variance = (weights / np.maximum(np.bincount(strata, minlength=len(weights)), 1)).max() ** 2
-        return float(gain / self._overcount(metric)), (float(np.sqrt(variance * (1 + share))), float(df))
+        return float(gain / self._overcount(metric)), (
+            float(np.sqrt(variance * self._inflation(len(values)))),
+            float(df),
+        )
+
+    def _inflation(self, n_examples: int) -> float:
+        """Allow for each test example also training the models that score the others.
+
+        At chance, with every label used, that doubles the variance and fattens the tails: simulations keep their
+        level at a factor of 3. It matters less the better the weaker learner is, and the fewer labels are used.
+        """
+        used = np.mean([record.n_labelled for record in self.first]) / (n_examples * (1 - 1 / self.folds))
+        auc = min((np.bincount(self.y, side) / np.bincount(self.y)).sum() / 2 for side in self.placements)
+        return float(1 + 2 * min(1.0, used) * min(1.0, 2 - 2 * auc))
 
     def _contributions(self, metric: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each row's part in the gain and its stratum, and the weight of each stratum's mean."""
         k = self.n_classes
         if metric == "auc":
-            return self._placements(self.P) - self._placements(self.Q), self.y, np.ones(k)
+            return np.subtract(*self.placements), self.y, np.ones(k)
         hits = (self.P.argmax(axis=1) == self.y).astype(float) - (self.Q.argmax(axis=1) == self.y)
         if metric == "accuracy":
             return hits, np.zeros_like(self.y), np.ones(1)

@@ -4,6 +4,7 @@ import copy
 import json
 import shutil
 import uuid
+import zipfile
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -37,7 +38,7 @@ def save_model(model: Model, folder: Path, versions: dict[str, str]) -> None:
     draft.mkdir(parents=True)
     try:
         (draft / "model.json").write_text(json.dumps({"format": FORMAT_VERSION, **about}, indent=1))
-        skops.io.dump(method, draft / "estimator.skops")
+        skops.io.dump(method, draft / "estimator.skops", compression=zipfile.ZIP_DEFLATED)
         if weights:
             (draft / "weights.safetensors").write_bytes(safetensors.numpy.save(weights))
         if folder.exists():
