@@ -90,7 +90,8 @@ class ConsistencyModule(BagModule):
         else:
             surprise = layout.sum(F.softplus(s)).clamp(min=1e-12)  # −log Π(1 − p_k)
             log_odds = surprise + (-torch.expm1(-surprise)).log()
-        return torch.stack([torch.zeros_like(log_odds), log_odds], dim=1), layout.softmax(s)
+        # Weights follow the instances' probabilities. By their odds, one would leave the rest of a heatmap dark.
+        return torch.stack([torch.zeros_like(log_odds), log_odds], dim=1), layout.softmax(F.logsigmoid(s))
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
         layout = batch.labelled.layout
