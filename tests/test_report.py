@@ -63,6 +63,8 @@ def test_every_figure_is_there_as_png_and_pdf(study):
     for path in study.glob("report/figures/*.png"):
         assert np.asarray(Image.open(path).convert("L")).std() > 5
         assert path.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+    gallery = np.asarray(Image.open(study / "report/figures/attention_1.png").convert("L"))
+    assert (gallery < 50).mean() > 0.1  # the digits' black ground fills much of it
 
 
 def test_the_page_stands_alone_in_a_browser_and_users_text_stays_text(study, tmp_path):

@@ -117,7 +117,7 @@ def _strip(ax: Axes, images: np.ndarray, slots: int) -> None:
     joined = np.concatenate(list(images), axis=2).transpose(1, 2, 0)
     _show(ax, joined)
     ax.images[-1].set_extent((0, len(images), 0, 1))
-    ax.set_xlim(0, slots)
+    ax.set(xlim=(0, slots), ylim=(0, 1), anchor="E")
 
 
 def _gallery(records: dict[str, FoldRecord], bags: list[int]) -> Figure:
@@ -142,7 +142,7 @@ def _reconstructions(records: dict[str, FoldRecord]) -> Figure:
     strips = {name: record.evidence[f"bag{bag}_redrawn"] for name, record in records.items()}
     n = len(first.evidence[f"bag{bag}_redrawn"])
     strips = {"instance": first.evidence[f"bag{bag}_instances"][:n]} | strips
-    figure, axes = panels(len(strips), 1, (1.5 + 0.6 * n, 0.7))
+    figure, axes = panels(len(strips), 1, (1.5 + 0.6 * n, 0.62))
     for ax, (name, images) in zip(axes, strips.items(), strict=True):
         _strip(ax, images, n)
         ax.set_ylabel(wrapped(name, 22), rotation=0, horizontalalignment="right", verticalalignment="center")
