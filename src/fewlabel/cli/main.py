@@ -1,6 +1,7 @@
 """The `fewlabel` command. It imports nothing heavy until a subcommand needs it."""
 
 import argparse
+import os
 import signal
 import sys
 import textwrap
@@ -98,6 +99,8 @@ def _terminate(number: int, frame: FrameType | None) -> NoReturn:
 
 def main(argv: list[str] | None = None) -> int:
     arguments = parse(sys.argv[1:] if argv is None else argv)
+    # OpenMP's threads spin while they wait, which makes a fit many times slower if another program holds a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     before = signal.signal(signal.SIGTERM, _terminate)
     try:
         return import_module(f"fewlabel.cli.{arguments.command}").main(arguments)
