@@ -1,5 +1,5 @@
 # @package _global_
-# Both families of methods on data that scikit-learn ships, in about two minutes. `make run` runs it.
+# Both families of methods on data that scikit-learn ships. `make run` runs it.
 hydra:
   sweeper:
     params:
@@ -9,6 +9,3 @@ hydra:
 protocol:
   folds: 5
   repeats: 1
-
-trainer:
-  max_epochs: 60
