@@ -23,6 +23,7 @@ SAVED = {
     "padded_title.csv": f"Study export;;;;\n;;;;\n{GERMAN};;;;\n".encode(),
     "empty_rows.csv": CLEAN.replace("\n", "\n\n,,,,\n", 9).encode(),
     "dashes.csv": CLEAN.replace("\n", "\n,-,-,,\n", 1).encode(),
+    "wide_spaces.csv": f"{CLEAN}\u3000,,\u2009,,\n".encode(),
     "minus_signs.csv": CLEAN.replace(",-", ",−").encode(),
     "decomposed_accents.csv": CLEAN.replace("ü", "u\u0308", 3).encode(),
     "trailing.csv": CLEAN.replace("\n", ",\n").encode(),

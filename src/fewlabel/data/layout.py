@@ -24,7 +24,7 @@ def to_cells(rows: Sequence[Row], width: int) -> pd.DataFrame:
 
 
 def find_table(rows: Iterable[Row], source: str, names: Sequence[str]) -> Grid:
-    filled = ((number, cells) for number, cells in rows if any(cell.strip(" \t\u00a0-–—") for cell in cells))
+    filled = ((number, cells) for number, cells in rows if any(cell.strip().strip("-–—") for cell in cells))
     head = list(itertools.islice(filled, HEAD_ROWS))
     if not head:
         raise InputError(f"{source} is empty.")
