@@ -1,0 +1,111 @@
+"""Store what this version writes in formats/, for every later version to open: `python tests/store_formats.py`.
+
+The archive holds its inputs, a study with its report, and a model of every family with its predictions.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from helpers import OWN_SLIDES, cases, own_table, run, succeed, witness_bags, write_slides
+from PIL import Image
+
+from fewlabel.evaluation import store
+from fewlabel.models import storage
+
+FORMATS = Path(__file__).resolve().parent / "formats"
+CURRENT = f"records{store.FORMAT_VERSION}_models{storage.FORMAT_VERSION}"
+BRIEFLY = "trainer.max_epochs=3"
+
+
+def images(folder):
+    return ["dataset=bags", f"dataset.path={folder}", "dataset.labels=image_labels.csv"]
+
+
+DATA = {
+    "cases.csv": own_table(),
+    "three.csv": own_table("three.csv"),
+    "slides": OWN_SLIDES,
+    "long.csv": ["dataset=bags", "dataset.path=long.csv"],
+    "grey": images("grey"),
+    "colour": images("colour"),
+    "digits": images("digits"),
+    "nuclei": images("nuclei"),
+}
+LABELLERS = [
+    *("supervised", "all_labels", "bottleneck", "wasserstein_t0.8", "wasserstein_rounds", "connectivity"),
+    *("connectivity1", "label_propagation", "label_spreading", "poisson", "self_training"),
+]
+MODELS = {
+    "cases.csv": [
+        *(f"method={name}" for name in (*LABELLERS, "committee", "auto", "ad_mil")),
+        *(f"method=poisson classifier={name}" for name in ("svm", "logistic", "random_forest", "mlp")),
+        "method=supervised classifier.C=[0.1,10]",
+    ],
+    "three.csv": ["method=auto", "method=committee", "method=supervised", "method=poisson classifier=logistic"],
+    "slides": [
+        *(f"method={name}" for name in ("auto", "ad_mil", "ssmilvae", "consistency_mil", "poisson")),
+        "method=ad_mil method.pooling=max prelabel=poisson",
+        "method=consistency_mil method.pooling=noisy_or",
+        "method=poisson embedding=vae",
+    ],
+    "long.csv": ["method=ad_mil method.pooling=attention"],
+    "grey": [
+        *(f"method={name}" for name in ("auto", "ssmilvae", "consistency_mil", "supervised")),
+        "method=ad_mil method.pooling=mean",
+        "method=supervised embedding=vae",
+    ],
+    "colour": [
+        "method=ssmilvae",
+        "method=supervised embedding=pretrained embedding.size=32",
+        "method=ad_mil embedding=pretrained embedding.size=32",
+    ],
+    "digits": ["method=ad_mil"],
+    "nuclei": ["method=ad_mil"],
+}
+
+
+def write_inputs():
+    cases(60, 30).to_csv("cases.csv", index=False)
+    rng, y = np.random.default_rng(0), np.arange(120) % 3
+    angle = 2 * np.pi * rng.random(120)
+    rings = pd.DataFrame({"u": (1 + 2 * y) * np.cos(angle), "v": (1 + 2 * y) * np.sin(angle)}).round(3)
+    rings.assign(diagnosis=np.where(np.arange(120) < 24, np.array(list("abc"))[y], "")).to_csv("three.csv", index=False)
+    write_slides(n=16)
+    source = witness_bags(12)
+    long = pd.DataFrame(np.concatenate(list(source.examples)).round(3)).add_prefix("f")
+    sizes = source.examples.sizes
+    long.assign(bag=np.repeat(source.ids, sizes), label=np.repeat(source.y, sizes)).to_csv("long.csv", index=False)
+    for folder, shape in {"grey": (8, 8), "colour": (8, 8, 3), "digits": (20, 20), "nuclei": (20, 20, 3)}.items():
+        for bag, number in np.ndindex(8, 2):
+            Path(folder, f"b{bag}").mkdir(parents=True, exist_ok=True)
+            pixels = rng.integers(0, 128 + 127 * (bag % 2), shape, dtype=np.uint8)
+            Image.fromarray(pixels).save(Path(folder, f"b{bag}", f"patch_{20 * number}_0.png"))
+    Path("image_labels.csv").write_text("slide,label\n" + "".join(f"b{n},{'ab'[n % 2]}\n" for n in range(6)))
+
+
+def main():
+    os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        write_inputs()
+        run(*own_table(), "method=poisson,auto", "classifier=svm,logistic")
+        run(*OWN_SLIDES, "method=ssmilvae,ad_mil", BRIEFLY, "report=true")
+        listed = {}
+        for data, settings in ((data, settings) for data, same in MODELS.items() for settings in same):
+            folder = f"models/{len(listed):02}"
+            succeed("fit", *DATA[data], *settings.split(), BRIEFLY, f"out={folder}")
+            succeed("predict", f"{folder}/model", data, "--out", f"{folder}/predictions.csv")
+            if data != "slides" or settings != "method=ad_mil":
+                shutil.rmtree(f"{folder}/predictions_heatmaps", ignore_errors=True)
+            listed[folder] = {"data": data, "settings": settings}
+        Path("models.json").write_text(json.dumps(listed, indent=1))
+        shutil.make_archive(str(FORMATS / CURRENT), "xztar")
+
+
+if __name__ == "__main__":
+    main()
