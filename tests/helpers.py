@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -129,3 +130,8 @@ def write_slides(folder=Path("slides"), n=24):
 
 
 OWN_SLIDES = ["dataset=bags", "dataset.path=slides", "dataset.labels=labels.csv"]
+
+
+def answers(message):
+    """Return the settings that a question offers for each answer, as a shell would split them."""
+    return [shlex.split(line.rpartition(", add: ")[2]) for line in message.splitlines() if ", add: " in line]

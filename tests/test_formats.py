@@ -44,7 +44,7 @@ def test_a_stored_study_opens_whole(archive, unpacked):
     assert list(Path("study/report/figures").glob("attention*"))
 
 
-@pytest.mark.parametrize(("archive", "folder", "data"), stored_models())
+@pytest.mark.parametrize(("archive", "folder", "data"), list(stored_models()))
 def test_a_stored_model_predicts_as_it_did(archive, folder, data, unpacked):
     kept = unpacked[archive]
     succeed("predict", kept / folder / "model", kept / data)

@@ -1,5 +1,9 @@
 """Errors that the command prints as one message, without a traceback."""
 
+import re
+import shlex
+from collections.abc import Mapping
+
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names the cause and the fix."""
@@ -7,3 +11,42 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """A fit gave nothing that may be scored, such as a non-finite loss."""
+
+
+class Question(InputError):
+    """The data cannot settle something that changes the result. `answers` maps each answer to its dataset settings.
+
+    >>> print(Question("Is ND a gap?", {"If it is": {"missing": ["ND", "not done"]}, "If not": {"drop": ["crp"]}}))
+    Is ND a gap?
+      If it is, add: 'dataset.missing=[ND,"not done"]'
+      If not, add: 'dataset.drop=[crp]'
+    """
+
+    def __init__(self, cause: str, answers: Mapping[str, Mapping[str, object]]) -> None:
+        super().__init__(cause, answers)
+        self.cause, self.answers = cause, answers
+
+    def __str__(self) -> str:
+        lines = [
+            f"  {answer}, add: {' '.join(as_typed(f'dataset.{key}', value) for key, value in settings.items())}"
+            for answer, settings in self.answers.items()
+        ]
+        return "\n".join([self.cause, *lines])
+
+
+def as_typed(key: str, value: object) -> str:
+    """Write a setting so that it can be pasted into a shell.
+
+    >>> as_typed("dataset.group", "Patient No"), as_typed("dataset.transpose", True)
+    ("'dataset.group=Patient No'", 'dataset.transpose=true')
+    """
+    if isinstance(value, list | tuple):
+        items = (_quoted(str(item), r"[^-+.@/<>=%#?*:\w]") for item in value)
+        text = f"[{','.join(items)}]"
+    else:
+        text = str(value).lower() if isinstance(value, bool) else _quoted(str(value), r"""^['"]|.,|,.|^null$""")
+    return shlex.quote(f"{key}={text}")
+
+
+def _quoted(text: str, needs_quotes: str) -> str:
+    return '"{}"'.format(text.replace('"', '""')) if re.search(needs_quotes, text) else text

@@ -11,13 +11,11 @@ from fewlabel.data.classes import label_key
 from fewlabel.data.found_bags import some
 from fewlabel.data.grid import TEXT, Grid, name_key
 from fewlabel.data.numbers import NumberReader, looks_numeric
+from fewlabel.data.options import Names, Options
 from fewlabel.errors import InputError
 from fewlabel.labels import UNLABELED
 
-Names = Sequence[object] | None
-
 LABEL_NAMES = ("label", "class")
-GROUP_NAMES = ("patient_id", "patientid", "case_id", "caseid")
 MAX_CLASSES = 100
 MIN_ROWS_TO_JUDGE = 20  # with fewer, distinct values or a perfect match may be chance
 _ID_NAME = re.compile(r"(.*[_.-])?(id|uid|uuid)|id_.*|index|row|row_?(no|num|number)|unnamed:?_\d+|#")
@@ -30,9 +28,9 @@ def label_column(grid: Grid, label: object) -> str:
     return (label is None and grid.find(LABEL_NAMES)) or grid.column(label, "dataset.label")
 
 
-def read_labels(grid: Grid, column: str, missing: Names, classes: Names) -> list[str]:
+def read_labels(grid: Grid, column: str, options: Options) -> list[str]:
     """Return the labels as written, with the marks for "no label" made blank."""
-    labels = grid.text(column)
+    labels, missing, classes = grid.text(column), options.missing, options.classes
     keys = {label: label_key(label) for label in set(labels)}
     present = set(keys.values())
     if len(present) > MAX_CLASSES or (
@@ -58,21 +56,6 @@ def read_labels(grid: Grid, column: str, missing: Names, classes: Names) -> list
     if found := sorted(label for label, key in keys.items() if key in blanks):
         grid.notes.append(f"Read the label {some(map(repr, found))} as unlabelled.")
     return ["" if keys[label] in blanks else label for label in labels]
-
-
-def group_column(grid: Grid, group: object) -> str | None:
-    if group is not None:
-        return None if group == "none" and not grid.find(["none"]) else grid.column(group, "dataset.group")
-    if found := grid.find(GROUP_NAMES):
-        grid.notes.append(
-            f"Examples with the same {found} stay on one side of each fold (dataset.group=none turns it off)."
-        )
-    return found
-
-
-def group_names(written: Sequence[str], ids: Sequence[str]) -> np.ndarray:
-    """An example with no group is a group of its own."""
-    return np.array([label_key(group) or f"(alone) {name}" for group, name in zip(written, ids, strict=True)])
 
 
 def check_ids(grid: Grid, column: str) -> np.ndarray:

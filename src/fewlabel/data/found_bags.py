@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.data.classes import label_key
 from fewlabel.data.examples import Bags
 from fewlabel.errors import InputError
 
@@ -62,3 +63,14 @@ def members(bag_ids: np.ndarray) -> dict[str, np.ndarray]:
     codes, names = pd.factorize(bag_ids)
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     return dict(zip(map(str, names), rows, strict=True))
+
+
+def one_each(where: object, rows: dict[str, np.ndarray], what: str, values: Sequence[str]) -> list[str]:
+    """Return the one value that each bag's rows give, some of which may be blank."""
+    found = {
+        bag: {label_key(value): value for value in sorted({values[row] for row in inside}) if value}
+        for bag, inside in rows.items()
+    }
+    conflicts = [f"{bag} ({' and '.join(forms.values())})" for bag, forms in found.items() if len(forms) > 1]
+    refuse(where, {f"conflicting {what}": conflicts})
+    return [next(iter(forms.values()), "") for forms in found.values()]

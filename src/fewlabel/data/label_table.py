@@ -9,10 +9,10 @@ import numpy as np
 
 from fewlabel.data import columns
 from fewlabel.data.classes import label_key
-from fewlabel.data.columns import Names
-from fewlabel.data.found_bags import members, refuse, some
+from fewlabel.data.found_bags import members, one_each, refuse, some
 from fewlabel.data.grid import Grid
-from fewlabel.data.long_bags import one_each
+from fewlabel.data.options import Options
+from fewlabel.data.subjects import subject_column
 from fewlabel.errors import InputError
 
 # Only known endings are removed, because ids hold dots too.
@@ -33,9 +33,7 @@ def slide_key(name: str) -> str:
     return _ENDINGS.sub("", unicodedata.normalize("NFC", name).strip()).casefold()
 
 
-def match_labels(
-    grid: Grid, ids: Sequence[str], label: object, id: object, group: object, classes: Names, missing: Names
-) -> Matched:
+def match_labels(grid: Grid, ids: Sequence[str], options: Options) -> Matched:
     """Return each bag's label and group. A bag with no row is unlabelled."""
     keys = [slide_key(name) for name in ids]
     refuse(
@@ -46,13 +44,14 @@ def match_labels(
             ]
         },
     )
-    id_at = _id_column(grid, set(keys), ids) if id is None else grid.column(id, "dataset.id")
+    id_at = _id_column(grid, set(keys), ids) if options.id is None else grid.column(options.id, "dataset.id")
     written = grid.text(id_at)
-    labels = columns.read_labels(grid, columns.label_column(grid, label), missing, classes)
+    label_at = columns.label_column(grid, options.label)
+    labels = columns.read_labels(grid, label_at, options)
     rows = members(np.array([slide_key(name) for name in written]))
     named = {written[inside[0]] or f"row {grid.cells.index[inside[0]]}": inside for inside in rows.values()}
     label_of = dict(zip(rows, one_each(grid.source, named, "labels", labels), strict=True))
-    wanted = {label_key(name) for name in classes or labels} - {""}
+    wanted = {label_key(name) for name in options.classes or labels} - {""}
     absent = rows.keys() - set(keys)
     lost = [name for key, name in zip(rows, named, strict=True) if key in absent and label_key(label_of[key]) in wanted]
     refuse(grid.source, {"labelled, but with no file": lost})
@@ -60,7 +59,7 @@ def match_labels(
         grid.notes.append(
             f"{len(unlisted)} bags have no row in {grid.source}, and are unlabelled: {some(unlisted, 3)}."
         )
-    group_at = columns.group_column(grid, group)
+    group_at = subject_column(grid, options, [id_at, label_at], labels)
     groups = None
     if group_at:
         group_of = dict(zip(rows, one_each(grid.source, named, "groups", list(grid.text(group_at))), strict=True))

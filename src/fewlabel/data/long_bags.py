@@ -1,18 +1,20 @@
 """Bags from a long table: a row for each instance, and a column that names its bag."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fewlabel.data import columns
 from fewlabel.data.classes import label_key
-from fewlabel.data.columns import Names
 from fewlabel.data.examples import Bags
-from fewlabel.data.found_bags import FoundBags, checked_bags, members, refuse, some
+from fewlabel.data.found_bags import FoundBags, checked_bags, members, one_each, some
 from fewlabel.data.grid import Grid
 from fewlabel.data.numbers import NumberReader
+from fewlabel.data.options import Options
+from fewlabel.data.subjects import subject_column
+from fewlabel.data.table_files import read_grid
 from fewlabel.errors import InputError
 from fewlabel.labels import UNLABELED
 
@@ -20,18 +22,19 @@ BAG_NAMES = ("bag_id", "bag", "bagid")
 COORDINATE_NAMES = (("coord_x", "x_coord"), ("coord_y", "y_coord"))
 
 
-def long_bags(
-    grid: Grid,
-    numbers: NumberReader,
-    bag: str,
-    label: str | None,
-    labels: list[str],
-    group: object,
-    drop: Names,
-    keep: Names,
-) -> FoundBags:
-    """Read the bags, whose features are the number columns that have no other role."""
-    group_at = columns.group_column(grid, group)
+def read_long_table(path: Path, bag: object, options: Options, labelled: bool) -> FoundBags:
+    """Read the bags, whose features are the number columns that have no other role.
+
+    Unless it is `labelled`, the labels and groups come from another table.
+    """
+    grid = read_grid(path, columns.expected(options.label, bag, options.group), options.sheet)
+    _refuse_other_tables(grid, bag)
+    usual = grid.cells.columns[[0, -1]] if path.suffix.lower() == ".arff" else (grid.find(BAG_NAMES), None)
+    bag = grid.column(usual[0] if bag is None else bag, "dataset.bag")
+    label = columns.label_column(grid, usual[1] if options.label is None else options.label) if labelled else None
+    labels = columns.read_labels(grid, label, options) if label else [""] * len(grid.cells)
+    numbers, drop, keep = NumberReader(grid, options.decimal, options.missing), options.drop, options.keep
+    group_at = subject_column(grid, options if labelled else replace(options, group=None), [], [])
     rows = bag_rows(grid, bag)
     bag_labels, bag_groups = (
         one_each(grid.source, rows, what, values)
@@ -48,7 +51,9 @@ def long_bags(
         grid.notes.append(f"Left out as text, since instances are numbers: {some(frame.columns.drop(names))}.")
     if not names:
         raise InputError(f"{grid.source} has no column of numbers to describe its instances.")
-    reading = {"bag": bag} | (columns.positions(grid, label) if label else {})
+    reading = {"bag": bag, "missing": options.missing, "decimal": options.decimal} | (
+        columns.positions(grid, label) if label else {}
+    )
     found = pack(grid, numbers, rows, frame[names])
     return replace(found, labels=bag_labels, groups=bag_groups if group_at else None, reading=reading)
 
@@ -76,12 +81,15 @@ def coordinate_columns(grid: Grid) -> list[str]:
     return found if len(found) == 2 else []
 
 
-def one_each(where: object, rows: dict[str, np.ndarray], what: str, values: Sequence[str]) -> list[str]:
-    """Return the one value that each bag's rows give, some of which may be blank."""
-    found = {
-        bag: {label_key(value): value for value in sorted({values[row] for row in inside}) if value}
-        for bag, inside in rows.items()
-    }
-    conflicts = [f"{bag} ({' and '.join(forms.values())})" for bag, forms in found.items() if len(forms) > 1]
-    refuse(where, {f"conflicting {what}": conflicts})
-    return [next(iter(forms.values()), "") for forms in found.values()]
+def _refuse_other_tables(grid: Grid, bag: object) -> None:
+    """Say what the tables that lie beside whole-slide features are."""
+    if bag is None and grid.find(["train"]) and grid.find(["test"]):
+        raise InputError(
+            f"{grid.source} describes a train/test split and holds no features. fewlabel makes its own folds: give the "
+            "folder of features as dataset.path, and a table with a row for each slide and its label as dataset.labels."
+        )
+    if bag is None and (column := grid.find(["slide_id"])) and grid.cells[column].is_unique:
+        raise InputError(
+            f"{grid.source} is a label table, with a row for each slide. Give it as dataset.labels, and the folder of "
+            "features as dataset.path."
+        )

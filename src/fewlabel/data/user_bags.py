@@ -8,15 +8,14 @@ import numpy as np
 from fewlabel.data import columns
 from fewlabel.data.bag_files import FEATURE_SUFFIXES
 from fewlabel.data.classes import code_labels
-from fewlabel.data.columns import Names
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.folder_bags import bag_paths, scan_bags
 from fewlabel.data.found_bags import FoundBags
-from fewlabel.data.grid import Grid
 from fewlabel.data.label_table import match_labels
-from fewlabel.data.long_bags import BAG_NAMES, long_bags
+from fewlabel.data.long_bags import read_long_table
 from fewlabel.data.mat_bags import read_mat_bags
-from fewlabel.data.numbers import NumberReader
+from fewlabel.data.options import Names, Options
+from fewlabel.data.subjects import group_names
 from fewlabel.data.table_files import existing, read_grid, stem
 from fewlabel.errors import InputError
 
@@ -41,7 +40,23 @@ def load_bags(
     decimal: str | None = None,
     sheet: str | None = None,
     image_size: int | None = None,
+    merge: Names = None,
+    numeric: Names = None,
 ) -> Dataset:
+    options = Options(
+        label=label,
+        id=id,
+        group=group,
+        positive=positive,
+        classes=classes,
+        merge=merge,
+        drop=drop,
+        keep=keep,
+        numeric=numeric,
+        missing=missing,
+        decimal=decimal,
+        sheet=sheet,
+    )
     source = existing(path, "dataset.path")
     table = labels and read_grid(existing(labels, "dataset.labels"), columns.expected(label, id, group), sheet)
     if is_per_bag(source):
@@ -54,41 +69,19 @@ def load_bags(
                 else f"holds {len(paths)} bags. Give"
             )
             raise InputError(f"{source} {what} the table of their labels as dataset.labels=labels.csv.")
-        matched = match_labels(table, list(paths), label, id, group, classes, missing)  # before the slow scan
+        matched = match_labels(table, list(paths), options)  # before the slow scan
         found = scan_bags(source, paths, image_size)
     else:
         if source.suffix.lower() == ".mat":
             found = read_mat_bags(source)
         else:
-            grid = read_grid(source, columns.expected(label, bag, group), sheet)
-            _refuse_other_tables(grid, bag)
-            usual = grid.cells.columns[[0, -1]] if source.suffix.lower() == ".arff" else (grid.find(BAG_NAMES), None)
-            bag_at = grid.column(usual[0] if bag is None else bag, "dataset.bag")
-            label_at = None if table else columns.label_column(grid, usual[1] if label is None else label)
-            texts = columns.read_labels(grid, label_at, missing, classes) if label_at else [""] * len(grid.cells)
-            numbers = NumberReader(grid, decimal, missing)
-            found = long_bags(grid, numbers, bag_at, label_at, texts, None if table else group, drop, keep)
-        matched = match_labels(table, found.ids, label, id, group, classes, missing) if table else None  # type: ignore[assignment]
+            found = read_long_table(source, bag, options, labelled=not table)
+        matched = match_labels(table, found.ids, options) if table else None  # type: ignore[assignment]
     if table:
         found = replace(
             found, labels=matched.labels, groups=matched.groups or found.groups, notes=found.notes + table.notes
         )
-    found.reading.update(missing=missing, decimal=decimal)
     return _dataset(found, str(name or stem(source)), positive, classes)
-
-
-def _refuse_other_tables(grid: Grid, bag: object) -> None:
-    """Say what the tables that lie beside whole-slide features are."""
-    if bag is None and grid.find(["train"]) and grid.find(["test"]):
-        raise InputError(
-            f"{grid.source} describes a train/test split and holds no features. fewlabel makes its own folds: give the "
-            "folder of features as dataset.path, and a table with a row for each slide and its label as dataset.labels."
-        )
-    if bag is None and (column := grid.find(["slide_id"])) and grid.cells[column].is_unique:
-        raise InputError(
-            f"{grid.source} is a label table, with a row for each slide. Give it as dataset.labels, and the folder of "
-            "features as dataset.path."
-        )
 
 
 def _dataset(found: FoundBags, name: str, positive: object, classes: Names) -> Dataset:
@@ -99,7 +92,7 @@ def _dataset(found: FoundBags, name: str, positive: object, classes: Names) -> D
         coding.y,
         coding.classes,
         np.array(found.ids)[coding.keep],
-        None if found.groups is None else columns.group_names(found.groups, found.ids)[coding.keep],
+        None if found.groups is None else group_names(found.groups, found.ids)[coding.keep],
         coords=None if found.coords is None else [found.coords[position] for position in coding.keep],
         notes=(*found.notes, *coding.notes),
         reading=found.reading,
