@@ -1,0 +1,25 @@
+"""Merging several ways of saying which examples belong together."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+
+def joined(*groupings: np.ndarray) -> np.ndarray:
+    """Return groups in which examples are together if any grouping, or a chain of them, has them together.
+
+    Each grouping has a value for each example. A merged group takes the name that its first example has in the first.
+
+    >>> joined(np.array(["a", "b", "b", "c"]), np.array([1, 1, 2, 3])).tolist()
+    ['a', 'a', 'a', 'c']
+    """
+    n = len(groupings[0])
+    examples, leaders = np.tile(np.arange(n), len(groupings)), np.concatenate(list(map(_first_alike, groupings)))
+    links = coo_array((np.ones(len(examples)), (examples, leaders)), shape=(n, n))
+    return np.asarray(groupings[0])[_first_alike(connected_components(links, directed=False)[1])]
+
+
+def _first_alike(values: np.ndarray) -> np.ndarray:
+    """Return, for each value, the position at which it first occurs."""
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    return first[codes]
