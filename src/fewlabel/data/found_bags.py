@@ -1,6 +1,6 @@
 """Bags as a file gave them, before their labels are coded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +22,7 @@ class FoundBags:
     coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
     reading: dict[str, Any] = field(default_factory=dict)
+    content_keys: list[str] | None = None  # given by lazy readers, so that no bag is read twice
 
 
 def some(names: Iterable[object], limit: int = 8) -> str:
@@ -66,9 +67,13 @@ def members(bag_ids: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def one_each(where: object, rows: dict[str, np.ndarray], what: str, values: Sequence[str]) -> list[str]:
-    """Return the one value that each bag's rows give, some of which may be blank."""
+    """Return the one value that each bag's rows give, some of which may be blank.
+
+    Labels come in one spelling each, and AA and aa may be two. Other values are compared by `label_key`.
+    """
+    key: Callable[[str], str] = str if what == "labels" else label_key
     found = {
-        bag: {label_key(value): value for value in sorted({values[row] for row in inside}) if value}
+        bag: {key(value): value for value in sorted({values[row] for row in inside}) if value}
         for bag, inside in rows.items()
     }
     conflicts = [f"{bag} ({' and '.join(forms.values())})" for bag, forms in found.items() if len(forms) > 1]
