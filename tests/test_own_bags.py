@@ -265,6 +265,13 @@ def test_a_bag_with_no_row_stays_with_the_patient_that_its_name_shows(pattern, p
     assert together(load()) == [[listed[3], pattern.format(n=12, k="b")]]
 
 
+def test_random_names_show_no_patient():
+    names = [np.random.default_rng(seed).bytes(8).hex() for seed in range(400)]
+    write_bags(names)
+    write_labels(names[:8])
+    assert load().groups is None
+
+
 def test_tcga_barcodes_are_patients_without_a_column():
     names = ["TCGA-A1-0001-01Z-DX1", "TCGA-A1-0001-01Z-DX2", "TCGA-A1-0002-01Z-DX1"]
     write_bags(names)

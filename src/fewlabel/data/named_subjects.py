@@ -31,7 +31,9 @@ def completed(names: Sequence[str], group_of: dict[str, str]) -> list[str]:
     known = {name: group for name, group in group_of.items() if group}
     if all(name in known for name in names):
         return [known[name] for name in names]
-    readers: list[GroupReader] = [known.get, _by_quoting(known), _by_start(known, _words), _by_start(known, _runs)]
+    readers: list[GroupReader] = [known.get, _by_quoting(known), _by_start(known, _words)]
+    if len({len(_runs(name)) for name in known}) == 1:  # as in P12a; the first runs of random names agree by chance
+        readers.append(_by_start(known, _runs))
     return [next(filter(None, (read(name) for read in readers)), "") for name in names]
 
 
