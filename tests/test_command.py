@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import BRIEF, METHODS, ROOT, cli, process, results, run
+from helpers import BRIEF, METHODS, ROOT, answers, cases, cli, own_table, process, results, run, succeed
 
 from fewlabel.cli.compose import Composer
 from fewlabel.cli.conf import builtin_options
@@ -114,3 +114,55 @@ def test_installed_from_a_wheel_the_command_works_in_any_folder(tmp_path):
     assert subprocess.run(show, capture_output=True, text=True, **options).stdout.startswith(str(tmp_path / "site"))
     assert len(results("elsewhere/study")) == 4
     assert Path("elsewhere/study/report/index.html").exists()
+
+
+def test_every_command_works_in_an_ascii_locale():
+    cases().replace({"benign": "bénin"}).rename(columns={"diagnosis": "état"}).to_csv("données.csv", index=False)
+    data = ["dataset=table", "dataset.path=données.csv", "dataset.label=état", "dataset.positive=bénin"]
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for words, shown in [
+        (["inspect", *data], "bénin"),
+        (["run", *BRIEF, *data, "workers=2", "out=été"], "données"),
+        (["report", "été"], "été/report"),
+        (["fit", *data, "method=supervised", "out=été"], "été/model"),
+        (["predict", "été", "données.csv", "--out", "prévu.csv"], "bénin"),
+    ]:
+        done = process(*words, env=ascii_locale, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+        assert shown in done.stdout
+    assert "p_bénin" in Path("prévu.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("command", "counts", "settings"),
+    [
+        ("run", (3, 3), "protocol.folds=10"),
+        ("run", (3, 20), "protocol.folds=2"),
+        ("run", (4, 4), "protocol.folds=10 protocol.labels=8"),
+        ("run", (2, 4, 4), "protocol.folds=10"),
+        ("run", (9, 9), "protocol.labels=3"),
+        ("run", (9, 9), "protocol.labels=30"),
+        ("fit", (1, 4, 4), ""),
+        ("fit", (9, 9), "protocol.labels=3"),
+        ("fit", (9, 9), "out=taken"),
+    ],
+)
+def test_advice_works_when_pasted(command, counts, settings):
+    names = [name for name, count in zip(["it's a", "b, c", "é (d)"], counts, strict=False) for _ in range(count)]
+    cases(len(names))[["age"]].assign(diagnosis=names).to_csv("cases.csv", index=False)
+    words = [command, *BRIEF, *own_table(), "method=supervised", *settings.split()]
+    if "taken" in settings:
+        succeed(*words)
+    status, _, err = cli(*words)
+    assert status == 2
+    (advice,) = answers(err)
+    succeed(*words, *advice)
+
+
+def test_with_two_labels_a_class_the_advice_is_to_fit():
+    cases(30, labelled=4).to_csv("cases.csv", index=False)
+    for folds in (2, 4, 10):
+        err = cli("run", *BRIEF, *own_table(), f"protocol.folds={folds}").err
+        assert "No number of folds works" in err
+        assert "`fewlabel fit` works" in err
+    assert "with 4 labels" in succeed("fit", *own_table())

@@ -66,3 +66,13 @@ def test_workers_are_spread_over_gpus_with_one_thread_each(monkeypatch):
     assert [(one["CUDA_VISIBLE_DEVICES"], one["OMP_NUM_THREADS"]) for one in seen] == [("3", "1"), ("5", "1")]
     run(*words, "out=serial")
     pd.testing.assert_frame_equal(scores(), scores("serial"), check_exact=True)
+
+
+def test_an_experiment_may_choose_the_launcher():
+    Path("cfg/experiment").mkdir(parents=True)
+    choices = "defaults:\n  - override /hydra/launcher: joblib\n  - override /dataset: wine\n"
+    Path("cfg/experiment/mine.yaml").write_text(f"# @package _global_\n{choices}")
+    done = process("run", "-m", *BRIEF, "-cd", "cfg", "+experiment=mine", "hydra.launcher.n_jobs=1")
+    assert done.returncode == 0, done.stderr
+    assert list(scores().dataset) == ["wine"] * 2
+    assert Path("study/launcher").is_dir()

@@ -40,7 +40,7 @@ def test_probabilities_survive_saving(data, setting, monkeypatch):
     cases().to_csv("cases.csv", index=False)
     write_slides(n=12)
     kept, save = [], fit.save_model
-    monkeypatch.setattr(fit, "save_model", lambda model, *rest: (kept.append(model), save(model, *rest)))
+    monkeypatch.setattr(fit, "save_model", lambda model, *rest: kept.append(model) or save(model, *rest))
     succeed(
         "fit", *(OWN_SLIDES if data == "slides" else own_table()), *setting.split(), "trainer.max_epochs=2", "out=m"
     )

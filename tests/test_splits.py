@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import blobs
+from helpers import answers, blobs
 from numpy.testing import assert_array_equal
 
 from fewlabel.data.digit_bags import digit_bags, mnist_bags
-from fewlabel.evaluation.splits import Protocol, make_split
+from fewlabel.errors import InputError
+from fewlabel.evaluation.splits import Protocol, check_protocol, make_split
 
 
 def given(split):
@@ -67,3 +68,28 @@ def test_no_digit_is_on_both_sides():
 
 def test_no_mnist_image_is_on_both_sides(real_data):
     check_generated(mnist_bags("mnist", 10, 2, 9, 400, 200), 10)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_advice_on_folds_is_given_exactly_when_some_number_works(grouped):
+    def works(dataset, folds):
+        splits = [make_split(dataset, Protocol(folds), repeat, fold) for repeat in range(2) for fold in range(folds)]
+        return all(len(s.test) and np.bincount(s.y_train, minlength=2).min() >= 2 for s in splits)
+
+    rng, seen = np.random.default_rng(0), set()
+    for _ in range(60):
+        n, folds = int(rng.integers(4, 14)), int(rng.integers(2, 11))
+        groups = rng.integers(0, 6, n).astype(str) if grouped else None
+        dataset = replace(blobs(n), y=np.r_[0, 1, rng.integers(0, 2, n - 2)], groups=groups)
+        if works(dataset, folds):
+            check_protocol(dataset, Protocol(folds), 2)
+            continue
+        with pytest.raises(InputError) as caught:
+            check_protocol(dataset, Protocol(folds), 2)
+        advice = answers(str(caught.value))
+        seen.add(len(advice))
+        if advice:
+            assert works(dataset, int(advice[0][0].removeprefix("protocol.folds=")))
+        else:
+            assert not any(works(dataset, other) for other in range(2, n + 1))
+    assert seen == {0, 1}

@@ -34,12 +34,9 @@ def as_text(value: object) -> object:
     return value if is_number else f"'{value}"
 
 
-def write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    """Write a table atomically as UTF-8, unless it is unchanged, with no cell that runs as a formula."""
+def csv_bytes(frame: "pd.DataFrame") -> bytes:
+    """Return a table as UTF-8, with no cell that runs as a formula."""
     safe = frame.rename(columns=as_text)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
         safe[column] = safe[column].map(as_text)
-    content = safe.to_csv(index=False, lineterminator="\n").encode()
-    if not path.is_file() or path.read_bytes() != content:
-        with replacing(path) as draft:
-            draft.write_bytes(content)
+    return safe.to_csv(index=False, lineterminator="\n").encode()

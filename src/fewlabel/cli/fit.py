@@ -11,23 +11,30 @@ from fewlabel.cli.single import single_job
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
 from fewlabel.data.found_bags import some
+from fewlabel.data.inputs import dataset_inputs
 from fewlabel.errors import InputError
 from fewlabel.evaluation.fold import check_prediction, fit_method
 from fewlabel.evaluation.splits import Protocol, whole_split
-from fewlabel.files import write_csv
+from fewlabel.files import csv_bytes
 from fewlabel.hashing import derive_seed
 from fewlabel.labels import UNLABELED
 from fewlabel.models.cases import schema_of
 from fewlabel.models.labels import label_table
 from fewlabel.models.model import Model
-from fewlabel.models.storage import save_model
+from fewlabel.models.storage import model_files, save_model
+from fewlabel.outputs import Output, Outputs, starts_with
 
 
 def main(arguments: argparse.Namespace) -> int:
     composer, job = single_job(arguments, defaults=("method=auto", "protocol.labels=null"))
     settings, protocol = job.settings, job.settings["protocol"]
-    folder, labels_path = (Path(settings["out"]).expanduser() / name for name in ("model", "labels.csv"))
-    _check_destination(folder, labels_path, settings["dataset"], arguments.overwrite)
+    out = Path(settings["out"]).expanduser()
+    folder, labels = out / "model", Output(out / "labels.csv", starts_with("id,label,source,confidence,label_next"))
+    outputs = Outputs(out, dataset_inputs(settings["dataset"]), "out=")
+    outputs.check([*model_files(folder), labels])
+    for path in (folder / "model.json", labels.path):
+        if path.exists() and not arguments.overwrite:
+            raise InputError(f"{path} exists. Choose another out=. To replace it, add: --overwrite")
     source = load_source(settings["dataset"])
     dataset = source if isinstance(source, Dataset) else source.whole(protocol["seed"])
     print(short_description(dataset), flush=True)
@@ -48,23 +55,14 @@ def main(arguments: argparse.Namespace) -> int:
 
     described = {key: value for key, value in settings["dataset"].items() if key not in NOT_IN_KEY}
     kept = {"name": job.choices["method"], "dataset": described, "seed": protocol["seed"], **spec}
-    save_model(Model(fitted, list(dataset.classes), schema_of(dataset), kept), folder, versions())
-    write_csv(table, labels_path)
+    folder = save_model(Model(fitted, list(dataset.classes), schema_of(dataset), kept), folder, versions(), outputs)
+    labels_path = outputs.write(labels, csv_bytes(table))
     learner = " + ".join(job.choices[group] for group in ("method", "classifier") if group in spec)
     print(f"Fitted {learner} with {np.count_nonzero(split.y_train != UNLABELED)} labels.", *fitted.notes_)
     print(f"Model:  {folder}")
     print(f"Labels: {labels_path} ({some(f'{count} {kind}' for kind, count in table.source.value_counts().items())})")
     if len(ranked := table.nsmallest(5, "label_next").dropna(subset="label_next")):
         print(f"Most worth labelling next: {some(ranked.id)}")
+    for note in outputs.notes:
+        print(note)
     return 0
-
-
-def _check_destination(folder: Path, labels_path: Path, dataset: dict, overwrite: bool) -> None:
-    inputs = [Path(str(dataset[key])).expanduser().resolve() for key in ("path", "labels") if dataset.get(key)]
-    for path in (folder, labels_path):
-        if any(given.is_relative_to(path.resolve()) for given in inputs):
-            raise InputError(f"Writing {path} would destroy your input. Choose another out=.")
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} exists. Choose another out=, or add --overwrite to replace it.")
-    if folder.exists() and not (folder / "model.json").is_file():
-        raise InputError(f"{folder} is not a fewlabel model, so it is not replaced. Choose another out=.")

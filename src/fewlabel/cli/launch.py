@@ -57,7 +57,9 @@ def launch(composer: Composer, job: Job, missing: list[tuple[Plan, int, int]], s
     overrides = _write_jobs(missing, job.settings["repeats_per_job"], folder / "jobs")
     config = composer.hydra_config(_experiment(job))
     config.hydra.sweep.dir = str(folder).replace("${", r"\${")
+    # Each job composes these overrides again, without the experiment that may have chosen the launcher.
     config.hydra.overrides.task = []
+    config.hydra.overrides.hydra.insert(0, f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}")
     config.hydra.job.name = "fewlabel"
     on_cluster = "Slurm" in config.hydra.launcher._target_
     workers = job.settings["workers"] or (None if on_cluster else 1)  # local jobs are themselves the parallelism

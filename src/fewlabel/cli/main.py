@@ -1,6 +1,7 @@
 """The `fewlabel` command. It imports nothing heavy until a subcommand needs it."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -97,7 +98,18 @@ def _terminate(number: int, frame: FrameType | None) -> NoReturn:
     raise SystemExit(128 + number)
 
 
+def _use_utf8() -> None:
+    """Start again in Python's UTF-8 mode if the locale is ASCII, in which no accented name can be typed or opened."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.environ["PYTHONUTF8"] = "1"  # for workers and launched jobs
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+
+
 def main(argv: list[str] | None = None) -> int:
+    if argv is None:
+        _use_utf8()
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parse(sys.argv[1:] if argv is None else argv)
     # OpenMP's threads spin while they wait, which makes a fit many times slower if another program holds a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -1,27 +1,31 @@
 """`fewlabel report`: say what a study found, from its stored records alone."""
 
 import argparse
-from pathlib import Path
+from collections.abc import Sequence
 
 from fewlabel.checks import check_choice
 from fewlabel.errors import InputError
 from fewlabel.evaluation.records import CellResult
-from fewlabel.evaluation.results_table import refresh_results
+from fewlabel.evaluation.results_table import refresh_results, results_file
 from fewlabel.evaluation.store import Store
 from fewlabel.evaluation.verdicts import method_verdicts, twin_verdicts
+from fewlabel.outputs import Output, Outputs
 from fewlabel.report.build import build_report
 from fewlabel.report.console import print_verdicts
+from fewlabel.report.folder import ReportFolder
 
 
-def open_study(folder: Path) -> tuple[Store, list[CellResult]]:
-    store = Store(folder)
+def open_study(outputs: Outputs, also_written: Sequence[Output] = ()) -> tuple[Store, list[CellResult]]:
+    store = Store(outputs.folder)
     if not store.cells():
-        raise InputError(f"{folder} holds no study. Give the folder that `fewlabel run` had as out=.")
-    return store, refresh_results(store)
+        raise InputError(f"{store.folder} holds no study. Give the folder that `fewlabel run` had as out=.")
+    outputs.check([results_file(store), *also_written])
+    return store, refresh_results(store, outputs)[0]
 
 
 def main(arguments: argparse.Namespace) -> int:
-    store, results = open_study(arguments.study)
+    outputs = Outputs(arguments.study)
+    store, results = open_study(outputs, ReportFolder(arguments.study).claimed())
     if arguments.superseded:
         results = store.results(include_superseded=True)
     for method in (method for pair in arguments.compare for method in pair):
@@ -30,5 +34,5 @@ def main(arguments: argparse.Namespace) -> int:
     compared = [method_verdicts(results, *pair) for pair in arguments.compare]
     for one in (verdicts, *compared):
         print_verdicts(one, results, store.folder)
-    print(f"\nReport: {build_report(store, results, verdicts, compared)}")
+    print(f"\nReport: {build_report(store, results, verdicts, outputs, compared)}", *outputs.notes, sep="\n")
     return 0

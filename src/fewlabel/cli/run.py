@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections import Counter
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import yaml
@@ -14,14 +14,17 @@ from fewlabel.cli.launch import launch, wants_launcher
 from fewlabel.cli.plan import Planner
 from fewlabel.cli.validate import validate
 from fewlabel.data.describe import short_description
+from fewlabel.data.inputs import dataset_inputs
 from fewlabel.errors import InputError
 from fewlabel.evaluation.records import CellResult
-from fewlabel.evaluation.results_table import refresh_results, results_path
+from fewlabel.evaluation.results_table import refresh_results, results_file
 from fewlabel.evaluation.store import Store
 from fewlabel.evaluation.tasks import Plan, Task, make_tasks
 from fewlabel.evaluation.verdicts import twin_verdicts
 from fewlabel.evaluation.workers import run_tasks
+from fewlabel.outputs import Outputs, written_in
 from fewlabel.report.console import cell_table, print_scores, print_verdicts
+from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name
 from fewlabel.tracking.mirror import Mirror
 
@@ -38,6 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
         print(yaml.safe_dump_all([plan.cell.settings for plan in plans], sort_keys=False, allow_unicode=True), end="")
         return 0
     store = Store(Path(command["out"]).expanduser())
+    outputs = _checked_outputs(store, jobs, command["report"])
     for source in dict.fromkeys(plan.source for plan in plans):
         print(short_description(source))
     before = [store.result(plan.cell) for plan in plans]
@@ -51,6 +55,8 @@ def main(arguments: argparse.Namespace) -> int:
 
     mirror = Mirror.from_settings(store, command["tracker"])
     launched = wants_launcher(composer, jobs[0])
+    if (table := results_file(store).path).exists() and table not in written_in(store.folder):
+        refresh_results(store, outputs)  # a table that matches the records so far is unedited, and need not be kept
     try:
         for plan in plans:
             store.register(plan.cell)
@@ -66,18 +72,20 @@ def main(arguments: argparse.Namespace) -> int:
         print("\nStopping. Finished folds are kept: run the same command to resume.", file=sys.stderr)
         raise
     finally:
-        everything = refresh_results(store)
+        everything, table = refresh_results(store, outputs)
 
     stored = {result.cell.cell_id: result for result in everything}
     results = [stored.get(plan.cell.cell_id) or store.result(plan.cell) for plan in plans]
     verdicts = twin_verdicts(everything)
     print_scores(results)
     print_verdicts(verdicts, results, store.folder)
-    print(f"\nResults: {results_path(store)}")
+    print(f"\nResults: {table}")
     if command["report"]:
         from fewlabel.report.build import refresh_report
 
-        print(f"Report:  {refresh_report(store, everything, verdicts)}")
+        print(f"Report:  {refresh_report(store, everything, verdicts, outputs)}")
+    for note in outputs.notes:
+        print(note)
     if mirror:
         mirror.finish(results, everything, verdicts)
     return _list_failures(plans, results, store)
@@ -89,6 +97,16 @@ def _one_command(jobs: list[Job]) -> dict:
         if any(job.settings[key] != first[key] for job in jobs):
             raise InputError(f"{key} must have one value for the whole command.")
     return first
+
+
+def _checked_outputs(store: Store, jobs: list[Job], with_report: bool) -> Outputs:
+    datasets = {repr(job.settings["dataset"]): job.settings["dataset"] for job in jobs}
+    outputs = Outputs(store.folder, chain.from_iterable(map(dataset_inputs, datasets.values())), "out=")
+    report = ReportFolder(store.folder).claimed()
+    # Also with report=false: a later `fewlabel report` does not know the inputs.
+    outputs.check_no_input([store.folder / "cells", *(output.path for output in report)])
+    outputs.check([results_file(store), *(report if with_report else [])])
+    return outputs
 
 
 def _missing(plan: Plan, result: CellResult) -> list[Fold]:

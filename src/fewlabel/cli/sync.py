@@ -5,11 +5,15 @@ import argparse
 from fewlabel.cli.report import open_study
 from fewlabel.errors import InputError
 from fewlabel.evaluation.verdicts import twin_verdicts
+from fewlabel.outputs import Outputs
 from fewlabel.tracking.mirror import Mirror
 
 
 def main(arguments: argparse.Namespace) -> int:
-    store, results = open_study(arguments.study)
+    outputs = Outputs(arguments.study)
+    store, results = open_study(outputs)
+    for note in outputs.notes:
+        print(note)
     mirror = Mirror(store, arguments.project, arguments.entity, arguments.images)
     if arguments.dashboard and mirror.mode != "online":
         raise InputError("The dashboard is saved on W&B's server. Run `wandb login`, and leave WANDB_MODE unset.")

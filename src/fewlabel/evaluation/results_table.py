@@ -8,7 +8,8 @@ import pandas as pd
 from fewlabel.evaluation.metrics import ATTENTION_METRICS, PREDICTION_METRICS, PSEUDO_LABEL_METRICS
 from fewlabel.evaluation.records import CellResult
 from fewlabel.evaluation.store import Store
-from fewlabel.files import write_csv
+from fewlabel.files import csv_bytes
+from fewlabel.outputs import Output, Outputs, starts_with
 
 CELL_COLUMNS = ("cell_id", "dataset", "method", "classifier", "variant", "labels", "seed")
 FOLD_COLUMNS = ("repeat", "fold", "n_labelled", "n_unlabelled")
@@ -28,13 +29,12 @@ def results_frame(results: Iterable[CellResult]) -> pd.DataFrame:
     return frame.sort_values([*CELL_COLUMNS[1:], "cell_id", "repeat", "fold"], ignore_index=True)
 
 
-def refresh_results(store: Store) -> list[CellResult]:
-    """Bring results.csv up to date, and return what it was made from."""
+def refresh_results(store: Store, outputs: Outputs) -> tuple[list[CellResult], Path]:
+    """Bring results.csv up to date, and return what it was made from and where it is."""
     with store.lock("results"):  # or a slower command could replace a newer table with an older one
         results = store.results()
-        write_csv(results_frame(results), results_path(store))
-    return results
+        return results, outputs.write(results_file(store), csv_bytes(results_frame(results)))
 
 
-def results_path(store: Store) -> Path:
-    return store.folder / "results.csv"
+def results_file(store: Store) -> Output:
+    return Output(store.folder / "results.csv", starts_with(",".join(CELL_COLUMNS)))

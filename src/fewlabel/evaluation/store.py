@@ -42,9 +42,8 @@ class Store:
     def register(self, cell: Cell) -> None:
         """Make `cell` the current one of its slot."""
         with replacing(self.folder / "cells" / cell.cell_id / "cell.json") as draft:
-            draft.write_text(
-                json.dumps({"format": FORMAT_VERSION, "asked": time.time(), "cell": asdict(cell)}, indent=1)
-            )
+            content = {"format": FORMAT_VERSION, "asked": time.time(), "cell": asdict(cell)}
+            draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
 
     def write(self, cell: Cell, record: FoldRecord) -> None:
         header = {f.name: getattr(record, f.name) for f in fields(record) if f.name != "evidence"}
@@ -61,7 +60,7 @@ class Store:
     def write_failure(self, cell_id: str, repeat: int, fold: int, cause: str, details: str) -> None:
         """Note why a fold failed. The note is never a reason to skip it."""
         with replacing(self.path(cell_id, repeat, fold, ".failed")) as draft:
-            draft.write_text(f"{' '.join(cause.split())}\n\n{details}", encoding="utf-8")
+            draft.write_text(f"{' '.join(cause.split())}\n\n{details}", encoding="utf-8", errors="replace")
 
     def read(self, cell_id: str, repeat: int, fold: int) -> FoldRecord | str | None:
         """Return a fold's record, or why it failed or cannot be read, or None if it was never run."""

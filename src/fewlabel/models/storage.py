@@ -2,8 +2,6 @@
 
 import copy
 import json
-import shutil
-import uuid
 import zipfile
 from collections.abc import Iterator, Sequence
 from os import PathLike
@@ -19,45 +17,58 @@ from fewlabel.data.found_bags import some
 from fewlabel.errors import InputError
 from fewlabel.methods.base import Method
 from fewlabel.models.model import Model
+from fewlabel.outputs import Output, Outputs, starts_with, written_in
 
 FORMAT_VERSION = 1
 # What fitted scikit-learn estimators hold beyond the types that skops trusts by itself.
 HELD_TYPES = {"numpy.dtype", "sklearn.tree._tree.Tree"}
 
 
-def save_model(model: Model, folder: Path, versions: dict[str, str]) -> None:
-    """Write the folder whole. One that is there already is replaced only once the new one is complete."""
+def model_files(folder: Path) -> list[Output]:
+    """Return the description, the estimator and the weights. Other files in the folder are the user's."""
+    about = Output(folder / "model.json", starts_with('{\n "format": '))
+    parts = (folder / "estimator.skops", folder / "weights.safetensors")
+    described = about.path.is_file() and about.looks_ours(about.path) and about.path not in written_in(folder)
+    return [about, *(Output(path, lambda _: described) for path in parts)]
+
+
+def save_model(model: Model, folder: Path, versions: dict[str, str], outputs: Outputs) -> Path:
+    """Write the model and return its folder, which is a new one if the user has changed the model in `folder`.
+
+    Call `outputs.check(model_files(folder))` first to refuse instead. No mixture of two models can ever be loaded.
+    """
     method = copy.deepcopy(model.method)
     weights: dict[str, Any] = {}
     for place, network in _networks(method):
         weights |= {f"{place}/{name}": value for name, value in network.weights_.items()}
         network.weights_ = {}
     about = {"classes": model.classes, "schema": model.schema, "settings": model.settings, "versions": versions}
-    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}")
-    old = draft.with_name(f"{draft.name}.old")
-    draft.mkdir(parents=True)
-    try:
-        (draft / "model.json").write_text(json.dumps({"format": FORMAT_VERSION, **about}, indent=1))
-        skops.io.dump(method, draft / "estimator.skops", compression=zipfile.ZIP_DEFLATED)
-        if weights:
-            (draft / "weights.safetensors").write_bytes(safetensors.numpy.save(weights))
-        if folder.exists():
-            folder.rename(old)
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    shutil.rmtree(old, ignore_errors=True)
+    contents = [
+        json.dumps({"format": FORMAT_VERSION, **about}, indent=1).encode(),
+        skops.io.dumps(method, compression=zipfile.ZIP_DEFLATED),
+        *([safetensors.numpy.save(weights)] if weights else []),
+    ]
+    with outputs.lock:
+        folder = outputs.free_place(folder, model_files)
+        files = model_files(folder)
+        outputs.write_together(dict(zip(files, contents, strict=False)))
+        outputs.remove(files[len(contents) :])
+    return folder
+
+
+def model_folder(path: str | PathLike[str]) -> Path:
+    """Return the model's own folder, given that or the `out` of `fewlabel fit`."""
+    folder = Path(path).expanduser()
+    return folder / "model" if (folder / "model" / "model.json").is_file() else folder
 
 
 def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
     """Load what `fewlabel fit` wrote. `trusted` names your own modules, if the model holds classes from them."""
-    folder = Path(path).expanduser()
-    if (folder / "model" / "model.json").is_file():
-        folder /= "model"
+    folder = model_folder(path)
     if not (folder / "model.json").is_file():
         raise InputError(f"{folder} is not a model: it has no model.json. `fewlabel fit` writes one to <out>/model.")
     try:
-        about = json.loads((folder / "model.json").read_text())
+        about = json.loads((folder / "model.json").read_bytes())
         if about["format"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format {about['format']}, from a newer fewlabel. Upgrade to load it.")
         method = _load_method(folder / "estimator.skops", trusted)

@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,11 @@ from pathlib import Path
 from fewlabel.evaluation.records import CellResult
 from fewlabel.evaluation.store import Store
 from fewlabel.evaluation.verdicts import Verdict, Verdicts
-from fewlabel.files import replacing, write_csv
+from fewlabel.files import csv_bytes, replacing
+from fewlabel.outputs import Outputs
 from fewlabel.report import attention_figures, plane_figures, score_figures, sentences
 from fewlabel.report.export import export
+from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name, status
 from fewlabel.report.study import Study, grouped
 from fewlabel.report.style import Picture, styled
@@ -31,20 +32,20 @@ class Embedded:
     width: int
 
 
-def refresh_report(store: Store, results: Sequence[CellResult], verdicts: Verdicts) -> Path:
+def refresh_report(store: Store, results: Sequence[CellResult], verdicts: Verdicts, outputs: Outputs) -> Path:
     """Build the report unless it already shows these results."""
     page, stamp = store.folder / "report" / "index.html", store.folder / "report" / ".state"
-    current = page.exists() and stamp.exists() and stamp.read_text() == store.state(results)
-    return page if current else build_report(store, results, verdicts)
+    current = page.exists() and stamp.exists() and stamp.read_text("utf-8") == store.state(results)
+    return page if current else build_report(store, results, verdicts, outputs)
 
 
 def build_report(
-    store: Store, results: Sequence[CellResult], verdicts: Verdicts, compared: Sequence[Verdicts] = ()
+    store: Store, results: Sequence[CellResult], verdicts: Verdicts, outputs: Outputs, compared: Sequence[Verdicts] = ()
 ) -> Path:
     """Write the page, and its tables and figures as files. `compared` are verdicts between methods, on request."""
     from jinja2 import Environment, PackageLoader
 
-    study, folder = Study(results), store.folder / "report"
+    study = Study(results)
     headline = [verdict for verdict in verdicts.given if verdict.is_headline]
     pairs = [verdict for one in compared for verdict in one.given]
     others = [verdict for verdict in verdicts.given if not verdict.is_headline]
@@ -56,19 +57,14 @@ def build_report(
     }
     scores = score_tables(study)
     with store.lock("report"):
-        (folder / ".state").unlink(missing_ok=True)
-        for name in ("tables", "figures"):
-            shutil.rmtree(folder / name, ignore_errors=True)
-            (folder / name).mkdir(parents=True)
-        write_csv(verdict_frame(verdicts.given), folder / "verdicts.csv")
-        (folder / "comparisons.csv").unlink(missing_ok=True)
+        files = {"verdicts.csv": csv_bytes(verdict_frame(verdicts.given))}
         if pairs:
-            write_csv(verdict_frame(pairs).rename(columns={"twin": "against"}), folder / "comparisons.csv")
+            files["comparisons.csv"] = csv_bytes(verdict_frame(pairs).rename(columns={"twin": "against"}))
         for table in (*scores, *tables.values()):
             if table and table.rows:
-                export(table, folder / "tables")
+                files |= {f"tables/{name}": content for name, content in export(table).items()}
         with styled():
-            pictures = [_save(picture, folder / "figures") for picture in all_pictures(study, verdicts.given)]
+            pictures = [_render(picture, files) for picture in all_pictures(study, verdicts.given)]
         templates = Environment(
             loader=PackageLoader("fewlabel.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
@@ -98,10 +94,22 @@ def build_report(
             ),
             **tables,
         )
-        with replacing(folder / "index.html") as draft:
-            draft.write_text(page, encoding="utf-8")
-        (folder / ".state").write_text(store.state(results))
-    return folder / "index.html"
+        return _write(ReportFolder(store.folder), files, page, store.state(results), outputs)
+
+
+def _write(folder: ReportFolder, files: dict[str, bytes], page: str, state: str, outputs: Outputs) -> Path:
+    """Replace the report. The page goes last, and its state after it, so that a broken-off report is made again."""
+    stamp = folder.path / ".state"
+    stamp.unlink(missing_ok=True)
+    new = {folder.page, *(folder.path / name for name in files)}
+    outputs.remove(output for output in folder.present() if output.path not in new)
+    for name, content in files.items():
+        outputs.write(folder.output(name), content)
+    written = outputs.write(folder.output(folder.page.name), page.encode(errors="replace"))
+    if written == folder.page:
+        with replacing(stamp) as draft:
+            draft.write_text(state, encoding="utf-8")
+    return written
 
 
 def all_pictures(study: Study, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
@@ -114,12 +122,13 @@ def all_pictures(study: Study, verdicts: Sequence[Verdict]) -> Iterator[Picture]
     yield from plane_figures.plane_figures(study)
 
 
-def _save(picture: Picture, folder: Path) -> Embedded:
-    png = io.BytesIO()
+def _render(picture: Picture, files: dict[str, bytes]) -> Embedded:
+    """Add the picture to `files`, and return it as the page shows it."""
+    png, pdf = io.BytesIO(), io.BytesIO()
     picture.figure.savefig(png, format="png", dpi=150)
     picture.figure.set_layout_engine("none")  # it is laid out now, which is most of the work
-    picture.figure.savefig(folder / f"{picture.name}.pdf", dpi=200)
-    (folder / f"{picture.name}.png").write_bytes(png.getvalue())
+    picture.figure.savefig(pdf, format="pdf", dpi=200)
+    files |= {f"figures/{picture.name}.png": png.getvalue(), f"figures/{picture.name}.pdf": pdf.getvalue()}
     width = round(100 * picture.figure.get_figwidth())
     return Embedded(picture.section, picture.caption, base64.b64encode(png.getvalue()).decode(), width)
 

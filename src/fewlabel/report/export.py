@@ -2,11 +2,10 @@
 
 import itertools
 import re
-from pathlib import Path
 
 import pandas as pd
 
-from fewlabel.files import write_csv
+from fewlabel.files import csv_bytes
 from fewlabel.report.tables import TextTable
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -23,10 +22,13 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }
 
 
-def export(table: TextTable, folder: Path) -> None:
-    write_csv(as_frame(table), folder / f"{table.name}.csv")
-    (folder / f"{table.name}.md").write_text(as_markdown(table), encoding="utf-8")
-    (folder / f"{table.name}.tex").write_text(as_latex(table), encoding="utf-8")
+def export(table: TextTable) -> dict[str, bytes]:
+    """Return the content of each of the table's files, by name."""
+    return {
+        f"{table.name}.csv": csv_bytes(as_frame(table)),
+        f"{table.name}.md": as_markdown(table).encode(),
+        f"{table.name}.tex": as_latex(table).encode(),
+    }
 
 
 def as_frame(table: TextTable) -> pd.DataFrame:

@@ -100,7 +100,7 @@ class Mirror:
 
     def _send_once(self, name: str, state: str, about: dict[str, Any], log: Callable[[Any], None]) -> None:
         stamp = self.folder / "sent" / name
-        if stamp.exists() and stamp.read_text() in (f"{state} online", f"{state} {self.mode}"):
+        if stamp.exists() and stamp.read_text("utf-8") in (f"{state} online", f"{state} {self.mode}"):
             return
         import wandb
 
@@ -119,7 +119,7 @@ class Mirror:
         with wandb.init(id=run_id, settings=settings, **where, **options, **about) as run:  # type: ignore[arg-type]
             log(run)
         with replacing(stamp) as draft:
-            draft.write_text(f"{state} {self.mode}")
+            draft.write_text(f"{state} {self.mode}", "utf-8")
         self.sent += 1
 
     @cached_property
@@ -127,8 +127,8 @@ class Mirror:
         path = self.folder / "study_id"
         if not path.exists():
             with replacing(path) as draft:
-                draft.write_text(uuid.uuid4().hex)
-        return path.read_text()
+                draft.write_text(uuid.uuid4().hex, "utf-8")
+        return path.read_text("utf-8")
 
     def _environment(self) -> AbstractContextManager[None]:
         """Stage tables beside the runs, so that the folder can be synced from another machine."""
