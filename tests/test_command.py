@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -166,3 +167,12 @@ def test_with_two_labels_a_class_the_advice_is_to_fit():
         assert "No number of folds works" in err
         assert "`fewlabel fit` works" in err
     assert "with 4 labels" in succeed("fit", *own_table())
+
+
+def test_the_command_for_a_missing_twin_works_when_pasted():
+    cases().replace({"benign": "it's a, b"}).to_csv("my cases.csv", index=False)
+    words = [*own_table("my cases.csv"), """dataset.classes=["it's a, b",Malignant]""", "method=poisson"]
+    out = succeed("run", *BRIEF, *words, "protocol.twins=false", "out=my (study)")
+    command = shlex.split(" ".join(out.partition("Add it with: ")[2].partition("\n")[0].split()))
+    succeed(*command[1:], "workers=1", "tracker=none", "report=false")
+    assert results("my (study)").groupby("method").size().to_dict() == {"poisson": 2, "supervised": 2}

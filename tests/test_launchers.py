@@ -76,3 +76,4 @@ def test_an_experiment_may_choose_the_launcher():
     assert done.returncode == 0, done.stderr
     assert list(scores().dataset) == ["wine"] * 2
     assert Path("study/launcher").is_dir()
+    assert sorted(path.name for path in Path().iterdir()) == ["cfg", "study"]

@@ -17,9 +17,10 @@ from fewlabel.cli.assemble import (
     twin_of,
 )
 from fewlabel.cli.compose import Composer, Job, Settings
+from fewlabel.cli.literals import LIST_KEYS
 from fewlabel.cli.validate import flatten
 from fewlabel.data.dataset import Source
-from fewlabel.errors import InputError
+from fewlabel.errors import InputError, as_typed
 from fewlabel.evaluation.code_fingerprint import code_fingerprint
 from fewlabel.evaluation.records import Cell
 from fewlabel.evaluation.splits import Protocol, check_protocol
@@ -110,12 +111,12 @@ class Planner:
                 shown[key] = value
         for key, value in changes.items():
             shown["trainer." + key.partition(".trainer.")[2] if ".trainer." in key else key] = value
-        return [f"{key}={_as_typed(value)}" for key, value in shown.items()]
+        return [f"{key}={_as_shown(value)}" for key, value in shown.items()]
 
     def _command(self, job: Job) -> str:
         words = [word for word in job.overrides if not word.lstrip("+").startswith(OF_THE_COMMAND)]
         folder = ["--config-dir", str(self.composer.config_dir)] if self.composer.config_dir else []
-        return shlex.join(["fewlabel", "run", *folder, *words])
+        return " ".join([shlex.join(["fewlabel", "run", *folder]), *(_pasteable(word, job) for word in words)])
 
 
 @cache
@@ -124,7 +125,15 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in packages}
 
 
-def _as_typed(value: object) -> str:
+def _pasteable(override: str, job: Job) -> str:
+    """Quote an override for the shell. A list of the user's names has lost its own quotes, so it is written anew."""
+    key = override.partition("=")[0].lstrip("+")
+    if key in LIST_KEYS and isinstance(names := job.settings["dataset"].get(key.removeprefix("dataset.")), list):
+        return as_typed(key, names)
+    return shlex.quote(override)
+
+
+def _as_shown(value: object) -> str:
     if isinstance(value, list):
-        return f"[{','.join(map(_as_typed, value))}]"
+        return f"[{','.join(map(_as_shown, value))}]"
     return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
