@@ -72,8 +72,9 @@ def test_an_experiment_may_choose_the_launcher():
     Path("cfg/experiment").mkdir(parents=True)
     choices = "defaults:\n  - override /hydra/launcher: joblib\n  - override /dataset: wine\n"
     Path("cfg/experiment/mine.yaml").write_text(f"# @package _global_\n{choices}")
-    done = process("run", "-m", *BRIEF, "-cd", "cfg", "+experiment=mine", "hydra.launcher.n_jobs=1")
+    out = "it's ${x}, é=[1]"
+    done = process("run", "-m", *BRIEF, "-cd", "cfg", "+experiment=mine", "hydra.launcher.n_jobs=1", f"out={out}")
     assert done.returncode == 0, done.stderr
-    assert list(scores().dataset) == ["wine"] * 2
-    assert Path("study/launcher").is_dir()
-    assert sorted(path.name for path in Path().iterdir()) == ["cfg", "study"]
+    assert list(scores(out).dataset) == ["wine"] * 2
+    assert Path(out, "launcher").is_dir()
+    assert sorted(path.name for path in Path().iterdir()) == ["cfg", out]

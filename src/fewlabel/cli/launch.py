@@ -25,6 +25,8 @@ from fewlabel.evaluation.workers import die_with, run_tasks
 from fewlabel.hashing import digest
 
 POLL_SECONDS = 2.0
+# Hydra would leave a folder for each job in ./multirun.
+NO_JOB_FILES = ("hydra/job_logging=none", "hydra.output_subdir=null", "hydra.sweep.dir=.", "hydra.sweep.subdir=.")
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,10 @@ def launch(composer: Composer, job: Job, missing: list[tuple[Plan, int, int]], s
     overrides = _write_jobs(missing, job.settings["repeats_per_job"], folder / "jobs")
     config = composer.hydra_config(_experiment(job))
     config.hydra.sweep.dir = str(folder).replace("${", r"\${")
-    # Each job composes these overrides again, without the experiment that may have chosen the launcher.
     config.hydra.overrides.task = []
-    config.hydra.overrides.hydra.insert(0, f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}")
+    # Each job composes its settings again, from these alone: without the experiment that may have chosen the launcher.
+    chosen = f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}"
+    config.hydra.overrides.hydra = [chosen, *NO_JOB_FILES, *config.hydra.overrides.hydra]
     config.hydra.job.name = "fewlabel"
     on_cluster = "Slurm" in config.hydra.launcher._target_
     workers = job.settings["workers"] or (None if on_cluster else 1)  # local jobs are themselves the parallelism
