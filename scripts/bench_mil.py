@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from fewlabel.data.digit_bags import mnist_bags
 from fewlabel.mil.ad_mil import AttentionMIL, AttentionMILModule
-from fewlabel.mil.training import inference_device
+from fewlabel.mil.devices import inference_device
 
 DEVICE = inference_device(None)
 

@@ -31,12 +31,24 @@ class Plan:
     unlabelled: str
     neural: bool  # its folds are long, so each is a task of its own and keeps checkpoints
 
+    @property
+    def accelerators(self) -> set[str]:
+        """What the method's networks ask to run on, by their `trainer` setting or their `accelerator` attribute."""
+        parts = self.method.get_params().values()
+        trainers = [part.trainer or {} for part in parts if isinstance(getattr(part, "trainer", 0), dict | None)]
+        asked = {part.accelerator for part in parts if hasattr(part, "accelerator")}
+        return asked | {trainer.get("accelerator") or "auto" for trainer in trainers}
+
 
 @dataclass(frozen=True)
 class Task:
     plans: list[Plan]
     repeat: int
     fold: int
+
+    @property
+    def wants_gpu(self) -> bool:
+        return any(plan.accelerators - {"cpu"} for plan in self.plans)
 
     def on(self, source: Any) -> "Task":
         """Return this task with other data. With None it can be sent to a process that has them already."""

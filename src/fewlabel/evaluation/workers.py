@@ -35,19 +35,29 @@ WORKERS_PER_GPU = 2
 
 def run_tasks(tasks: Sequence[Task], store: Store, workers: int | None, done: Callable[[Task], None]) -> None:
     """Run every task, calling `done` after each. `workers=None` takes every core that memory allows."""
-    gpus = visible_gpus() if any(task.plans[0].neural for task in tasks) else []
-    count = min(workers or default_workers(tasks, len(gpus)), len(tasks))
+    plans = {plan for task in tasks for plan in task.plans}
+    gpus = visible_gpus() if any(plan.accelerators for plan in plans) else []
+    count = min(workers or default_workers(tasks), len(tasks))
     if count <= 1:
         with one_thread():
             for task in tasks:
                 run_task(task, store)
                 done(task)
         return
-    waiting = deque(tasks)
-    lanes = [_Worker(store, gpus[number % len(gpus)] if gpus else None) for number in range(count)]
+    places = gpus * (workers or WORKERS_PER_GPU)  # the workers beyond these take only tasks that need no GPU
+    lanes = [_Worker(store, places[number] if number < len(places) else None) for number in range(count)]
+    for_gpu: deque[Task] = deque()
+    for_any: deque[Task] = deque()
+
+    def queue_of(task: Task) -> deque[Task]:
+        return for_gpu if gpus and task.wants_gpu else for_any
+
+    for task in tasks:
+        queue_of(task).append(task)
     try:
         while True:
             for lane in lanes:
+                waiting = for_gpu if for_gpu and lane.gpu else for_any
                 if waiting and lane.task is None:
                     lane.begin(waiting.popleft())
             busy = {lane.pipe: lane for lane in lanes if lane.task}
@@ -58,7 +68,7 @@ def run_tasks(tasks: Sequence[Task], store: Store, workers: int | None, done: Ca
                 if survived:
                     done(task)
                 elif len(task.plans) > 1:  # find the cell that is to blame, and spare the others
-                    waiting.extendleft(replace(task, plans=[plan]) for plan in task.plans)
+                    queue_of(task).extendleft(replace(task, plans=[plan]) for plan in task.plans)
                 else:
                     cause = "Its process was killed or crashed. If memory ran out, lower workers=."
                     store.write_failure(task.plans[0].cell.cell_id, task.repeat, task.fold, cause, "")
@@ -68,14 +78,16 @@ def run_tasks(tasks: Sequence[Task], store: Store, workers: int | None, done: Ca
             lane.stop()
 
 
-def default_workers(tasks: Sequence[Task], n_gpus: int) -> int:
+def default_workers(tasks: Sequence[Task]) -> int:
     firsts = [task.plans[0] for task in tasks]
     sizes = [_bytes_held(source) for source in {plan.source for plan in firsts}]
-    each = WORKER_BYTES[any(plan.neural for plan in firsts)] + sum(sizes) + DATA_COPIES * max(sizes, default=0)
+    each = (
+        WORKER_BYTES[any(plan.accelerators for plan in set(firsts))] + sum(sizes) + DATA_COPIES * max(sizes, default=0)
+    )
     memory = psutil.virtual_memory().available
     if granted := os.environ.get("SLURM_MEM_PER_NODE"):
         memory = min(memory, int(granted) * 2**20)
-    return max(1, min(joblib.cpu_count(), memory // each, WORKERS_PER_GPU * n_gpus or sys.maxsize))
+    return max(1, min(joblib.cpu_count(), memory // each))
 
 
 def visible_gpus() -> list[str]:

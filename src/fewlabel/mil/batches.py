@@ -7,10 +7,10 @@ import torch
 
 from fewlabel.data.examples import Bags
 from fewlabel.labels import UNLABELED
+from fewlabel.mil.devices import reserve_on_gpu, send
 from fewlabel.mil.packing import Batch, Layout, PackedBags
 
 HOST_BYTES = 256 * 2**20  # a worker copies no more than this; larger sets are read as they are needed
-DEVICE_SHARE = 0.4  # of a GPU's free memory
 
 
 class BagReader:
@@ -19,11 +19,12 @@ class BagReader:
     def __init__(self, bags: Bags, device: torch.device, max_instances: int, drop: float = 0.0) -> None:
         self.bags, self.device, self.max_instances, self.drop = bags, device, max_instances, drop
         self.starts = np.cumsum(bags.sizes) - bags.sizes
-        room = DEVICE_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else HOST_BYTES
-        self.resident = None
-        if bags.nbytes <= room:
-            dtype = torch.uint8 if bags.are_images else torch.float32
-            self.resident = torch.empty((int(bags.sizes.sum()), *bags.instance_shape), dtype=dtype, device=device)
+        shape, dtype = (int(bags.sizes.sum()), *bags.instance_shape), torch.uint8 if bags.are_images else torch.float32
+        if device.type == "cuda":
+            self.resident = reserve_on_gpu(shape, dtype, device)
+        else:
+            self.resident = torch.empty(shape, dtype=dtype, device=device) if bags.nbytes <= HOST_BYTES else None
+        if self.resident is not None:
             for start, bag in zip(self.starts, bags, strict=True):
                 self.resident[start : start + len(bag)] = torch.tensor(bag)
 
@@ -38,7 +39,7 @@ class BagReader:
         return PackedBags(x, Layout.of(torch.from_numpy(kept), self.device))
 
     def send(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        return send(torch.from_numpy(array), self.device)
 
 
 class BagBatches:

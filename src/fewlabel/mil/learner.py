@@ -15,10 +15,11 @@ from fewlabel.data.examples import Bags
 from fewlabel.labels import UNLABELED
 from fewlabel.methods.base import Prediction
 from fewlabel.mil.batches import BagBatches, BagReader
+from fewlabel.mil.devices import full_precision, inference_device
 from fewlabel.mil.inputs import Inputs
 from fewlabel.mil.networks import ENCODERS, Architecture, architecture, he_initialise
 from fewlabel.mil.packing import Layout
-from fewlabel.mil.training import Trainable, inference_device, make_trainer, restore, train, weights_of
+from fewlabel.mil.training import Trainable, make_trainer, restore, train, weights_of
 
 CHUNK_VALUES = 2**19  # input values that go through an encoder at once when predicting
 
@@ -162,5 +163,6 @@ def embedded(module: BagModule, bags: Bags) -> Iterator[tuple[Tensor, Layout]]:
     chunk = max(1, CHUNK_VALUES // int(np.prod(bags.instance_shape)))
     for positions in bags.blocks(chunk):
         stored = torch.from_numpy(np.concatenate(list(bags.take(positions))))
-        z = torch.cat([module.embed(part.to(module.device)) for part in stored.split(chunk)])
+        with full_precision():
+            z = torch.cat([module.embed(part.to(module.device)) for part in stored.split(chunk)])
         yield z, Layout.of(torch.from_numpy(bags.sizes[positions]), module.device)

@@ -17,7 +17,7 @@ class Downsample(nn.Conv2d):
     """A convolution, 2 x 2 max pooling and ReLU. The last two commute, and this order is a quarter of the work."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.device.type != "cpu" or not torch.is_grad_enabled():
+        if x.device.type != "cpu" or x.dtype == torch.float64 or not torch.is_grad_enabled():
             return nn.functional.max_pool2d(super().forward(x), 2).relu()
         from fewlabel.mil.cpu_conv import ConvPoolReLU  # a GPU needs no Numba
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fewlabel.mil.devices import send
 
-@dataclass(frozen=True)
+
+@dataclass  # Lightning cannot convert a frozen one to precision 64
 class Layout:
     """Which of B bags each of N instances belongs to."""
 
@@ -17,7 +19,7 @@ class Layout:
     def of(cls, sizes: Tensor, device: torch.device | None = None) -> "Layout":
         """Make a layout from sizes on the CPU, where the number of instances is known without waiting for a GPU."""
         bag = torch.repeat_interleave(sizes)
-        return cls(bag.to(device, non_blocking=True), sizes.to(device, non_blocking=True))
+        return cls(send(bag, device), send(sizes, device))
 
     def sum(self, values: Tensor) -> Tensor:
         """Reduce (N, ...) to (B, ...), as `mean`, `max` and `logsumexp` do."""
@@ -40,13 +42,13 @@ class Layout:
         return (scores - self.logsumexp(scores)[self.bag]).exp()
 
 
-@dataclass(frozen=True)
+@dataclass
 class PackedBags:
     x: Tensor  # (N, *instance_shape), as stored
     layout: Layout
 
 
-@dataclass(frozen=True)
+@dataclass
 class Batch:
     labelled: PackedBags
     y: Tensor  # (B,)

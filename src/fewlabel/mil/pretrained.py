@@ -18,7 +18,7 @@ from fewlabel.errors import InputError
 from fewlabel.files import replacing
 from fewlabel.hashing import digest
 from fewlabel.methods.rows import MeanEmbedding
-from fewlabel.mil.training import inference_device
+from fewlabel.mil.devices import full_precision, inference_device
 
 SMALL_SIDE = 64  # small patches are scaled to this, not to the hundreds of pixels that a model was trained on
 CHUNK_PIXELS = 2**19
@@ -26,6 +26,8 @@ CHUNK_PIXELS = 2**19
 
 class PretrainedEmbedding(BaseEstimator):
     """A bag's row is the mean of its instances' features. Nothing is fitted, so the cache serves every fold."""
+
+    accelerator = "auto"  # tells a study to give its workers a GPU each
 
     def __init__(self, model: str = "timm/resnet18.a1_in1k", size: int | None = None) -> None:
         self.model = model
@@ -77,7 +79,8 @@ class _Features(Sequence[np.ndarray]):
         features = []
         for chunk in torch.tensor(images).split(max(1, CHUNK_PIXELS // side**2)):
             x = TF.resize(chunk.to(device).expand(-1, 3, -1, -1) / 255, [side, side])
-            features.append(network(TF.normalize(x, config["mean"], config["std"])))
+            with full_precision():
+                features.append(network(TF.normalize(x, config["mean"], config["std"])))
         return torch.cat(features).cpu().numpy()
 
 

@@ -18,11 +18,14 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 from tqdm import tqdm
 
+from fewlabel.checks import check_choice
 from fewlabel.errors import InputError, TrainingError
 from fewlabel.files import replacing
 from fewlabel.hashing import derive_seed
 from fewlabel.methods.checkpoints import checkpoint_seconds, next_checkpoint
+from fewlabel.mil.devices import ACCELERATORS, CPU, has_bfloat16, training_device
 
+PRECISIONS = ("32", "32-true", "64", "64-true", "bf16", "bf16-mixed", "16", "16-mixed")
 QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
 
 
@@ -50,7 +53,9 @@ class Trainable(pl.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return torch.optim.Adam(trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=True)
+        # In mixed precision, Lightning refuses to clip a fused optimiser's gradients.
+        fused = not (self.trainer.gradient_clip_val and self.trainer.precision.endswith("mixed"))
+        return torch.optim.Adam(trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=fused)
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         return batch  # batches are made on the device
@@ -68,8 +73,10 @@ class Trainable(pl.LightningModule):
         return terms["loss"]
 
     def on_train_epoch_end(self) -> None:
-        for name in self._steps[0] if self._steps else ():
-            mean = torch.stack([step[name] for step in self._steps]).float().mean().item()
+        if not self._steps:
+            return
+        means = [torch.stack([step[name] for step in self._steps]).float().mean() for name in self._steps[0]]
+        for name, mean in zip(self._steps[0], torch.stack(means).tolist(), strict=True):
             self.history.setdefault(name, []).append(mean)
             if not np.isfinite(mean):
                 raise TrainingError(
@@ -139,16 +146,23 @@ class _Progress(pl.Callback):
         self.bar.close()
 
 
-def make_trainer(settings: Mapping[str, Any] | None, mixed: bool = False, callback: Any = None) -> pl.Trainer:
-    """Make a single-device Trainer. `mixed` allows bfloat16 where the hardware has it and no precision is set."""
+def make_trainer(
+    settings: Mapping[str, Any] | None, device: torch.device = CPU, mixed: bool = False, callback: Any = None
+) -> pl.Trainer:
+    """Make a Trainer on `device`. The default checks the settings on any machine, such as a cluster's login node.
+
+    `mixed` allows bfloat16 where the hardware has it and no precision is set.
+    """
     given = {name: value for name, value in (settings or {}).items() if value is not None}
     if given.get("devices", 1) != 1:
         raise InputError("trainer.devices must be 1: folds are spread over the GPUs in CUDA_VISIBLE_DEVICES instead.")
     if given.get("max_epochs") == 0 or given.get("max_steps") == 0:
         raise InputError("trainer.max_epochs and trainer.max_steps must be 1 or more.")
-    if mixed and _has_bfloat16(given.get("accelerator", "auto")):
+    check_choice("trainer.accelerator", given.get("accelerator", "auto"), ACCELERATORS)
+    check_choice("trainer.precision", str(given.get("precision", 32)), PRECISIONS)
+    if mixed and has_bfloat16(device):
         given.setdefault("precision", "bf16-mixed")
-    arguments = {"max_epochs": 100, "devices": 1, **QUIET, **given}
+    arguments = {"max_epochs": 100, "devices": 1, **QUIET, **given, "accelerator": device.type}
     if callback is not None:
         arguments |= {"callbacks": [callback, _OwnSignals()], "enable_checkpointing": isinstance(callback, _Resumable)}
     with _quiet():
@@ -166,16 +180,18 @@ def train(
     mixed: bool = False,
 ) -> Module:
     """Make a module and train it, from the fold's last checkpoint if there is one."""
-    checkpoint = next_checkpoint()
-    trainer = make_trainer(settings, mixed, _Resumable(checkpoint) if checkpoint else _Progress())
-    device = trainer.strategy.root_device
+    checkpoint, device = next_checkpoint(), training_device(settings)
+    trainer = make_trainer(settings, device, mixed, _Resumable(checkpoint) if checkpoint else _Progress())
     with _quiet(), torch.random.fork_rng([device.index] if device.type == "cuda" else []):
         _seed_torch(seed, device)
         module = make_module()
+        epochs = _Epochs(make_batches(device), trainer, seed)
         try:
-            trainer.fit(module, _Epochs(make_batches(device), trainer, seed), ckpt_path=_readable(checkpoint))
+            trainer.fit(module, epochs, ckpt_path=_readable(checkpoint))
         except SIGTERMException:  # it came before training started
             raise SystemExit(128 + signal.SIGTERM) from None
+        finally:
+            del epochs.batches  # a Trainer's reference cycles would keep the data in memory during later folds
     if not all(parameter.isfinite().all() for parameter in module.parameters()):
         raise TrainingError("The weights became non-finite. Lower the learning_rate, or set trainer.precision=32.")
     return module
@@ -192,26 +208,11 @@ def restore(make_module: Callable[[], Module], weights: Mapping[str, np.ndarray]
     return module.to(device).eval()
 
 
-def inference_device(settings: Mapping[str, Any] | None) -> torch.device:
-    """Return a GPU if there is one now, wherever the model was trained."""
-    return torch.device("cuda" if _uses_cuda((settings or {}).get("accelerator", "auto")) else "cpu")
-
-
-def _uses_cuda(accelerator: str) -> bool:
-    return accelerator != "cpu" and torch.cuda.is_available()
-
-
-def _has_bfloat16(accelerator: str) -> bool:
-    if _uses_cuda(accelerator):
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
-
-
 def _seed_torch(seed: int, device: torch.device) -> None:
     # torch.manual_seed also queues a call for every kind of device, which costs a millisecond.
     torch.default_generator.manual_seed(seed)
-    if device.type != "cpu":
-        torch.manual_seed(seed)
+    if device != CPU:
+        torch.get_device_module(device).manual_seed(seed)
 
 
 def _readable(checkpoint: Path | None) -> Path | None:

@@ -1,0 +1,118 @@
+"""Check a GPU: every neural method trains on it, learns, and predicts there what a saved copy predicts on a CPU.
+
+Each fit is also timed against one CPU core. Needs neither Hydra, W&B nor a download. Exits with 1 on a failure.
+"""
+
+import argparse
+import multiprocessing
+import os
+import pickle
+import sys
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import torch
+from sklearn.metrics import roc_auc_score
+
+from fewlabel.data.examples import Bags
+from fewlabel.labels import UNLABELED
+from fewlabel.methods.bags import BagLearning
+from fewlabel.methods.rows import RowLearning
+from fewlabel.mil.ad_mil import AttentionMIL
+from fewlabel.mil.auto import AutoBags
+from fewlabel.mil.consistency import ConsistencyMIL
+from fewlabel.mil.devices import training_device
+from fewlabel.mil.ssmilvae import SemiSupervisedMILVAE
+from fewlabel.mil.vae_embedding import VAEEmbedding
+from fewlabel.tabular.mlp import MLP
+from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
+from fewlabel.tabular.svm import SoftmaxSVC
+
+SHAPES = {"features": (166,), "grey": (1, 28, 28), "colour": (3, 27, 27)}
+N_LABELLED, N_TRAIN, N_TEST = 48, 96, 60
+LEAST_AUC, MOST_DIFFERENCE = 0.9, 1e-4
+METHODS = {
+    "ad_mil": lambda trainer: BagLearning(AttentionMIL(trainer=trainer)),
+    "ssmilvae": lambda trainer: BagLearning(SemiSupervisedMILVAE(trainer=trainer)),
+    "consistency_mil": lambda trainer: BagLearning(ConsistencyMIL(trainer=trainer)),
+    "auto": lambda trainer: BagLearning(AutoBags(trainer=trainer)),
+    "classifier=mlp": lambda trainer: RowLearning(PseudoLabelClassifier(None, MLP(trainer=trainer))),
+    "embedding=vae": lambda trainer: RowLearning(
+        PseudoLabelClassifier(None, SoftmaxSVC()), VAEEmbedding(trainer=trainer)
+    ),
+}
+
+
+def make_bags(kind, n, seed):
+    """Bags of about 20 noisy instances. In a positive bag, a third of them have a bright centre."""
+    rng, y, shape = np.random.default_rng(seed), np.arange(n) % 2, SHAPES[kind]
+    bags = [rng.integers(0, 100, (rng.integers(15, 26), *shape), dtype=np.uint8) for _ in y]
+    for bag, label in zip(bags, y, strict=True):
+        centre = (slice(8, 20),) if kind == "features" else (..., slice(8, 20), slice(8, 20))
+        bag[(slice(len(bag) // 3), *centre)] += np.uint8(150 * label)
+    return Bags.from_list(bags), y
+
+
+def timed_fit(name, kind, accelerator, epochs):
+    bags, y = make_bags(kind, N_TRAIN, seed=0)
+    y[N_LABELLED:] = UNLABELED
+    METHODS[name]({"accelerator": accelerator, "max_epochs": 1}).fit(bags, y)  # loads the kernels
+    start = time.perf_counter()
+    method = METHODS[name]({"accelerator": accelerator, "max_epochs": epochs}).fit(bags, y)
+    return method, time.perf_counter() - start
+
+
+def hide_gpus():
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    torch.set_num_threads(1)
+
+
+def cpu_seconds(name, kind, epochs):
+    return timed_fit(name, kind, "cpu", epochs)[1]
+
+
+def cpu_probabilities(saved, bags):
+    assert not torch.cuda.is_available()
+    return pickle.loads(saved).infer(bags).probabilities
+
+
+def check(name, kind, arguments, cpus):
+    """Print a row of the table, and return whether it passed."""
+    on_cpu = cpus.submit(cpu_seconds, name, kind, arguments.epochs)
+    method, seconds = timed_fit(name, kind, arguments.accelerator, arguments.epochs)
+    bags, y = make_bags(kind, N_TEST, seed=1)
+    probabilities = method.infer(bags).probabilities
+    auc = roc_auc_score(y, probabilities[:, 1])
+    difference = np.abs(probabilities - cpus.submit(cpu_probabilities, pickle.dumps(method), bags).result()).max()
+    passed = auc >= LEAST_AUC and difference <= MOST_DIFFERENCE
+    figures = f"{auc:6.3f}{difference:12.0e}{seconds:8.2f}{on_cpu.result():8.2f}{on_cpu.result() / seconds:7.1f}"
+    print(f"{name:17}{kind:9}{figures}  {'ok' if passed else 'FAILED'}", flush=True)
+    return passed
+
+
+def main():
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("--accelerator", default="gpu", help="cpu tries the script itself")
+    options.add_argument("--epochs", type=int, default=30)
+    options.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    arguments = options.parse_args()
+    torch.set_num_threads(1)
+    device = training_device({"accelerator": arguments.accelerator})
+    print(f"{torch.cuda.get_device_name() if device.type == 'cuda' else device}, PyTorch {torch.__version__}")
+    print(f"{'method':17}{'bags':9}{'AUC':>6}{'from CPU':>12}{'GPU s':>8}{'CPU s':>8}{'ratio':>7}")
+    failures = 0
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), hide_gpus) as cpus:
+        for name in arguments.methods:
+            for kind in SHAPES:
+                try:
+                    failures += not check(name, kind, arguments, cpus)
+                except Exception:
+                    print(f"{name:17}{kind:9}FAILED\n{traceback.format_exc()}", flush=True)
+                    failures += 1
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,158 @@
+"""Choosing and sharing devices. All of this runs without a GPU."""
+
+import gc
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import BRIEF, answers, cli, configured, results, run, witness_bags
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+from fewlabel.data.examples import Bags
+from fewlabel.evaluation import workers
+from fewlabel.evaluation.tasks import Plan
+from fewlabel.mil import batches, devices
+from fewlabel.mil.ad_mil import AttentionMIL
+from fewlabel.mil.consistency import ConsistencyMIL
+from fewlabel.mil.ssmilvae import SemiSupervisedMILVAE
+from fewlabel.mil.vae_embedding import VAEEmbedding
+
+LEARNERS = [AttentionMIL, SemiSupervisedMILVAE, ConsistencyMIL, VAEEmbedding]
+SHAPES = pytest.mark.parametrize("shape", [(5,), (1, 8, 8), (3, 8, 8)], ids=["features", "grey", "colour"])
+Y = np.array([0, 1, 0, 1, -1, -1])
+
+
+def bags_of(shape):
+    return Bags.from_list(list(np.random.default_rng(0).integers(0, 256, (len(Y), 3, *shape), dtype=np.uint8)))
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(devices, "_cuda_works", devices._cuda_works.__wrapped__)
+
+
+def test_apples_gpu_is_used_only_on_demand(no_gpu, monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    chosen = [devices.training_device({"accelerator": name}).type for name in ("auto", "gpu", "mps")]
+    assert chosen == ["cpu", "mps", "mps"]
+
+
+def test_a_card_that_runs_no_kernel_is_named_and_passed_over(no_gpu, monkeypatch, caplog):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    assert devices.training_device(None).type == "cpu"
+    assert "no kernel image" in caplog.text
+
+
+def test_a_gpu_is_demanded_only_where_the_training_happens(no_gpu):
+    words = ["run", *BRIEF, "dataset=wine", "method=ad_mil", "trainer.max_epochs=1", "trainer.accelerator=gpu"]
+    assert cli(*words, "--dry-run").status == 0
+    status, _, err = cli(*words)
+    assert status == 1
+    assert cli(*words, *answers(err)[0]).status == 0
+
+
+@pytest.mark.parametrize("setting", ["trainer.precision=bf16-true", "trainer.accelerator=gup"])
+def test_settings_that_cannot_train_are_refused_beforehand(setting):
+    status, _, err = cli("run", *BRIEF, "dataset=wine", "method=ad_mil", setting, "--dry-run")
+    assert status == 2
+    assert setting.partition("=")[0] in err
+
+
+@SHAPES
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_double_precision_trains(learner, shape):
+    trained = learner(trainer={"max_epochs": 2, "precision": 64}).fit(bags_of(shape), Y)
+    assert trained.weights_["encoder.0.weight" if len(shape) == 3 else "encoder.1.weight"].dtype == np.float64
+    assert trained.network().embed(torch.tensor(bags_of(shape)[0]).to(trained.network().device)).isfinite().all()
+
+
+def test_gradients_are_clipped_in_mixed_precision():
+    def head(**settings):
+        learner = AttentionMIL(weight_decay=0, trainer={"precision": "bf16-mixed", **settings})
+        return learner.fit(bags_of((1, 8, 8)), Y).weights_["head.bias"]  # starts at 0
+
+    # Adam ignores a gradient's scale until it is below its epsilon.
+    assert np.abs(head(max_epochs=2, gradient_clip_val=1e-14)).max() < 1e-7 < np.abs(head(max_epochs=2)).max()
+
+
+def test_a_fit_frees_its_copy_of_the_data_at_once(monkeypatch):
+    copies, pack = [], batches.BagReader.pack
+
+    def watched(reader, *arguments):
+        copies.append(weakref.ref(reader.resident))
+        return pack(reader, *arguments)
+
+    monkeypatch.setattr(batches.BagReader, "pack", watched)
+    gc.disable()
+    try:
+        AttentionMIL(trainer={"max_epochs": 2}).fit(witness_bags().examples, witness_bags().y)
+        assert {copy() is None for copy in copies} == {True}
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize(("free", "kept"), [(50, True), (10, False)])
+def test_data_leave_room_on_a_shared_card(monkeypatch, free, kept):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free, 100))
+    assert (devices.reserve_on_gpu((40,), torch.uint8, devices.CPU) is not None) == kept
+
+
+@pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="fake CUDA tensors need a build for CUDA")
+@SHAPES
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_batches_and_losses_stay_on_the_gpu(learner, shape, monkeypatch):
+    bags, cuda, repeat = bags_of(shape), torch.device("cuda", 0), torch.repeat_interleave
+    module = learner(trainer={"max_epochs": 1, "accelerator": "cpu"}).fit(bags, Y).network().train()
+    module.started = True
+    monkeypatch.setattr(batches, "reserve_on_gpu", lambda *_: None)
+    monkeypatch.setattr(torch, "repeat_interleave", lambda sizes: repeat(sizes, output_size=3 * len(sizes)))
+    with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
+        for part in module.modules():
+            for tensors in (part._parameters, part._buffers):
+                tensors |= {name: value.to(cuda) for name, value in tensors.items() if value is not None}
+        epoch = batches.BagBatches(batches.BagReader(bags, cuda, 8), Y, np.zeros(len(Y), bool), 8, 2).epoch
+        terms = module.loss_terms(next(epoch(np.random.default_rng(0))))
+    assert {term.device for term in terms.values()} == {cuda}
+
+
+@pytest.mark.parametrize(
+    ("settings", "asked"),
+    [
+        (["method=poisson"], set()),
+        (["method=poisson", "embedding=pretrained"], {"auto"}),
+        (["method=auto", "trainer.accelerator=cpu"], {"cpu"}),
+        (["method=ad_mil", "method.dropout=[0,0.1]", "trainer.accelerator=gpu"], {"gpu"}),
+    ],
+)
+def test_a_plan_knows_what_its_networks_run_on(settings, asked):
+    assert Plan(None, None, None, *configured("bags", *settings), neural=False).accelerators == asked
+
+
+@pytest.mark.parametrize(("accelerator", "network_lanes"), [("auto", 2), ("cpu", 4)])
+def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, network_lanes):
+    begun = []
+
+    def begin(worker, task):
+        begun.append((worker, task.plans[0].neural))
+        workers.run_task(task, worker.store)
+        worker.task, (worker.pipe, far_end) = task, workers.multiprocessing.Pipe()
+        far_end.send(None)
+
+    monkeypatch.setattr(workers._Worker, "begin", begin)
+    monkeypatch.setattr(workers, "visible_gpus", lambda: ["3", "5"])
+    monkeypatch.setattr(workers, "default_workers", lambda tasks: 4)
+    monkeypatch.setattr(workers, "WORKERS_PER_GPU", 1)
+    words = ["dataset=wine", "method=ad_mil,supervised", "protocol.folds=4", "trainer.max_epochs=1"]
+    run(*words, f"trainer.accelerator={accelerator}", "workers=null")
+    assert len({worker for worker, _ in begun}) == 4
+    assert len({worker for worker, neural in begun if neural}) == network_lanes
+    assert [worker.gpu for worker, _ in begun[:2]] == ["3", "5"]
+    assert len(results(Path("study"))) == 8
