@@ -12,6 +12,7 @@ import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 
+import joblib
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
@@ -78,9 +79,8 @@ def cpu_probabilities(saved, bags):
     return pickle.loads(saved).infer(bags).probabilities
 
 
-def check(name, kind, arguments, cpus):
+def check(name, kind, arguments, cpus, on_cpu):
     """Print a row of the table, and return whether it passed."""
-    on_cpu = cpus.submit(cpu_seconds, name, kind, arguments.epochs)
     method, seconds = timed_fit(name, kind, arguments.accelerator, arguments.epochs)
     bags, y = make_bags(kind, N_TEST, seed=1)
     probabilities = method.infer(bags).probabilities
@@ -95,7 +95,7 @@ def check(name, kind, arguments, cpus):
 def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--accelerator", default="gpu", help="cpu tries the script itself")
-    options.add_argument("--epochs", type=int, default=30)
+    options.add_argument("--epochs", type=int, default=20)
     options.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments = options.parse_args()
     torch.set_num_threads(1)
@@ -103,14 +103,16 @@ def main():
     print(f"{torch.cuda.get_device_name() if device.type == 'cuda' else device}, PyTorch {torch.__version__}")
     print(f"{'method':17}{'bags':9}{'AUC':>6}{'from CPU':>12}{'GPU s':>8}{'CPU s':>8}{'ratio':>7}")
     failures = 0
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), hide_gpus) as cpus:
-        for name in arguments.methods:
-            for kind in SHAPES:
-                try:
-                    failures += not check(name, kind, arguments, cpus)
-                except Exception:
-                    print(f"{name:17}{kind:9}FAILED\n{traceback.format_exc()}", flush=True)
-                    failures += 1
+    cases = [(name, kind) for name in arguments.methods for kind in SHAPES]
+    n_cpus = min(8, max(1, joblib.cpu_count(only_physical_cores=True) - 1))
+    with ProcessPoolExecutor(n_cpus, multiprocessing.get_context("spawn"), hide_gpus) as cpus:
+        on_cpu = {case: cpus.submit(cpu_seconds, *case, arguments.epochs) for case in cases}
+        for name, kind in cases:
+            try:
+                failures += not check(name, kind, arguments, cpus, on_cpu[name, kind])
+            except Exception:
+                print(f"{name:17}{kind:9}FAILED\n{traceback.format_exc()}", flush=True)
+                failures += 1
     return int(failures > 0)
 
 
