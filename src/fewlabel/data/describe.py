@@ -7,7 +7,10 @@ import numpy as np
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Bags, Table
 from fewlabel.data.found_bags import some
+from fewlabel.data.wild_values import find_bag_fences, find_fences, is_wild, summarise
 from fewlabel.labels import UNLABELED
+
+QUICKLY_READ_BYTES = 2**30  # larger sets of bags are searched for wild values by the long description only
 
 
 def short_description(source: Source) -> str:
@@ -21,7 +24,10 @@ def short_description(source: Source) -> str:
         parts.append(f"{unlabelled} unlabelled")
     if dataset.groups is not None:
         parts.append(f"{len(set(dataset.groups))} groups")
-    return "\n".join([f"{dataset.name}: {'; '.join(parts)}", *(f"  {note}" for note in dataset.notes)])
+    notes = list(dataset.notes)
+    if isinstance(dataset.examples, Table) or dataset.examples.nbytes <= QUICKLY_READ_BYTES:
+        notes += _wild_value_notes(dataset, limit=3)
+    return "\n".join([f"{dataset.name}: {'; '.join(parts)}", *(f"  {note}" for note in notes)])
 
 
 def long_description(source: Source) -> str:
@@ -38,7 +44,28 @@ def long_description(source: Source) -> str:
     facts |= _bag_facts(dataset, examples) if isinstance(examples, Bags) else _table_facts(dataset, examples)
     width = max(map(len, facts)) + 2
     lines = [f"{name + ':':{width}}{value}" for name, value in facts.items()]
-    return "\n".join(lines + (["", *dataset.notes] if dataset.notes else []))
+    notes = [*dataset.notes, *_wild_value_notes(dataset, limit=40)]
+    return "\n".join(lines + (["", *notes] if notes else []))
+
+
+def _wild_value_notes(dataset: Dataset, limit: int) -> list[str]:
+    examples = dataset.examples
+    if isinstance(examples, Table):
+        numbers = examples.frame.select_dtypes("number")
+        names, values = list(numbers.columns), numbers.to_numpy(dtype=np.float64)
+        wild = is_wild(values, find_fences(values))
+    elif examples.are_images:
+        return []
+    else:
+        summary = summarise(examples)
+        fences = find_bag_fences(summary)
+        names = list(examples.feature_names or (f"feature {n + 1}" for n in range(examples.instance_shape[0])))
+        values = np.where(is_wild(summary.least, fences), summary.least, summary.greatest)
+        wild = is_wild(values, fences)
+    cells = [
+        f"{names[column]} = {values[case, column]:g} (id {dataset.ids[case]})" for case, column in np.argwhere(wild)
+    ]
+    return [f"Wild values, far beyond the rest of their column, count as gaps: {some(cells, limit)}."] if cells else []
 
 
 def _shape(examples: Table | Bags) -> str:

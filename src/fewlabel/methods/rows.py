@@ -9,7 +9,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.methods.base import Method, Prediction
-from fewlabel.methods.encoding import TableEncoder
+from fewlabel.methods.encoding import InstanceCleaner, TableEncoder
 
 
 def bags_of_one(X: np.ndarray) -> Bags:
@@ -19,11 +19,15 @@ def bags_of_one(X: np.ndarray) -> Bags:
 class MeanEmbedding(TransformerMixin, BaseEstimator):
     """A bag's row is the mean of its instances."""
 
+    cleaner_: InstanceCleaner | None = None  # images need none, and a format 1 model has none
+
     def fit(self, bags: Bags, y: None = None) -> Self:
+        self.cleaner_ = None if bags.are_images else InstanceCleaner().fit(bags)
         return self
 
     def transform(self, bags: Bags) -> np.ndarray:
-        return np.stack([bag.mean(axis=0, dtype=np.float64).ravel() for bag in bags])
+        cleaned = bags if self.cleaner_ is None else map(self.cleaner_.transform, bags)
+        return np.stack([bag.mean(axis=0, dtype=np.float64).ravel() for bag in cleaned])
 
 
 class RowEncoder(TransformerMixin, BaseEstimator):

@@ -1,6 +1,6 @@
 """From stored instances to network inputs."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
 from fewlabel.data.examples import Bags
+from fewlabel.methods.encoding import InstanceCleaner
 from fewlabel.mil.augment import AUGMENTATIONS
 
 MAX_DEVIATIONS = 8.0  # a feature that barely varied in training must not swamp a test bag
@@ -15,10 +16,14 @@ BLOCK_VALUES = 2**22
 
 
 class Inputs(nn.Module):
-    """Scales images to [0, 1] and features to unit variance, and augments them while training."""
+    """Scales images to [0, 1] and features to unit variance, and augments them while training.
+
+    A feature's wild value is replaced with its mean.
+    """
 
     mean: Tensor
     scale: Tensor
+    fences: Tensor  # (2, features)
 
     def __init__(self, shape: tuple[int, ...], augmentation: str, strength: float) -> None:
         super().__init__()
@@ -26,24 +31,31 @@ class Inputs(nn.Module):
         self.augmentation = AUGMENTATIONS[augmentation]()
         self.register_buffer("mean", torch.zeros((shape[0], 1, 1) if self.images else shape))
         self.register_buffer("scale", torch.ones_like(self.mean))
+        if not self.images:
+            self.register_buffer("fences", torch.tensor([[-torch.inf], [torch.inf]]).repeat(1, *shape))
+            self.register_load_state_dict_pre_hook(_allow_no_fences)
 
     def calibrate(self, bags: Bags) -> Self:
         """Take each feature's or colour channel's mean and spread from the training bags, a block at a time."""
         if self.images and len(self.mean) == 1:
             return self
-        scaler = StandardScaler()
+        scaler, cleaner = StandardScaler(), None
+        if not self.images:
+            cleaner = InstanceCleaner().fit(bags)
+            self.fences.copy_(torch.from_numpy(cleaner.fences_))
         for positions in bags.blocks(BLOCK_VALUES // int(np.prod(bags.instance_shape)) + 1):
             x = np.concatenate(list(bags.take(positions)))
-            scaler.partial_fit(
-                x[:, :, ::4, ::4].transpose(0, 2, 3, 1).reshape(-1, x.shape[1]) / 255 if self.images else x
-            )
+            if cleaner is None:
+                scaler.partial_fit(x[:, :, ::4, ::4].transpose(0, 2, 3, 1).reshape(-1, x.shape[1]) / 255)
+            else:
+                scaler.partial_fit(cleaner.transform(x))
         self.mean.view(-1).copy_(torch.from_numpy(scaler.mean_))
         self.scale.view(-1).copy_(torch.from_numpy(scaler.scale_))
         return self
 
     def forward(self, stored: Tensor, boost: float = 1.0) -> Tensor:
         """Return the instances as the likelihood sees them. `boost` multiplies the augmentation's strength."""
-        x = stored / 255 if self.images else ((stored - self.mean) / self.scale).clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+        x = stored / 255 if self.images else self._standardise(stored)
         if not (self.training and self.strength * boost):
             return x
         with torch.autocast(x.device.type, enabled=False):
@@ -51,3 +63,12 @@ class Inputs(nn.Module):
 
     def for_encoder(self, x: Tensor) -> Tensor:
         return ((x - self.mean) / self.scale).contiguous(memory_format=torch.channels_last) if self.images else x
+
+    def _standardise(self, features: Tensor) -> Tensor:
+        wild = (features < self.fences[0]) | (features > self.fences[1])
+        return ((features - self.mean) / self.scale).clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS).masked_fill(wild, 0)
+
+
+def _allow_no_fences(inputs: Inputs, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """A format 1 model has none, and keeps the infinite ones."""
+    weights.setdefault(f"{prefix}fences", inputs.fences)
