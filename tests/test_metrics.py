@@ -36,3 +36,8 @@ def test_attention_is_scored_in_positive_bags():
     attention = [np.array([0.5, 0.3, 0.2]), np.array([0.9, 0.1])]
     scores = attention_scores(attention, [np.array([False, True, False]), np.array([False, False])])
     assert scores == {"instance_auc": 0.5, "instance_average_precision": 0.5}
+
+
+def test_an_average_over_classes_needs_them_all():
+    scores = prediction_scores(np.array([0, 1]), np.eye(3)[:2])
+    assert scores == {"accuracy": 1} | dict.fromkeys(["balanced_accuracy", "auc", "recall", "precision", "f1"])

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fewlabel.evaluation.records import FoldRecord
+from fewlabel.evaluation.records import FoldRecord, joined_predictions, some_fold_lacks_a_class
 
 LEVEL = 0.05
 POWER = 0.8
@@ -46,12 +46,12 @@ class Paired:
 
     def __init__(self, first: Sequence[FoldRecord], second: Sequence[FoldRecord], folds: int) -> None:
         self.first, self.second, self.folds = first, second, folds
-        self.y = np.concatenate([record.y_true for record in first])
-        self.P, self.Q = (np.concatenate([record.probabilities for record in side]) for side in (first, second))
+        self.y, self.P = joined_predictions(first)
+        _, self.Q = joined_predictions(second)
         self.example = pd.factorize(np.concatenate([record.ids for record in first]))[0]
         self.group = pd.factorize(np.concatenate([record.groups for record in first]))[0]
         self.n_classes = self.P.shape[1]
-        self.pooled = any(len(np.unique(record.y_true)) < self.n_classes for record in first)
+        self.pooled = some_fold_lacks_a_class(first)
         units = [record.repeat if self.pooled else number for number, record in enumerate(first)]
         self.unit = np.repeat(units, [len(record.y_true) for record in first])  # the rows that are scored together
         self.placements = self._placements(self.P), self._placements(self.Q)

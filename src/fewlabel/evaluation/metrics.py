@@ -26,27 +26,28 @@ def binary_auc(positive: np.ndarray, score: np.ndarray) -> float:
 
 
 def prediction_scores(y: np.ndarray, probabilities: np.ndarray) -> Scores:
-    """Score predictions: of class 1 if there are two classes, else as macro averages over the classes in `y`.
+    """Score predictions: of class 1 if there are two classes, else as macro averages.
 
-    In a macro average, a class that occurs and is never predicted has precision 0. The counts are taken here
-    because scikit-learn's input checks would cost more than a fold of a small table.
+    An average over classes is undefined unless `y` holds them all, and in it a class that is never predicted has
+    precision 0. The counts are taken here because scikit-learn's input checks would cost more than a small fold.
     """
     k = probabilities.shape[1]
     confusion = np.bincount(y * k + probabilities.argmax(axis=1), minlength=k * k).reshape(k, k)
     hits, actual, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    present = np.flatnonzero(actual)
-    scored = present if k > 2 else present[present == 1]
-    mixed = len(present) > 1
-    return {
-        "accuracy": float(hits.sum() / len(y)),
-        "balanced_accuracy": _mean(hits[present] / actual[present]) if mixed else None,
-        "auc": _mean([binary_auc(y == c, probabilities[:, c]) for c in scored]) if mixed else None,
-        "recall": _mean(hits[scored] / actual[scored]),
-        "precision": _mean(hits[present] / np.maximum(called[present], 1) if k > 2 else _ratio(hits[1], called[1])),
-        "f1": _mean(
-            2 * hits[present] / (actual + called)[present] if k > 2 else _ratio(2 * hits[1], actual[1] + called[1])
-        ),
-    }
+    scores: Scores = dict.fromkeys(PREDICTION_METRICS)
+    scores["accuracy"] = float(hits.sum() / len(y))
+    if actual.all():
+        scores["balanced_accuracy"] = _mean(hits / actual)
+        scores["auc"] = _mean([binary_auc(y == c, probabilities[:, c]) for c in (range(k) if k > 2 else [1])])
+    if k == 2:
+        scores["recall"] = _ratio(hits[1], actual[1])
+        scores["precision"] = _ratio(hits[1], called[1])
+        scores["f1"] = _ratio(2 * hits[1], actual[1] + called[1])
+    elif actual.all():
+        scores["recall"] = _mean(hits / actual)
+        scores["precision"] = _mean(hits / np.maximum(called, 1))
+        scores["f1"] = _mean(2 * hits / (actual + called))
+    return scores
 
 
 def pseudo_label_scores(inferred: np.ndarray, truth: np.ndarray) -> Scores:
@@ -67,8 +68,8 @@ def attention_scores(attention: Sequence[np.ndarray], instance_labels: Sequence[
     }
 
 
-def _ratio(part: float, whole: float) -> list[float]:
-    return [part / whole] if whole else []
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
 
 
 def _mean(values: Sequence[float] | np.ndarray) -> float | None:

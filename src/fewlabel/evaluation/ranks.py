@@ -17,6 +17,16 @@ class Ranking:
     critical_difference: float  # Nemenyi's
 
 
+def mean_by_dataset(scores: pd.DataFrame) -> pd.DataFrame:
+    """Reduce rows indexed by (dataset, variant) to one a dataset, however many groupings or seeds it was run with.
+
+    Methods (columns) are averaged over the same variants: those of the dataset on which most methods have a score.
+    """
+    n_methods = scores.count(axis=1)
+    fullest = scores[n_methods == n_methods.groupby(level=0).transform("max")]
+    return fullest.groupby(level=0, sort=False).mean().mask(fullest.isna().groupby(level=0, sort=False).any())
+
+
 def rank_methods(scores: pd.DataFrame) -> Ranking | None:
     """Rank the methods (columns) that have a score on every dataset (rows). None if they are too few to test."""
     scores = scores.dropna(axis=1).round(10)

@@ -1,9 +1,14 @@
 """What is stored about a cell and about each of its folds."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
+
+from fewlabel.evaluation.metrics import PREDICTION_METRICS, prediction_scores
 
 
 @dataclass(frozen=True)
@@ -53,14 +58,53 @@ class FoldRecord:
     evidence: dict[str, np.ndarray] = field(default_factory=dict)  # attention, and material for figures
 
 
+def some_fold_lacks_a_class(records: Iterable[FoldRecord]) -> bool:
+    return any(len(np.unique(record.y_true)) < record.probabilities.shape[1] for record in records)
+
+
+def joined_predictions(records: Sequence[FoldRecord]) -> tuple[np.ndarray, np.ndarray]:
+    """Return these folds' true classes and probabilities, end to end."""
+    return np.concatenate([r.y_true for r in records]), np.concatenate([r.probabilities for r in records])
+
+
 @dataclass(frozen=True)
 class CellResult:
-    """A cell with what the store holds of it."""
+    """A cell with what the store holds of it.
+
+    A fold that lacks a class cannot be scored alone. If there is one, every record here carries the prediction scores
+    of its repeat's pooled predictions in place of those that were stored, so that any mean of them is right.
+    """
 
     cell: Cell
     records: list[FoldRecord]  # by repeat, then fold
     failures: dict[tuple[int, int], str] = field(default_factory=dict)  # (repeat, fold) -> cause, damage included
     superseded: bool = False
+
+    def __post_init__(self) -> None:
+        if self.pooled:
+            rescored = []
+            for folds in self.scored_together():
+                scores = prediction_scores(*joined_predictions(folds))
+                rescored += [replace(record, scores=record.scores | scores) for record in folds]
+            object.__setattr__(self, "records", rescored)
+
+    @cached_property
+    def pooled(self) -> bool:
+        return some_fold_lacks_a_class(self.records)
+
+    def scored_together(self) -> list[list[FoldRecord]]:
+        """Return the folds whose predictions make one score: each fold alone, or if pooled each repeat's."""
+        if self.pooled:
+            return [list(folds) for _, folds in groupby(self.records, lambda record: record.repeat)]
+        return [[record] for record in self.records]
+
+    def is_pooled(self, metric: str) -> bool:
+        return self.pooled and metric in PREDICTION_METRICS
+
+    def scores(self, metric: str) -> list[float | None]:
+        """Return a score for each fold, or for each repeat if it is pooled."""
+        records = [folds[0] for folds in self.scored_together()] if self.is_pooled(metric) else self.records
+        return [record.scores.get(metric) for record in records]
 
     @property
     def complete(self) -> bool:

@@ -30,8 +30,15 @@ class Verdict:
 
     @property
     def interval(self) -> tuple[float, float]:
-        margin = self.comparison.margin
-        return self.comparison.gain - margin, self.comparison.gain + margin
+        """The 95% interval, cut to what two scores can differ by."""
+        gain, margin = self.comparison.gain, self.comparison.margin
+        return max(gain - margin, -1.0), min(gain + margin, 1.0)
+
+    @property
+    def detectable(self) -> float | None:
+        """The least gain that would be found 80% of the time, or None if no possible gain would be."""
+        gain = self.comparison.detectable(self.n_comparisons)
+        return gain if gain <= 1 else None
 
 
 @dataclass(frozen=True)

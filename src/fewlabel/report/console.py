@@ -9,6 +9,7 @@ from fewlabel.evaluation.records import Cell, CellResult
 from fewlabel.evaluation.verdicts import Verdicts
 from fewlabel.report.names import (
     METRIC_NAMES,
+    POOLED,
     budget,
     defined_scores,
     learner_name,
@@ -41,10 +42,12 @@ def print_scores(results: Sequence[CellResult]) -> None:
     metrics = dict.fromkeys(["accuracy", "auc", "recall", *(headline_metric(result.cell.kind) for result in results)])
     rows = [
         {METRIC_NAMES[metric]: _score(result, metric) for metric in metrics}
-        | {"folds": status(result) or str(len(result.records))}
+        | {"folds": (status(result) or str(len(result.records))) + ", pooled" * result.pooled}
         for result in results
     ]
     print(f"\n{cell_table([result.cell for result in results], rows)}")
+    if any(result.pooled for result in results):
+        print(POOLED)
     notes = [
         (result.cell, note)
         for result in results
@@ -74,6 +77,6 @@ def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Pa
 
 def _score(result: CellResult, metric: str) -> str:
     scores = defined_scores(result, metric)
-    undefined = len(result.records) - len(scores)
+    undefined = result.scores(metric).count(None)
     text = "{:.3f} ± {:.3f}".format(*mean_and_sd(scores)).removesuffix(" ± nan") if scores else "-"
     return text + (f" (undefined in {undefined})" if undefined else "")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fewlabel.evaluation.metrics import headline_metric
-from fewlabel.evaluation.records import CellResult
+from fewlabel.evaluation.records import CellResult, joined_predictions
 from fewlabel.report.names import defined_scores, mean_and_sd
 from fewlabel.report.study import Study, grouped
 
@@ -15,12 +15,12 @@ LearningCurve = list[tuple[int, float, float]]  # labels, mean, SD
 
 
 def roc(result: CellResult) -> np.ndarray | None:
-    """Return the true positive rates at FALSE_POSITIVE_RATES, averaged over folds and one-vs-rest classes."""
+    """Return the true positive rates at FALSE_POSITIVE_RATES, averaged as the AUC is."""
     k = len(result.cell.classes)
     curves = []
-    for record in result.records:
+    for y, probabilities in map(joined_predictions, result.scored_together()):
         for code in [1] if k == 2 else range(k):
-            positive, score = record.y_true == code, record.probabilities[:, code]
+            positive, score = y == code, probabilities[:, code]
             if 0 < positive.sum() < len(positive):
                 order = np.argsort(-score)
                 ends = np.append(np.flatnonzero(np.diff(score[order])), len(score) - 1)  # ties move together

@@ -14,6 +14,10 @@ METRIC_NAMES = {
     "instance_auc": "instance AUC",
     "instance_average_precision": "instance average precision",
 }
+POOLED = (
+    "A test fold lacked a class, so each repeat's predictions were scored together. The SD is then over repeats, and "
+    "does not show how uncertain the score is."
+)
 
 
 def budget(cell: Cell) -> str:
@@ -40,7 +44,7 @@ def full_name(cell: Cell) -> str:
 
 
 def defined_scores(result: CellResult, metric: str) -> list[float]:
-    return [score for record in result.records if (score := record.scores.get(metric)) is not None]
+    return [score for score in result.scores(metric) if score is not None]
 
 
 def mean_and_sd(scores: Sequence[float]) -> tuple[float, float]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from fewlabel.evaluation.metrics import headline_metric
@@ -32,7 +31,8 @@ def gain_figures(study: Study, verdicts: Sequence[Verdict]) -> Iterator[Picture]
     for number, (ax, (task, same)) in enumerate(zip(axes, tasks, strict=True)):
         for word, alike in grouped(same, lambda v: v.word).items():
             rows = [learners.index(study.learner(v.cell)) for v in alike]
-            gains, margins = 100 * np.array([(v.comparison.gain, v.comparison.margin) for v in alike]).T
+            gains, lows, highs = 100 * np.array([(v.comparison.gain, *v.interval) for v in alike]).T
+            margins = np.abs([gains - lows, highs - gains])
             marker = {"helps": ">", "hurts": "<", "unclear": "o"}[word]
             ax.errorbar(gains, rows, xerr=margins, fmt=marker, markersize=4, color=VERDICT_COLOURS[word], label=word)
         ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
@@ -58,11 +58,8 @@ def rank_figures(study: Study) -> Iterator[Picture]:
     groups = grouped(contenders, lambda result: (result.cell.classifier, budget(result.cell), result.cell.kind))
     for number, ((classifier, labels, kind), same) in enumerate(groups.items(), start=1):
         metric = headline_metric(kind)
-        scores: dict[str, dict[str, float]] = {}
-        for result in same:  # each dataset counts once, however many seeds or settings it was run with
-            found = defined_scores(result, metric) or [np.nan]
-            scores.setdefault(study.method(result.cell), {}).setdefault(result.cell.dataset, float(np.mean(found)))
-        if ranking := rank_methods(pd.DataFrame(scores)):
+        scores = study.dataset_means(((study.method(result.cell), result) for result in same), metric)
+        if ranking := rank_methods(scores):
             left_out = ", ".join(name for name in scores if name not in ranking.mean_ranks)
             caption = (
                 f"Mean rank by {METRIC_NAMES[metric]} over {ranking.n_datasets} datasets with {labels} labels"
@@ -103,13 +100,16 @@ def learning_figures(study: Study) -> Iterator[Picture]:
             labels, mean, sd = np.array(curves[learner]).T
             style = series_style(styles.setdefault(learner, len(styles)))
             ax.plot(labels, mean, label=learner, markersize=4, **style)
-            ax.fill_between(labels, mean - sd, np.minimum(mean + sd, 1), color=style["color"], alpha=0.12, linewidth=0)
+            ax.fill_between(
+                labels, *np.clip([mean - sd, mean + sd], 0, 1), color=style["color"], alpha=0.12, linewidth=0
+            )
         budgets = sorted({point[0] for curve in curves.values() for point in curve})
         ax.set(title=wrapped(name), xlabel="Labelled examples", ylabel=METRIC_NAMES[metric], xscale="log")
         ax.set_xticks(budgets, map(str, budgets))
         ax.minorticks_off()
     legend_below(figure)
-    caption = f"Mean over folds, with a band of one SD, for the baseline and the best learners: {MAX_LINES} at most."
+    caption = f"Mean over {_units(study)}, with a band of one SD, for the baseline and the best learners: "
+    caption += f"{MAX_LINES} at most."
     yield Picture("Learning curves", "learning_curves", caption, figure)
 
 
@@ -137,7 +137,8 @@ def roc_figures(study: Study) -> Iterator[Picture]:
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
         ax.set(title=wrapped(task), xlabel="False positive rate", ylabel="True positive rate")
     legend_below(figure)
-    caption = f"Averaged over folds. A panel shows the learners of highest AUC and the baseline, {MAX_LINES} at most."
+    caption = f"Averaged over {_units(study)}. A panel shows the learners of highest AUC and the baseline, "
+    caption += f"{MAX_LINES} at most."
     yield Picture("ROC curves", "roc", caption, figure)
 
 
@@ -162,6 +163,10 @@ def coverage_figures(study: Study) -> Iterator[Picture]:
         "How many unlabelled examples each method labels, and how many of those rightly.",
         figure,
     )
+
+
+def _units(study: Study) -> str:
+    return "folds" + ", or pooled repeats where a fold lacked a class" * any(r.pooled for r in study.complete)
 
 
 def _few(best_first: list[str]) -> list[str]:

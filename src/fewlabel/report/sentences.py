@@ -31,10 +31,13 @@ def sentence(verdict: Verdict, leave_out: Iterable[str] = ()) -> str:
     low, high = verdict.interval
     text += (
         f"{points(comparison.gain)} points against {verdict.other.method} (95% interval {points(low)} to "
-        f"{points(high)}, adjusted p {'= ' * (verdict.p_value >= 0.001)}{p_text(verdict.p_value)}). The study could "
-        f"have detected a gain of {100 * comparison.detectable(verdict.n_comparisons):.1f} points."
+        f"{points(high)}, adjusted p {'= ' * (verdict.p_value >= 0.001)}{p_text(verdict.p_value)})."
     )
-    return " ".join([text, *caveats(verdict).values()])
+    if verdict.detectable is None:
+        power = "The study is too small to be likely to detect a gain of any size."
+    else:
+        power = f"The study could have detected a gain of {100 * verdict.detectable:.1f} points."
+    return " ".join([text, power, *caveats(verdict).values()])
 
 
 def caveats(verdict: Verdict) -> dict[str, str]:

@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+import pandas as pd
+
+from fewlabel.evaluation.ranks import mean_by_dataset
 from fewlabel.evaluation.records import Cell, CellResult
-from fewlabel.report.names import budget, learner_name, method_name, shared_settings
+from fewlabel.report.names import budget, defined_scores, learner_name, method_name, shared_settings
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
@@ -42,6 +45,14 @@ class Study:
 
     def task(self, cell: Cell) -> str:
         return f"{self.data(cell)}, {budget(cell)} labels"
+
+    def dataset_means(self, named: Iterable[tuple[str, CellResult]], metric: str) -> pd.DataFrame:
+        """Return the mean scores of these named cells, with a row for each dataset and a column for each name."""
+        scores: dict[str, dict[tuple[str, str], float]] = defaultdict(dict)
+        for name, result in named:
+            mean = pd.Series(defined_scores(result, metric), dtype=float).mean()
+            scores[name][result.cell.dataset, self.data(result.cell)] = mean
+        return mean_by_dataset(pd.DataFrame(scores)) if scores else pd.DataFrame()
 
     def common(self, cell: Cell) -> set[str]:
         """Return the settings that a sentence about this cell need not repeat."""

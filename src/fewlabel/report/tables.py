@@ -9,7 +9,7 @@ import pandas as pd
 from fewlabel.evaluation.metrics import ATTENTION_METRICS, headline_metric
 from fewlabel.evaluation.records import CellResult
 from fewlabel.evaluation.verdicts import Verdict
-from fewlabel.report.names import METRIC_NAMES, budget, defined_scores, mean_and_sd, status
+from fewlabel.report.names import METRIC_NAMES, POOLED, budget, defined_scores, mean_and_sd, status
 from fewlabel.report.sentences import caveats, p_text, points
 from fewlabel.report.study import Study, grouped
 
@@ -53,55 +53,55 @@ def _score_table(study: Study, metric: str) -> TextTable:
         rows.setdefault(name, {})[study.data(cell) if one_budget else study.task(cell), cell.classifier] = result
     order = sorted(shown, key=lambda result: (study.data(result.cell), result.cell.labels or np.inf))
     tasks = dict.fromkeys(study.data(r.cell) if one_budget else study.task(r.cell) for r in order)
-    # A method that uses no classifier stands in its dataset's first column.
-    columns = [
-        (task, classifier)
-        for task in tasks
-        for classifier in dict.fromkeys(c for row in rows.values() for t, c in row if t == task and c) or [""]
-    ]
-    first = {task: (task, classifier) for task, classifier in reversed(columns)}
-    rows = {
-        name: {key if key[1] else first[key[0]]: result for key, result in row.items()} for name, row in rows.items()
-    }
+    filled = dict.fromkeys(key for row in rows.values() for key in row)
+    columns = [key for task in tasks for key in sorted(filled, key=lambda key: not key[1]) if key[0] == task]
     scores = {
         key: {name: defined_scores(row[key], metric) for name, row in rows.items() if key in row and row[key].complete}
         for key in columns
     }
     for classifier, same in grouped(columns, lambda column: column[1]).items():
-        if len(same) > 1 and one_budget:
-            whole = [name for name in rows if all(scores[key].get(name) for key in same)]
-            scores["Mean", classifier] = {name: [float(np.mean(scores[key][name])) for key in same] for name in whole}
+        means = study.dataset_means(((name, rows[name][key]) for key in same for name in scores[key]), metric)
+        if len(means) > 1 and one_budget:
+            scores["Mean", classifier] = means.dropna(axis=1).to_dict("list")
     ranked = {
         key: {name: round(float(np.mean(v)), 3) for name, v in found.items() if v and not name.startswith("all_labels")}
         for key, found in scores.items()
     }
     body = [
-        [Entry(name), *(_entry(row.get(key), scores[key].get(name), ranked[key], name) for key in scores)]
+        [Entry(name), *(_entry(row.get(key), metric, scores[key].get(name), ranked[key], name) for key in scores)]
         for name, row in rows.items()
     ]
     note = (
-        "Mean (SD) over folds, in percent; under Mean, over datasets. The best and worst of a column are marked, "
-        "all_labels aside; a mark is no test of significance. [k] counts folds in which the score is undefined."
+        "Mean (SD) over folds, in percent; under Mean, over datasets, each counted once. The best and worst of a "
+        "column are marked, all_labels aside; a mark is no test of significance. [k] counts folds in which the score "
+        "is undefined."
     )
+    if any(result.is_pooled(metric) for result in shown):
+        note += f" [pooled]: {POOLED}"
+    unnamed = "no classifier" if any(classifier for _, classifier in columns) else ""
     title = METRIC_NAMES[metric][0].upper() + METRIC_NAMES[metric][1:]
     return TextTable(
         metric,
         title + (f", {budget(shown[0].cell)} labels" if one_budget else ""),
-        [("", "Method"), *scores],
+        [("", "Method"), *((task, classifier or unnamed) for task, classifier in scores)],
         body,
         note,
     )
 
 
-def _entry(result: CellResult | None, scores: list[float] | None, means: dict[str, float], name: str) -> Entry:
+def _entry(
+    result: CellResult | None, metric: str, scores: list[float] | None, means: dict[str, float], name: str
+) -> Entry:
     if result and not result.complete:
         return Entry(status(result), "flawed")
     if not scores:
         return Entry("undefined" if result else "")
     mean, sd = mean_and_sd(scores)
     text = f"{100 * mean:.1f}" + (f" ({100 * sd:.1f})" if len(scores) > 1 else "")
-    if result and len(scores) < len(result.records):
-        text += f" [{len(result.records) - len(scores)}]"
+    if result and result.is_pooled(metric):
+        text += " [pooled]"
+    elif result and (undefined := result.scores(metric).count(None)):
+        text += f" [{undefined}]"
     marks = {max(means.values()): "best", min(means.values()): "worst"} if len(set(means.values())) > 1 else {}
     return Entry(text, marks.get(means.get(name, np.nan), ""))
 
@@ -144,7 +144,7 @@ def verdict_table(study: Study, verdicts: Sequence[Verdict], name: str, title: s
     rows = []
     for v in verdicts:
         texts = [study.task(v.cell), study.learner(v.cell), study.method(v.other), METRIC_NAMES[v.metric]]
-        detectable = f"{100 * v.comparison.detectable(v.n_comparisons):.1f}" if v.comparison.margin else ""
+        detectable = "none" if v.detectable is None else f"{100 * v.detectable:.1f}" if v.detectable else ""
         numbers = [points(v.comparison.gain), " to ".join(map(points, v.interval)), p_text(v.p_value), detectable]
         flags = ", ".join(caveats(v))
         rows.append([*map(Entry, texts), Entry(v.word, v.word), *map(Entry, numbers), Entry(flags)])

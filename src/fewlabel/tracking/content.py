@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from fewlabel.evaluation.metrics import PREDICTION_METRICS
 from fewlabel.evaluation.records import Cell, CellResult
 from fewlabel.evaluation.results_table import CELL_COLUMNS, results_frame
 from fewlabel.evaluation.verdicts import Verdicts
@@ -30,10 +32,10 @@ def log_cell(run: Any, result: CellResult) -> None:
     for number, record in enumerate(result.records):
         scores = {f"fold/{name}": score for name, score in record.scores.items() if score is not None}
         run.log({"fold_number": number, "fold/seconds": record.seconds, **scores})
-    summary: dict[str, float] = {"n_folds": len(result.records)}
+    summary: dict[str, float] = {"n_folds": len(result.records), "pooled": result.pooled}
     for metric in dict.fromkeys(name for record in result.records for name in record.scores):
         values = defined_scores(result, metric)
-        summary[f"{metric}_undefined"] = len(result.records) - len(values)
+        summary[f"{metric}_undefined"] = result.scores(metric).count(None)
         if values:
             summary[f"{metric}_mean"], summary[f"{metric}_sd"] = mean_and_sd(values)
     run.summary.update(summary)
@@ -50,7 +52,10 @@ def log_study(run: Any, results: Sequence[CellResult], verdicts: Verdicts, image
     from fewlabel.report.tables import verdict_frame
 
     study = Study(results)
-    folds = results_frame(study.complete).drop(columns=["repeat", "fold"])
+    folds = results_frame(study.complete)
+    pooled = folds.cell_id.isin([result.cell.cell_id for result in study.complete if result.pooled])
+    folds.loc[pooled & (folds.fold > 0), list(PREDICTION_METRICS)] = np.nan  # a repeat's score counts once in the SD
+    folds = folds.drop(columns=["repeat", "fold"])
     comparison = (
         folds.groupby(list(CELL_COLUMNS), dropna=False, sort=False).agg(["mean", "std"]).dropna(axis=1, how="all")
     )
