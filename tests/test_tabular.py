@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from helpers import blobs
+from helpers import blobs, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -11,6 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
 from fewlabel.methods.sharing import sharing_fits
+from fewlabel.mil.auto import AutoBags
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.committee import Committee
 from fewlabel.tabular.graph import neighbour_graph
@@ -93,6 +95,17 @@ def test_committee_abstains_where_its_members_disagree():
     assert (found == -1).any()
 
 
+@pytest.mark.parametrize("learner", [Committee(), AutoRows()], ids=repr)
+@pytest.mark.parametrize("n_unlabelled", [0, 200])
+def test_a_rare_class_is_found_as_well_as_by_balanced_logistic_regression(learner, n_unlabelled):
+    rng = np.random.default_rng(0)
+    truth = np.r_[np.arange(600 + n_unlabelled) % 40 == 0, np.arange(2000) % 2].astype(int)
+    X = rng.normal(size=(len(truth), 5)) + 1.3 * np.outer(truth, [1, 1, 0, 0, 0])
+    learner.fit(X[:-2000], np.r_[truth[:600], [-1] * n_unlabelled].astype(int))
+    regression = LogisticRegression(class_weight="balanced").fit(X[:600], truth[:600])
+    assert learner.score(X[-2000:], truth[-2000:]) > regression.score(X[-2000:], truth[-2000:]) - 0.02
+
+
 def test_auto_gains_from_a_manifold_and_says_so():
     X, truth = make_moons(600, noise=0.06, random_state=1)
     y = np.where(np.arange(400) < 16, truth[:400], -1)
@@ -108,3 +121,11 @@ def test_auto_falls_back_where_clusters_mislead():
     auto = AutoRows().fit(X, y)
     assert "fell back" in auto.notes_[0]
     assert_allclose(auto.predict_proba(X), AutoRows().fit(X[:80], y[:80]).predict_proba(X))
+
+
+def test_auto_for_bags_finds_a_rare_class():
+    bags = witness_bags(400)
+    train = np.flatnonzero((bags.y == 0) | (np.arange(400) < 12))[:130]
+    auto = AutoBags(trainer={"max_epochs": 5}).fit(bags.examples.take(train), bags.y[train])
+    called = auto.infer(bags.examples.take(np.arange(300, 400))).probabilities.argmax(axis=1)
+    assert recall_score(bags.y[300:], called, average=None).min() > 0.7

@@ -13,6 +13,7 @@ from fewlabel.mil.ad_mil import AttentionMIL
 from fewlabel.mil.consistency import ConsistencyMIL
 from fewlabel.mil.training import make_trainer
 from fewlabel.tabular.auto import AutoRows
+from fewlabel.tabular.balance import class_sizes, is_imbalanced, with_equal_priors
 
 NETWORK_SHARE = 0.4  # of the blend for bags of features
 
@@ -21,7 +22,10 @@ class AutoBags(BaseEstimator):
     """For features, blend `auto` on the bags' means with AD-MIL, which gives the attention.
 
     For images, train `consistency_mil`, and AD-MIL in its place if instance scores cannot fit the labelled bags.
+    The network's probabilities are corrected for the classes' sizes.
     """
+
+    class_sizes_: np.ndarray | None = None  # None if they are equal, and in a format 1 model
 
     def __init__(self, trainer: dict[str, Any] | None = None, random_state: int = 0) -> None:
         self.trainer = trainer
@@ -34,6 +38,7 @@ class AutoBags(BaseEstimator):
         settings: dict[str, Any] = {"trainer": self.trainer, "random_state": self.random_state}
         self.network_: AttentionMIL | ConsistencyMIL
         self.rows_ = None
+        self.class_sizes_ = class_sizes(y) if is_imbalanced(y) else None
         if not bags.are_images:
             given = y if inferred is None else np.where(inferred, UNLABELED, y)
             self.rows_ = RowLearning(AutoRows(self.random_state)).fit(bags, given)
@@ -52,6 +57,10 @@ class AutoBags(BaseEstimator):
 
     def infer(self, bags: Bags) -> Prediction:
         prediction = self.network_.infer(bags)
+        if self.class_sizes_ is not None:
+            prediction = Prediction(
+                with_equal_priors(prediction.probabilities, self.class_sizes_), prediction.attention
+            )
         if self.rows_ is None:
             return prediction
         blend = NETWORK_SHARE * prediction.probabilities + (1 - NETWORK_SHARE) * self.rows_.infer(bags).probabilities

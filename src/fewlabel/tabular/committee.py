@@ -11,11 +11,15 @@ from sklearn.linear_model import LogisticRegression
 from fewlabel.checks import check_number
 from fewlabel.labeling import decode_labels
 from fewlabel.labels import UNLABELED
+from fewlabel.tabular.balance import class_sizes, is_imbalanced
 from fewlabel.tabular.base import RowClassifier
 from fewlabel.tabular.svm import SoftmaxSVC
 
 MAX_JOINED = 10_000  # unlabelled rows that the members are refitted on
 MAX_SVM_ROWS = 5000  # of given labels, beyond which the SVM sees a sample
+SVM_C = 3.0  # for classes of equal size
+SVM_SOFTENING = 1.3  # C falls by this power of the ratio of class sizes
+LEAST_LEAF = 1.5  # the weight that a tree's leaf must hold, in rows of a very rare class
 
 
 class Committee(RowClassifier):
@@ -56,10 +60,18 @@ class Committee(RowClassifier):
         joined = np.flatnonzero(codes != given)
         used = np.concatenate([np.flatnonzero(given != UNLABELED), joined[:: len(joined) // MAX_JOINED + 1]])
         X, y = X[used], codes[used]
+        # A pure leaf or a hard margin fences in each row of a rare class whatever its weight. So both must soften.
+        sizes = class_sizes(y)
+        evenness = sizes.min() / sizes.max() if is_imbalanced(given) else 1.0
+        leaf_weight = LEAST_LEAF * (1 - evenness) / (len(sizes) * sizes.min())
+        trees = ExtraTreesClassifier(
+            class_weight="balanced", min_weight_fraction_leaf=min(leaf_weight, 0.5), random_state=self.random_state
+        )
+        svm = SoftmaxSVC(C=SVM_C * evenness**SVM_SOFTENING, class_weight="balanced")
         return [
             LogisticRegression(max_iter=1000, class_weight="balanced").fit(X, y),
-            ExtraTreesClassifier(class_weight="balanced", random_state=self.random_state).fit(X, y),
-            SoftmaxSVC(C=3.0, class_weight="balanced").fit(X, y, given=first_of_each(given[used], MAX_SVM_ROWS)),
+            trees.fit(X, y),
+            svm.fit(X, y, given=first_of_each(given[used], MAX_SVM_ROWS)),
         ]
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.svm import SVC
 
+from fewlabel.tabular.balance import is_imbalanced
 from fewlabel.tabular.base import RowClassifier
 
 CALIBRATION_FOLDS = 3
@@ -15,14 +16,16 @@ MIN_TO_CALIBRATE = 6  # given labels a class
 MAX_INFERRED = 10_000  # an SVM's fit is at least quadratic in the rows
 
 
-def fit_temperature(scores: np.ndarray, y: np.ndarray) -> float:
-    """Return the T under which softmax(scores / T) best predicts y.
+def fit_temperature(scores: np.ndarray, y: np.ndarray, balanced: bool = False) -> float:
+    """Return the T under which softmax(scores / T) best predicts y. If `balanced`, each class counts as the rarest.
 
     Targets are smoothed as Platt's are, so that a few scores that are all right do not mean certainty.
     """
     n_classes = scores.shape[1]
-    doubt = 1 / (np.bincount(y)[y, None] + 2)
-    targets = np.where(np.eye(n_classes, dtype=bool)[y], 1 - doubt, doubt / (n_classes - 1))
+    sizes = np.bincount(y)[y, None]
+    counted = sizes.min() if balanced else sizes
+    doubt = 1 / (counted + 2)
+    targets = np.where(np.eye(n_classes, dtype=bool)[y], 1 - doubt, doubt / (n_classes - 1)) * (counted / sizes)
     grid = np.geomspace(0.1, 10, 41)
     return float(grid[(targets * log_softmax(scores / grid[:, None, None], axis=2)).sum(axis=(1, 2)).argmax()])
 
@@ -65,7 +68,7 @@ class SoftmaxSVC(RowClassifier):
         scores = np.empty((len(y), len(self.classes_)))
         for fold in range(CALIBRATION_FOLDS):
             scores[folds == fold] = _scores(self._fit_svc(X[folds != fold], y[folds != fold]), X[folds == fold])
-        return fit_temperature(scores, y)
+        return fit_temperature(scores, y, balanced=self.class_weight == "balanced" and is_imbalanced(y))
 
 
 def _scores(svc: SVC, X: np.ndarray) -> np.ndarray:
