@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewlabel.cli.assemble import build_method, method_spec, overridden
+from fewlabel.cli.assemble import build_method, load_source, method_spec, overridden
 from fewlabel.cli.compose import Composer
 from fewlabel.cli.conf import builtin_options
 from fewlabel.cli.main import main
 from fewlabel.cli.validate import validate
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
+from fewlabel.data.user_table import load_table
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "fewlabel"]
@@ -135,3 +136,25 @@ OWN_SLIDES = ["dataset=bags", "dataset.path=slides", "dataset.labels=labels.csv"
 def answers(message):
     """Return the settings that a question offers for each answer, as a shell would split them."""
     return [shlex.split(line.rpartition(", add: ")[2]) for line in message.splitlines() if ", add: " in line]
+
+
+def read(table, label="label", name="cases.csv", **settings):
+    """Save a DataFrame or a text, and read it as the command would."""
+    Path(name).write_text(table if isinstance(table, str) else table.to_csv(index=False), encoding="utf-8")
+    return load_table(name, label, **settings)
+
+
+def noise(n=120, width=4, seed=0):
+    """Measurements, and labels that have nothing to do with them."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(rng.normal(size=(n, width)).round(3)).add_prefix("x").assign(label=rng.choice(["a", "b"], n))
+
+
+def asked(table, *settings, name="cases.csv"):
+    """Return the question that `inspect` stops at, and the dataset that each answer gives when it is pasted."""
+    Path(name).write_text(table if isinstance(table, str) else table.to_csv(index=False), encoding="utf-8")
+    words = ["dataset=table", f"dataset.path={name}", *settings]
+    status, _, message = cli("inspect", *words)
+    assert status == 2
+    jobs = [Composer([*words, *answer]).jobs()[0] for answer in answers(message)]
+    return message, [load_source(job.settings["dataset"]) for job in jobs]

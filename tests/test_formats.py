@@ -8,7 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import results, succeed
-from store_formats import CURRENT, FORMATS
+from store_formats import FORMATS
+
+import fewlabel
+from fewlabel.errors import InputError
 
 ARCHIVES = sorted(FORMATS.glob("*.tar.xz"))
 
@@ -26,10 +29,6 @@ def unpacked(tmp_path_factory):
     for archive, folder in folders.items():
         shutil.unpack_archive(archive, folder, filter="data")
     return folders
-
-
-def test_the_current_format_is_kept():
-    assert FORMATS / f"{CURRENT}.tar.xz" in ARCHIVES
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
@@ -51,3 +50,11 @@ def test_a_stored_model_predicts_as_it_did(archive, folder, data, unpacked):
     for path in (kept / folder).glob("predictions*.csv"):
         before = pd.read_csv(path)
         pd.testing.assert_frame_equal(pd.read_csv(path.name)[before.columns], before, atol=1e-5)
+
+
+def test_a_format_1_model_refuses_a_column_unlike_its_own(unpacked):
+    kept = unpacked[FORMATS / "records1_models1.tar.xz"]
+    model, table = fewlabel.load_model(kept / "models/00"), pd.read_csv(kept / "cases.csv")
+    for column, values in [("age", table.age * 365), ("marker", None), ("site", "Oslo")]:
+        with pytest.raises(InputError, match=f"'{column}'"):
+            model.predict(table.assign(**{column: values}))

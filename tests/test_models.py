@@ -60,6 +60,7 @@ def test_labels_file(fitted):
     assert f"labelling next: {labels.id[labels.label_next.idxmin()]}" in fitted
 
 
+@pytest.mark.filterwarnings("ignore:site has values")
 def test_predict_matches_columns_by_name(fitted):
     new = cases(seed=1)
     new.loc[0, "site"] = "never seen"

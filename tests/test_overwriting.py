@@ -5,9 +5,11 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import BRIEF, OWN_SLIDES, cases, cli, own_table, results, succeed, write_slides
+from PIL import Image
 from store_formats import FORMATS
 
 import fewlabel
@@ -241,3 +243,14 @@ def test_a_damaged_ledger_vouches_for_nothing():
     put(LEDGER, "[1")
     with pytest.raises(InputError, match="not written by fewlabel"):
         Outputs(Path()).check([Output(Path("a.csv"))])
+
+
+def test_predictions_inside_a_folder_of_image_bags_are_not_taken_for_a_bag():
+    for bag, number in np.ndindex(4, 2):
+        Path(f"tiles/b{bag}").mkdir(parents=True, exist_ok=True)
+        Image.new("L", (8, 8), 60 * bag + number).save(f"tiles/b{bag}/t_{number}_0.png")
+    Path("slides.csv").write_text("slide,label\nb0,a\nb1,a\nb2,b\nb3,b\n")
+    succeed("fit", "dataset=bags", "dataset.path=tiles", "dataset.labels=slides.csv", "trainer.max_epochs=1", "out=m")
+    for _ in range(2):
+        succeed("predict", "m", "tiles", "--out", "tiles/p.csv")
+        assert list(pd.read_csv("tiles/p.csv").id) == ["b0", "b1", "b2", "b3"]

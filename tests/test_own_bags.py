@@ -229,8 +229,7 @@ def write_two_tables():
     "tables",
     [
         {"labels": "clini.csv", "slides": "slide table.csv"},
-        {"labels": "clini.csv,slide table.csv"},
-        {"labels": ["slide table.csv", "clini.csv"]},
+        {"labels": "slide table.csv", "slides": "clini.csv"},
     ],
 )
 def test_a_table_of_patients_with_a_table_of_slides(tables):

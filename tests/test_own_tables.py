@@ -1,5 +1,7 @@
+from functools import partial
 from pathlib import Path
 
+import helpers
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,9 +35,7 @@ SAVED = {
 }
 
 
-def read(text, label="diagnosis", **settings):
-    Path("cases.csv").write_text(text if isinstance(text, str) else text.to_csv(index=False), encoding="utf-8")
-    return load_table("cases.csv", label, **settings)
+read = partial(helpers.read, label="diagnosis")
 
 
 def test_a_clean_file():
@@ -81,13 +81,12 @@ def test_minus_one_and_none_are_classes():
         assert (dataset.classes, (dataset.y == -1).sum()) == (classes, 40)
 
 
-def test_ids_and_columns_that_give_away_the_label_are_left_out_by_name():
-    table = cases()
-    table = table.assign(code=table.diagnosis.str[:1], number=np.arange(80) + 1, name=[f"Case {n}" for n in table.id])
+def test_ids_are_left_out_by_name_unless_they_are_kept():
+    table = cases().assign(number=np.arange(80) + 1, name=[f"Case {n}" for n in cases().id])
     dataset = read(table)
     assert list(dataset.examples.frame) == ["age", "marker", "site"]
-    assert all(f": {name}" in " ".join(dataset.notes) for name in ("code", "number", "name"))
-    assert "code" in read(table, keep=["code"]).examples.frame
+    assert all(f": {name}" in " ".join(dataset.notes) for name in ("number", "name"))
+    assert "number" in read(table, keep=["number"]).examples.frame
 
 
 def test_groups_classes_and_positive():
@@ -111,7 +110,7 @@ def edited(row, column, value):
         (edited(6, "age", "50,5"), {}, "row 8, column 'age'.*decimal mark"),
         (edited(6, "age", "1e999"), {}, "row 8, column 'age' is infinite"),
         (edited(6, "id", cases().id[0]), {"id": "id"}, "row 8, column 'id' repeats"),
-        ('x,diagnosis\n"1,234",a\n"2,345",b\n', {}, "row 2, column 'x'.*dataset.decimal"),
+        ('x,diagnosis\n"1,234",a\n"2,345",b\n', {}, "row 2, column 'x'.*\n.*dataset.decimal"),
         (CLEAN + "081,50,1,Lyon,benign,extra\n", {}, "row 82 has 6 cells"),
         (CLEAN, {"label": "diagnoses"}, "Did you mean diagnosis"),
         (CLEAN, {"label": "age"}, "cannot be the label"),
@@ -135,7 +134,9 @@ def test_a_file_past_the_limit_is_refused(monkeypatch):
 
 def test_inspect_says_what_was_read():
     pd.concat([cases(), cases()[:1].assign(id="x")]).to_csv("cases.csv", index=False)
-    facts = dict(map(str.strip, line.split(":", 1)) for line in succeed("inspect", *own_table()).splitlines() if line)
+    facts = dict(
+        map(str.strip, line.split(":", 1)) for line in succeed("inspect", *own_table()).splitlines() if ":" in line
+    )
     assert facts["Examples"] == "81 rows x 3 features"
     assert (facts["Unlabelled"], facts["Class Malignant"], facts["Positive class"]) == ("40", "15", "Malignant")
     assert (facts["Text columns"], facts["Repeated rows"]) == ("1: site (3 values)", "1: x")

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 
 class InputError(ValueError):
@@ -27,8 +28,15 @@ class Question(InputError):
         self.cause, self.answers = cause, answers
 
     def __str__(self) -> str:
+        return self._text(lambda key, value: as_typed(f"dataset.{key}", value))
+
+    def with_options(self) -> InputError:
+        """Return the same question for a command that takes options, not settings."""
+        return InputError(self._text(as_option))
+
+    def _text(self, write: Callable[[str, Any], str]) -> str:
         lines = [
-            f"  {answer}, add: {' '.join(as_typed(f'dataset.{key}', value) for key, value in settings.items())}"
+            f"  {answer}, add: {' '.join(write(key, value) for key, value in settings.items())}"
             for answer, settings in self.answers.items()
         ]
         return "\n".join([self.cause, *lines])
@@ -46,6 +54,11 @@ def as_typed(key: str, value: object) -> str:
     else:
         text = str(value).lower() if isinstance(value, bool) else _quoted(str(value), r"""^['"]|.,|,.|^null$""")
     return shlex.quote(f"{key}={text}")
+
+
+def as_option(name: str, value: str | list[str]) -> str:
+    """Write an option of a command so that it can be pasted into a shell. One with a list is given for each value."""
+    return " ".join(shlex.quote(f"--{name}={one}") for one in ([value] if isinstance(value, str) else value))
 
 
 def _quoted(text: str, needs_quotes: str) -> str:

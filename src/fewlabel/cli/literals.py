@@ -3,15 +3,15 @@
 Each such value is swapped for a token before Hydra sees it, and swapped back in the composed settings.
 """
 
-import csv
 import re
 from pathlib import Path
 from typing import Any
 
-PATH_KEYS = ("dataset.path", "dataset.labels", "out")
+PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "out")
 TEXT_KEYS = tuple(f"dataset.{key}" for key in ("name", "label", "id", "group", "bag", "positive", "sheet", "decimal"))
-LIST_KEYS = tuple(f"dataset.{key}" for key in ("classes", "drop", "keep", "categorical", "missing"))
+LIST_KEYS = tuple(f"dataset.{key}" for key in ("classes", "merge", "drop", "keep", "categorical", "numeric", "missing"))
 
+_ITEM = re.compile(r"""\s*("(?:[^"]|"")*"|'[^']*'|\[[^][]*(?:\[[^][]*\][^][]*)*\]|[^,]*?)\s*(?:,|$)""")
 _TOKEN = re.compile(r"__literal_(\d+)__")
 
 
@@ -26,8 +26,7 @@ class Literals:
         if key not in (*PATH_KEYS, *TEXT_KEYS, *LIST_KEYS) or value == "null":
             return override
         if key in LIST_KEYS:
-            lists = value[1:-1].split("],[") if value.startswith("[") and value.endswith("]") else [value]
-            return f"{prefix}=" + ",".join(f"[{','.join(map(self._token, _items(items)))}]" for items in lists)
+            return f"{prefix}=" + ",".join(f"[{','.join(map(self._token, items))}]" for items in _lists(value))
         values = [_unquoted(value)]
         if key in PATH_KEYS:
             parts = [str(Path(part).expanduser()) if part.startswith("~/") else part for part in values[0].split(",")]
@@ -50,11 +49,23 @@ class Literals:
         return f"__literal_{len(self.texts) - 1}__"
 
 
+def _lists(text: str) -> list[list[str]]:
+    """Split a list, or a sweep over lists. Inside a list, brackets are text.
+
+    >>> _lists("[a,b],[c]"), _lists("[[Not Available],[Unknown],'--]"), _lists("a,b")
+    ([['a', 'b'], ['c']], [['[Not Available]', '[Unknown]', "'--"]], [['a', 'b']])
+    """
+    outer = [item for item in _ITEM.findall(text) if item]
+    if all(item.startswith("[") and item.endswith("]") for item in outer):
+        return [_items(item[1:-1]) for item in outer] or [[]]
+    return [_items(text[1:-1] if text.startswith("[") and text.endswith("]") else text)]
+
+
 def _items(text: str) -> list[str]:
-    quote = "'" if re.search(r"(^|,)\s*'", text) else '"'
-    return [item.strip() for item in next(csv.reader([text], quotechar=quote, skipinitialspace=True), [])]
+    return [_unquoted(item) for item in _ITEM.findall(text) if item]
 
 
 def _unquoted(text: str) -> str:
     """Remove the quotes that a Hydra user may add inside the shell's."""
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1].replace('""', '"') if is_quoted else text

@@ -61,6 +61,15 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--config-dir", "-cd", type=user_path, help="the folder of your own classes, which are trusted"
     )
+    predict.add_argument(
+        "--accept",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="predict although it is unlike the training data",
+    )
+    predict.add_argument("--decimal", metavar="MARK", help="the file's decimal mark, if it is not the training file's")
+    predict.add_argument("--sheet", help="the sheet of a workbook")
     report = command("report", "write <study>/report from the stored records")
     report.add_argument(
         "--compare", nargs=2, action="append", default=[], metavar="METHOD", help="also compare these two"

@@ -26,16 +26,16 @@ def main(arguments: argparse.Namespace) -> int:
         sys.path.append(str(arguments.config_dir.resolve()))
         own = [path.stem for path in arguments.config_dir.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))]
     model = load_model(arguments.model, trusted=own)
-    cases = read_cases(arguments.data, model.schema)
+    cases = read_cases(arguments.data, model.schema, arguments.accept, arguments.decimal, arguments.sheet)
     prediction = model.infer(cases)
     table = model.prediction_table(cases, prediction)
     written = files.write(table, cases, prediction, outputs)
-    for note in (*cases.notes, *outputs.notes):
+    for note in (*cases.notes, *cases.doubts, *outputs.notes):
         print(note)
     counts = some(f"{n} {name}" for name, n in Counter(table.prediction).most_common())
     print(f"Predictions: {written.pop('Predictions')} ({counts})")
     for what, path in written.items():
         print(f"{what + ':':13}{path}")
-    if model.schema["kind"] == "bags" and not written:
+    if model.schema.kind == "bags" and not written:
         print("This model turns each bag into a row, so it has no attention. ad_mil and auto have.")
     return 0

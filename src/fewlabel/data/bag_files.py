@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fewlabel.outputs import LEDGER, written_in
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
@@ -33,9 +35,11 @@ class NoFeatures(BadBag):
 
 
 def contents(folder: Path) -> list[Path]:
-    """Return what a folder holds, without the files that operating systems hide there."""
+    """Return what a folder holds, without the files that operating systems hide there and fewlabel's own results."""
     hidden = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
-    return sorted(path for path in folder.iterdir() if not path.name.startswith(hidden))
+    ours = set(written_in(folder))
+    found = (path for path in folder.iterdir() if not path.name.startswith(hidden) and path not in ours)
+    return sorted(path for path in found if not (path / LEDGER).exists() or contents(path))
 
 
 def is_features(path: Path) -> bool:

@@ -1,14 +1,18 @@
-"""From labels as written to class codes."""
+"""From labels to class codes."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel.data.spelling import NO, YES, exact_key, label_key
 from fewlabel.errors import InputError
 from fewlabel.labels import UNLABELED
+
+# Of two classes, the positive one is named by one of the first words, or the other by one of the second.
+POSITIVE_WORDS = YES | {"positive", "pos", "+", "malignant", "tumour", "tumor", "cancer", "abnormal", "present", "case"}
+NEGATIVE_WORDS = NO | {"negative", "neg", "-", "-1", "benign", "normal", "healthy", "absent", "control"}
 
 
 @dataclass(frozen=True)
@@ -19,59 +23,63 @@ class Coding:
     notes: tuple[str, ...]
 
 
-def label_key(label: object) -> str:
-    """Return what two spellings of one label have in common.
-
-    >>> [label_key(label) for label in (" Benign", "BENIGN", "1.0", "+1", "-1", "01")]
-    ['benign', 'benign', '1', '1', '-1', '01']
-    """
-    key = " ".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
-    whole, _, fraction = key.replace(",", ".").removeprefix("+").partition(".")
-    return whole if whole.removeprefix("-").isdecimal() and not fraction.strip("0") else key
+def class_named(name: object, classes: Collection[str]) -> str | None:
+    """Return the class that a setting names: exactly, or else in another letter case."""
+    matches = (label for key in (exact_key, label_key) for label in classes if key(label) == key(name))
+    return next(matches, None)
 
 
 def code_labels(
     labels: Sequence[str], name: str, positive: object = None, classes: Sequence[object] | None = None
 ) -> Coding:
-    """Code labels, of which blank ones are unlabelled. A class is named by its most common spelling."""
-    written = Counter(label.strip() for label in labels)
-    key_of = {label: label_key(label) for label in written}
-    spellings: dict[str, list[str]] = {}
-    for label, _ in written.most_common():
-        spellings.setdefault(key_of[label], []).append(label)
-    spellings.pop("", None)
-    listing = ", ".join(repr(forms[0]) for forms in list(spellings.values())[:20])
+    """Code labels, of which blank ones are unlabelled. Each class has one spelling."""
+    counts = Counter(filter(None, labels))
+    listing = ", ".join(repr(label) for label, _ in counts.most_common(20))
     if classes is not None and not isinstance(classes, list | tuple):
-        raise InputError(f"dataset.classes takes a list, such as dataset.classes=[A,B]. {name} has: {listing}.")
-    wanted = sorted(spellings if classes is None else {label_key(label) for label in classes})
-    for label in classes or []:
-        if label_key(label) not in spellings:
-            raise InputError(f"dataset.classes names {str(label)!r}, which is no class of {name}. It has: {listing}.")
+        raise InputError(f"dataset.classes takes a list of classes in brackets. {name} has: {listing}.")
+    named = {str(label): class_named(label, counts) for label in classes or counts}
+    if unknown := [label for label, found in named.items() if found is None]:
+        raise InputError(f"dataset.classes names {unknown[0]!r}, which is no class of {name}. It has: {listing}.")
+    wanted = sorted(set(filter(None, named.values())), key=lambda label: (label_key(label), label))
     if len(wanted) < 2:
-        found = f"only {spellings[wanted[0]][0]!r}" if wanted else "no labels"
+        found = f"only {wanted[0]!r}" if wanted else "no labels"
         raise InputError(f"Two or more classes are needed, and {name} has {found}. Check dataset.label.")
-    counts = {key: sum(written[form] for form in forms) for key, forms in spellings.items()}
-    notes = [
-        f"Read {', '.join(map(repr, spellings[key][1:]))} as the class {spellings[key][0]!r}."
-        for key in wanted
-        if len(spellings[key]) > 1
-    ]
-    if left := [key for key in spellings if key not in wanted]:
-        names = ", ".join(spellings[key][0] for key in left)
-        notes.append(
-            f"Left out {sum(counts[key] for key in left)} examples of classes not in dataset.classes: {names}."
-        )
-    if positive is not None and (len(wanted) > 2 or label_key(positive) not in wanted):
+    notes = []
+    if left := [label for label in counts if label not in wanted]:
+        n_left = sum(counts[label] for label in left)
+        notes.append(f"Left out {n_left} examples of classes not in dataset.classes: {', '.join(left)}.")
+    if positive is not None and (len(wanted) > 2 or class_named(positive, wanted) is None):
         raise InputError(
             f"dataset.positive={positive} must be one of exactly two classes. {name} has: {listing}."
             + (" Keep two with dataset.classes, or leave dataset.positive out." if len(wanted) > 2 else "")
         )
     if len(wanted) == 2:
-        rarer = min(reversed(wanted), key=counts.__getitem__)
-        usual = "1" if wanted in (["0", "1"], ["-1", "1"]) else rarer
-        wanted.sort(key=lambda key: key == (usual if positive is None else label_key(positive)))
-    code_of = {"": UNLABELED} | {key: code for code, key in enumerate(wanted)}
-    keys = [key_of[label.strip()] for label in labels]
-    keep = np.flatnonzero([key in code_of for key in keys])
-    y = np.array([code_of[keys[position]] for position in keep])
-    return Coding(keep, y, tuple(spellings[key][0] for key in wanted), tuple(notes))
+        chosen = _usual_positive(wanted, counts) if positive is None else class_named(positive, wanted)
+        wanted.sort(key=lambda label: label == chosen)
+    code_of = {"": UNLABELED} | {label: code for code, label in enumerate(wanted)}
+    keep = np.flatnonzero([label in code_of for label in labels])
+    return Coding(
+        keep, np.array([code_of[labels[position]] for position in keep.tolist()]), tuple(wanted), tuple(notes)
+    )
+
+
+def _usual_positive(pair: list[str], counts: Counter[str]) -> str:
+    """Return the class whose name says that it is positive, or else the rarer.
+
+    >>> [_usual_positive(pair, Counter(pair[:1])) for pair in (["yes", "no"], ["MSIH", "nonMSIH"], ["a", "b"])]
+    ['yes', 'MSIH', 'b']
+    """
+
+    def positivity(label: str, other: str) -> int:
+        key, other_key = label_key(label), label_key(other)
+        if key.lstrip("-").isdecimal() and other_key.lstrip("-").isdecimal():
+            return key == "1" and other_key in ("0", "-1")  # in 1 and 2, either may be positive
+        if len(key) == 1 and key.isalpha() and not {key, other_key} <= YES | NO:  # F may as well be female
+            return 0
+        words = {key, key.replace("_", " ").replace("-", " ").rpartition(" ")[2]}
+        denies = key.endswith(other_key) and key.removesuffix(other_key).strip("-_ ") in ("no", "non", "not")
+        return -2 if denies else bool(words & POSITIVE_WORDS) - bool(words & NEGATIVE_WORDS)
+
+    first, second = pair
+    lead = positivity(first, second) - positivity(second, first) or counts[second] - counts[first]
+    return first if lead > 0 else second

@@ -1,27 +1,30 @@
-"""The roles of a table's columns: label, id, group, feature, or left out."""
+"""A table's columns of labels and ids."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
-from fewlabel.data.classes import label_key
+from fewlabel.data.classes import class_named
 from fewlabel.data.found_bags import some
-from fewlabel.data.grid import TEXT, Grid, name_key
-from fewlabel.data.numbers import NumberReader, looks_numeric
-from fewlabel.data.options import Names, Options
-from fewlabel.errors import InputError
-from fewlabel.labels import UNLABELED
+from fewlabel.data.grid import Grid
+from fewlabel.data.numbers import looks_numeric
+from fewlabel.data.options import Options
+from fewlabel.data.spelling import GAPS, NUMBER_GAPS, case_matters, exact_key, label_key, loose_key
+from fewlabel.errors import InputError, Question, as_typed
 
 LABEL_NAMES = ("label", "class")
 MAX_CLASSES = 100
 MIN_ROWS_TO_JUDGE = 20  # with fewer, distinct values or a perfect match may be chance
-_ID_NAME = re.compile(r"(.*[_.-])?(id|uid|uuid)|id_.*|index|row|row_?(no|num|number)|unnamed:?_\d+|#")
-_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ T].*)?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?( .*)?"
-_NEVER_A_CLASS = {"?", "nan", "#n/a", "<na>"}
-_MAYBE_A_CLASS = {"na", "n/a", "null"}
+_AS_R_WRITES_GAPS = {"na", "n/a", "null"}  # beside real blanks, these are names
+_NEVER_A_CLASS = GAPS - _AS_R_WRITES_GAPS
+_MAYBE_A_CLASS = (NUMBER_GAPS - _NEVER_A_CLASS - {"none", "-"}) | {"unlabelled", "unlabeled"}
+
+
+def expected(label: object, *others: object) -> list[str]:
+    """Return the column names that the settings lead one to expect in the header."""
+    return [str(name) for name in (*(LABEL_NAMES if label is None else [label]), *others) if name is not None]
 
 
 def label_column(grid: Grid, label: object) -> str:
@@ -29,33 +32,21 @@ def label_column(grid: Grid, label: object) -> str:
 
 
 def read_labels(grid: Grid, column: str, options: Options) -> list[str]:
-    """Return the labels as written, with the marks for "no label" made blank."""
-    labels, missing, classes = grid.text(column), options.missing, options.classes
-    keys = {label: label_key(label) for label in set(labels)}
-    present = set(keys.values())
-    if len(present) > MAX_CLASSES or (
-        len(labels) >= MIN_ROWS_TO_JUDGE and len(present) > len(labels) / 2 and not classes
-    ):
-        raise InputError(
-            f"Column {column!r} of {grid.source} has {len(present)} different values, such as {some(labels[:3])}, so "
-            f"it cannot be the label: at most {MAX_CLASSES} classes are taken, and at most half as many as rows. "
-            "Check dataset.label; positions count from 0."
-        )
-    named = {label_key(name) for name in classes or []}
-    blanks = (_NEVER_A_CLASS | {label_key(word) for word in missing or []}) - named
-    others = present - blanks - _MAYBE_A_CLASS - {""}
-    if doubtful := present & _MAYBE_A_CLASS - blanks - named:
-        if all(map(looks_numeric, others)):
-            blanks |= doubtful
-        elif "" not in present and len(others) > 1:  # R writes NA for a gap; beside real blanks it is a name
-            row = next(row for row, label in enumerate(labels) if keys[label] in doubtful)
-            raise InputError(
-                f"{grid.place(column, row)} holds {labels[row]!r}, which may be a class or mean unlabelled. For "
-                f"unlabelled add dataset.missing=[{labels[row]}]; for a class, list every class in dataset.classes."
-            )
-    if found := sorted(label for label, key in keys.items() if key in blanks):
-        grid.notes.append(f"Read the label {some(map(repr, found))} as unlabelled.")
-    return ["" if keys[label] in blanks else label for label in labels]
+    """Return the labels with each class in its commonest spelling, and the marks for "no label" made blank."""
+    labels = grid.text(column)
+    counts = Counter(labels)
+    gaps = {label_key(word) for word in (*_NEVER_A_CLASS, *(options.missing or []))}
+    gaps -= {label_key(name) for name in options.classes or []} - {""}
+    written = [label for label, _ in counts.most_common() if label_key(label) not in gaps]
+    _check_number_of_classes(grid, column, written, options)
+    unsure = _unsure_labels(grid, column, written, "" in counts, options)
+    spelling = _spellings(grid, column, [label for label in written if label not in unsure], options)
+    if blanks := sorted(counts.keys() - spelling.keys() - {""}):
+        grid.notes.append(f"Read the label {some(map(repr, blanks))} as unlabelled.")
+    if {"-1", "0", "1"} <= set(map(label_key, spelling)) and len(spelling) == len(counts) and not options.classes:
+        setting = as_typed("dataset.missing", [*(options.missing or []), -1])
+        grid.notes.append(f"-1 is read as a class. If it means unlabelled, add: {setting}")
+    return [spelling.get(label, "") for label in labels]
 
 
 def check_ids(grid: Grid, column: str) -> np.ndarray:
@@ -67,101 +58,80 @@ def check_ids(grid: Grid, column: str) -> np.ndarray:
     return ids
 
 
-def is_named_as_id(column: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name_key(column)) or re.search(r"[a-z](ID|Id)$", column))
+def _check_number_of_classes(grid: Grid, column: str, written: list[str], options: Options) -> None:
+    n_classes, n_rows = len(set(map(label_key, written)) - _MAYBE_A_CLASS), len(grid.cells)
+    if not options.classes and (n_classes > MAX_CLASSES or (n_rows >= MIN_ROWS_TO_JUDGE and n_classes > n_rows / 2)):
+        raise InputError(
+            f"Column {column!r} of {grid.source} has {n_classes} different values, such as {some(written[:3])}, so "
+            f"it cannot be the label: at most {MAX_CLASSES} classes are taken, and at most half as many as rows. "
+            "Check dataset.label; positions count from 0."
+        )
+    if len(options.classes or []) > MAX_CLASSES:
+        raise InputError(f"dataset.classes names more than the {MAX_CLASSES} classes that are taken.")
 
 
-def read_categories(grid: Grid, column: str) -> pd.Series:
-    """Return a column as text in which spacing and letter case do not count, and an empty cell is missing."""
-    codes, written = pd.factorize(grid.text(column))
-    return pd.Series(np.array([label_key(value) or None for value in written], dtype=object)[codes], dtype=TEXT)
+def _unsure_labels(grid: Grid, column: str, written: list[str], has_blanks: bool, options: Options) -> list[str]:
+    """Return the labels such as NA that mean unlabelled here. Ask where they may as well be a class."""
+    unsure = [label for label in written if label_key(label) in _MAYBE_A_CLASS]
+    others = [label for label in written if label not in unsure]
+    unsure = [label for label in unsure if not class_named(label, list(map(str, options.classes or [])))]
+    if column in grid.nominal or all(map(looks_numeric, others)):
+        return [] if column in grid.nominal else unsure
+    doubtful = [label for label in unsure if not (has_blanks and label_key(label) in _AS_R_WRITES_GAPS)]
+    if doubtful and len(set(map(label_key, others))) > 1:
+        row = int(np.isin(grid.text(column), doubtful).argmax())
+        as_class = [*(options.classes or others), *doubtful]
+        raise Question(
+            f"{grid.place(column, row)} holds {some(map(repr, doubtful))}, which may be a class or mean unlabelled.",
+            {
+                "For unlabelled": options.adding("missing", doubtful),
+                "For a class": {"classes": [same[0] for same in _by(label_key, map(str, as_class))]},
+            },
+        )
+    return []
 
 
-@dataclass
-class Features:
-    frame: pd.DataFrame
-    id_like: list[str]  # columns that were left out as ids
+def _spellings(grid: Grid, column: str, written: list[str], options: Options) -> dict[str, str]:
+    """Map each label, commonest first, to the spelling of its class. Ask about two that differ by a slip."""
+    listed = [str(name) for name in options.classes or []]
+    merged = set(map(exact_key, options.merge or []))
+    apart = [label for label in written if exact_key(label) not in merged]
+    lists_both_cases = len(set(map(exact_key, listed))) > len(set(map(label_key, listed)))
+    declared = lists_both_cases or (column in grid.nominal and case_matters(apart))
+    key = exact_key if declared or case_matters(apart) else label_key
+    spelling = {label: same[0] for same in _by(key, apart) for label in same}
+    classes = list(dict.fromkeys(spelling.values()))
+    for alike in _by(loose_key, classes):
+        if len(alike) > 1 and column not in grid.nominal and not _settled(alike, listed):
+            row = int((grid.text(column) == alike[1]).argmax())
+            wanted = [label for label in listed if loose_key(label) != loose_key(alike[0])] + alike
+            raise Question(
+                f"{grid.place(column, row)} holds {alike[1]!r}, and other rows hold {alike[0]!r}.",
+                {
+                    "If they are one class": options.adding("merge", _slips(classes)),
+                    "If they are different classes": {"classes": wanted if listed else classes},
+                },
+            )
+    for label in (label for label in written if label not in spelling):
+        spelling[label] = next((name for name in classes if loose_key(name) == loose_key(label)), label)
+    for same in _by(spelling.__getitem__, written):
+        if others := [label for label in same if label != spelling[label]]:
+            grid.notes.append(f"Read {some(map(repr, others))} as the class {spelling[same[0]]!r}.")
+    return spelling
 
 
-def select_features(
-    grid: Grid, numbers: NumberReader, taken: Sequence[str | None], y: np.ndarray, keep: Names, categorical: Names
-) -> Features:
-    """Read the columns that are not `taken`, leaving out with a note those that a model must not learn from."""
-    kept = grid.columns(keep, "dataset.keep")
-    categories = {*grid.columns(categorical, "dataset.categorical"), *grid.nominal}
-    features, left_out = {}, {}
-    for column in grid.cells.columns.drop([name for name in taken if name is not None]):
-        if is_named_as_id(column) and column not in kept:
-            left_out[column] = "an id"
-            continue
-        values = None if column in categories or _is_code(grid, column) else numbers.read(column)
-        series = read_categories(grid, column) if values is None else pd.Series(values)
-        if reason := column not in kept and _why_not(series, y):
-            left_out[column] = reason
-            continue
-        features[column] = series
-        if values is not None and _separates(values, y):
-            grid.notes.append(f"{column} alone separates the classes. If it derives from the label, use dataset.drop.")
-    for reason in dict.fromkeys(left_out.values()):
-        names = some(name for name, why in left_out.items() if why == reason)
-        grid.notes.append(f"Left out as {reason}: {names}." + " (dataset.keep keeps a column.)" * (reason != "empty"))
-    if not features:
-        raise InputError(" ".join([f"No column of {grid.source} is left to learn from.", *grid.notes]))
-    return Features(pd.DataFrame(features), [name for name, why in left_out.items() if why.startswith("an id")])
+def _settled(alike: list[str], listed: list[str]) -> bool:
+    """Tell whether dataset.classes lists all of these labels, or leaves them all out."""
+    named = {class_named(name, alike) for name in listed} - {None}
+    return bool(listed) and len(named) in (0, len(alike))
 
 
-def _is_code(grid: Grid, column: str) -> bool:
-    """Tell whether a column holds digits with leading zeros, such as 007, which are names and not amounts."""
-    cells = grid.cells[column]
-    return cells.dtype == TEXT and cells.str.fullmatch(r"0\d+").any() and cells.str.fullmatch(r"\d*").all()
+def _slips(classes: list[str]) -> list[str]:
+    return [label for alike in _by(loose_key, classes) for label in alike[1:]]
 
 
-def _why_not(column: pd.Series, y: np.ndarray) -> str | None:
-    present = column.dropna()
-    if present.empty:
-        return "empty"
-    if column.dtype == TEXT and present.str.fullmatch(_DATE, case=False).all():
-        return "dates"
-    distinct = present.nunique()
-    if column.dtype == TEXT and distinct > max(len(present) / 2, min(10, len(column) - 1)):
-        return "an id or free text"
-    if column.dtype != TEXT and distinct == len(column) >= MIN_ROWS_TO_JUDGE and not (present % 1).any():
-        counts_rows = present.max() - present.min() < 2 * distinct or present.is_monotonic_increasing
-        if counts_rows or (present.min() >= 1000 and present.median() >= 100_000):
-            return "an id or row number"
-    return "giving away the label" if _gives_away(column, y) else None
-
-
-def _gives_away(column: pd.Series, y: np.ndarray) -> bool:
-    """Tell whether a few values, one of which may be the empty cell, name the class of nearly every labelled row."""
-    known = y != UNLABELED
-    codes, values = pd.factorize(column[known], use_na_sentinel=False)
-    if known.sum() < 10 or len(values) > min(known.sum() / 4, 3 * (y.max() + 1)):
-        return False
-    counts = pd.crosstab(codes, y[known]).to_numpy()
-    named = np.bincount(counts.argmax(axis=1), counts.max(axis=1), minlength=counts.shape[1])
-    return bool((named >= 0.98 * counts.sum(axis=0)).all())
-
-
-def _separates(values: np.ndarray, y: np.ndarray) -> bool:
-    known = (y != UNLABELED) & ~np.isnan(values)
-    by_class = (values[known & (y == code)] for code in np.unique(y[known]))
-    spans = np.array(sorted((part.min(), part.max()) for part in by_class))
-    return bool(known.sum() >= MIN_ROWS_TO_JUDGE and len(spans) > 1 and (spans[1:, 0] > spans[:-1, 1]).all())
-
-
-def expected(label: object, *others: object) -> list[str]:
-    """Return the column names that the settings lead one to expect in the header."""
-    return [str(name) for name in (*(LABEL_NAMES if label is None else [label]), *others) if name is not None]
-
-
-def dropped(grid: Grid, drop: Names) -> list[str]:
-    names = grid.columns(drop, "dataset.drop")
-    if names:
-        grid.notes.append(f"Left out by dataset.drop: {some(names)}.")
-    return names
-
-
-def positions(grid: Grid, label: str) -> dict[str, int]:
-    """Return what it takes to match new files to one without a header, which they may follow with or without labels."""
-    return {} if grid.has_header else {"width": grid.cells.shape[1], "label_position": int(label)}
+def _by(key: Callable[[str], str], labels: Iterable[str]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[key(label)].append(label)
+    return list(groups.values())

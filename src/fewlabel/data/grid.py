@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,9 @@ class Grid:
     has_header: bool = True  # if not, the columns are named by position, from 0
     nominal: set[str] = field(default_factory=set)  # columns that the file declares to be categories
     notes: list[str] = field(default_factory=list)
+    top: int | None = None  # the file's last row above the data, where empty rows count as rows
+    empty_rows: list[int] = field(default_factory=list)  # between the others, and written with their separators
+    transposed: bool = False  # the file has a column for each case, and `cells` has a row
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str) -> "Grid":
@@ -40,23 +44,26 @@ class Grid:
         cells = {}
         for name, (_, column) in zip(distinct_names(frame.columns, source), frame.items(), strict=True):
             if column.dtype.kind in "iuf":
-                cells[name] = column.astype(float) if column.dtype.kind == "f" else column
+                cells[name] = column.array
             else:
-                cells[name] = column.astype(object).map(cell_text).astype(TEXT)
+                cells[name] = pd.array([cell_text(cell) for cell in column], dtype=TEXT)
         nominal = {str(name).strip() for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
-        return cls(source, pd.DataFrame(cells).set_axis(frame.index + 1), nominal=nominal)
+        return cls(source, pd.DataFrame(cells, index=frame.index + 1), nominal=nominal)
 
     def find(self, names: Iterable[str]) -> str | None:
         """Return the column that has the first of these names."""
-        columns = {name_key(column): column for column in self.cells.columns}
-        keyed = (name if name in self.cells.columns else columns.get(name_key(name)) for name in names)
+        keyed = (name if name in self.cells.columns else self._by_key.get(name_key(name)) for name in names)
         return next((column for column in keyed if column is not None), None)
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {name_key(column): column for column in self.cells.columns}
 
     def column(self, name: object, setting: str) -> str:
         """Return the column with this name or, failing that, at this position, counted from 0 or back from -1."""
-        columns = list(self.cells.columns)
         if found := name is not None and self.find([str(name)]):
             return found
+        columns = list(self.cells.columns)
         if re.fullmatch(r"-?\d+", str(name)) and -len(columns) <= int(str(name)) < len(columns):
             return columns[int(str(name))]
         choices = f"Its columns are: {some(columns, 30)}."
@@ -66,15 +73,32 @@ class Grid:
             raise InputError(f"Set {setting} to a column of {self.source}. {choices}")
         raise InputError(f"{setting}: {self.source} has no column {name!r}.{suggestion(name, columns)} {choices}")
 
-    def columns(self, names: Sequence[object] | str | None, setting: str) -> list[str]:
-        return [self.column(name, setting) for name in ([names] if isinstance(names, str | int) else names or [])]
+    def columns(self, names: Sequence[object] | None, setting: str) -> list[str]:
+        return [self.column(name, setting) for name in names or []]
+
+    def take(self, positions: np.ndarray) -> "Grid":
+        """Return some of the rows. Notes on them are notes on this grid."""
+        return self if len(positions) == len(self.cells) else replace(self, cells=self.cells.iloc[positions])
+
+    def with_empty_rows(self) -> "Grid":
+        if not self.empty_rows:
+            return self
+        return replace(self, cells=self.cells.reindex(self.cells.index.union(self.empty_rows), fill_value=""))
+
+    def row_numbers(self) -> np.ndarray:
+        """Number the rows from 1, as text. An empty row takes a number, so that those below it keep theirs."""
+        numbers = np.arange(len(self.cells)) + 1 if self.top is None else self.cells.index.to_numpy() - self.top
+        return numbers.astype(str)
 
     def text(self, column: str) -> np.ndarray:
         cells = self.cells[column]
         return (cells if cells.dtype == TEXT else cells.astype(object).map(cell_text)).to_numpy(dtype=object)
 
     def place(self, column: str, position: int) -> str:
-        return f"{self.source}, row {self.cells.index[position]}, column {column!r}"
+        number = self.cells.index[position]
+        if self.transposed:
+            return f"{self.source}, row {column!r}, column {self.cells.iloc[position, 0]!r}"
+        return f"{self.source}, row {number}, column {column!r}"
 
 
 def cell_text(value: object) -> str:
@@ -85,7 +109,7 @@ def cell_text(value: object) -> str:
     """
     if pd.isna(value) is True:
         return ""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value).strip()
 
 
 def distinct_names(names: Iterable[object], source: str) -> list[str]:

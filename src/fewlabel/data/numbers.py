@@ -1,128 +1,126 @@
-"""Reading numbers as people write them, and refusing to guess where they are ambiguous."""
+"""What a cell says as a number. Each cell is read on its own, under both decimal marks."""
 
 import re
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fewlabel.checks import check_choice
-from fewlabel.data.grid import TEXT, Grid
-from fewlabel.errors import InputError
-
-MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", "–", "—", "."])
+from fewlabel.data.grid import TEXT
+from fewlabel.data.options import Names
+from fewlabel.data.spelling import NUMBER_GAPS
 
 _SPACES = "[ '’\u00a0\u202f]"
 
 
 def _style(decimal: str, thousands: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}(({thousands}|{_SPACES})\d{{3}})+)"
-    return rf"[+-]?({whole}({decimal}\d*)?|{decimal}\d+)([eE][+-]?\d+)?"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:{thousands}|{_SPACES})\d{{3}})+)"
+    return rf"(?:{whole}(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d+)?"
 
 
 STYLES = {".": _style(r"\.", ","), ",": _style(",", r"\.")}  # by decimal mark
-_ANY = f"{STYLES['.']}|{STYLES[',']}"
-_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-_DOT_OR_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}([eE].*)?")
-_UNIT = r"^[$€£¥] ?|^([+-])[$€£¥]| ?[%€$£]$| [^\d\s][^\s]{0,7}$"
+OTHER_MARK = {".": ",", ",": "."}
+_ANY = "|".join(STYLES.values())
+_NUMBER = re.compile(f"[-+−]?(?:{_ANY})")
+# With no space before it, a letter may as well end a code, as in 3a.
+_UNIT = r" ?[%€$£]|[kmµμ]g|[cmµμ]m|m[lL]|°[CF]?| [^\d\s][^\s]{0,7}"
+_AMOUNT = rf"^(?P<limit>[<>≤≥]?)=? ?(?P<sign>[-+−]?)(?P<money>[$€£¥]?) ?(?P<digits>-?(?:{_ANY}))(?P<unit>{_UNIT}|)$"
 
 
 def looks_numeric(text: str) -> bool:
-    return re.fullmatch(_ANY, text.replace("−", "-")) is not None
+    return _NUMBER.fullmatch(text) is not None
 
 
-class NumberReader:
-    """Reads a grid's columns as numbers. What one column shows of the decimal mark settles it for the others.
+@dataclass(frozen=True)
+class Amounts:
+    """A column's cells. Each is a gap, a word, or a number under one decimal mark or both."""
 
-    `decimal` is the mark to assume where the file shows none.
+    under: dict[str, np.ndarray]  # by decimal mark, with NaN where the cell is no number under it
+    words: np.ndarray  # (n,) bool
+    units: np.ndarray | None = None  # (n,) text, if any number has one
+    n_limits: int = 0  # cells such as <5
+
+    @property
+    def are_numbers(self) -> np.ndarray:
+        return ~(np.isnan(self.under["."]) & np.isnan(self.under[","]))
+
+    @property
+    def are_ambiguous(self) -> np.ndarray:
+        """The cells that are different numbers under the two marks, such as 3.500."""
+        return (self.under["."] < self.under[","]) | (self.under["."] > self.under[","])
+
+    def only_under(self, mark: str) -> np.ndarray:
+        return ~np.isnan(self.under[mark]) & np.isnan(self.under[OTHER_MARK[mark]])
+
+    def preferring(self, mark: str) -> np.ndarray:
+        return np.where(np.isnan(self.under[mark]), self.under[OTHER_MARK[mark]], self.under[mark])
+
+
+def read_amounts(cells: pd.Series, missing: Names = None) -> Amounts:
+    """Read a grid's column. A value below a limit of detection counts as half of the limit, one above as the limit.
+
+    >>> read_amounts(pd.Series(["3.500", "<5", "-999,0", "NA", "high"], dtype=TEXT), missing=[-999]).under[","]
+    array([3.5e+03, 2.5e+00,     nan,     nan,     nan])
     """
+    marks, gap_values = _gaps(tuple(map(str, missing or ())))
+    if cells.dtype == TEXT:
+        texts = pa.array(cells.array)
+        texts = pc.if_else(pc.is_in(pc.utf8_lower(texts), marks), None, texts)
+        amounts = _as_programs_write(texts) or _as_people_write(texts)
+    else:
+        values = cells.to_numpy(dtype=float, na_value=np.nan)
+        amounts = Amounts(dict.fromkeys(STYLES, values), np.zeros(len(values), dtype=bool))
+    if not gap_values:
+        return amounts
+    gaps = np.isin(amounts.under["."], gap_values) | (np.isin(amounts.under[","], gap_values) & amounts.only_under(","))
+    return replace(amounts, under={mark: np.where(gaps, np.nan, values) for mark, values in amounts.under.items()})
 
-    def __init__(self, grid: Grid, decimal: str | None = None, missing: Sequence[object] | None = None) -> None:
-        check_choice("dataset.decimal", decimal, (None, *STYLES))
-        self.grid, self.decimal = grid, decimal
-        self.missing = MISSING | {str(word).casefold() for word in missing or []}
 
-    def read(self, column: str, required: bool = False) -> np.ndarray | None:
-        """Return the column as floats with NaN for gaps, or None if it is mostly text and not `required`."""
-        cells = self.grid.cells[column]
-        values = cells.to_numpy(dtype=float, na_value=np.nan) if cells.dtype != TEXT else self._parse(column, required)
-        if values is not None and np.isinf(values).any():
-            where = self.grid.place(column, int(np.isinf(values).argmax()))
-            raise InputError(f"{where} is infinite. Correct the cell or empty it.")
-        return values
+@lru_cache(maxsize=4)
+def _gaps(missing: Collection[str]) -> tuple[pa.Array, list[float]]:
+    """Return the marks for a gap as text, and those that are numbers by value, so that -999 is also -999.0."""
+    marks = pa.array([*NUMBER_GAPS, *(mark.strip().lower() for mark in missing)])
+    return marks, [float(mark) for mark in missing if re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", mark)]
 
-    def _parse(self, column: str, required: bool) -> np.ndarray | None:
-        if (values := self._parse_plain(column)) is not None:
-            return values
-        cells = self._bare(column)
-        numeric = cells.str.fullmatch(_ANY).fillna(False).to_numpy(dtype=bool)
-        stray = cells.notna().to_numpy() & ~numeric
-        if stray.sum() > numeric.sum() and not required:
-            return None
-        if stray.any():
-            word = self.grid.text(column)[stray.argmax()]
-            others = f", like {stray.sum() - 1} more of its cells" if stray.sum() > 1 else ""
-            advice = (
-                f", list it in dataset.missing, or read the column as categories with dataset.categorical=[{column}]"
-            )
-            raise InputError(
-                f"{self.grid.place(column, int(stray.argmax()))} holds {word!r} in a column of numbers{others}. "
-                f"Correct or empty the cell{'' if required else advice}."
-            )
-        mark = self._mark(column, cells)
-        plain = cells.str.replace(f"{_SPACES}|{',' if mark == '.' else '[.]'}", "", regex=True).str.replace(",", ".")
-        return plain.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
 
-    def _parse_plain(self, column: str) -> np.ndarray | None:
-        """Read a column as programs write it, without the cost of the general case, which wide tables would feel."""
-        texts = ["nan" if text.lower() in self.missing else text for text in self.grid.text(column)]
-        if not all(text == "nan" or _PLAIN.fullmatch(text) for text in texts):
-            return None
-        dotted = [text for text in texts if "." in text]
-        return None if dotted and all(map(_DOT_OR_THOUSANDS.fullmatch, dotted)) else np.array(texts, dtype=float)
+def _as_programs_write(texts: pa.Array) -> Amounts | None:
+    """Read plain numbers without the regular expressions of the general case, which a large table would feel."""
+    try:
+        values = _to_numpy(texts.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    dot = _to_numpy(pc.find_substring(texts, "."))
+    may_group = (_to_numpy(pc.binary_length(texts)) - dot == 4) & (np.abs(values) >= 1) & (np.abs(values) < 1000)
+    under_comma = np.where(dot < 0, values, np.round(np.where(may_group, values, np.nan) * 1000))
+    return Amounts({".": values, ",": under_comma}, np.zeros(len(values), dtype=bool))
 
-    def _bare(self, column: str) -> pd.Series:
-        """Return the cells with gaps as NA, and without a unit or currency that all of them have."""
-        cells = self.grid.cells[column]
-        cells = cells.mask(cells.str.lower().isin(self.missing)).str.replace("−", "-")
-        present = cells.dropna()
-        if len(present) and not looks_numeric(present.iloc[0]) and (unit := re.search(_UNIT, present.iloc[0])):
-            mark = unit[0].strip(" +-")
-            bare = cells.str.replace(mark, "", regex=False).str.strip()
-            if present.str.contains(mark, regex=False).all() and bare.str.fullmatch(_ANY).mean() > 0.5:
-                return bare
-        return cells
 
-    def _mark(self, column: str, cells: pd.Series) -> str:
-        fits = {mark: cells.str.fullmatch(style).fillna(True).to_numpy(dtype=bool) for mark, style in STYLES.items()}
-        possible = [mark for mark, fit in fits.items() if fit.all()]
-        if not possible:
-            mark = max(fits, key=lambda mark: fits[mark].sum())
-            row = int(fits[mark].argmin())
-            raise InputError(
-                f"{self.grid.place(column, row)} holds {cells.iloc[row]!r}, but the column's decimal mark is {mark!r}. "
-                "Correct the cell."
-            )
-        if len(possible) == 1 or not cells.str.contains("[.,]").any():
-            return possible[0]
-        if len(self._marks_shown) == 1:
-            return next(iter(self._marks_shown))
-        if self.decimal:
-            return self.decimal
-        commas = cells.str.contains(",", regex=False).fillna(False).to_numpy(dtype=bool)
-        if not commas.any():
-            return "."
-        raise InputError(
-            f"{self.grid.place(column, int(commas.argmax()))} holds {cells.iloc[commas.argmax()]!r}, whose comma may "
-            "mark decimals or thousands. Say which with dataset.decimal=, or dataset.decimal=."
-        )
+def _as_people_write(texts: pa.Array) -> Amounts:
+    filled = _to_numpy(texts.is_valid())
+    if not any(re.search(r"\d", text or "") for text in pc.unique(texts)[:100].to_pylist()):
+        return Amounts(dict.fromkeys(STYLES, np.full(len(texts), np.nan)), filled)
+    parts = pc.extract_regex(texts, _AMOUNT)
+    limit, sign, money, digits, unit = parts.flatten()
+    factor = np.where(_is_one_of(sign, "-−"), -1.0, 1.0)
+    factor[_is_one_of(limit, "<≤") & (factor > 0)] = 0.5
+    under = {}
+    for mark, style in STYLES.items():
+        fitting = pc.if_else(pc.match_substring_regex(digits, f"^-?{style}$"), digits, None)
+        plain = pc.replace_substring_regex(fitting, f"{_SPACES}|[{OTHER_MARK[mark]}]", "")
+        under[mark] = factor * _to_numpy(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
+    units = pc.utf8_trim_whitespace(pc.if_else(pc.equal(money, ""), unit, money)).fill_null("")
+    has_units = pc.any(pc.not_equal(units, "")).as_py()
+    words = filled & ~_to_numpy(parts.is_valid())
+    return Amounts(under, words, _to_numpy(units) if has_units else None, int(_is_one_of(limit, "<>≤≥").sum()))
 
-    @cached_property
-    def _marks_shown(self) -> set[str]:
-        shown = set()
-        for column in self.grid.cells.select_dtypes(exclude="number"):
-            cells = self._bare(column).dropna()
-            fitting = [mark for mark, style in STYLES.items() if cells.str.fullmatch(style).all()]
-            shown |= set(fitting) if len(fitting) == 1 else set()
-        return shown
+
+def _is_one_of(texts: pa.Array, characters: str) -> np.ndarray:
+    return _to_numpy(pc.is_in(texts, pa.array(list(characters))))
+
+
+def _to_numpy(array: pa.Array) -> np.ndarray:
+    return array.to_numpy(zero_copy_only=False)

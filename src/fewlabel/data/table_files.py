@@ -12,8 +12,9 @@ import pandas as pd
 
 from fewlabel.data.arff import read_arff
 from fewlabel.data.found_bags import some
-from fewlabel.data.grid import Grid, cell_text, name_key
+from fewlabel.data.grid import Grid
 from fewlabel.data.layout import HEAD_ROWS, Row, find_table
+from fewlabel.data.workbooks import read_workbook
 from fewlabel.errors import InputError
 
 MAX_BYTES = 2 * 2**30
@@ -48,8 +49,11 @@ def stem(path: Path) -> str:
     return path.resolve().name if path.is_dir() else Path(re.sub(r"\.(gz|zip|bz2|xz)$", "", path.name)).stem
 
 
-def read_grid(path: Path, names: Sequence[str] = (), sheet: str | None = None) -> Grid:
-    """Read a table. `names` are columns that it should have, which helps to find its header and its sheet."""
+def read_grid(path: Path, names: Sequence[str] = (), sheet: str | None = None, transpose: bool | None = False) -> Grid:
+    """Read a table. `names` are columns that it should have, which helps to find its header and its sheet.
+
+    With `transpose=None`, a table whose cases seem to be its columns raises a question.
+    """
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a table. A folder of bags is read with dataset=bags.")
     for endings, what in NOT_TABLES.items():
@@ -60,13 +64,17 @@ def read_grid(path: Path, names: Sequence[str] = (), sheet: str | None = None) -
             f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table. Give a sample of its rows."
         )
     suffix = path.suffix.lower()
+    if transpose and suffix in (".parquet", ".pq", ".arff"):
+        raise InputError(f"dataset.transpose is for text files and workbooks, and {path.name} is neither.")
     try:
         if suffix in (".parquet", ".pq"):
             return Grid.from_frame(pd.read_parquet(path), path.name)
         if suffix in SPREADSHEETS:
-            return _read_sheet(path, names, sheet)
+            return read_workbook(path, names, sheet, transpose)
         text = _read_text(path)
-        return read_arff(text, path.name) if suffix == ".arff" else find_table(_rows(text, path), path.name, names)
+        if ".arff" in map(str.lower, path.suffixes[-2:]):
+            return read_arff(text, path.name)
+        return find_table(_rows(text, path), path.name, names, transpose)
     except (InputError, PermissionError):
         raise
     except Exception as error:  # each reader has errors of its own for a damaged file
@@ -104,35 +112,24 @@ def _rows(text: str, path: Path) -> Iterator[Row]:
         Sniffer().sniff(sample, delimiters=[mark for mark in ",;\t|" if mark in sample] or [" "]) if sample else None
     )
     separator = dialect.delimiter if dialect and dialect.delimiter else ","
-    reader = csv.reader(
-        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""), delimiter=separator, skipinitialspace=True
-    )
-    line = 1
+    single_quoted = '"' not in sample and re.search(rf"(?m)(^|[{separator}]) ?'[^'\t\n]*'([{separator}]|$)", sample)
+    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    # GDC's mark for a gap, '--, would open a quotation.
+    quote = "'" if single_quoted and "'--" not in sample else '"'
+    reader = csv.reader(stream, delimiter=separator, quotechar=quote, skipinitialspace=True)
+    number = line = width = 0  # a cell may span lines, and rows are numbered as a spreadsheet shows them
     try:
         for cells in reader:
-            if reader.line_num > line + 20:
+            if reader.line_num > line + 1 and _swallows_rows(cells, separator, width):
                 raise csv.Error("a quotation mark is never closed")
-            yield line, cells
-            line = reader.line_num + 1
+            number, line, width = number + 1, reader.line_num, max(width, len(cells))
+            yield number, cells
     except csv.Error as error:
-        raise InputError(f"{path.name}, row {line}: {error}.") from error
+        raise InputError(f"{path.name}, row {number + 1}: {error}.") from error
 
 
-def _read_sheet(path: Path, names: Sequence[str], wanted: str | None) -> Grid:
-    from python_calamine import CalamineWorkbook
-
-    with CalamineWorkbook.from_path(str(path)) as book:
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
-    keys = set(map(name_key, names))
-    filled = [name for name, rows in sheets.items() if rows]
-    fitting = [name for name in filled if keys & {name_key(cell) for row in sheets[name][:HEAD_ROWS] for cell in row}]
-    choices = [name for name in filled if name_key(name) == name_key(wanted)] if wanted else fitting or filled
-    if len(choices) != 1:
-        raise InputError(
-            f"Say which sheet of {path.name} to read with dataset.sheet. Those with cells: {some(filled) or 'none'}."
-        )
-    rows = enumerate(([cell_text(cell) for cell in row] for row in sheets[choices[0]]), start=1)
-    grid = find_table(rows, path.name, names)
-    if len(filled) > 1:
-        grid.notes.append(f"Read the sheet {choices[0]!r}.")
-    return grid
+def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:
+    """Tell whether a cell of several lines holds whole rows, as it does after a stray quotation mark."""
+    later_lines = [line for cell in cells for line in cell.splitlines()[1:]]
+    as_wide = [line.count(separator) == width - 1 for line in later_lines[:-1] or later_lines]
+    return width > 1 and bool(as_wide) and all(as_wide) and (len(as_wide) > 1 or width > 3)

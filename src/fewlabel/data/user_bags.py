@@ -1,6 +1,5 @@
 """`dataset=bags`: a user's bags, in any of the layouts that are read."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def is_per_bag(path: Path) -> bool:
 def load_bags(
     path: str | None,
     bag: object = None,
-    labels: str | Sequence[str] | None = None,
+    labels: str | None = None,
     label: object = None,
     id: object = None,
     name: str | None = None,
@@ -90,20 +89,11 @@ def load_bags(
     return _dataset(found, groupings, str(name or stem(source)), options)
 
 
-def _table_paths(labels: str | Sequence[str] | None, slides: str | None) -> list[Path]:
-    """Return the label table, and the table of slides if there is one. Both may be listed in `labels`."""
+def _table_paths(labels: str | None, slides: str | None) -> list[Path]:
+    """Return the label table, and the table of slides if there is one."""
     if not labels:
         _refuse_idle("no dataset.labels is given", slides=slides)
-        return []
-    listed = list(labels) if isinstance(labels, list | tuple) else [str(labels)]
-    if len(listed) == 1 and all(Path(part).expanduser().is_file() for part in listed[0].split(",")):
-        listed = listed[0].split(",")
-    paths = [existing(path, "dataset.labels") for path in listed]
-    if slides:
-        paths.append(existing(slides, "dataset.slides"))
-    if len(paths) > 2:
-        raise InputError(f"Give one table as dataset.labels and at most one as dataset.slides, not {some(paths)}.")
-    return paths
+    return [existing(path, f"dataset.{key}") for key, path in {"labels": labels, "slides": slides}.items() if path]
 
 
 def _refuse_idle(reason: str, **settings: object) -> None:

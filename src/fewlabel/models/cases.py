@@ -1,14 +1,16 @@
 """Reading new cases so that they match those a model was trained on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fewlabel.data.columns import is_named_as_id, read_categories
+from fewlabel.checks import check_choice
+from fewlabel.data.by_schema import SchemaReader
+from fewlabel.data.column_names import names_ids
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.data.folder_bags import bag_paths, scan_bags
@@ -16,12 +18,12 @@ from fewlabel.data.found_bags import FoundBags, checked_bags, some
 from fewlabel.data.grid import Grid
 from fewlabel.data.long_bags import BAG_NAMES, bag_rows, pack
 from fewlabel.data.mat_bags import read_mat_bags
-from fewlabel.data.numbers import NumberReader
+from fewlabel.data.numbers import STYLES
+from fewlabel.data.schema import Schema
 from fewlabel.data.table_files import existing, read_grid
+from fewlabel.data.transposed import Transposed
 from fewlabel.data.user_bags import is_per_bag
-from fewlabel.errors import InputError
-
-Schema = dict[str, Any]
+from fewlabel.errors import InputError, Question
 
 
 @dataclass(frozen=True)
@@ -30,88 +32,85 @@ class Cases:
     ids: np.ndarray
     coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # the notes that bear on how far the predictions can be trusted
 
 
 def schema_of(dataset: Dataset) -> Schema:
-    examples = dataset.examples
-    if isinstance(examples, Table):
-        types = {name: "number" if dtype.kind == "f" else "text" for name, dtype in examples.frame.dtypes.items()}
-        return {"kind": "table", "columns": types, **dataset.reading}
-    types = dict.fromkeys(examples.feature_names or (), "number")
-    return {"kind": "bags", "columns": types, "instance_shape": list(examples.instance_shape), **dataset.reading}
+    return Schema(**dataset.reading).describing(dataset.examples)
 
 
-def read_cases(data: Any, schema: Schema) -> Cases:
+def read_cases(
+    data: Any, schema: Schema, accept: Collection[str] = (), decimal: str | None = None, sheet: str | None = None
+) -> Cases:
     """Read a path, a DataFrame, an array of rows, or a list of bags as arrays."""
-    if schema["kind"] == "table":
-        grid = _grid(data, schema)
-        id_at = grid.find(filter(None, [schema.get("id")])) or next(filter(is_named_as_id, grid.cells.columns), None)
-        ids = grid.text(id_at) if id_at else np.arange(1, len(grid.cells) + 1).astype(str)
-        return Cases(Table(_features(grid, schema)), ids, notes=grid.notes)
-    found = _bags(data, schema)
-    shapes = [" x ".join(map(str, shape)) for shape in (found.bags.instance_shape, schema["instance_shape"])]
-    if shapes[0] != shapes[1]:
-        raise InputError(f"These instances have size {shapes[0]}, and the model was trained on {shapes[1]}.")
-    return Cases(found.bags, np.array(found.ids), coords=found.coords, notes=found.notes)
+    check_choice("The decimal mark", decimal, (None, *STYLES))
+    if schema.kind == "bags" and (found := _whole_bags(data, schema)):
+        shapes = [" x ".join(map(str, shape)) for shape in (found.bags.instance_shape, schema.instance_shape)]
+        if shapes[0] != shapes[1]:
+            raise InputError(f"These instances have size {shapes[0]}, and the model was trained on {shapes[1]}.")
+        return Cases(found.bags, np.array(found.ids), found.coords, found.notes)
+    if not schema.columns:
+        raise InputError("This model was not trained on a table. Give a folder of bags like the one it was trained on.")
+    grid = _grid(data, schema, sheet)
+    id_at = _id_column(grid, schema)
+    if id_at is None and schema.kind == "table":  # only their places name the cases, so an empty one keeps its place
+        grid = grid.with_empty_rows()
+    reader = SchemaReader(grid, schema, [accept] if isinstance(accept, str) else accept, decimal)
+    frame = reader.read()
+    if schema.kind == "table":
+        return Cases(Table(frame), grid.text(id_at) if id_at else grid.row_numbers(), None, grid.notes, reader.doubts)
+    bag_at = grid.find(filter(None, [schema.bag, *BAG_NAMES])) or grid.column(schema.bag, "The bag ids")
+    found = pack(grid, bag_rows(grid, bag_at), frame)
+    return Cases(found.bags, np.array(found.ids), found.coords, found.notes, reader.doubts)
 
 
-def _bags(data: Any, schema: Schema) -> FoundBags:
-    shape = schema["instance_shape"]
+def _id_column(grid: Grid, schema: Schema) -> str | None:
+    features = {grid.find([name]) for name in schema.columns}
+    id_like = (column for column in grid.cells if column not in features and names_ids(column))
+    return grid.find(filter(None, [schema.id])) or next(id_like, None)
+
+
+def _whole_bags(data: Any, schema: Schema) -> FoundBags | None:
+    """Read bags that are not in a long table."""
+    shape = schema.instance_shape
+    if isinstance(data, pd.DataFrame):
+        return None
     if isinstance(data, str | PathLike):
         path = existing(data, "the data")
         if is_per_bag(path):
-            return scan_bags(path, bag_paths(path), schema.get("image_size"), shape[0] if len(shape) == 3 else None)
-        if path.suffix.lower() == ".mat":
-            return read_mat_bags(path)
-    elif not isinstance(data, pd.DataFrame):
-        bags, ids = [np.asarray(bag) for bag in data], [str(number + 1) for number in range(len(data))]
-        if len({bag.shape[1:] for bag in bags}) != 1 or (len(shape) == 3 and any(b.dtype != np.uint8 for b in bags)):
-            raise InputError(f"Give a list of arrays of shape (instances, {some(shape)}); images must be uint8.")
-        return FoundBags(Bags.from_list(checked_bags("the list", ids, bags)), ids, [])
-    if not schema["columns"]:
-        raise InputError("This model was not trained on a table. Give a folder of bags like the one it was trained on.")
-    grid = _grid(data, schema)
-    rows = bag_rows(grid, grid.find([schema["bag"], *BAG_NAMES]) or grid.column(schema["bag"], "The bag ids"))
-    return pack(grid, NumberReader(grid), rows, _features(grid, schema))
+            return scan_bags(path, bag_paths(path), schema.image_size, shape[0] if len(shape) == 3 else None)
+        return read_mat_bags(path) if path.suffix.lower() == ".mat" else None
+    bags, ids = [np.asarray(bag) for bag in data], [str(number + 1) for number in range(len(data))]
+    if len({bag.shape[1:] for bag in bags}) != 1 or (len(shape) == 3 and any(b.dtype != np.uint8 for b in bags)):
+        raise InputError(f"Give a list of arrays of shape (instances, {some(shape)}); images must be uint8.")
+    return FoundBags(Bags.from_list(checked_bags("the list", ids, bags)), ids, [])
 
 
-def _grid(data: Any, schema: Schema) -> Grid:
-    names = list(schema["columns"])
+def _grid(data: Any, schema: Schema, sheet: str | None) -> Grid:
+    names = list(schema.columns)
     if isinstance(data, str | PathLike):
-        grid = read_grid(existing(data, "the data"), names)
+        path = existing(data, "the data")
+        try:
+            grid = read_grid(path, names, sheet, transpose=None if schema.transposed else False)
+        except Transposed:
+            grid = read_grid(path, names, sheet, transpose=True)
+        except Question as question:  # here its answers are the command's options
+            raise question.with_options() from None
     elif isinstance(data, pd.DataFrame):
         grid = Grid.from_frame(data, "the DataFrame")
     elif np.ndim(data) == 2 and np.shape(data)[1] == len(names):
         return Grid.from_frame(pd.DataFrame(data, columns=names).infer_objects(), "the array")
     else:
         raise InputError(f"An array must have shape (rows, {len(names)}), with the columns {some(names)}.")
-    if "width" in schema:  # trained without a header, so columns are known by position
-        places = list(range(schema["width"]))
-        if grid.cells.shape[1] == len(places) - 1:
-            places.remove(schema["label_position"])
-        if grid.cells.shape[1] != len(places):
-            raise InputError(
-                f"{grid.source} has {grid.cells.shape[1]} columns. The model needs {len(places)}, or one less "
-                "without labels."
-            )
-        grid.cells.columns = list(map(str, places))
-    return grid
+    return grid if schema.width is None else _by_position(grid, schema.width, schema.label_position)
 
 
-def _features(grid: Grid, schema: Schema) -> pd.DataFrame:
-    found = {name: grid.find([name]) for name in schema["columns"]}
-    if absent := [name for name, column in found.items() if column is None]:
-        has = f"It has: {some(grid.cells.columns, 20)}." if grid.has_header else "It has no header."
-        raise InputError(f"{grid.source} lacks columns that the model needs: {some(absent, 20)}. {has}")
-    if grid.cells.empty:
-        raise InputError(f"{grid.source} has no rows.")
-    numbers = NumberReader(grid, schema.get("decimal"), schema.get("missing"))
-    return pd.DataFrame(
-        {
-            name: numbers.read(column, required=True)
-            if schema["columns"][name] == "number"
-            else read_categories(grid, column)
-            for name, column in found.items()
-            if column is not None
-        }
-    )
+def _by_position(grid: Grid, width: int, label_position: int | None) -> Grid:
+    """Name the columns of a file like one that had no header, with or without its labels."""
+    lacks_labels = grid.cells.shape[1] == width - 1
+    places = [str(place) for place in range(width) if not (lacks_labels and place == label_position)]
+    if grid.cells.shape[1] != len(places):
+        raise InputError(
+            f"{grid.source} has {grid.cells.shape[1]} columns. The model needs {width}, or one less without labels."
+        )
+    return replace(grid, cells=grid.cells.set_axis(places, axis=1))

@@ -1,38 +1,50 @@
 """A trained method with what it takes to apply it to new cases."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fewlabel.data.schema import Schema
 from fewlabel.evaluation.fold import check_prediction
 from fewlabel.methods.base import Method, Prediction
-from fewlabel.models.cases import Cases, Schema, read_cases
+from fewlabel.models.cases import Cases, read_cases
 
 
 @dataclass(frozen=True)
 class Model:
-    """`data` is a path, a DataFrame (matched by column name), an array of rows, or a list of bags as arrays."""
+    """`data` is a path, a DataFrame (matched by column name), an array of rows, or a list of bags as arrays.
+
+    `reading` takes `accept`, `decimal` and `sheet`, as `fewlabel predict` does. What it would print about values
+    unlike the training data is a warning here.
+    """
 
     method: Method
     classes: list[str]  # of two classes the positive one is second
     schema: Schema
     settings: dict[str, Any]
 
-    def predict(self, data: Any) -> pd.DataFrame:
+    def predict(self, data: Any, **reading: Any) -> pd.DataFrame:
         """Return id, prediction and p_<class> for each case, in the order of the input."""
-        cases = read_cases(data, self.schema)
+        cases = self._read(data, **reading)
         return self.prediction_table(cases, self.infer(cases))
 
-    def predict_proba(self, data: Any) -> np.ndarray:
+    def predict_proba(self, data: Any, **reading: Any) -> np.ndarray:
         """Return probabilities of shape (cases, classes), in the order of `classes`."""
-        return self.infer(read_cases(data, self.schema)).probabilities
+        return self.infer(self._read(data, **reading)).probabilities
 
-    def attention(self, data: Any) -> pd.DataFrame | None:
+    def attention(self, data: Any, **reading: Any) -> pd.DataFrame | None:
         """Return id, instance, x, y and attention for each instance, or None if the method weighs none."""
-        cases = read_cases(data, self.schema)
+        cases = self._read(data, **reading)
         return attention_table(cases, self.infer(cases))
+
+    def _read(self, data: Any, **reading: Any) -> Cases:
+        cases = read_cases(data, self.schema, **reading)
+        for doubt in cases.doubts:
+            warnings.warn(doubt, stacklevel=3)
+        return cases
 
     def infer(self, cases: Cases) -> Prediction:
         return check_prediction(self.method.infer(cases.examples), len(cases.ids), len(self.classes))

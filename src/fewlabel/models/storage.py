@@ -4,6 +4,7 @@ import copy
 import json
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,12 +15,14 @@ import skops.io
 from sklearn.base import BaseEstimator
 
 from fewlabel.data.found_bags import some
+from fewlabel.data.schema import Schema
 from fewlabel.errors import InputError
 from fewlabel.methods.base import Method
+from fewlabel.models.format1 import migrated_schema
 from fewlabel.models.model import Model
 from fewlabel.outputs import Output, Outputs, starts_with, written_in
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # What fitted scikit-learn estimators hold beyond the types that skops trusts by itself.
 HELD_TYPES = {"numpy.dtype", "sklearn.tree._tree.Tree"}
 
@@ -42,7 +45,7 @@ def save_model(model: Model, folder: Path, versions: dict[str, str], outputs: Ou
     for place, network in _networks(method):
         weights |= {f"{place}/{name}": value for name, value in network.weights_.items()}
         network.weights_ = {}
-    about = {"classes": model.classes, "schema": model.schema, "settings": model.settings, "versions": versions}
+    about = {"classes": model.classes, "schema": asdict(model.schema), "settings": model.settings, "versions": versions}
     contents = [
         json.dumps({"format": FORMAT_VERSION, **about}, indent=1).encode(),
         skops.io.dumps(method, compression=zipfile.ZIP_DEFLATED),
@@ -75,7 +78,8 @@ def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
         for place, network in _networks(method):
             weights = safetensors.numpy.load_file(folder / "weights.safetensors").items()
             network.weights_ = {key.partition("/")[2]: value for key, value in weights if key.startswith(f"{place}/")}
-        return Model(method, about["classes"], about["schema"], about["settings"])
+        schema = migrated_schema(about["schema"], method) if about["format"] == 1 else Schema.from_dict(about["schema"])
+        return Model(method, about["classes"], schema, about["settings"])
     except InputError:
         raise
     except Exception as error:

@@ -1,0 +1,82 @@
+"""How a model's training data were read and what they held. New cases are read by this, and never guessed afresh."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.data.examples import Bags, Examples
+
+MAX_INSTANCES = 100_000  # from which the columns of bags are described
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    """A feature. Of a column of text, `decimal`, `unit` and the sizes say nothing."""
+
+    is_text: bool = False
+    decimal: str = "."
+    unit: str | None = ""  # None where it is not known
+    exact_case: bool = False  # whether letter case tells categories apart
+    categories: list[str] = field(default_factory=list)
+    low: float | None = None  # the range of the values, but for the outermost hundredth at each end
+    high: float | None = None
+    magnitude: float | None = None  # the median size of the values that are not 0
+    gap_rate: float = 0.5  # the chance that a new cell is empty
+    novelty_rate: float = 0.5  # the chance that a new cell holds a category that was not seen
+    varies: bool = True  # if not, no model relies on it
+
+    def describing(self, values: pd.Series) -> Self:
+        """Return this column with what its training values show."""
+        present = values.dropna() if self.is_text else values.to_numpy()[~np.isnan(values.to_numpy())]
+        gap_rate = (len(values) - len(present) + 1) / (len(values) + 2)
+        has_gaps = 0 < len(present) < len(values)
+        if self.is_text:
+            counts = present.value_counts()
+            novelty = float((counts == 1).sum() + 1) / (len(present) + 2)  # after Good and Turing
+            varies = len(counts) > 1 or has_gaps
+            return replace(self, categories=list(counts.index), gap_rate=gap_rate, novelty_rate=novelty, varies=varies)
+        if not len(present) or present.min() == present.max():
+            return replace(self, gap_rate=gap_rate, varies=False)
+        ordered, sizes = np.sort(present), np.sort(np.abs(present[present != 0]))
+        low, high = (float(ordered[place]) for place in (len(ordered) // 100, -1 - len(ordered) // 100))
+        return replace(self, low=low, high=high, magnitude=float(sizes[len(sizes) // 2]), gap_rate=gap_rate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    """A reader fills in how it read the file, and `describing` adds what the examples hold."""
+
+    kind: str = "table"
+    columns: dict[str, Column] = field(default_factory=dict)  # empty for bags that came from no table
+    missing: list[str] = field(default_factory=list)  # marks for a gap, beyond the usual ones
+    id: str | None = None  # the column that names the cases
+    bag: str | None = None  # the column of a long table that names the bags
+    transposed: bool = False
+    width: int | None = None  # of a file with no header, whose columns are known by position
+    label_position: int | None = None
+    instance_shape: list[int] = field(default_factory=list)
+    image_size: int | None = None
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return replace(cls(**stored), columns={name: Column(**column) for name, column in stored["columns"].items()})
+
+    def describing(self, examples: Examples) -> Self:
+        if isinstance(examples, Bags):
+            shape, frame = list(examples.instance_shape), _instances(examples)
+        else:
+            shape, frame = [], examples.frame
+        columns = {
+            name: self.columns.get(name, Column(is_text=values.dtype.kind != "f")).describing(values)
+            for name, values in frame.items()
+        }
+        return replace(self, kind=examples.kind, columns=columns, instance_shape=shape)
+
+
+def _instances(bags: Bags) -> pd.DataFrame:
+    if not bags.feature_names:
+        return pd.DataFrame()
+    step = bags.sizes.sum() // MAX_INSTANCES + 1
+    return pd.DataFrame(np.concatenate([bag[::step] for bag in bags], dtype=float), columns=bags.feature_names)

@@ -1,0 +1,73 @@
+"""When two ways of writing a label or a category mean the same."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+YES = frozenset(["yes", "y", "true", "t", "1"])
+NO = frozenset(["no", "n", "false", "f", "0"])
+
+# What databases, R, pandas, GDC and TCGA write for an empty cell, in a column of any type.
+GAPS = frozenset(
+    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?", "'--"]
+    + [f"[{why}]" for why in ("not available", "not applicable", "not evaluated", "unknown", "discrepancy", "pending")]
+)
+# Among numbers these are gaps too. Among words they may be categories.
+NUMBER_GAPS = GAPS | {"none", "unknown", "missing", "not reported", "not available", "-", "--", "–", "—", "."}
+DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ T].*)?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?( .*)?"
+
+
+def is_date(cell: object) -> bool:
+    return isinstance(cell, str) and re.fullmatch(DATE, cell) is not None
+
+
+def exact_key(label: object) -> str:
+    """Return a label without what never tells two apart: spacing, how accents are encoded, and a fraction of zero."""
+    key = " ".join(unicodedata.normalize("NFKC", str(label)).split())
+    whole, _, fraction = key.replace(",", ".").removeprefix("+").partition(".")
+    return whole if whole.removeprefix("-").isdecimal() and not fraction.strip("0") else key
+
+
+def label_key(label: object) -> str:
+    """Return what two spellings of one label have in common, if letter case does not count.
+
+    >>> [label_key(label) for label in (" Benign", "BENIGN", "1.0", "+1", "-1", "01")]
+    ['benign', 'benign', '1', '1', '-1', '01']
+    """
+    return exact_key(label).casefold()
+
+
+def loose_key(label: str) -> str:
+    """Return what labels have in common that may be slips for each other. Signs count: HER2+ is not HER2-.
+
+    >>> loose_key("Non-tumour.") == loose_key("non tumour"), loose_key("HER2-") == loose_key("HER2")
+    (True, False)
+    """
+    key = label_key(label).strip(".,;:!?*'\" ")
+    return re.sub(r"(?<=[^\W\d])[-_ ]+(?=\w)", "", key) or label
+
+
+def case_matters(values: Iterable[str]) -> bool:
+    """Tell whether some values differ only in letter case, and not as a word does when it is typed in several ways.
+
+    >>> [case_matters(values) for values in (["AA", "Aa", "aa"], ["bad", "bAd", "bed"], ["No", "NO", "no", "yes"])]
+    [True, True, False]
+    """
+    spellings = defaultdict(set)
+    for value in filter(None, map(exact_key, values)):
+        spellings[value.casefold()].add(value)
+    for key, forms in spellings.items():
+        usual = {key, key.upper()} | ({key.capitalize(), key.title()} if len(key) > 2 or key in NO else set())
+        if len(forms) > 1 and (forms - usual or (len(spellings) == 1 and len(key) <= 2)):
+            return True
+    return False
+
+
+def template(text: str) -> str:
+    """Return what the members of a series of ids have in common.
+
+    >>> template("P-007") == template("P-12")
+    True
+    """
+    return re.sub(r"\d+", "0", text)

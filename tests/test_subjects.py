@@ -1,0 +1,160 @@
+"""One subject is never on both sides of a fold, and what is no subject is not taken for one."""
+
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import asked, noise, read, results, run
+
+from fewlabel.data.user_bags import load_bags
+from fewlabel.data.user_table import load_table
+
+RNG = np.random.default_rng(1)
+NAMES = {
+    "series": [f"K-{number:03}" for number in range(30)],
+    "uuids": [str(uuid.UUID(bytes=RNG.bytes(16))) for _ in range(30)],
+    "counted": list(range(1, 31)),
+    "long_numbers": list(RNG.integers(10**6, 10**7, 30)),
+    "words": ["".join(RNG.choice(list("abcdefghij"), RNG.integers(4, 9))) for _ in range(30)],
+}
+
+
+def visits(names, sizes=5, spread=0.3, shuffled=False, column="who"):
+    """Rows that resemble those of their subject, whose label is random."""
+    subjects = noise(len(names), 6).assign(**{column: names})
+    table = subjects.loc[subjects.index.repeat(sizes)].reset_index(drop=True)
+    table.iloc[:, :6] += spread * np.random.default_rng(2).normal(size=(len(table), 6)).round(3)
+    return table.sample(frac=1, random_state=0) if shuffled else table
+
+
+def assert_grouped_by(dataset, truth):
+    assert list(pd.factorize(dataset.groups)[0]) == list(pd.factorize(np.asarray(truth))[0])
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("kind", NAMES)
+def test_subjects_are_found_whatever_their_column_is_called(kind, shuffled):
+    table = visits(NAMES[kind], shuffled=shuffled)
+    dataset = read(table)
+    assert_grouped_by(dataset, table.who)
+    assert "who" not in dataset.examples.frame
+
+
+@pytest.mark.parametrize("kind", ["series", "uuids", "counted", "long_numbers"])
+def test_ids_need_neither_equal_sizes_nor_like_rows(kind):
+    table = visits(NAMES[kind], sizes=RNG.integers(1, 5, 30), spread=30)
+    assert_grouped_by(read(table), table.who)
+
+
+def test_random_labels_of_subjects_score_at_chance():
+    visits([f"T{number}" for number in range(60)], spread=0.1).to_csv("cases.csv", index=False)
+    data = ["dataset=table", "dataset.path=cases.csv", "protocol.folds=5"]
+    run(*data)
+    run(*data, "dataset.group=none", "out=leaky")
+    assert results().balanced_accuracy.mean() < 0.65 < 0.75 < results("leaky").balanced_accuracy.mean()
+
+
+def test_the_widest_of_nested_ids_is_the_subject_and_counters_are_no_features():
+    table = visits([f"img{number}" for number in range(40)], column="FileName")
+    images = np.arange(200) // 5
+    table = table.assign(
+        ImageNumber=images + 1, ObjectNumber=np.arange(200) % 5 + 1, Well=[f"A{n // 2}" for n in images]
+    )
+    dataset = read(table)
+    assert_grouped_by(dataset, table.Well)
+    assert list(dataset.examples.frame) == [f"x{number}" for number in range(6)]
+
+
+def test_a_named_subject_wins_over_its_hospital_and_keeps_its_measurements():
+    table = visits(NAMES["series"] + [f"K-{number}" for number in range(100, 190)], 2, column="cases.case_id")
+    patient = np.arange(240) // 2
+    table = table.assign(site=[f"H{n // 12}" for n in patient], platelets=RNG.integers(150_000, 400_000, 120)[patient])
+    dataset = read(table)
+    assert_grouped_by(dataset, patient)
+    assert {"site", "platelets"} <= set(dataset.examples.frame)
+
+
+def test_a_subject_that_is_dropped_still_groups():
+    table = visits(NAMES["series"])
+    assert_grouped_by(read(table, drop=["who"]), table.who)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        visits(NAMES["words"], sizes=RNG.integers(2, 9, 30), spread=30, shuffled=True),
+        visits([f"M{number}" for number in range(5)], sizes=40).assign(label=np.repeat(list("ababa"), 40)),
+        visits(RNG.permutation(np.arange(300, 900, 7))[:30], shuffled=True),
+    ],
+    ids=["one_label_a_name", "few_large_groups", "alike_by_a_number"],
+)
+def test_a_column_that_may_name_subjects_is_asked_about(table):
+    message, (grouped, independent) = asked(table)
+    assert "'who'" in message
+    assert_grouped_by(grouped, table.who)
+    assert independent.groups is None
+    assert "who" in independent.examples.frame
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ordinary_columns_are_no_subjects(seed):
+    rng, table = np.random.default_rng(seed), noise(200, seed=seed)
+    age = (50 + 10 * table.x0).round().astype(int)
+    table = table.assign(
+        age=age,
+        born=2020 - age,
+        month=np.arange(200) % 12 + 1,
+        stage=rng.choice(["T1", "T2", "T3", "T4"], 200),
+        band=[f"{n}-{n + 4}" for n in age // 5 * 5],
+        town=rng.choice(NAMES["words"], 200),
+        animal=rng.choice(["cat", "dog", "horse"], 200),
+        salary=rng.integers(100, 130, 200) * 1000,
+        label=np.where(age + rng.normal(0, 3, 200) > 50, "old", "young"),
+    )
+    dataset = read(table.sort_values("age"))
+    assert dataset.groups is None
+    assert list(dataset.examples.frame) == list(table.columns.drop("label"))
+
+
+@pytest.mark.parametrize("measured", ["numbers", "two_numbers", "many_bits"])
+def test_copies_that_cannot_be_chance_stay_together(measured):
+    table = noise(60, 2 if measured == "two_numbers" else 24)
+    if measured == "many_bits":
+        table = (table.drop(columns="label") > 0).astype(int).assign(label=table.label)
+    copied = table.loc[RNG.permutation(table.index.repeat(3))]
+    assert_grouped_by(read(copied.assign(id=np.arange(180))), copied.index)
+    assert read(copied, group="none").groups is None
+
+
+@pytest.mark.parametrize("width", [3, 6, 14])
+def test_equal_rows_of_a_few_categories_are_not_grouped(width):
+    hidden = RNG.integers(2, size=(300, 1))
+    answers = np.where(RNG.random((300, width)) < 0.9, hidden, 1 - hidden)
+    table = pd.DataFrame(np.array(["no", "yes"])[answers]).add_prefix("q").assign(label=noise(300).label)
+    assert table.duplicated().sum() > 50
+    assert read(table).groups is None
+
+
+def test_tables_without_subjects_have_only_copies_grouped(real_data):
+    for path in sorted(real_data.glob("suite/tables/*.csv")):
+        dataset, table = load_table(str(path)), pd.read_csv(path)
+        assert dataset.examples.frame.shape == (len(table), table.shape[1] - 1), path.name
+        if dataset.groups is not None:
+            assert (table.drop(columns="label").groupby(dataset.groups).nunique() == 1).all(axis=None), path.name
+
+
+@pytest.mark.parametrize("names", [NAMES["series"][:8], NAMES["counted"][:8]], ids=["series", "counted"])
+def test_bags_have_subjects_too(names):
+    bags = visits(names, 3).assign(bag=[f"b{number}" for number in range(24)])
+    Path("bags").mkdir()
+    for name, row in zip(bags.bag, bags.iloc[:, :6].to_numpy(), strict=True):
+        np.save(f"bags/{name}.npy", row[None])
+    bags[["who", "label", "bag"]].to_csv("labels.csv", index=False)
+    in_folder = load_bags("bags", labels="labels.csv")
+    assert_grouped_by(in_folder, bags.set_index("bag").who[in_folder.ids])
+    bags.loc[bags.index.repeat(2)].to_csv("long.csv", index=False)
+    in_table = load_bags("long.csv")
+    assert_grouped_by(in_table, bags.who)
+    assert in_table.examples.instance_shape == (6,)
