@@ -116,3 +116,13 @@ def test_the_dashboard_groups_by_method_and_budget_and_plots_what_is_logged():
     for panel in (panel for section in workspace.sections for panel in section.panels):
         plotted = getattr(panel, "metrics", None) or panel.y
         assert {getattr(m, "name", m) for m in (plotted if isinstance(plotted, list) else [plotted])} <= known
+
+
+def test_a_pooled_score_counts_once_for_each_repeat():
+    table = cases(labelled=80)
+    table.drop(table.query("diagnosis == 'Malignant'").index[4:]).to_csv("cases.csv", index=False)
+    run(*own_table(), "method=supervised", "protocol.folds=5", "protocol.repeats=2", "tracker=wandb")
+    (cell,) = logged("cell")
+    repeats = results().groupby("repeat").auc.first()
+    summary = [cell["summary"][name] for name in ("pooled", "auc_mean", "auc_sd", "auc_undefined")]
+    assert summary == pytest.approx([True, repeats.mean(), repeats.std(), 0])

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,10 @@ from fewlabel.data.describe import long_description, short_description
 from fewlabel.data.examples import Bags, Table
 from fewlabel.evaluation.fold import run_fold
 from fewlabel.evaluation.splits import Protocol, make_split
+from fewlabel.evaluation.store import Store
 from fewlabel.methods.encoding import TableEncoder
+from fewlabel.report.plane_figures import plane_figures
+from fewlabel.report.study import Study
 
 
 def encoded(train, new=None):
@@ -87,3 +91,12 @@ def test_a_wild_value_in_a_bag_is_named_and_a_witness_is_not():
     for describe in (short_description, long_description):
         assert "feature 2 = -9999 (id 7)." in describe(spoilt(witness_bags(), 7, -9999))
         assert "Wild" not in describe(witness_bags()) + describe(blobs())
+
+
+def test_a_wild_point_does_not_squash_the_picture_of_the_plane():
+    table = cases()[["age", "marker", "diagnosis"]]
+    table.loc[61, "age"] = 1e300
+    table.to_csv("cases.csv", index=False)
+    run(*own_table(), "method=poisson")
+    plane, _ = plane_figures(Study(Store(Path("study")).results()))
+    assert 60 < plane.figure.axes[0].get_xlim()[1] < 100

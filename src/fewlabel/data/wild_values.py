@@ -35,6 +35,7 @@ def find_fences(X: np.ndarray) -> np.ndarray:
     >>> np.argwhere(is_wild(X, find_fences(X))).tolist()
     [[99, 0]]
     """
+    X = X if len(X) else np.full((1, X.shape[1]), np.nan)
     ordered = np.sort(np.where(np.abs(X) > LARGEST, np.nan, X).astype(np.float64), axis=0)  # gaps come last
     counts = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0), 1)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
+from fewlabel.data.wild_values import find_fences, is_wild
 from fewlabel.evaluation.records import CellResult
 from fewlabel.labels import UNLABELED
 from fewlabel.report.study import Study, grouped
@@ -31,11 +32,17 @@ def plane_figures(study: Study) -> Iterator[Picture]:
             yield Picture("The labelled plane", f"persistence_{number}", caption, diagrams, private)
 
 
+def _points(result: CellResult) -> list[np.ndarray]:
+    """Return the first fold's points with their given and inferred labels, less any that would squash the picture."""
+    evidence = result.records[0].evidence
+    shown = ~is_wild(evidence["plane"], find_fences(evidence["plane"])).any(axis=1)
+    return [evidence[key][shown] for key in ("plane", "plane_given", "plane_inferred")]
+
+
 def _planes(methods: dict[str, CellResult]) -> Figure:
     figure, axes = panels(len(methods))
     for ax, (name, result) in zip(axes, methods.items(), strict=True):
-        evidence = result.records[0].evidence
-        X, given, inferred = (evidence[key] for key in ("plane", "plane_given", "plane_inferred"))
+        X, given, inferred = _points(result)
         ax.plot(*X[inferred == UNLABELED].T, "x", color=GREY, markersize=3, markeredgewidth=0.5, label="abstained")
         for code, label in enumerate(result.cell.classes):
             style, found = series_style(code, line=False), X[(inferred == code) & (given == UNLABELED)]
@@ -49,8 +56,7 @@ def _planes(methods: dict[str, CellResult]) -> Figure:
 def _diagrams(result: CellResult) -> Figure | None:
     from fewlabel.topology.fast import single_linkage
 
-    evidence = result.records[0].evidence
-    X, given = evidence["plane"], evidence["plane_given"]
+    X, given, _ = _points(result)
     X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-12)
     codes = np.setdiff1d(given, [UNLABELED])[:2]
     if not (given == UNLABELED).any():
