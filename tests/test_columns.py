@@ -63,7 +63,14 @@ def test_ids_counters_and_dates_are_left_out_by_name():
     days = RNG.integers(43_000, 45_000, 120)
     tickets = [f"{'PC ' * (n % 4 == 0)}{number}" for n, number in enumerate(RNG.integers(10**4, 10**6, 120))]
     dates = pd.to_datetime(days, unit="D", origin="1899-12-30")
-    extra = {"visit_date": days, "seen": dates.strftime("%Y%m%d"), "Ticket": tickets, "n": RNG.permutation(120)}
+    extra = {
+        "visit_date": days,
+        "seen": dates.strftime("%Y%m%d"),
+        "met": dates.strftime("%d %b %Y"),
+        "blank": "",
+        "Ticket": tickets,
+        "n": RNG.permutation(120),
+    }
     dataset = read(noise().assign(**extra))
     assert list(dataset.examples.frame) == ["x0", "x1", "x2", "x3"]
     assert all(name in " ".join(dataset.notes) for name in extra)

@@ -15,11 +15,15 @@ GAPS = frozenset(
 )
 # Among numbers these are gaps too. Among words they may be categories.
 NUMBER_GAPS = GAPS | {"none", "unknown", "missing", "not reported", "not available", "-", "--", "–", "—", "."}
-DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ T].*)?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?( .*)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = (
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+    rf"|\d\d?[-/. ]*{_MONTH}[-/ ]?\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})([ t:].*)?"
+)
 
 
 def is_date(cell: object) -> bool:
-    return isinstance(cell, str) and re.fullmatch(DATE, cell) is not None
+    return isinstance(cell, str) and re.fullmatch(DATE, cell, re.IGNORECASE) is not None
 
 
 def exact_key(label: object) -> str:

@@ -97,7 +97,7 @@ class _Candidate:
 
     def names_subjects(self) -> bool:
         if self.is_named_as_subject:
-            return self.n_groups > 0
+            return True
         if not self.repeats:
             return False
         many, small = self.n_groups >= MANY, len(self.filled) <= SMALL * self.n_groups
@@ -210,13 +210,13 @@ def _candidates(
     candidates = []
     for name in names:
         is_id = name in ids or names_ids(name)
-        if is_date(grid.cells[name].iloc[0]) or names_dates(name):
+        if names_dates(name) or any(map(is_date, grid.cells[name].array[:20])):
             continue
         if names_subject_ids(name) or (name not in settled and (name in at_edge or is_id or names_subjects(name))):
             cells = features[name] if features is not None and name in features else grid.cells[name]
             if cells.dtype.kind != "f" or not (cells % 1 > 0).any():
                 candidates.append(_Candidate(name, cells, is_id, resemblance))
-    return candidates
+    return [candidate for candidate in candidates if candidate.n_groups]
 
 
 def _widest(grid: Grid, found: list[_Candidate]) -> _Candidate:
