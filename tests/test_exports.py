@@ -150,3 +150,14 @@ def test_a_subject_in_merged_cells_is_on_each_of_its_rows():
     message, (independent,) = asked(pd.read_excel("merged.xlsx", engine="calamine"))
     assert "on its first row alone" in message
     assert independent.groups is None
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [[("", "sum")], [("Mittelwert", "mean")], [("Mean", "mean"), ("SD", "std"), ("N", "count")]],
+    ids=["no_word", "other_language", "several"],
+)
+def test_closing_rows_are_known_by_their_numbers(closing):
+    rows = [f"{word}\t{TABLE.x0.agg(how):.3f}\t{TABLE.x1.agg(how):.3f}\t\n" for word, how in closing]
+    assert len(read(f"{HEADER}\n{BODY}{''.join(rows)}").y) == 30
+    assert len(read(f"{HEADER}\n{BODY}Max\t0.5\t0.25\t\n").y) == 31

@@ -86,7 +86,7 @@ def test_letter_case_counts_as_it_did_in_training(model):
     [
         ("dose", [f"{dose / 1000} g" for dose in NEW.dose], "has the unit g, and had mg"),
         ("dose", NEW.dose / 1000, "another unit"),
-        ("weight", NEW.weight * 1000, "another unit"),
+        ("weight", NEW.weight * 2.2, "another unit"),
         ("dose", None, "is empty"),
         ("smoker", None, "is empty"),
         ("smoker", NEW.smoker.replace({"yes": "ja", "no": "nein"}), "unknown words in 40 of 40 rows"),

@@ -42,7 +42,7 @@ def test_subjects_are_found_whatever_their_column_is_called(kind, shuffled):
     assert "who" not in dataset.examples.frame
 
 
-@pytest.mark.parametrize("kind", ["series", "uuids", "counted", "long_numbers"])
+@pytest.mark.parametrize("kind", ["series", "uuids", "long_numbers"])
 def test_ids_need_neither_equal_sizes_nor_like_rows(kind):
     table = visits(NAMES[kind], sizes=RNG.integers(1, 5, 30), spread=30)
     assert_grouped_by(read(table), table.who)
@@ -158,3 +158,32 @@ def test_bags_have_subjects_too(names):
     in_table = load_bags("long.csv")
     assert_grouped_by(in_table, bags.who)
     assert in_table.examples.instance_shape == (6,)
+
+
+@pytest.mark.parametrize("pattern", ["phon_S{:02}_{}", "{}_{}.jpeg", "{}.{}", "TCGA-AB-{:04}-0{}A-11R"])
+def test_ids_that_start_with_their_subject(pattern):
+    table = visits(NAMES["counted"], 3)
+    named = table.assign(who=[pattern.format(who, row % 3 + 1) for row, who in enumerate(table.who)])
+    assert_grouped_by(read(named.rename(columns={"who": "id"})), table.who)
+
+
+def test_a_stem_with_one_label_is_asked_about():
+    table = visits(NAMES["counted"], 2, spread=30)
+    _, (grouped, independent) = asked(table.assign(who=[f"E{who}_{'LR'[n % 2]}" for n, who in enumerate(table.who)]))
+    assert_grouped_by(grouped, table.who)
+    assert independent.groups is None
+
+
+@pytest.mark.parametrize(
+    "values",
+    [RNG.choice([f"C{number}" for number in RNG.choice(99, 30, replace=False)], 120), np.arange(120) // 6 + 1],
+    ids=["diagnosis_codes", "sorted_ages"],
+)
+def test_a_feature_that_is_arranged_like_subjects_is_asked_about(values):
+    _, (_, independent) = asked(noise().assign(v=values))
+    assert (independent.groups, "v" in independent.examples.frame) == (None, True)
+
+
+def test_copies_may_differ_in_their_source():
+    table = pd.concat([noise(40).assign(source=source) for source in ("old", "new")])
+    assert_grouped_by(read(table), table.index)

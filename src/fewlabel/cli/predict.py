@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fewlabel.data.found_bags import some
 from fewlabel.data.inputs import files_read
+from fewlabel.data.table_files import SPREADSHEETS
 from fewlabel.errors import InputError
 from fewlabel.models.cases import read_cases
 from fewlabel.models.predictions import PredictionFiles
@@ -16,11 +17,15 @@ from fewlabel.outputs import Outputs
 
 def main(arguments: argparse.Namespace) -> int:
     out: Path = arguments.out
-    if out.is_dir():
-        raise InputError(f"--out {out} is a folder. Give the name of a new CSV file.")
+    if out.is_dir() or out.suffix.lower() in (*SPREADSHEETS, ".parquet"):
+        raise InputError(
+            f"--out {out} is {'a folder' if out.is_dir() else 'no CSV file'}. Give the name of a new CSV file."
+        )
     inputs = [*files_read(arguments.data), *(file.path for file in model_files(model_folder(arguments.model)))]
     files, outputs = PredictionFiles(out), Outputs(out.parent, inputs, "--out")
     outputs.check([files.table])
+    if out.is_file() and not files.table.looks_ours(out):
+        raise InputError(f"{out} holds other results, not predictions, so it is not replaced. Choose another --out.")
     own = []
     if arguments.config_dir:
         sys.path.append(str(arguments.config_dir.resolve()))

@@ -19,7 +19,7 @@ from fewlabel.errors import InputError, as_option
 
 CHANCE = 1e-3  # what is less likely than this in data like the training data is no accident
 MANY_UNSEEN, FEW_UNSEEN = 0.2, 3  # a share of the rows, and a number of rows
-MOSTLY = 0.9
+MOSTLY, MOSTLY_OUTSIDE = 0.9, 0.75  # shares of the rows that are empty, and outside the training range
 OTHER_SCALE = 8  # the factor between two units, at least
 MIN_ROWS_FOR_SCALE = 5
 
@@ -81,14 +81,28 @@ class SchemaReader:
                     f"  For a decimal point, add: {as_option('decimal', '.')}"
                 )
             values = np.where(fits_other, other, values)
-        sized = values[np.abs(values) > 0]
-        far_off = _is_far_off(sized, column, OTHER_SCALE)
-        if len(sized) >= MIN_ROWS_FOR_SCALE and _is_in_another_unit(sized, column):
-            span = f"{column.low:.4g} to {column.high:.4g}"
-            self.unlike.setdefault(name, f"is about {np.median(sized):.4g}, and was {span} in training: another unit?")
-        elif far_off.any() and len(sized) < MIN_ROWS_FOR_SCALE:
-            self.doubts.append(f"{name} has {far_off.sum()} values far from its training values. Check its unit.")
+        self._check_range(name, column, values[~np.isnan(values)])
         return values
+
+    def _check_range(self, name: str, column: Column, values: np.ndarray) -> None:
+        if column.low is None or column.high is None or not len(values):
+            return
+        beyond = np.maximum(column.low - values, values - column.high)
+        far = (beyond > column.high - column.low) | _is_far_off(values, column, OTHER_SCALE)
+        n_rows, n_outside, n_far = len(values), int((beyond > 0).sum()), int(far.sum())
+        shifted = n_outside > MANY_UNSEEN * n_rows and _is_no_accident(n_outside, n_rows, column.novelty_rate)
+        usual = f"its usual range in training, {column.low:.4g} to {column.high:.4g}"
+        outside = f"lies outside {usual}, in {n_outside} of {n_rows} rows"
+        if (
+            n_rows >= MIN_ROWS_FOR_SCALE
+            and shifted
+            and (n_outside >= MOSTLY_OUTSIDE * n_rows or _are_many(n_far, n_rows))
+        ):
+            self.unlike.setdefault(name, f"{outside}, as it would in another unit")
+        elif n_rows >= MIN_ROWS_FOR_SCALE and 0 < 5 * OTHER_SCALE * np.abs(values).max() < (column.magnitude or 0):
+            self.unlike.setdefault(name, f"is far smaller than {usual}, as it would be in another unit")
+        elif shifted or n_far:
+            self.doubts.append(f"{name} {outside}. Check its unit and its marks for gaps.")
 
     def _categories(self, name: str, column: Column) -> pd.api.extensions.ExtensionArray:
         codes, written = pd.factorize(self.grid.text(name))
@@ -99,8 +113,7 @@ class SchemaReader:
         unseen = np.array([one is not None and key(text) not in known for one, text in zip(read, written, strict=True)])
         if count := int(unseen[codes].sum()):
             words = f"{count} of {len(codes)} rows: {some(map(repr, written[unseen]), 4)}"
-            are_many = count == len(codes) or count > max(FEW_UNSEEN, MANY_UNSEEN * len(codes))
-            if are_many and _is_no_accident(count, len(codes), column.novelty_rate):
+            if _are_many(count, len(codes)) and _is_no_accident(count, len(codes), column.novelty_rate):
                 self.unlike[name] = f"has unknown words in {words}. The model knows: {some(column.categories)}"
             else:
                 self.doubts.append(f"{name} has values that the model has not seen, and ignores, in {words}.")
@@ -124,7 +137,7 @@ class SchemaReader:
         relied_on = {self.grid.find([name]) for name, column in self.schema.columns.items() if column.varies}
         refused = [name for name in self.unlike if name in relied_on - accepted]
         if refused:
-            lines = [f"  {name!r} {self.unlike[name].rstrip('.')}." for name in refused[:10]]
+            lines = [f"  {name!r} {self.unlike[name]}." for name in refused[:10]]
             raise InputError(
                 "\n".join([f"The model relies on columns of {self.grid.source} that are unlike its own:", *lines])
                 + f"\n  Correct the file. To predict all the same, add: {as_option('accept', [*self.accept, *refused])}"
@@ -143,6 +156,10 @@ def _synonyms(categories: list[str]) -> dict[str, str]:
     return {}
 
 
+def _are_many(count: int, n_rows: int) -> bool:
+    return count == n_rows or count > max(FEW_UNSEEN, MANY_UNSEEN * n_rows)
+
+
 def _is_no_accident(count: int, n_rows: int, rate: float) -> bool:
     return bool(bdtrc(count - 1, n_rows, rate) < CHANCE)
 
@@ -158,13 +175,3 @@ def _is_far_off(values: np.ndarray, column: Column, factor: float) -> np.ndarray
     if column.low is None or column.high is None:
         return np.zeros(len(values), dtype=bool)
     return ((values < column.low) | (values > column.high)) & (_distance(values, column) > np.log(factor))
-
-
-def _is_in_another_unit(values: np.ndarray, column: Column) -> bool:
-    """Nearly all values lie outside the training range and far from it, or are all far smaller than is usual."""
-    if column.low is None or column.high is None or column.magnitude is None:
-        return False
-    width, middle = column.high - column.low, np.median(values)
-    outside = ((values < column.low) | (values > column.high)).mean() >= MOSTLY
-    far = max(column.low - middle, middle - column.high) > 2 * width or _distance(middle, column) > np.log(OTHER_SCALE)
-    return bool((outside and far) or np.abs(values).max() * 5 * OTHER_SCALE < column.magnitude)

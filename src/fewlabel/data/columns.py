@@ -19,7 +19,7 @@ MAX_CLASSES = 100
 MIN_ROWS_TO_JUDGE = 20  # with fewer, distinct values or a perfect match may be chance
 _AS_R_WRITES_GAPS = {"na", "n/a", "null"}  # beside real blanks, these are names
 _NEVER_A_CLASS = GAPS - _AS_R_WRITES_GAPS
-_MAYBE_A_CLASS = (NUMBER_GAPS - _NEVER_A_CLASS - {"none", "-"}) | {"unlabelled", "unlabeled"}
+_MAYBE_A_CLASS = (NUMBER_GAPS - _NEVER_A_CLASS - {"none"}) | {"unlabelled", "unlabeled"}
 
 
 def expected(label: object, *others: object) -> list[str]:
@@ -72,7 +72,8 @@ def _check_number_of_classes(grid: Grid, column: str, written: list[str], option
 
 def _unsure_labels(grid: Grid, column: str, written: list[str], has_blanks: bool, options: Options) -> list[str]:
     """Return the labels such as NA that mean unlabelled here. Ask where they may as well be a class."""
-    unsure = [label for label in written if label_key(label) in _MAYBE_A_CLASS]
+    signs = {"-", "--"} if any(label.startswith("+") for label in written) else set()
+    unsure = [label for label in written if label_key(label) in _MAYBE_A_CLASS - signs]
     others = [label for label in written if label not in unsure]
     unsure = [label for label in unsure if not class_named(label, list(map(str, options.classes or [])))]
     if column in grid.nominal or all(map(looks_numeric, others)):

@@ -3,6 +3,7 @@
 No label is looked at. Where the cells leave the reading open, the user is asked.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,7 +41,9 @@ class Features:
 
     @property
     def ids(self) -> list[str]:
-        return [column for column, reason in self.left_out.items() if reason == non_features.ID]
+        return [
+            column for column, reason in self.left_out.items() if reason in (non_features.ID, non_features.FREE_TEXT)
+        ]
 
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.values)
@@ -52,7 +55,8 @@ class Features:
             self.leave_out(column, non_features.ID)
         if subjects.column is None:
             return
-        self.leave_out(subjects.column, non_features.ID)
+        if subjects.column not in grid.derived:
+            self.leave_out(subjects.column, non_features.ID)
         for column in [column for column in self.values if names_a_numbering(column) and column not in kept]:
             places = pd.DataFrame({"subject": grid.text(subjects.column), "number": self.values[column]}).dropna()
             if not self.columns[column].is_text and not places.duplicated().any() and places.number.min() in (0, 1):
@@ -125,7 +129,10 @@ def _holds_categories(grid: Grid, name: str, amounts: Amounts, options: Options)
         return True
     if amounts.words.any():
         n_numbers, n_words = (len(set(grid.text(name)[rows])) for rows in (are_numbers, amounts.words))
-        return n_numbers <= n_words or (n_numbers <= MAX_CODES and are_numbers.sum() < amounts.words.sum())
+        open_ended = n_words == 1 and re.fullmatch(r"\d+\+", grid.text(name)[amounts.words.argmax()])  # 1, 2, 3+
+        return n_numbers <= n_words or (
+            n_numbers <= MAX_CODES and bool(open_ended or are_numbers.sum() < amounts.words.sum())
+        )
     if amounts.n_limits and amounts.n_limits == are_numbers.sum():  # such as <50 and >=50
         return True
     if not (width := non_features.padded_width(grid, name, amounts)):

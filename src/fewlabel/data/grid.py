@@ -35,6 +35,7 @@ class Grid:
     notes: list[str] = field(default_factory=list)
     top: int | None = None  # the file's last row above the data, where empty rows count as rows
     empty_rows: list[int] = field(default_factory=list)  # between the others, and written with their separators
+    derived: dict[str, np.ndarray] = field(default_factory=dict)  # text made from a column, which `text` also gives
     transposed: bool = False  # the file has a column for each case, and `cells` has a row
 
     @classmethod
@@ -91,6 +92,8 @@ class Grid:
         return numbers.astype(str)
 
     def text(self, column: str) -> np.ndarray:
+        if column in self.derived:
+            return self.derived[column]
         cells = self.cells[column]
         return (cells if cells.dtype == TEXT else cells.astype(object).map(cell_text)).to_numpy(dtype=object)
 

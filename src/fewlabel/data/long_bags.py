@@ -47,7 +47,9 @@ def read_long_table(path: Path, bag: object, options: Options, labelled: bool) -
     first_rows = np.array([inside[0] for inside in rows.values()])
     of_bags = [column for column in others if _is_one_a_bag(grid.cells[column], first_rows[bag_of_row])]
     means = features.frame().groupby(bag_of_row).mean() if features.values else None
-    subjects = find_subjects(grid.take(first_rows), options, of_bags, labels, means)
+    by_bag = grid.take(first_rows)
+    subjects = find_subjects(by_bag, options, of_bags, labels, means, [bag])
+    grid.derived = {name: stems[bag_of_row] for name, stems in by_bag.derived.items()}
     features.leave_out_subjects(grid, subjects, options)
     frame = features.finished(grid)
     check_for_giveaways(grid, frame.filter(of_bags).take(first_rows), np.array(labels), options)

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.grid import TEXT
-from fewlabel.data.numbers import STYLES, looks_numeric, read_amounts
+from fewlabel.data.numbers import looks_numeric, read_amounts
 from fewlabel.data.spelling import NUMBER_GAPS, template
 
 MAX_EXTRA_HEADERS = 3
 MAX_CLOSING_ROWS = 9
 MIN_ROWS_TO_SUM = 3
-COLUMNS_CHECKED = 30
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|min|max|count):?", re.IGNORECASE)
+COLUMNS_CHECKED, COLUMNS_SUMMED = 30, 10
+STATISTICS = ["sum", "mean", "median", "std", "min", "max", "count"]
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.IGNORECASE)
 
 
 def is_remark(cells: list[str]) -> bool:
@@ -42,21 +43,17 @@ def count_extra_headers(rows: list[list[str]]) -> int:
 
 
 def rows_aside(cells: pd.DataFrame, header: list[str] | None) -> list[int]:
-    """Return the numbers of the rows that repeat the header, or close the table with a summary or a remark."""
+    """Return the numbers of the rows that repeat the header, or sum up or remark on the cases above them."""
     if cells.empty:
         return []
-    aside = set()
+    aside = set(cells.index[cells[0].str.fullmatch(r"(?i)sub-?totals?\b.*").to_numpy(dtype=bool)])
     if header is not None and len(again := cells[cells[len(header) - 1] == header[-1]]):
-        aside = set(again.index[(again == header).all(axis=1)])
-    checked = cells.iloc[:, :COLUMNS_CHECKED].drop(index=list(aside))
-    last_rows = checked.iloc[: -MAX_CLOSING_ROWS - 1 : -1].to_numpy(dtype=object).tolist()
-    # The words only say where the closing rows may start, so that a summary is checked against the cases alone.
-    n_closing = next((n for n, row in enumerate(last_rows) if not (_summary_at(row) or is_remark(row))), len(last_rows))
-    above = checked.iloc[: len(checked) - n_closing]
-    for number, row in zip(checked.index[::-1], last_rows[: n_closing if len(above) else 0], strict=False):
-        if not (_sums_up(row, above) if _summary_at(row) else _is_closing_remark(cells.loc[number].tolist(), above)):
-            break
-        aside.add(number)
+        aside |= set(again.index[(again == header).all(axis=1)])
+    rest = cells.drop(index=list(aside)) if aside else cells
+    table = _Table(rest)
+    for end in range(max(1, len(rest) - MAX_CLOSING_ROWS), len(rest)):
+        if all(table.closes(row, end) for row in range(end, len(rest))):
+            return [*aside, *rest.index[end:]]
     return list(aside)
 
 
@@ -64,35 +61,43 @@ def _is_amount(cell: str) -> bool:
     return bool(read_amounts(pd.Series([cell], dtype=TEXT)).are_numbers[0])
 
 
-def _summary_at(row: list[str]) -> list[int]:
-    """Return the position of the row's first filled cell, in a list, if it is a word such as `total`."""
-    first = [position for position, cell in enumerate(row) if cell][:1]
-    return [position for position in first if _SUMMARY.fullmatch(row[position])]
+class _Table:
+    def __init__(self, cells: pd.DataFrame) -> None:
+        self.cells = cells
+        self.amounts = [read_amounts(cells[place]) for place in cells.columns[:COLUMNS_SUMMED]]
 
-
-def _sums_up(row: list[str], above: pd.DataFrame) -> bool:
-    """A summary's word stands where a number or an id belongs, or its numbers are those of the columns above."""
-    (position,) = _summary_at(row)
-    column = above[position]
-    if len(above) < MIN_ROWS_TO_SUM or (column.str.lower() == row[position].lower()).any():
-        return False
-    if (column.is_unique and column.str.contains(r"\d").all()) or not read_amounts(column).words.any():
-        return True
-    numbers = [(cell, above[place]) for place, cell in enumerate(row) if looks_numeric(cell)]
-    return all(_is_statistic(*pair) for pair in numbers) and (bool(numbers) or not any(row[position + 1 :]))
-
-
-def _is_statistic(cell: str, column: pd.Series) -> bool:
-    own, amounts = read_amounts(pd.Series([cell], dtype=TEXT)), read_amounts(column)
-    for mark in STYLES:
-        values = pd.Series(amounts.under[mark]).dropna()
-        statistics = np.array(values.agg(["sum", "mean", "median", "std", "min", "max", "count"]))
-        if np.isclose(statistics, own.under[mark][0], atol=0.51 * 0.1 ** len(cell.partition(mark)[2])).any():
+    def closes(self, position: int, end: int) -> bool:
+        """Tell whether a row is a remark or a summary, if the cases are the rows above `end`."""
+        row = self.cells.iloc[position, :COLUMNS_CHECKED].tolist()
+        if len(row) > 1 and is_remark(self.cells.iloc[position].tolist() if is_remark(row) else row):
+            # A case of which only the id is known has one cell too, but that cell is like those above it.
+            return template(row[0]) not in set(map(template, self.cells[0].iloc[:end].iloc[-100:]))
+        if end < MIN_ROWS_TO_SUM:
+            return False
+        numbers = [place for place, cell in enumerate(row[:COLUMNS_SUMMED]) if looks_numeric(cell)]
+        words = [place for place, cell in enumerate(row) if cell and not looks_numeric(cell)]
+        if words and (self.cells[words[0]].iloc[:end].str.lower() == row[words[0]].lower()).any():
+            return False
+        is_named = bool(words) and not any(row[: words[0]]) and _SUMMARY.fullmatch(row[words[0]]) is not None
+        if is_named and len(words) == 1 and (self._takes_no_word(words[0], end) or not any(row[words[0] + 1 :])):
             return True
-    return False
+        # One number, or small whole ones, could be the mean by chance. Several are not the sums.
+        named_or_next = is_named or position > end
+        fine = len(words) <= 1 and "" in row and sum(not row[place].isdecimal() for place in numbers) > 1
+        statistics = STATISTICS if named_or_next and len(words) == 1 else ["sum", "mean"] if fine else ["sum"]
+        if not (is_named and numbers) and sum(row[place] not in ("0", "1") for place in numbers) < 2:
+            return False
+        return any(all(self._is_statistic(one, position, place, end) for place in numbers) for one in statistics)
 
+    def _takes_no_word(self, place: int, end: int) -> bool:
+        """Tell whether the cases have numbers or numbered ids in a column."""
+        above = self.cells[place].iloc[:end]
+        return bool(above.is_unique and above.str.contains(r"\d").all()) or not read_amounts(above).words.any()
 
-def _is_closing_remark(row: list[str], above: pd.DataFrame) -> bool:
-    """A case of which only the id is known has one cell too, but that cell is like those above it."""
-    like_those_above = template(row[0]) in set(map(template, above[0][-100:]))
-    return len(row) > 1 and is_remark(row) and not like_those_above
+    def _is_statistic(self, statistic: str, position: int, place: int, end: int) -> bool:
+        cell = self.cells[place].iloc[position]
+        return any(
+            abs(pd.Series(values[:end]).agg(statistic) - values[position]) <= 0.51 * 0.1 ** len(cell.partition(mark)[2])
+            for mark, values in self.amounts[place].under.items()
+            if not np.isnan(values[:end]).all()
+        )

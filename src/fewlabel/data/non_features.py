@@ -7,7 +7,7 @@ import pandas as pd
 
 from fewlabel.data.column_names import names_a_numbering, names_dates, names_ids
 from fewlabel.data.columns import MIN_ROWS_TO_JUDGE
-from fewlabel.data.grid import TEXT, Grid
+from fewlabel.data.grid import TEXT, Grid, name_key
 from fewlabel.data.numbers import Amounts
 from fewlabel.data.options import Options
 from fewlabel.data.spelling import DATE, GAPS, is_date, label_key
@@ -25,7 +25,7 @@ def why_not(grid: Grid, name: str, amounts: Amounts, options: Options, categoric
     whole = bool(np.isfinite(values).all()) and not (values % 1).any()
     if not len(values) and not amounts.words.any():
         return EMPTY if len(set(map(label_key, grid.text(name))) - GAPS) < 2 else None  # "none" and "unknown" differ
-    if names_ids(name) and (whole or amounts.words.any()):
+    if names_ids(name) and (whole or amounts.words.any() or not name_key(name).endswith("index")):
         return ID
     if amounts.words.any():
         return _why_not_text(grid, name, amounts, whole)

@@ -5,11 +5,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fewlabel.data.grouping import joined
+
 MAX_COLUMNS = 64
 MAX_PAIRS = 2000
 PAIRS_A_GROUP = 5
 MIN_AUC = 0.75  # the chance that two rows of one group are nearer than two of neighbouring groups
 MAX_P = 1e-5
+MIN_FINE_COLUMNS, MAX_NEAR_COPIES = 3, 10
 
 
 class Resemblance:
@@ -59,8 +62,23 @@ def _pairs(codes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(rows[within], rows[within + 1]), (rows[left], rows[right])]
 
 
-def copies(features: pd.DataFrame) -> np.ndarray | None:
-    """Return a code for each row, shared by equal rows unless they may be equal by chance. None if none is shared."""
+def copied_rows(features: pd.DataFrame) -> np.ndarray | None:
+    """Return a code for each row, shared by copies. None if there are none.
+
+    A copy may differ in a date or a source, as long as its fine measurements are those of few other rows.
+    """
+    numbers = features.select_dtypes("number")
+    fine = numbers.loc[:, (numbers.to_numpy() % 1 > 0).any(axis=0)]
+    if MIN_FINE_COLUMNS <= fine.shape[1] < features.shape[1]:
+        same, whole = _copies(fine), _copies(features)
+        if same is not None and np.bincount(same).max() <= MAX_NEAR_COPIES:
+            return same if whole is None else joined(same, whole)
+        return whole
+    return _copies(features)
+
+
+def _copies(features: pd.DataFrame) -> np.ndarray | None:
+    """Return a code for each row, shared by equal rows unless they may be equal by chance."""
     codes, hashes = pd.factorize(pd.util.hash_pandas_object(features, index=False).to_numpy())
     if len(hashes) == len(codes):
         return None

@@ -24,7 +24,7 @@ class Column:
     high: float | None = None
     magnitude: float | None = None  # the median size of the values that are not 0
     gap_rate: float = 0.5  # the chance that a new cell is empty
-    novelty_rate: float = 0.5  # the chance that a new cell holds a category that was not seen
+    novelty_rate: float = 0.5  # the chance that a new cell holds an unseen category, or lies outside the range
     varies: bool = True  # if not, no model relies on it
 
     def describing(self, values: pd.Series) -> Self:
@@ -41,7 +41,9 @@ class Column:
             return replace(self, gap_rate=gap_rate, varies=False)
         ordered, sizes = np.sort(present), np.sort(np.abs(present[present != 0]))
         low, high = (float(ordered[place]) for place in (len(ordered) // 100, -1 - len(ordered) // 100))
-        return replace(self, low=low, high=high, magnitude=float(sizes[len(sizes) // 2]), gap_rate=gap_rate)
+        novelty = 2 * (len(ordered) // 100 + 1) / (len(ordered) + 1)
+        magnitude = float(sizes[len(sizes) // 2])
+        return replace(self, low=low, high=high, magnitude=magnitude, gap_rate=gap_rate, novelty_rate=novelty)
 
 
 @dataclass(frozen=True, kw_only=True)

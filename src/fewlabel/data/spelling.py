@@ -10,7 +10,7 @@ NO = frozenset(["no", "n", "false", "f", "0"])
 
 # What databases, R, pandas, GDC and TCGA write for an empty cell, in a column of any type.
 GAPS = frozenset(
-    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?", "'--"]
+    ["", "na", "n/a", "n.a.", "#n/a", "#null!", "<na>", "nan", "null", "?", "'--"]
     + [f"[{why}]" for why in ("not available", "not applicable", "not evaluated", "unknown", "discrepancy", "pending")]
 )
 # Among numbers these are gaps too. Among words they may be categories.

@@ -14,7 +14,7 @@ from fewlabel.data.grid import Grid
 from fewlabel.data.grouping import joined
 from fewlabel.data.label_table import Matched, match_labels
 from fewlabel.data.options import Names, Options
-from fewlabel.data.resemblance import copies
+from fewlabel.data.resemblance import copied_rows
 from fewlabel.data.subjects import find_subjects, group_names
 from fewlabel.data.table_files import existing, read_grid, stem
 from fewlabel.errors import InputError
@@ -80,7 +80,11 @@ def _dataset(grid: Grid, label_grid: Grid | None, name: str, options: Options) -
 
     others = [column for column in grid.cells if column not in (label_at, id_at)]
     features = read_features(grid, others, options)
-    subjects = find_subjects(grid, options, others, list(labels), features.frame(), features.ids)
+    measured = features.frame()
+    same = copied_rows(measured) if options.group != "none" and features.values else None
+    subjects = find_subjects(
+        grid, options, others, list(labels), measured, [*filter(None, [id_at]), *features.ids], same
+    )
     features.leave_out_subjects(grid, subjects, options)
     frame = features.finished(grid)
     check_for_giveaways(grid, frame, labels, options)
@@ -89,7 +93,7 @@ def _dataset(grid: Grid, label_grid: Grid | None, name: str, options: Options) -
     ids = columns.check_ids(grid, id_at).astype(str) if id_at else row_numbers
     groupings = [group_names(list(grid.text(subjects.column)), list(ids))] if subjects.column else []
     groupings += [] if matched.groups is None else [group_names(list(np.array(matched.groups)[coding.keep]), list(ids))]
-    if options.group != "none" and (same := copies(frame)) is not None:
+    if same is not None:
         groupings = _with_copies(groupings or [ids], same, grid)
     reading = features.reading(grid, label_at, options) | {"id": id_at}
     groups, notes = joined(*groupings) if groupings else None, (*grid.notes, *coding.notes)
@@ -114,9 +118,9 @@ def _match(grid: Grid, id_at: str, label_grid: Grid, options: Options) -> tuple[
 
 def _with_copies(groupings: list[np.ndarray], same: np.ndarray, grid: Grid) -> list[np.ndarray]:
     if len(set(joined(*groupings, same))) < len(set(joined(*groupings))):
-        n_copies = len(same) - len(set(same))
+        n_alike = np.count_nonzero(np.bincount(same)[same] > 1)
         grid.notes.append(
-            f"{n_copies} rows are copies of others, and stay with them in each fold (dataset.group=none turns it off)."
+            f"{n_alike} rows are copies, and stay on one side of each fold (dataset.group=none turns it off)."
         )
     return [*groupings, same]
 

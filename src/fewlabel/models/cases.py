@@ -88,6 +88,7 @@ def _whole_bags(data: Any, schema: Schema) -> FoundBags | None:
 
 def _grid(data: Any, schema: Schema, sheet: str | None) -> Grid:
     names = list(schema.columns)
+    data = data.to_frame().T.reset_index(drop=True).infer_objects() if isinstance(data, pd.Series) else data
     if isinstance(data, str | PathLike):
         path = existing(data, "the data")
         try:

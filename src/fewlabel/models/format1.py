@@ -19,7 +19,7 @@ def migrated_schema(stored: dict[str, Any], method: BaseEstimator) -> Schema:
         for name, mean, spread, median in zip(
             encoder.number_columns_, encoder.scaler_.mean_, spreads, encoder.medians_, strict=True
         ):
-            sizes = {"low": mean - spread, "high": mean + spread, "magnitude": abs(median) or None}
+            sizes = {"low": mean - spread, "high": mean + spread, "magnitude": abs(median) or None, "novelty_rate": 0.1}
             columns[name] = replace(columns[name], **sizes) if spread else replace(columns[name], varies=False)
     if encoder is not None and encoder.text_columns_:
         for name, seen in zip(encoder.text_columns_, encoder.one_hot_.categories_, strict=True):
