@@ -96,8 +96,8 @@ class Candidate:
             return bool(self.is_long_number and self.mean_size >= 1.5)
         if not self.is_code:
             return False
-        numbers = pd.Series(self.values, dtype=object).str.extract(r"(\d{1,15})\D*$")[0].astype(float)
-        return bool(len(self.values[0]) >= 8 or numbers.max() - numbers.min() < 1.25 * self.n_groups)
+        numbers = pd.Series(self.values, dtype=object).str.extract(r"(\d{1,15})$")[0].astype(float)
+        return len(self.values[0]) >= 8 or _count_up(numbers.min(), numbers.max(), self.n_groups)
 
     @property
     def is_date(self) -> bool:
@@ -144,7 +144,7 @@ class Candidate:
     @property
     def counts_up(self) -> bool:
         """The values are 1, 2, 3 or 101, 102, 103, with few left out."""
-        return self.is_whole and self.values[0] % 100 <= 1 and np.ptp(self.values) < 1.25 * self.n_groups
+        return self.is_whole and _count_up(self.values[0], self.values[-1], self.n_groups)
 
     @property
     def in_blocks(self) -> bool:
@@ -175,3 +175,7 @@ class Candidate:
         changes = np.count_nonzero(np.diff(labels.first()))
         is_measurement = self.is_whole and not (self.is_named or self.in_blocks) and changes <= 2 * len(set(y[known]))
         return by_chance < 1e-3 and not is_measurement
+
+
+def _count_up(first: float, last: float, n_values: int) -> bool:
+    return bool(first % 100 in (0, 1) and last - first < 1.25 * n_values)
