@@ -97,7 +97,7 @@ class _Table:
     def _is_statistic(self, statistic: str, position: int, place: int, end: int) -> bool:
         cell = self.cells[place].iloc[position]
         if statistic == "count":
-            return cell in (str(end), str((self.cells[place].iloc[:end] != "").sum()))
+            return self.amounts[place].preferring(".")[position] in (end, (self.cells[place].iloc[:end] != "").sum())
         return any(
             abs(pd.Series(values[:end]).agg(statistic) - values[position]) <= 0.51 * 0.1 ** len(cell.partition(mark)[2])
             for mark, values in self.amounts[place].under.items()
