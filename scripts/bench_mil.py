@@ -13,9 +13,9 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from fewlabel.data.digit_bags import mnist_bags
+from fewlabel.datasets.digit_bags import mnist_bags
 from fewlabel.mil.ad_mil import AttentionMIL, AttentionMILModule
-from fewlabel.mil.devices import inference_device
+from fewlabel.nn.devices import inference_device
 
 DEVICE = inference_device(None)
 

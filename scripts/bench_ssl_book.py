@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
-from fewlabel.data.fetch import find
+from fewlabel.datasets.fetch import find
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.committee import Committee
 from fewlabel.tabular.propagation import PoissonLabeler

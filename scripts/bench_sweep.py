@@ -12,11 +12,11 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from fewlabel.cli.compose import Composer
-from fewlabel.cli.plan import Planner
-from fewlabel.cli.validate import validate
-from fewlabel.evaluation.splits import make_split
+from fewlabel.config.compose import Composer
+from fewlabel.config.plan import Planner
+from fewlabel.config.validate import validate
 from fewlabel.methods.encoding import TableEncoder
+from fewlabel.study.splits import make_split
 
 
 def bare_loop(settings):

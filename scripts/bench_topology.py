@@ -8,10 +8,10 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from fewlabel import TopologicalLabeler
-from fewlabel.cli.assemble import load_source
-from fewlabel.cli.compose import Composer
-from fewlabel.evaluation.splits import Protocol, whole_split
+from fewlabel.config.assemble import load_source
+from fewlabel.config.compose import Composer
 from fewlabel.methods.encoding import TableEncoder
+from fewlabel.study.splits import Protocol, whole_split
 from fewlabel.tabular.propagation import LabelPropagation
 
 DISTANCES = ("bottleneck", "wasserstein")

@@ -18,15 +18,15 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from fewlabel.data.examples import Bags
-from fewlabel.labels import UNLABELED
+from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.bags import BagLearning
 from fewlabel.methods.rows import RowLearning
 from fewlabel.mil.ad_mil import AttentionMIL
 from fewlabel.mil.auto import AutoBags
 from fewlabel.mil.consistency import ConsistencyMIL
-from fewlabel.mil.devices import training_device
 from fewlabel.mil.ssmilvae import SemiSupervisedMILVAE
 from fewlabel.mil.vae_embedding import VAEEmbedding
+from fewlabel.nn.devices import training_device
 from fewlabel.tabular.mlp import MLP
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
 from fewlabel.tabular.svm import SoftmaxSVC

@@ -16,10 +16,10 @@ from sklearn.linear_model import LogisticRegression
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
-from fewlabel.evaluation.comparison import LEVEL, Paired
-from fewlabel.evaluation.metrics import prediction_scores
-from fewlabel.evaluation.records import FoldRecord
-from fewlabel.evaluation.splits import Protocol, make_split
+from fewlabel.stats.comparison import LEVEL, Paired
+from fewlabel.stats.metrics import prediction_scores
+from fewlabel.stats.records import FoldRecord
+from fewlabel.study.splits import Protocol, make_split
 
 WIDTH = 5  # features of each learner
 METRICS = ("balanced_accuracy", "auc")

@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewlabel.cli.assemble import build_method, load_source, method_spec, overridden
-from fewlabel.cli.compose import Composer
-from fewlabel.cli.conf import builtin_options
 from fewlabel.cli.main import main
-from fewlabel.cli.validate import validate
+from fewlabel.config.assemble import build_method, load_source, method_spec, overridden
+from fewlabel.config.compose import Composer
+from fewlabel.config.validate import validate
+from fewlabel.core.conf import builtin_options
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
-from fewlabel.data.user_table import load_table
+from fewlabel.readers.user_table import load_table
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "fewlabel"]

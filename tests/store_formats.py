@@ -15,8 +15,8 @@ import pandas as pd
 from helpers import OWN_SLIDES, cases, own_table, run, succeed, witness_bags, write_slides
 from PIL import Image
 
-from fewlabel.evaluation import store
 from fewlabel.models import storage
+from fewlabel.study import store
 
 FORMATS = Path(__file__).resolve().parent / "formats"
 CURRENT = f"records{store.FORMAT_VERSION}_models{storage.FORMAT_VERSION}"

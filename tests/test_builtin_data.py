@@ -13,11 +13,11 @@ import pytest
 from helpers import cli
 from numpy.testing import assert_array_equal
 
-from fewlabel.cli.assemble import load_source
-from fewlabel.cli.compose import Composer
-from fewlabel.data import colon
-from fewlabel.data.fetch import Remote, fetch
-from fewlabel.errors import InputError
+from fewlabel.config.assemble import load_source
+from fewlabel.config.compose import Composer
+from fewlabel.core.errors import InputError
+from fewlabel.datasets import colon
+from fewlabel.datasets.fetch import Remote, fetch
 
 CONTENT = b"1,2,a\n"
 

@@ -6,8 +6,8 @@ import pytest
 from helpers import asked, noise, read
 from numpy.testing import assert_allclose
 
-from fewlabel.data.user_table import load_table
-from fewlabel.errors import InputError
+from fewlabel.core.errors import InputError
+from fewlabel.readers.user_table import load_table
 
 RNG = np.random.default_rng(0)
 AMOUNTS = RNG.integers(6, 95, 120)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from helpers import BRIEF, METHODS, ROOT, answers, cases, cli, own_table, process, results, run, succeed
 
-from fewlabel.cli.compose import Composer
-from fewlabel.cli.conf import builtin_options
+from fewlabel.config.compose import Composer
+from fewlabel.core.conf import builtin_options
 
 COLUMNS = (
     "cell_id dataset method classifier variant labels seed repeat fold n_labelled n_unlabelled n_test accuracy "
@@ -111,7 +111,7 @@ def test_installed_from_a_wheel_the_command_works_in_any_folder(tmp_path):
     options = {"cwd": "elsewhere", "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "check": True}
     words = ["run", *BRIEF, "dataset=wine", "method=poisson", "report=true"]
     subprocess.run([tmp_path / "site/bin/fewlabel", *words], **options)
-    show = [sys.executable, "-c", "from fewlabel.cli.conf import CONF; print(CONF)"]
+    show = [sys.executable, "-c", "from fewlabel.core.conf import CONF; print(CONF)"]
     assert subprocess.run(show, capture_output=True, text=True, **options).stdout.startswith(str(tmp_path / "site"))
     assert len(results("elsewhere/study")) == 4
     assert Path("elsewhere/study/report/index.html").exists()

@@ -8,8 +8,8 @@ from helpers import METHODS, blobs, configured, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fewlabel.data.examples import Bags, Table
-from fewlabel.evaluation.fold import run_fold
-from fewlabel.evaluation.splits import Protocol, make_split
+from fewlabel.study.fold import run_fold
+from fewlabel.study.splits import Protocol, make_split
 
 SETTINGS = [
     *(f"method={name}" for name in METHODS),

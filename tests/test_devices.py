@@ -11,13 +11,14 @@ from helpers import BRIEF, answers, cli, configured, results, run, witness_bags
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from fewlabel.data.examples import Bags
-from fewlabel.evaluation import workers
-from fewlabel.evaluation.tasks import Plan
-from fewlabel.mil import batches, devices
+from fewlabel.mil import batches
 from fewlabel.mil.ad_mil import AttentionMIL
 from fewlabel.mil.consistency import ConsistencyMIL
 from fewlabel.mil.ssmilvae import SemiSupervisedMILVAE
 from fewlabel.mil.vae_embedding import VAEEmbedding
+from fewlabel.nn import devices
+from fewlabel.study import workers
+from fewlabel.study.tasks import Plan
 
 LEARNERS = [AttentionMIL, SemiSupervisedMILVAE, ConsistencyMIL, VAEEmbedding]
 SHAPES = pytest.mark.parametrize("shape", [(5,), (1, 8, 8), (3, 8, 8)], ids=["features", "grey", "colour"])

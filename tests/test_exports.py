@@ -10,8 +10,8 @@ import pytest
 from helpers import answers, asked, cli, noise, read, succeed
 from numpy.testing import assert_allclose
 
-from fewlabel.data.user_table import load_table
-from fewlabel.errors import InputError
+from fewlabel.core.errors import InputError
+from fewlabel.readers.user_table import load_table
 
 TABLE = noise(30, 2)
 WITH_IDS = TABLE.assign(sample=[f"TCGA-AB-{number:04}" for number in range(30)])[["sample", *TABLE]]

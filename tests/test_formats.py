@@ -11,7 +11,7 @@ from helpers import results, succeed
 from store_formats import FORMATS
 
 import fewlabel
-from fewlabel.errors import InputError
+from fewlabel.core.errors import InputError
 
 ARCHIVES = sorted(FORMATS.glob("*.tar.xz"))
 

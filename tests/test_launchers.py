@@ -9,8 +9,8 @@ import psutil
 import pytest
 from helpers import BRIEF, COMMAND, process, run, scores
 
-from fewlabel.cli.compose import Composer
-from fewlabel.evaluation import workers
+from fewlabel.config.compose import Composer
+from fewlabel.study import workers
 
 STUDY = ["dataset=wine", "method=poisson", "protocol.repeats=2"]
 

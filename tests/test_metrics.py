@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from fewlabel.evaluation.metrics import attention_scores, prediction_scores, pseudo_label_scores
+from fewlabel.stats.metrics import attention_scores, prediction_scores, pseudo_label_scores
 
 
 @pytest.mark.parametrize("k", [2, 3, 5])

@@ -4,14 +4,14 @@ import torch
 from helpers import BRIEF, cli, configured, results, run, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fewlabel.core.errors import TrainingError
 from fewlabel.data.examples import Bags
-from fewlabel.errors import TrainingError
-from fewlabel.evaluation.fold import run_fold
-from fewlabel.evaluation.splits import Protocol, make_split
 from fewlabel.mil import batches
 from fewlabel.mil.ad_mil import AttentionMIL
 from fewlabel.mil.consistency import ConsistencyMIL
 from fewlabel.mil.ssmilvae import SemiSupervisedMILVAE
+from fewlabel.study.fold import run_fold
+from fewlabel.study.splits import Protocol, make_split
 
 SHORT = {"max_epochs": 3}
 POOLINGS = [AttentionMIL(pooling=name, trainer=SHORT) for name in ("gated", "attention", "mean", "max")]

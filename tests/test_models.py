@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fewlabel
 from fewlabel.cli import fit
-from fewlabel.cli.conf import builtin_options
-from fewlabel.errors import InputError
+from fewlabel.core.conf import builtin_options
+from fewlabel.core.errors import InputError
 
 DISTINCT = [name for name in METHODS if not name.endswith(("_t0.2", "_t0.4", "_t0.6"))]
 ON_TABLES = [

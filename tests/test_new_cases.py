@@ -10,7 +10,7 @@ from helpers import answers, cli, succeed
 from numpy.testing import assert_allclose
 
 import fewlabel
-from fewlabel.errors import InputError
+from fewlabel.core.errors import InputError
 
 
 def patients(n=80, seed=0):

@@ -15,8 +15,8 @@ from store_formats import FORMATS
 import fewlabel
 from fewlabel.cli import fit as fit_command
 from fewlabel.cli import run as run_command
-from fewlabel.errors import InputError
-from fewlabel.outputs import LEDGER, Output, Outputs
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import LEDGER, Output, Outputs
 
 FIT = ["fit", *own_table(), "method=supervised", "out=mine", "--overwrite"]
 RUN = ["run", *BRIEF, *own_table(), "method=supervised"]

@@ -15,11 +15,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.io import savemat
 
-from fewlabel.data import folder_bags
+from fewlabel.core.errors import InputError, Question
 from fewlabel.data.grouping import joined
-from fewlabel.data.user_bags import load_bags
-from fewlabel.errors import InputError, Question
-from fewlabel.evaluation.splits import Protocol, make_split
+from fewlabel.readers.bags import folder_bags
+from fewlabel.readers.user_bags import load_bags
+from fewlabel.study.splits import Protocol, make_split
 
 
 def assert_same_bags(dataset, bags):

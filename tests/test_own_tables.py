@@ -8,9 +8,9 @@ import pytest
 from helpers import cases, own_table, succeed
 from numpy.testing import assert_allclose
 
-from fewlabel.data import table_files
-from fewlabel.data.user_table import load_table
-from fewlabel.errors import InputError
+from fewlabel.core.errors import InputError
+from fewlabel.readers.tables import table_files
+from fewlabel.readers.user_table import load_table
 
 CLEAN = cases().to_csv(index=False)
 GERMAN = cases().to_csv(index=False, sep=";", decimal=",")

@@ -9,16 +9,16 @@ import pytest
 from helpers import blobs, results, run, succeed
 from sklearn import metrics
 
-from fewlabel.evaluation.comparison import Comparison
-from fewlabel.evaluation.ranks import mean_by_dataset
-from fewlabel.evaluation.store import Store
-from fewlabel.evaluation.verdicts import twin_verdicts
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, roc
 from fewlabel.report.export import as_frame
 from fewlabel.report.score_figures import gain_figures
 from fewlabel.report.sentences import sentence
 from fewlabel.report.study import Study
 from fewlabel.report.tables import score_tables, verdict_frame, verdict_table
+from fewlabel.stats.comparison import Comparison
+from fewlabel.stats.ranks import mean_by_dataset
+from fewlabel.stats.verdicts import twin_verdicts
+from fewlabel.study.store import Store
 
 
 def pooled_by_scikit_learn(records):

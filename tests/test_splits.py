@@ -5,9 +5,9 @@ import pytest
 from helpers import answers, blobs
 from numpy.testing import assert_array_equal
 
-from fewlabel.data.digit_bags import digit_bags, mnist_bags
-from fewlabel.errors import InputError
-from fewlabel.evaluation.splits import Protocol, check_protocol, make_split
+from fewlabel.core.errors import InputError
+from fewlabel.datasets.digit_bags import digit_bags, mnist_bags
+from fewlabel.study.splits import Protocol, check_protocol, make_split
 
 
 def given(split):

@@ -8,12 +8,12 @@ from helpers import blobs, cases, configured, own_table, results, run, succeed
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from fewlabel.evaluation.comparison import COMPARED_METRICS, Paired
-from fewlabel.evaluation.fold import run_fold
-from fewlabel.evaluation.ranks import rank_methods
-from fewlabel.evaluation.splits import Protocol, make_split
-from fewlabel.evaluation.store import Store
-from fewlabel.evaluation.verdicts import twin_verdicts
+from fewlabel.stats.comparison import COMPARED_METRICS, Paired
+from fewlabel.stats.ranks import rank_methods
+from fewlabel.stats.verdicts import twin_verdicts
+from fewlabel.study.fold import run_fold
+from fewlabel.study.splits import Protocol, make_split
+from fewlabel.study.store import Store
 
 
 def paired(dataset, folds=5, repeats=2, labels=12):

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from helpers import asked, noise, read, results, run
 
-from fewlabel.data.user_bags import load_bags
-from fewlabel.data.user_table import load_table
+from fewlabel.readers.user_bags import load_bags
+from fewlabel.readers.user_table import load_table
 
 RNG = np.random.default_rng(1)
 NAMES = {

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from fewlabel.methods.sharing import sharing_fits
 from helpers import blobs, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
@@ -11,7 +12,6 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
-from fewlabel.methods.sharing import sharing_fits
 from fewlabel.mil.auto import AutoBags
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.committee import Committee

@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 from sklearn.datasets import make_moons
 
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
-from fewlabel.errors import InputError
+from fewlabel.core.errors import InputError
 from fewlabel.topology.fast import CHUNK_ROWS, fast_changes, single_linkage
 from fewlabel.topology.reference import Reference
 from fewlabel.topology.rounds import GrowingLabeler

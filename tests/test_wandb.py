@@ -97,7 +97,7 @@ def test_a_failure_costs_no_result(monkeypatch):
 
 @pytest.mark.parametrize(("logged_in", "mode"), [(False, "offline"), (True, "online")])
 def test_the_mode_follows_the_login_and_never_prompts(logged_in, mode, monkeypatch):
-    from fewlabel.evaluation.store import Store
+    from fewlabel.study.store import Store
 
     monkeypatch.delenv("WANDB_MODE")
     monkeypatch.setattr(wandb, "login", lambda prompt, verify: logged_in and not prompt and not verify)

@@ -10,12 +10,12 @@ from sklearn.preprocessing import StandardScaler
 
 from fewlabel.data.describe import long_description, short_description
 from fewlabel.data.examples import Bags, Table
-from fewlabel.evaluation.fold import run_fold
-from fewlabel.evaluation.splits import Protocol, make_split
-from fewlabel.evaluation.store import Store
 from fewlabel.methods.encoding import TableEncoder
 from fewlabel.report.plane_figures import plane_figures
 from fewlabel.report.study import Study
+from fewlabel.study.fold import run_fold
+from fewlabel.study.splits import Protocol, make_split
+from fewlabel.study.store import Store
 
 
 def encoded(train, new=None):

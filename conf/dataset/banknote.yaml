@@ -1,4 +1,4 @@
-_target_: fewlabel.data.builtin_tables.uci_table
+_target_: fewlabel.datasets.tables.uci_table
 name: banknote
 budget: 50
 table: banknote

@@ -1,4 +1,4 @@
-_target_: fewlabel.data.builtin_tables.bundled_table
+_target_: fewlabel.datasets.tables.bundled_table
 name: breast_cancer
 budget: 50
 table: breast_cancer

@@ -1,4 +1,4 @@
-_target_: fewlabel.data.digit_bags.digit_bags
+_target_: fewlabel.datasets.digit_bags.digit_bags
 name: digit_bags
 budget: 50
 bag_size: 10

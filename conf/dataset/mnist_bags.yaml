@@ -1,4 +1,4 @@
-_target_: fewlabel.data.digit_bags.mnist_bags
+_target_: fewlabel.datasets.digit_bags.mnist_bags
 name: mnist_bags
 budget: 50
 bag_size: 10  # the mean of a normal distribution, rounded to at least 1

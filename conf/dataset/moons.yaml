@@ -1,4 +1,4 @@
-_target_: fewlabel.data.builtin_tables.moons
+_target_: fewlabel.datasets.tables.moons
 name: moons
 budget: 50
 n_rows: 1000

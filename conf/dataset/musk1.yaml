@@ -1,4 +1,4 @@
-_target_: fewlabel.data.classic_bags.musk
+_target_: fewlabel.datasets.classic_bags.musk
 name: musk1
 budget: 20
 version: musk1

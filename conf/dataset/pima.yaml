@@ -1,4 +1,4 @@
-_target_: fewlabel.data.builtin_tables.pima
+_target_: fewlabel.datasets.tables.pima
 name: pima
 budget: 50
 positive: "1"  # diabetic

@@ -1,4 +1,4 @@
-_target_: fewlabel.data.classic_bags.animal
+_target_: fewlabel.datasets.classic_bags.animal
 name: tiger
 budget: 20
 animal: tiger

@@ -1,4 +1,4 @@
-_target_: fewlabel.data.builtin_tables.bundled_table
+_target_: fewlabel.datasets.tables.bundled_table
 name: wine
 budget: 50
 table: wine

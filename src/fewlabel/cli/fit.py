@@ -5,24 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from fewlabel.cli.assemble import build_method, check_fits_data, load_source, method_spec, overridden
-from fewlabel.cli.plan import NOT_IN_KEY, versions
-from fewlabel.cli.single import single_job
+from fewlabel.config.assemble import build_method, check_fits_data, load_source, method_spec, overridden
+from fewlabel.config.plan import NOT_IN_KEY, versions
+from fewlabel.config.single import single_job
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError
+from fewlabel.core.files import csv_bytes
+from fewlabel.core.hashing import derive_seed
+from fewlabel.core.outputs import Output, Outputs, starts_with
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
-from fewlabel.data.found_bags import some
-from fewlabel.data.inputs import dataset_inputs
-from fewlabel.errors import InputError
-from fewlabel.evaluation.fold import check_prediction, fit_method
-from fewlabel.evaluation.splits import Protocol, whole_split
-from fewlabel.files import csv_bytes
-from fewlabel.hashing import derive_seed
-from fewlabel.labels import UNLABELED
-from fewlabel.models.cases import schema_of
+from fewlabel.data.labels import UNLABELED
+from fewlabel.methods.context import FitContext
 from fewlabel.models.labels import label_table
 from fewlabel.models.model import Model
 from fewlabel.models.storage import model_files, save_model
-from fewlabel.outputs import Output, Outputs, starts_with
+from fewlabel.readers.inputs import dataset_inputs
+from fewlabel.readers.new_cases import schema_of
+from fewlabel.study.fold import check_prediction, fit_method
+from fewlabel.study.splits import Protocol, whole_split
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -46,7 +47,9 @@ def main(arguments: argparse.Namespace) -> int:
     check_fits_data(method, dataset)
     folder.parent.mkdir(parents=True, exist_ok=True)
 
-    fitted, _ = fit_method(method, spec["method"]["unlabelled"], split, derive_seed("method", protocol["seed"]))
+    fitted, _ = fit_method(
+        method, spec["method"]["unlabelled"], split, derive_seed("method", protocol["seed"]), FitContext()
+    )
     prediction = check_prediction(fitted.infer(dataset.examples), len(dataset.y), len(dataset.classes))
     input_order = np.argsort(split.train)
     inferred = fitted.transduction_ if spec["method"]["unlabelled"] == "used" else None

@@ -11,8 +11,8 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from fewlabel.cli.conf import GROUPS, builtin_options
-from fewlabel.errors import InputError, TrainingError
+from fewlabel.core.conf import GROUPS, builtin_options
+from fewlabel.core.errors import InputError, TrainingError
 
 EXAMPLES = """\
 examples:

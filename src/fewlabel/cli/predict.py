@@ -5,14 +5,14 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from fewlabel.data.found_bags import some
-from fewlabel.data.inputs import files_read
-from fewlabel.data.table_files import SPREADSHEETS
-from fewlabel.errors import InputError
-from fewlabel.models.cases import read_cases
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Outputs
 from fewlabel.models.predictions import PredictionFiles
 from fewlabel.models.storage import load_model, model_files, model_folder
-from fewlabel.outputs import Outputs
+from fewlabel.readers.inputs import files_read
+from fewlabel.readers.new_cases import read_cases
+from fewlabel.readers.tables.table_files import SPREADSHEETS
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -3,16 +3,16 @@
 import argparse
 from collections.abc import Sequence
 
-from fewlabel.checks import check_choice
-from fewlabel.errors import InputError
-from fewlabel.evaluation.records import CellResult
-from fewlabel.evaluation.results_table import refresh_results, results_file
-from fewlabel.evaluation.store import Store
-from fewlabel.evaluation.verdicts import method_verdicts, twin_verdicts
-from fewlabel.outputs import Output, Outputs
+from fewlabel.core.checks import check_choice
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Output, Outputs
 from fewlabel.report.build import build_report
 from fewlabel.report.console import print_verdicts
 from fewlabel.report.folder import ReportFolder
+from fewlabel.stats.records import CellResult
+from fewlabel.stats.verdicts import method_verdicts, twin_verdicts
+from fewlabel.study.results_table import refresh_results, results_file
+from fewlabel.study.store import Store
 
 
 def open_study(outputs: Outputs, also_written: Sequence[Output] = ()) -> tuple[Store, list[CellResult]]:

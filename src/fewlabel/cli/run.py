@@ -9,23 +9,23 @@ from pathlib import Path
 import yaml
 from tqdm import tqdm
 
-from fewlabel.cli.compose import Composer, Job
-from fewlabel.cli.launch import launch, wants_launcher
-from fewlabel.cli.plan import Planner
-from fewlabel.cli.validate import validate
+from fewlabel.config.compose import Composer, Job
+from fewlabel.config.launch import launch, wants_launcher
+from fewlabel.config.plan import Planner
+from fewlabel.config.validate import validate
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Outputs, written_in
 from fewlabel.data.describe import short_description
-from fewlabel.data.inputs import dataset_inputs
-from fewlabel.errors import InputError
-from fewlabel.evaluation.records import CellResult
-from fewlabel.evaluation.results_table import refresh_results, results_file
-from fewlabel.evaluation.store import Store
-from fewlabel.evaluation.tasks import Plan, Task, make_tasks
-from fewlabel.evaluation.verdicts import twin_verdicts
-from fewlabel.evaluation.workers import run_tasks
-from fewlabel.outputs import Outputs, written_in
+from fewlabel.readers.inputs import dataset_inputs
 from fewlabel.report.console import cell_table, print_scores, print_verdicts
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name
+from fewlabel.stats.records import CellResult
+from fewlabel.stats.verdicts import twin_verdicts
+from fewlabel.study.results_table import refresh_results, results_file
+from fewlabel.study.store import Store
+from fewlabel.study.tasks import Plan, Task, make_tasks
+from fewlabel.study.workers import run_tasks
 from fewlabel.tracking.mirror import Mirror
 
 Fold = tuple[Plan, int, int]

@@ -3,9 +3,9 @@
 import argparse
 
 from fewlabel.cli.report import open_study
-from fewlabel.errors import InputError
-from fewlabel.evaluation.verdicts import twin_verdicts
-from fewlabel.outputs import Outputs
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Outputs
+from fewlabel.stats.verdicts import twin_verdicts
 from fewlabel.tracking.mirror import Mirror
 
 

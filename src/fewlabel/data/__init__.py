@@ -1,1 +1,1 @@
-"""Readers and built-in sets. Knows no method."""
+"""Datasets in memory, and their schema. Reads no file."""

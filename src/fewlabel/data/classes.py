@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel.core.errors import InputError
+from fewlabel.data.labels import UNLABELED
 from fewlabel.data.spelling import NO, YES, exact_key, label_key
-from fewlabel.errors import InputError
-from fewlabel.labels import UNLABELED
 
 # Of two classes, the positive one is named by one of the first words, or the other by one of the second.
 POSITIVE_WORDS = YES | {"positive", "pos", "+", "malignant", "tumour", "tumor", "cancer", "abnormal", "present", "case"}

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Examples
-from fewlabel.hashing import digest
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
+from fewlabel.core.checks import some
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Bags, Table
-from fewlabel.data.found_bags import some
+from fewlabel.data.labels import UNLABELED
 from fewlabel.data.wild_values import find_bag_fences, find_fences, is_wild, summarise
-from fewlabel.labels import UNLABELED
 
 QUICKLY_READ_BYTES = 2**30  # larger sets of bags are searched for wild values by the long description only
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from fewlabel.hashing import digest
+from fewlabel.core.hashing import digest
 
 
 @dataclass(frozen=True, eq=False)

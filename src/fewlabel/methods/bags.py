@@ -4,10 +4,10 @@ import time
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
 from fewlabel.data.examples import Bags, Examples, Table
-from fewlabel.labels import UNLABELED
+from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Method, Prediction
 from fewlabel.methods.encoding import TableEncoder
 from fewlabel.methods.rows import RowEncoder, bags_of_one
@@ -33,12 +33,13 @@ class BagLearning(Method):
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         self.table_encoder_ = TableEncoder().fit(examples) if isinstance(examples, Table) else None
+        self.embedding_ = self.copy_of(self.embedding) if hasattr(self.embedding, "encode_instances") else None
         pool = y == UNLABELED
-        self.learner_ = clone(self.learner)
+        self.learner_ = self.copy_of(self.learner)
         if self.prelabeler is not None and pool.any():
-            X = RowEncoder(self.embedding).fit_transform(examples)
+            X = self.copy_of(RowEncoder(self.embedding)).fit_transform(examples)
             start = time.perf_counter()
-            labels = self.transduction_ = np.where(pool, clone(self.prelabeler).fit(X, y).transduction_, y)
+            labels = self.transduction_ = np.where(pool, self.copy_of(self.prelabeler).fit(X, y).transduction_, y)
             self.labelling_seconds_ = time.perf_counter() - start
             self.learner_.fit(self._bags(examples), labels, inferred=pool & (labels != UNLABELED))
         else:
@@ -51,7 +52,7 @@ class BagLearning(Method):
         return Prediction(prediction.probabilities) if isinstance(examples, Table) else prediction
 
     def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
-        if hasattr(self.learner_, "reconstruct") and not hasattr(self.embedding, "encode_instances"):
+        if hasattr(self.learner_, "reconstruct") and self.embedding_ is None:
             return self.learner_.reconstruct(instances)
         return None
 
@@ -59,4 +60,4 @@ class BagLearning(Method):
         if isinstance(examples, Table):
             assert self.table_encoder_ is not None
             examples = bags_of_one(self.table_encoder_.transform(examples))
-        return getattr(self.embedding, "encode_instances", lambda bags: bags)(examples)
+        return examples if self.embedding_ is None else self.embedding_.encode_instances(examples)

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
 
 from fewlabel.data.examples import Examples
-
-Estimator = TypeVar("Estimator", bound=BaseEstimator)
+from fewlabel.methods.context import FitContext
+from fewlabel.methods.part import Estimator, Part, copy_for
 
 
 @dataclass(frozen=True)
@@ -19,11 +18,11 @@ class Prediction:
     attention: list[np.ndarray] | None = None  # per bag, (size,), summing to 1
 
 
-class Method(BaseEstimator, ABC):
+class Method(Part, ABC):
     """Learns from labelled and unlabelled training examples, and never holds a hidden or a test label.
 
-    The constructor only stores its arguments, and all randomness comes from those named `random_state`.
-    Fitted attributes are plain values, NumPy arrays and other estimators, so that they can be saved without pickle.
+    All randomness comes from the arguments named `random_state`. Fitted attributes are plain values, NumPy arrays
+    and other estimators, so that they can be saved without pickle.
     """
 
     transduction_: np.ndarray | None = None  # y with inferred labels filled in; UNLABELED where it abstains
@@ -50,8 +49,8 @@ class Method(BaseEstimator, ABC):
                 setattr(self, name, getattr(fitted, name))
 
 
-def seeded(estimator: Estimator, seed: int) -> Estimator:
+def seeded(estimator: Estimator, seed: int, context: FitContext) -> Estimator:
     """Return an unfitted copy with every `random_state` in it, however deep, set to `seed`."""
-    copy = clone(estimator)
+    copy = copy_for(estimator, context)
     names = [name for name in copy.get_params() if name.rpartition("__")[2] == "random_state"]
     return copy.set_params(**dict.fromkeys(names, seed))

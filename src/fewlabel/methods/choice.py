@@ -4,10 +4,10 @@ from typing import Self
 
 import numpy as np
 
+from fewlabel.core.errors import TrainingError
 from fewlabel.data.examples import Examples
-from fewlabel.errors import TrainingError
-from fewlabel.evaluation.splits import assign_folds
-from fewlabel.labels import UNLABELED
+from fewlabel.data.folds import assign_folds
+from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Method, Prediction, seeded
 
 VALIDATION_PARTS = 5
@@ -38,7 +38,7 @@ class ValidatedChoice(Method):
             losses = {name: self._loss(name, examples, y, groups, rest, held) for name in self.candidates}
             best = min(losses, key=losses.__getitem__)
             chosen, note = self.candidates[best], f"Validation chose {best}."
-        self.chosen_ = seeded(chosen, self.random_state).fit(examples, y, groups)
+        self.chosen_ = seeded(chosen, self.random_state, self.context).fit(examples, y, groups)
         self.adopt(self.chosen_)
         self.notes_ = [note, *self.notes_]
         return self
@@ -59,7 +59,7 @@ class ValidatedChoice(Method):
         held: np.ndarray,
     ) -> float:
         try:
-            method = seeded(self.candidates[name], self.random_state)
+            method = seeded(self.candidates[name], self.random_state, self.context)
             method.fit(examples.take(rest), y[rest], _take(groups, rest))
         except TrainingError:  # a setting that diverges loses
             return np.inf

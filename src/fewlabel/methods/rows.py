@@ -3,20 +3,20 @@
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import has_fit_parameter
 
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.methods.base import Method, Prediction
 from fewlabel.methods.encoding import InstanceCleaner, TableEncoder
+from fewlabel.methods.part import Part
 
 
 def bags_of_one(X: np.ndarray) -> Bags:
     return Bags.from_packed(X, np.ones(len(X), dtype=int))
 
 
-class MeanEmbedding(TransformerMixin, BaseEstimator):
+class MeanEmbedding(TransformerMixin, Part):
     """A bag's row is the mean of its instances."""
 
     cleaner_: InstanceCleaner | None = None  # images need none, and a format 1 model has none
@@ -30,7 +30,7 @@ class MeanEmbedding(TransformerMixin, BaseEstimator):
         return np.stack([bag.mean(axis=0, dtype=np.float64).ravel() for bag in cleaned])
 
 
-class RowEncoder(TransformerMixin, BaseEstimator):
+class RowEncoder(TransformerMixin, Part):
     """Map examples to standardised rows. Bags go through `embedding`, and so do a table's rows if it is given."""
 
     def __init__(self, embedding: BaseEstimator | None = None) -> None:
@@ -44,7 +44,7 @@ class RowEncoder(TransformerMixin, BaseEstimator):
             if self.embedding is None:
                 return X
             examples = bags_of_one(X)
-        self.embedding_ = MeanEmbedding() if self.embedding is None else clone(self.embedding)
+        self.embedding_ = MeanEmbedding() if self.embedding is None else self.copy_of(self.embedding)
         self.scaler_ = StandardScaler()
         return self.scaler_.fit_transform(self.embedding_.fit(examples).transform(examples))
 
@@ -67,9 +67,8 @@ class RowLearning(Method):
         self.embedding = embedding
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
-        self.encoder_ = RowEncoder(self.embedding)
-        extra = {"groups": groups} if has_fit_parameter(self.learner, "groups") else {}
-        self.learner_ = clone(self.learner).fit(self.encoder_.fit_transform(examples), y, **extra)
+        self.encoder_ = self.copy_of(RowEncoder(self.embedding))
+        self.learner_ = self.copy_of(self.learner).fit(self.encoder_.fit_transform(examples), y)
         self.adopt(self.learner_)
         return self
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewlabel.checks import check_choice, check_number
+from fewlabel.core.checks import check_choice, check_number
 from fewlabel.mil.learner import BagLearner, BagModule, Recipe
 from fewlabel.mil.networks import Architecture
 from fewlabel.mil.packing import Batch, Layout

@@ -3,22 +3,22 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from fewlabel.data.examples import Bags
-from fewlabel.labels import UNLABELED
+from fewlabel.data.labels import UNLABELED
+from fewlabel.methods.balance import class_sizes, is_imbalanced, with_equal_priors
 from fewlabel.methods.base import Prediction
+from fewlabel.methods.part import Part
 from fewlabel.methods.rows import RowLearning
 from fewlabel.mil.ad_mil import AttentionMIL
 from fewlabel.mil.consistency import ConsistencyMIL
-from fewlabel.mil.training import make_trainer
+from fewlabel.nn.training import make_trainer
 from fewlabel.tabular.auto import AutoRows
-from fewlabel.tabular.balance import class_sizes, is_imbalanced, with_equal_priors
 
 NETWORK_SHARE = 0.4  # of the blend for bags of features
 
 
-class AutoBags(BaseEstimator):
+class AutoBags(Part):
     """For features, blend `auto` on the bags' means with AD-MIL, which gives the attention.
 
     For images, train `consistency_mil`, and AD-MIL in its place if instance scores cannot fit the labelled bags.
@@ -34,6 +34,9 @@ class AutoBags(BaseEstimator):
     def check(self) -> None:
         make_trainer(self.trainer)
 
+    def network_accelerator(self) -> str:
+        return (self.trainer or {}).get("accelerator") or "auto"
+
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         settings: dict[str, Any] = {"trainer": self.trainer, "random_state": self.random_state}
         self.network_: AttentionMIL | ConsistencyMIL
@@ -43,7 +46,7 @@ class AutoBags(BaseEstimator):
             given = y if inferred is None else np.where(inferred, UNLABELED, y)
             self.rows_ = RowLearning(AutoRows(self.random_state)).fit(bags, given)
             notes = ["auto blended ad_mil with auto on the bags' means.", *self.rows_.notes_]
-        elif (consistent := ConsistencyMIL(**settings).fit(bags, y, inferred)).found_signal_:
+        elif (consistent := self.copy_of(ConsistencyMIL(**settings)).fit(bags, y, inferred)).found_signal_:
             self.network_, self.history_ = consistent, consistent.history_
             self.notes_ = ["auto chose consistency_mil.", *consistent.notes_]
             return self
@@ -51,7 +54,7 @@ class AutoBags(BaseEstimator):
             notes = ["auto fell back to ad_mil: instance scores did not fit the labelled bags."]
         known = np.flatnonzero(y != UNLABELED)
         marks = None if inferred is None else inferred[known]
-        self.network_ = AttentionMIL(**settings).fit(bags.take(known), y[known], marks)
+        self.network_ = self.copy_of(AttentionMIL(**settings)).fit(bags.take(known), y[known], marks)
         self.history_, self.notes_ = self.network_.history_, notes
         return self
 

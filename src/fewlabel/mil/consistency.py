@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewlabel.checks import check_choice, check_number
+from fewlabel.core.checks import check_choice, check_number
+from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
-from fewlabel.errors import InputError
-from fewlabel.labels import UNLABELED
+from fewlabel.data.labels import UNLABELED
 from fewlabel.mil.learner import BagLearner, BagModule, Recipe
 from fewlabel.mil.networks import Architecture
 from fewlabel.mil.packing import Batch, Layout, PackedBags

@@ -7,19 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from torch import Tensor
 
-from fewlabel.checks import check_choice, check_number
+from fewlabel.core.checks import check_choice, check_number
 from fewlabel.data.examples import Bags
-from fewlabel.labels import UNLABELED
+from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Prediction
+from fewlabel.methods.part import Part
 from fewlabel.mil.batches import BagBatches, BagReader
-from fewlabel.mil.devices import full_precision, inference_device
 from fewlabel.mil.inputs import Inputs
 from fewlabel.mil.networks import ENCODERS, Architecture, architecture, he_initialise
 from fewlabel.mil.packing import Layout
-from fewlabel.mil.training import Trainable, make_trainer, restore, train, weights_of
+from fewlabel.nn.devices import full_precision, inference_device
+from fewlabel.nn.training import Trainable, make_trainer, restore, train, weights_of
 
 CHUNK_VALUES = 2**19  # input values that go through an encoder at once when predicting
 
@@ -72,7 +73,7 @@ class BagModule(Trainable):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BagLearner(BaseEstimator, ABC):
+class BagLearner(Part, ABC):
     """A scikit-learn-style estimator on bags. Settings that are None follow the instances' shape."""
 
     encoder: str | None = None
@@ -101,6 +102,9 @@ class BagLearner(BaseEstimator, ABC):
         check_number("method.batch_size", self.batch_size, 1, whole=True, optional=True)
         make_trainer(self.trainer)
 
+    def network_accelerator(self) -> str:
+        return (self.trainer or {}).get("accelerator") or "auto"
+
     def check_shape(self, shape: tuple[int, ...], n_classes: int) -> None:
         """Raise an InputError if the settings do not suit such instances."""
         trial = clone(self)
@@ -126,7 +130,7 @@ class BagLearner(BaseEstimator, ABC):
             reader = BagReader(bags, device, recipe.max_instances, recipe.instance_drop if self.augment else 0.0)
             return BagBatches(reader, y.astype(np.int64), marks, batch_size, self.unlabelled_per_step())
 
-        module = train(make_module, make_batches, self.trainer, self.random_state, mixed=bags.are_images)
+        module = train(make_module, make_batches, self.trainer, self.random_state, self.context, mixed=bags.are_images)
         self.weights_, self.history_ = weights_of(module), module.history
         return self
 

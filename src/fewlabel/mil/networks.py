@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from fewlabel.errors import InputError
+from fewlabel.core.errors import InputError
 
 ENCODERS = ("mnist", "colon", "conv", "mlp")
 Shape = tuple[int, ...]

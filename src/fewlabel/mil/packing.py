@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fewlabel.mil.devices import send
+from fewlabel.nn.devices import send
 
 
 @dataclass  # Lightning cannot convert a frozen one to precision 64

@@ -8,26 +8,24 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
 from torchvision.transforms.v2 import functional as TF
 
-from fewlabel.cache import cache_folder
-from fewlabel.checks import check_number
+from fewlabel.core.cache import cache_folder
+from fewlabel.core.checks import check_number
+from fewlabel.core.errors import InputError
+from fewlabel.core.files import replacing
+from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags, Examples
-from fewlabel.errors import InputError
-from fewlabel.files import replacing
-from fewlabel.hashing import digest
+from fewlabel.methods.part import Part
 from fewlabel.methods.rows import MeanEmbedding
-from fewlabel.mil.devices import full_precision, inference_device
+from fewlabel.nn.devices import full_precision, inference_device
 
 SMALL_SIDE = 64  # small patches are scaled to this, not to the hundreds of pixels that a model was trained on
 CHUNK_PIXELS = 2**19
 
 
-class PretrainedEmbedding(BaseEstimator):
+class PretrainedEmbedding(Part):
     """A bag's row is the mean of its instances' features. Nothing is fitted, so the cache serves every fold."""
-
-    accelerator = "auto"  # tells a study to give its workers a GPU each
 
     def __init__(self, model: str = "timm/resnet18.a1_in1k", size: int | None = None) -> None:
         self.model = model
@@ -38,6 +36,12 @@ class PretrainedEmbedding(BaseEstimator):
         if not (isinstance(examples, Bags) and examples.are_images):
             raise InputError("embedding=pretrained takes bags of images. For features, use embedding=mean or vae.")
         _network(self.model)
+
+    def network_accelerator(self) -> str:
+        return "auto"
+
+    def weights_digest(self) -> str:
+        return _network(self.model)[1]
 
     def fit(self, bags: Bags, y: None = None) -> Self:
         return self

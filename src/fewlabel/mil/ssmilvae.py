@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewlabel.checks import check_choice, check_number
-from fewlabel.errors import InputError
+from fewlabel.core.checks import check_choice, check_number
+from fewlabel.core.errors import InputError
 from fewlabel.mil.ad_mil import AttentionMIL
 from fewlabel.mil.learner import BagModule, Recipe, instance_kind
 from fewlabel.mil.likelihoods import LIKELIHOODS

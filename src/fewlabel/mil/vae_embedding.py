@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel.checks import check_number
+from fewlabel.core.checks import check_number
 from fewlabel.data.examples import Bags
 from fewlabel.mil.learner import BagLearner, BagModule, Recipe, embedded
 from fewlabel.mil.networks import Architecture

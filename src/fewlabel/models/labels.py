@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.labels import UNLABELED
+from fewlabel.data.labels import UNLABELED
 
 
 def label_table(

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.schema import Schema
-from fewlabel.evaluation.fold import check_prediction
 from fewlabel.methods.base import Method, Prediction
-from fewlabel.models.cases import Cases, read_cases
+from fewlabel.readers.new_cases import Cases, read_cases
+from fewlabel.study.fold import check_prediction
 
 
 @dataclass(frozen=True)

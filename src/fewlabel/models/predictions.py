@@ -10,12 +10,12 @@ from pathlib import Path
 import pandas as pd
 from tqdm import tqdm
 
-from fewlabel.files import csv_bytes
-from fewlabel.hashing import digest
+from fewlabel.core.files import csv_bytes
+from fewlabel.core.hashing import digest
+from fewlabel.core.outputs import Output, Outputs, starts_with, written_in
 from fewlabel.methods.base import Prediction
-from fewlabel.models.cases import Cases
 from fewlabel.models.model import attention_table
-from fewlabel.outputs import Output, Outputs, starts_with, written_in
+from fewlabel.readers.new_cases import Cases
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ import safetensors.numpy
 import skops.io
 from sklearn.base import BaseEstimator
 
-from fewlabel.data.found_bags import some
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Output, Outputs, starts_with, written_in
 from fewlabel.data.schema import Schema
-from fewlabel.errors import InputError
 from fewlabel.methods.base import Method
 from fewlabel.models.format1 import migrated_schema
 from fewlabel.models.model import Model
-from fewlabel.outputs import Output, Outputs, starts_with, written_in
 
 FORMAT_VERSION = 2
 # What fitted scikit-learn estimators hold beyond the types that skops trusts by itself.

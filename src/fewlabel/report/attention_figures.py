@@ -8,9 +8,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
-from fewlabel.evaluation.records import FoldRecord
 from fewlabel.report.study import Study, grouped
 from fewlabel.report.style import COLOURS, Picture, panels, styled, wrapped
+from fewlabel.stats.records import FoldRecord
 
 MAX_METHODS = 4
 MAX_TASKS = 6

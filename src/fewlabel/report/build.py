@@ -8,11 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fewlabel.evaluation.records import CellResult
-from fewlabel.evaluation.store import Store
-from fewlabel.evaluation.verdicts import Verdict, Verdicts
-from fewlabel.files import csv_bytes, replacing
-from fewlabel.outputs import Outputs
+from fewlabel.core.files import csv_bytes, replacing
+from fewlabel.core.outputs import Outputs
 from fewlabel.report import attention_figures, plane_figures, score_figures, sentences
 from fewlabel.report.export import export
 from fewlabel.report.folder import ReportFolder
@@ -20,6 +17,9 @@ from fewlabel.report.names import full_name, status
 from fewlabel.report.study import Study, grouped
 from fewlabel.report.style import Picture, styled
 from fewlabel.report.tables import score_tables, time_table, verdict_frame, verdict_table
+from fewlabel.stats.records import CellResult
+from fewlabel.stats.verdicts import Verdict, Verdicts
+from fewlabel.study.store import Store
 
 MAX_SENTENCES = 10
 
@@ -76,7 +76,7 @@ def build_report(
             sentences=_sentences(study, [*headline, *(verdict for verdict in pairs if verdict.is_headline)]),
             problems=[
                 *(
-                    sentences.excuse(withheld, store.folder)
+                    sentences.why_no_verdict(withheld, store.folder)
                     for one in (verdicts, *compared)
                     for withheld in one.withheld
                 ),

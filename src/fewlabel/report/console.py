@@ -4,9 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from fewlabel.evaluation.metrics import headline_metric
-from fewlabel.evaluation.records import Cell, CellResult
-from fewlabel.evaluation.verdicts import Verdicts
 from fewlabel.report.names import (
     METRIC_NAMES,
     POOLED,
@@ -17,7 +14,10 @@ from fewlabel.report.names import (
     shared_settings,
     status,
 )
-from fewlabel.report.sentences import excuse, sentence, tally
+from fewlabel.report.sentences import sentence, tally, why_no_verdict
+from fewlabel.stats.metrics import headline_metric
+from fewlabel.stats.records import Cell, CellResult
+from fewlabel.stats.verdicts import Verdicts
 
 MAX_LINES = 12  # of verdicts or notes; the report has them all
 
@@ -61,7 +61,7 @@ def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Pa
     """Print the headline verdicts of these cells."""
     wanted = {result.cell.cell_id for result in results}
     given = [verdict for verdict in verdicts.given if verdict.is_headline and verdict.cell.cell_id in wanted]
-    lines = [excuse(withheld, folder) for withheld in verdicts.withheld if withheld.cell.cell_id in wanted]
+    lines = [why_no_verdict(withheld, folder) for withheld in verdicts.withheld if withheld.cell.cell_id in wanted]
     if len(given) > MAX_LINES:
         lines.insert(0, tally(given))
         given = sorted((verdict for verdict in given if verdict.word != "unclear"), key=lambda v: -v.comparison.gain)

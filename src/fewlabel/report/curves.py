@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fewlabel.evaluation.metrics import headline_metric
-from fewlabel.evaluation.records import CellResult, joined_predictions
 from fewlabel.report.names import defined_scores, mean_and_sd
 from fewlabel.report.study import Study, grouped
+from fewlabel.stats.metrics import headline_metric
+from fewlabel.stats.records import CellResult, joined_predictions
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
 

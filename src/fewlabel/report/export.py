@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from fewlabel.files import csv_bytes
+from fewlabel.core.files import csv_bytes
 from fewlabel.report.tables import TextTable
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {

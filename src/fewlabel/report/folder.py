@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from fewlabel.outputs import Output, written_in
+from fewlabel.core.outputs import Output, written_in
 from fewlabel.report.names import METRIC_NAMES
 
 # The names that are known before a report is made. Any other is known from the ledger, once it has been written.

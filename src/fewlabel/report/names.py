@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fewlabel.evaluation.records import Cell, CellResult
+from fewlabel.stats.records import Cell, CellResult
 
 METRIC_NAMES = {
     "accuracy": "accuracy",

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
+from fewlabel.data.labels import UNLABELED
 from fewlabel.data.wild_values import find_fences, is_wild
-from fewlabel.evaluation.records import CellResult
-from fewlabel.labels import UNLABELED
 from fewlabel.report.study import Study, grouped
 from fewlabel.report.style import GREY, Picture, legend_below, panels, series_style, wrapped
+from fewlabel.stats.records import CellResult
 
 MAX_METHODS = 12
 MAX_DATASETS = 3

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from fewlabel.evaluation.metrics import headline_metric
-from fewlabel.evaluation.ranks import Ranking, rank_methods
-from fewlabel.evaluation.records import CellResult
-from fewlabel.evaluation.verdicts import Verdict
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
 from fewlabel.report.names import METRIC_NAMES, budget, defined_scores
 from fewlabel.report.sentences import p_text
 from fewlabel.report.study import Study, grouped
 from fewlabel.report.style import GREY, VERDICT_COLOURS, Picture, legend_below, panels, series_style, wrapped
+from fewlabel.stats.metrics import headline_metric
+from fewlabel.stats.ranks import Ranking, rank_methods
+from fewlabel.stats.records import CellResult
+from fewlabel.stats.verdicts import Verdict
 
 MAX_LINES = 6  # in one panel
 MAX_PANELS = 24  # in one figure

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from fewlabel.evaluation.verdicts import NoVerdict, Verdict
 from fewlabel.report.names import METRIC_NAMES, budget, full_name, learner_name
+from fewlabel.stats.verdicts import NoVerdict, Verdict
 
 
 def points(fraction: float) -> str:
@@ -62,6 +62,6 @@ def with_folder(command: str, folder: Path) -> str:
     return f"{command} {shlex.quote(f'out={folder}')}"
 
 
-def excuse(withheld: NoVerdict, folder: Path) -> str:
+def why_no_verdict(withheld: NoVerdict, folder: Path) -> str:
     fix = f" Add it with: {with_folder(withheld.cell.command, folder)}" if withheld.twin_is_missing else ""
     return f"No verdict for {full_name(withheld.cell)}. {withheld.reason}{fix}"

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import pandas as pd
 
-from fewlabel.evaluation.ranks import mean_by_dataset
-from fewlabel.evaluation.records import Cell, CellResult
 from fewlabel.report.names import budget, defined_scores, learner_name, method_name, shared_settings
+from fewlabel.stats.ranks import mean_by_dataset
+from fewlabel.stats.records import Cell, CellResult
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fewlabel.evaluation.metrics import ATTENTION_METRICS, headline_metric
-from fewlabel.evaluation.records import CellResult
-from fewlabel.evaluation.verdicts import Verdict
 from fewlabel.report.names import METRIC_NAMES, POOLED, budget, defined_scores, mean_and_sd, status
 from fewlabel.report.sentences import caveats, p_text, points
 from fewlabel.report.study import Study, grouped
+from fewlabel.stats.metrics import ATTENTION_METRICS, headline_metric
+from fewlabel.stats.records import CellResult
+from fewlabel.stats.verdicts import Verdict
 
 VERDICT_COLUMNS = ("dataset", "method", "classifier", "variant", "labels", "metric", "twin")
 

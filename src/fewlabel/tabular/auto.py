@@ -8,7 +8,7 @@ from scipy.linalg import helmert
 from scipy.special import log_softmax, logsumexp, softmax
 from sklearn.base import BaseEstimator
 
-from fewlabel.labels import UNLABELED
+from fewlabel.data.labels import UNLABELED
 from fewlabel.tabular.base import RowClassifier
 from fewlabel.tabular.committee import Committee, first_of_each
 from fewlabel.tabular.kernels import ComponentView, GraphView, PlainView

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel.labeling import encode_labels
+from fewlabel.methods.labeler import encode_labels
+from fewlabel.methods.part import Part
 
 
-class RowClassifier(ClassifierMixin, BaseEstimator, ABC):
+class RowClassifier(ClassifierMixin, Part, ABC):
     """Works on class codes, with -1 for an unlabelled row, and predicts the most probable class."""
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

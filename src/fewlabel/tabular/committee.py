@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
-from fewlabel.checks import check_number
-from fewlabel.labeling import decode_labels
-from fewlabel.labels import UNLABELED
-from fewlabel.tabular.balance import class_sizes, is_imbalanced
+from fewlabel.core.checks import check_number
+from fewlabel.data.labels import UNLABELED
+from fewlabel.methods.balance import class_sizes, is_imbalanced
+from fewlabel.methods.labeler import decode_labels
 from fewlabel.tabular.base import RowClassifier
 from fewlabel.tabular.svm import SoftmaxSVC
 

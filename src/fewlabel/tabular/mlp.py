@@ -10,8 +10,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from fewlabel.checks import check_number
-from fewlabel.mil.training import Trainable, make_trainer, restore, train, weights_of
+from fewlabel.core.checks import check_number
+from fewlabel.nn.training import Trainable, make_trainer, restore, train, weights_of
 from fewlabel.tabular.base import RowClassifier
 
 MAX_STEPS_PER_EPOCH = 16  # larger tables get larger batches
@@ -35,6 +35,9 @@ class MLP(RowClassifier):
             check_number(f"classifier.{name}", getattr(self, name), 0, 1)
         make_trainer(self.trainer)
 
+    def network_accelerator(self) -> str:
+        return (self.trainer or {}).get("accelerator") or "auto"
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         rows, codes = self._prepare(X, y)
         steps = min(-(-len(rows) // self.batch_size), MAX_STEPS_PER_EPOCH)
@@ -42,7 +45,7 @@ class MLP(RowClassifier):
         def make_batches(device: torch.device) -> RowBatches:
             return RowBatches(torch.tensor(rows, dtype=torch.float32).to(device), torch.tensor(codes).to(device), steps)
 
-        module = train(lambda: MLPModule(self), make_batches, self.trainer, self.random_state)
+        module = train(lambda: MLPModule(self), make_batches, self.trainer, self.random_state, self.context)
         self.weights_, self.history_ = weights_of(module), module.history
         return self
 

@@ -11,9 +11,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
-from fewlabel.checks import check_number
-from fewlabel.labeling import Labeler
-from fewlabel.labels import UNLABELED
+from fewlabel.core.checks import check_number
+from fewlabel.data.labels import UNLABELED
+from fewlabel.methods.labeler import Labeler
 from fewlabel.tabular.graph import neighbour_graph
 
 

@@ -5,12 +5,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import has_fit_parameter
 
-from fewlabel.labeling import decode_labels
-from fewlabel.labels import UNLABELED
-from fewlabel.methods.sharing import shared_fit
+from fewlabel.data.labels import UNLABELED
+from fewlabel.methods.context import SharedFits
+from fewlabel.methods.labeler import decode_labels
 from fewlabel.tabular.base import RowClassifier
+from fewlabel.tabular.svm import SoftmaxSVC
 
 
 class PseudoLabelClassifier(RowClassifier):
@@ -25,15 +25,16 @@ class PseudoLabelClassifier(RowClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         rows, codes = self._prepare(X, y)
+        shared = self.context.shared or SharedFits()
         given = codes != UNLABELED
         self.transduction_ = self.labelling_seconds_ = None
         if self.labeler is not None and not given.all():
-            labeler, self.labelling_seconds_ = shared_fit(self.labeler, rows, codes)
+            labeler, self.labelling_seconds_ = shared.fit(self.copy_of(self.labeler), rows, codes)
             codes = np.where(given, codes, labeler.transduction_)
             self.transduction_ = decode_labels(self.classes_, codes)
         known = codes != UNLABELED
-        extra = {"given": given[known]} if has_fit_parameter(self.classifier, "given") else {}
-        self.classifier_, _ = shared_fit(self.classifier, rows[known], codes[known], **extra)
+        extra = {"given": given[known]} if isinstance(self.classifier, SoftmaxSVC) else {}
+        self.classifier_, _ = shared.fit(self.copy_of(self.classifier), rows[known], codes[known], **extra)
         self.history_ = getattr(self.classifier_, "history_", None)
         return self
 

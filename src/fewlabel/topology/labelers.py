@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist, pdist
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel.checks import check_choice, check_number
-from fewlabel.errors import InputError
-from fewlabel.labeling import Labeler, decode_labels
-from fewlabel.labels import UNLABELED
-from fewlabel.threads import available_threads
+from fewlabel.core.checks import check_choice, check_number
+from fewlabel.core.errors import InputError
+from fewlabel.data.labels import UNLABELED
+from fewlabel.methods.labeler import Labeler, decode_labels
 from fewlabel.topology.fast import CHUNK_ROWS, fast_changes
 from fewlabel.topology.reference import Reference
 
@@ -51,7 +50,7 @@ class ShapeLabeler(Labeler):
         return codes
 
     def _distances(self, X: np.ndarray) -> np.ndarray:
-        n_jobs = available_threads() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
+        n_jobs = effective_n_jobs(self.n_jobs or self.context.threads or -1)
         return np.column_stack([self._changes(points, X, n_jobs) for points in self.class_points_])
 
     def _decide(self, distances: np.ndarray) -> np.ndarray:

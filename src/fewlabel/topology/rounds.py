@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fewlabel.checks import check_number
-from fewlabel.labels import UNLABELED
+from fewlabel.core.checks import check_number
+from fewlabel.data.labels import UNLABELED
 from fewlabel.topology.labelers import TopologicalLabeler
 
 MAX_JOINING = 200  # points a class and round: a class's tree costs the square of its size

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.evaluation.metrics import PREDICTION_METRICS
-from fewlabel.evaluation.records import Cell, CellResult
-from fewlabel.evaluation.results_table import CELL_COLUMNS, results_frame
-from fewlabel.evaluation.verdicts import Verdicts
-from fewlabel.hashing import digest
+from fewlabel.core.hashing import digest
 from fewlabel.report.names import defined_scores, mean_and_sd
+from fewlabel.stats.metrics import PREDICTION_METRICS
+from fewlabel.stats.records import Cell, CellResult
+from fewlabel.stats.verdicts import Verdicts
+from fewlabel.study.results_table import CELL_COLUMNS, results_frame
 
 
 def cell_config(cell: Cell) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import wandb
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as ws
 
-from fewlabel.errors import InputError
+from fewlabel.core.errors import InputError
 from fewlabel.report.names import METRIC_NAMES
 
 METRICS = ("balanced_accuracy", "accuracy", "auc", "recall")

@@ -12,13 +12,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fewlabel.environment import environment
-from fewlabel.evaluation.records import CellResult
-from fewlabel.evaluation.store import Store
-from fewlabel.evaluation.verdicts import Verdicts
-from fewlabel.files import replacing
-from fewlabel.hashing import digest
+from fewlabel.core.environment import environment
+from fewlabel.core.files import replacing
+from fewlabel.core.hashing import digest
 from fewlabel.report.names import budget, learner_name
+from fewlabel.stats.records import CellResult
+from fewlabel.stats.verdicts import Verdicts
+from fewlabel.study.store import Store
 from fewlabel.tracking import content
 
 # W&B records all of this by default. Only settings and scores may leave the machine.

@@ -1,0 +1,153 @@
+"""From command-line overrides to the plain settings of each job in a sweep."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.override_parser.types import Override
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
+from hydra.version import setbase
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from fewlabel.config.literals import Literals
+from fewlabel.config.loader import JobLoader
+from fewlabel.core.checks import suggestion
+from fewlabel.core.conf import CONF, GROUPS
+from fewlabel.core.errors import InputError
+
+Settings = dict[str, Any]
+# Their keys are checked later, against what the chosen class accepts, so they never need a `+`.
+OPEN_NODES = (*GROUPS, "prelabel", "trainer", "per_method")
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    choices: dict[str, str]  # the option chosen in each group
+    overrides: list[str]  # as a user would type them
+
+
+class Composer:
+    def __init__(self, overrides: list[str], multirun: bool = False, config_dir: Path | None = None) -> None:
+        setbase("1.3")
+        setup_globals()
+        self.config_dir = config_dir and use_config_dir(config_dir)
+        search_path = create_config_search_path(str(CONF))
+        if self.config_dir:
+            search_path.prepend("command-line", f"file://{self.config_dir}", SearchPathQuery(provider="schema"))
+        self.loader = JobLoader(search_path)
+        self.options = cache(self.loader.get_group_options)
+        self.defaults = cache(self._defaults)
+        self.literals, self.multirun = Literals(multirun), multirun
+        self.typed = [self.literals.protect(re.sub(r"^experiment=", "+experiment=", word)) for word in overrides]
+
+    def jobs(self) -> list[Job]:
+        """Expand the sweep: the command line's values, over those in an experiment's `hydra.sweeper.params`."""
+        given = self._parse(self.typed)
+        if swept := None if self.multirun else next((o for o in given if o.is_sweep_override()), None):
+            raise InputError(f"{swept.input_line} has several values. Add -m to sweep over them.")
+        jobs = []
+        for experiment in self._expand([o for o in given if o.key_or_group == "experiment"]):
+            params = self.hydra_config(experiment).hydra.sweeper.get("params") or {}
+            planned = self._parse([self.literals.protect(f"{key}={value}") for key, value in params.items()])
+            merged = {o.key_or_group: o for o in (*planned, *given) if not o.is_hydra_override()}
+            merged.pop("experiment", None)
+            jobs += [self._job([*experiment, *overrides]) for overrides in self._expand(list(merged.values()))]
+        return jobs
+
+    def hydra_config(self, overrides: list[str]) -> DictConfig:
+        """Compose with the command line's `hydra` overrides, which choose and set the launcher."""
+        launcher = [word for word in self.typed if word.lstrip("+").startswith(("hydra.", "hydra/"))]
+        with _explained():
+            return self.loader.load_configuration("config", [*overrides, *launcher], RunMode.MULTIRUN, from_shell=False)
+
+    def _job(self, overrides: list[str]) -> Job:
+        with _explained():
+            config, chosen = self.loader.load_job([line for line in map(_for_hydra, overrides) if line])
+            plain = OmegaConf.to_container(config, resolve=True)
+        choices = {group: str(chosen[group]) for group in GROUPS} | {"prelabel": chosen.get("method@prelabel") or ""}
+        return Job(self.literals.restore(plain), choices, self.literals.restore(overrides))
+
+    def _defaults(self, group: str = "", name: str = "") -> Settings:
+        """Return a group's option, or with no group all the settings, with nothing overridden or resolved."""
+        group = "method" if group == "prelabel" else group
+        with _explained():
+            plain: Any = OmegaConf.to_container(self.loader.load_job([f"{group}={name}"] if group else [])[0])
+        return plain[group] if group else plain
+
+    def _parse(self, words: list[str]) -> list[Override]:
+        parsed = []
+        for word in words:
+            try:
+                parsed.append(self.loader.parse(word))
+            except (HydraException, OverrideParseException) as error:
+                raise InputError(f"Cannot read {word!r}. Settings are written key=value, with no spaces.") from error
+        return parsed
+
+    def _expand(self, overrides: list[Override]) -> list[list[str]]:
+        for override in overrides:
+            self._check(override)
+        return [list(job) for job in BasicSweeper.split_arguments(overrides, None)[0]]
+
+    def _check(self, override: Override) -> None:
+        key, line = override.key_or_group, override.input_line
+        if override.is_delete():
+            raise InputError(f"{line} would remove a setting. Set it to null or to another value instead.")
+        if override.is_sweep_override() and not override.is_discrete_sweep():
+            raise InputError(f"{line} cannot be enumerated. List the values, or use range(...).")
+        values = (
+            list(override.sweep_string_iterator()) if override.is_sweep_override() else [override.get_value_string()]
+        )
+        known = self.options("method" if key == "prelabel" else key) if "." not in key else []
+        listing = f" Choose from: {', '.join(known)}." if known else ""
+        if not values:
+            raise InputError(f"{line} matches nothing, so there is nothing to run.{listing}")
+        for value in values if known else ():
+            if value not in known and (key, value) not in (("prelabel", "null"), ("prelabel", "none")):
+                raise InputError(f"There is no {key} {value!r}.{suggestion(value, known)}{listing}")
+
+
+def use_config_dir(folder: Path) -> Path:
+    """Make a user's folder importable, and refuse configs that Hydra would pass over for the built-in ones."""
+    if not folder.is_dir():
+        raise InputError(f"--config-dir: there is no folder {folder}.")
+    folder = folder.resolve()
+    for path in sorted(folder.glob("*/*.yaml")):
+        if folder != CONF and (CONF / path.relative_to(folder)).exists():
+            raise InputError(f"{path} has the name of a built-in config and would be ignored. Rename it.")
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return folder
+
+
+def _for_hydra(override: str) -> str:
+    """Rewrite an override so that Hydra accepts it. Unknown keys are caught afterwards, with better messages."""
+    prefix, _, value = override.partition("=")
+    key = prefix.lstrip("+")
+    if key == "prelabel":
+        return "" if value in ("null", "none") else f"+method@prelabel={value}"
+    if key == "experiment":
+        return override
+    return f"{key}={value}" if key in (*GROUPS, "tracker") else f"++{key}={value}"
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from yaml import YAMLError
+
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+        cause = str(error.__cause__ or error).partition("\nConfig search path")[0]
+        raise InputError(f"Cannot compose the settings: {' '.join(cause.split()) or error}") from error

@@ -1,0 +1,118 @@
+"""Handing a study's missing folds to one of Hydra's launchers, as jobs that write to the shared folder."""
+
+import os
+import shutil
+import sys
+import threading
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblib
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobStatus
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+from tqdm import tqdm
+
+from fewlabel.config.compose import Composer, Job
+from fewlabel.core.hashing import digest
+from fewlabel.study.store import Store
+from fewlabel.study.tasks import Plan, make_tasks
+from fewlabel.study.workers import die_with, run_tasks
+
+POLL_SECONDS = 2.0
+# Hydra would leave a folder for each job in ./multirun.
+NO_JOB_FILES = ("hydra/job_logging=none", "hydra.output_subdir=null", "hydra.sweep.dir=.", "hydra.sweep.subdir=.")
+
+
+@dataclass(frozen=True)
+class LaunchedJob:
+    """What a launcher calls. Finished folds are skipped, so a requeued job resumes."""
+
+    folder: Path
+    store: Store
+    workers: int | None
+    config_dir: Path | None
+    parent: int | None  # the process that a local job must not outlive
+
+    def __call__(self, config: DictConfig) -> None:
+        if self.parent:
+            die_with(self.parent)
+        if self.config_dir:
+            sys.path.append(str(self.config_dir))
+        tasks = joblib.load(self.folder / f"{config.job}.pkl")
+        source = joblib.load(self.folder / f"{config.source}.pkl")
+        run_tasks([task.on(source) for task in tasks], self.store, self.workers, lambda task: None)
+
+
+def wants_launcher(composer: Composer, job: Job) -> bool:
+    return composer.hydra_config(_experiment(job)).hydra.runtime.choices["hydra/launcher"] != "basic"
+
+
+def launch(composer: Composer, job: Job, missing: list[tuple[Plan, int, int]], store: Store, bar: tqdm) -> None:
+    """Make a job of each slow cell, and one of the quick cells that share splits, and wait for them all."""
+    folder = store.folder.resolve() / "launcher" / uuid.uuid4().hex[:8]
+    overrides = _write_jobs(missing, job.settings["repeats_per_job"], folder / "jobs")
+    config = composer.hydra_config(_experiment(job))
+    config.hydra.sweep.dir = str(folder).replace("${", r"\${")
+    config.hydra.overrides.task = []
+    # Each job composes its settings again, from these alone: without the experiment that may have chosen the launcher.
+    chosen = f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}"
+    config.hydra.overrides.hydra = [chosen, *NO_JOB_FILES, *config.hydra.overrides.hydra]
+    config.hydra.job.name = "fewlabel"
+    on_cluster = "Slurm" in config.hydra.launcher._target_
+    workers = job.settings["workers"] or (None if on_cluster else 1)  # local jobs are themselves the parallelism
+    parent = None if on_cluster else os.getpid()
+    function = LaunchedJob(folder / "jobs", Store(store.folder.resolve()), workers, composer.config_dir, parent)
+    context = HydraContext(config_loader=ConfigLoaderImpl(composer.loader.get_search_path()), callbacks=Callbacks())
+    launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=function, config=config)
+
+    stop = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(missing, store, bar, stop), daemon=True)
+    watcher.start()
+    try:
+        returns = launcher.launch(overrides, initial_job_idx=0)
+        errors = [str(done._return_value) for done in returns if done.status != JobStatus.COMPLETED]
+    except Exception as error:
+        errors = [f"{type(error).__name__}: {error}"]
+    finally:
+        stop.set()
+        watcher.join()
+    for cause in errors[:3]:
+        print(f"A launched job failed; its logs are in {folder}.\n{cause}", file=sys.stderr)
+    if not errors:
+        shutil.rmtree(folder / "jobs")
+
+
+def _write_jobs(missing: list[tuple[Plan, int, int]], repeats_per_job: int | None, folder: Path) -> list[list[str]]:
+    shares = defaultdict(list)
+    for task in make_tasks(missing):
+        plan = task.plans[0]
+        part = task.repeat // repeats_per_job if repeats_per_job else 0
+        shares[plan.cell.cell_id if plan.neural else plan.cell.pairing, part].append(task)
+    folder.mkdir(parents=True)
+    overrides = []
+    for number, tasks in enumerate(shares.values()):
+        source = tasks[0].plans[0].source
+        name = f"data{digest(source.name, source.fingerprint)}"
+        if not (folder / f"{name}.pkl").exists():
+            joblib.dump(source, folder / f"{name}.pkl")
+        joblib.dump([task.on(None) for task in tasks], folder / f"{number}.pkl")
+        overrides.append([f"+job={number}", f"+source={name}"])
+    return overrides
+
+
+def _watch(missing: list[tuple[Plan, int, int]], store: Store, bar: tqdm, stop: threading.Event) -> None:
+    paths = [store.path(plan.cell.cell_id, repeat, fold) for plan, repeat, fold in missing]
+    while not stop.is_set():
+        stop.wait(POLL_SECONDS)
+        paths = [path for path in paths if not (path.exists() or path.with_suffix(".failed").exists())]
+        bar.update(len(missing) - len(paths) - bar.n)
+
+
+def _experiment(job: Job) -> list[str]:
+    return [word for word in job.overrides if word.startswith("+experiment=")]

@@ -1,1 +1,0 @@
-"""Splits, the fold runner, metrics, the result store and statistics."""

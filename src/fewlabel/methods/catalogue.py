@@ -1,0 +1,57 @@
+"""The stable name and version of each built-in part. Records and saved models hold these, and no class paths.
+
+A class may move or be renamed: change its place here. Raise its version when it learns or predicts differently with
+the same settings, so that its cells are recomputed; tests/test_pinned_outputs.py fails until you do.
+"""
+
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    version: int
+    place: str  # under `fewlabel.`; as text, so that only the parts in use are imported
+
+
+CATALOGUE = {
+    "row_learning": Entry(1, "methods.rows.RowLearning"),
+    "bag_learning": Entry(1, "methods.bags.BagLearning"),
+    "validated_choice": Entry(1, "methods.choice.ValidatedChoice"),
+    "row_encoder": Entry(1, "methods.rows.RowEncoder"),
+    "table_encoder": Entry(1, "methods.encoding.TableEncoder"),
+    "instance_cleaner": Entry(1, "methods.encoding.InstanceCleaner"),
+    "mean_embedding": Entry(1, "methods.rows.MeanEmbedding"),
+    "topological_labeler": Entry(1, "topology.labelers.TopologicalLabeler"),
+    "connectivity_labeler": Entry(1, "topology.labelers.ConnectivityLabeler"),
+    "growing_labeler": Entry(1, "topology.rounds.GrowingLabeler"),
+    "label_propagation": Entry(1, "tabular.propagation.LabelPropagation"),
+    "label_spreading": Entry(1, "tabular.propagation.LabelSpreading"),
+    "poisson_labeler": Entry(1, "tabular.propagation.PoissonLabeler"),
+    "self_training": Entry(1, "tabular.self_training.SelfTraining"),
+    "pseudo_label_classifier": Entry(1, "tabular.pseudo_label.PseudoLabelClassifier"),
+    "softmax_svm": Entry(1, "tabular.svm.SoftmaxSVC"),
+    "mlp": Entry(1, "tabular.mlp.MLP"),
+    "committee": Entry(1, "tabular.committee.Committee"),
+    "auto_rows": Entry(1, "tabular.auto.AutoRows"),
+    "gaussian_process": Entry(1, "tabular.auto.GaussianProcess"),
+    "plain_view": Entry(1, "tabular.kernels.PlainView"),
+    "component_view": Entry(1, "tabular.kernels.ComponentView"),
+    "graph_view": Entry(1, "tabular.kernels.GraphView"),
+    # Multiple-instance learning
+    "attention_mil": Entry(1, "mil.ad_mil.AttentionMIL"),
+    "ssmilvae": Entry(1, "mil.ssmilvae.SemiSupervisedMILVAE"),
+    "consistency_mil": Entry(1, "mil.consistency.ConsistencyMIL"),
+    "auto_bags": Entry(1, "mil.auto.AutoBags"),
+    "vae_embedding": Entry(1, "mil.vae_embedding.VAEEmbedding"),
+    "pretrained_embedding": Entry(1, "mil.pretrained.PretrainedEmbedding"),
+}
+_NAMES = {f"fewlabel.{entry.place}": name for name, entry in CATALOGUE.items()}
+
+
+def name_of(cls: type) -> str | None:
+    """Return the name of a built-in class. A subclass has none."""
+    return _NAMES.get(f"{cls.__module__}.{cls.__qualname__}")
+
+
+def class_named(name: str) -> type:
+    return resolve_name(f"fewlabel.{CATALOGUE[name].place}")

@@ -1,0 +1,87 @@
+"""Choosing the device on which a network runs, and putting tensors on it."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fewlabel.core.errors import InputError
+
+ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")
+CPU = torch.device("cpu")
+FREE_SHARE = 0.3  # of a GPU's memory, which data leave to the networks of all its workers
+
+
+def training_device(settings: Mapping[str, Any] | None) -> torch.device:
+    """Return the device that the trainer settings ask for. Apple's GPU is taken only if a GPU is demanded."""
+    asked = _accelerator(settings)
+    if asked in ("gpu", "mps") and torch.backends.mps.is_available():
+        return torch.device("mps")
+    device = inference_device(settings)
+    if device == CPU and asked not in ("auto", "cpu"):
+        raise InputError(
+            f"trainer.accelerator={asked}, but PyTorch finds no such GPU here that it can use. "
+            "To train without one, add: trainer.accelerator=cpu"
+        )
+    return device
+
+
+def inference_device(settings: Mapping[str, Any] | None) -> torch.device:
+    """Return a GPU if there is one now, wherever the model was trained."""
+    return torch.device("cuda", 0) if _accelerator(settings) not in ("cpu", "mps") and _cuda_works() else CPU
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == CPU and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def full_precision() -> AbstractContextManager[None]:
+    """Keep a GPU's convolutions from rounding to 10 bits, so that it predicts what a CPU does."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+
+
+def send(tensor: Tensor, device: torch.device | None) -> Tensor:
+    """Copy without waiting on CUDA alone: MPS could read a temporary after it is freed."""
+    return tensor.to(device, non_blocking=device is not None and device.type == "cuda")
+
+
+def reserve_on_gpu(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor | None:
+    """Return an empty tensor if the card can spare it. Workers share a card, so it is taken first and judged after."""
+    torch.cuda.empty_cache()  # what earlier folds freed
+    try:
+        reserved = torch.empty(shape, dtype=dtype, device=device)
+    except torch.OutOfMemoryError:
+        return None
+    free, total = torch.cuda.mem_get_info(device)
+    if free >= min(FREE_SHARE * total, 10 * reserved.nbytes):
+        return reserved
+    del reserved
+    torch.cuda.empty_cache()
+    return None
+
+
+def _accelerator(settings: Mapping[str, Any] | None) -> str:
+    return (settings or {}).get("accelerator") or "auto"
+
+
+@cache
+def _cuda_works() -> bool:
+    """Run a kernel, since a card is also listed if its driver is too old or PyTorch was not built for it."""
+    if not torch.cuda.is_available():
+        return False
+    try:
+        return bool(torch.ones(1, device="cuda").item())
+    except RuntimeError as error:
+        if "out of memory" in str(error):  # it may pass, and then a cell's folds would be on different devices
+            raise
+        logging.getLogger(__name__).warning(
+            "PyTorch cannot use the GPU: %s\nTo use it, install a build of PyTorch that suits the card and its driver.",
+            str(error).partition("\n")[0],
+        )
+        return False

@@ -1,0 +1,242 @@
+"""Running a LightningModule quietly, reproducibly and resumably."""
+
+import logging
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+from torch import Tensor
+from tqdm import tqdm
+
+from fewlabel.core.checks import check_choice
+from fewlabel.core.errors import InputError, TrainingError
+from fewlabel.core.files import replacing
+from fewlabel.core.hashing import derive_seed
+from fewlabel.methods.context import FitContext
+from fewlabel.nn.devices import ACCELERATORS, CPU, has_bfloat16, training_device
+
+PRECISIONS = ("32", "32-true", "64", "64-true", "bf16", "bf16-mixed", "16", "16-mixed")
+QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
+
+
+class Batches(Protocol):
+    def __len__(self) -> int: ...
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Any]: ...
+
+
+class Trainable(pl.LightningModule):
+    """Trains with Adam on the "loss" among its `loss_terms`, and keeps each term's mean per epoch in `history`.
+
+    Terms are summed on the device and read once an epoch: `self.log` costs a millisecond a step.
+    """
+
+    def __init__(self, learning_rate: float, weight_decay: float) -> None:
+        super().__init__()
+        self.learning_rate, self.weight_decay = learning_rate, weight_decay
+        self.history: dict[str, list[float]] = {}
+        self.progress = 1.0  # the share of training that is done after the current epoch
+        self._steps: list[dict[str, Tensor]] = []
+
+    def loss_terms(self, batch: Any) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        # In mixed precision, Lightning refuses to clip a fused optimiser's gradients.
+        fused = not (self.trainer.gradient_clip_val and self.trainer.precision.endswith("mixed"))
+        return torch.optim.Adam(trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=fused)
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return batch  # batches are made on the device
+
+    def on_train_epoch_start(self) -> None:
+        epochs = max(1, round(self.trainer.estimated_stepping_batches / self.trainer.num_training_batches))
+        self.progress = min(1.0, (self.current_epoch + 1) / epochs)
+        # The last weights are the ones that are used, so the rate falls linearly over the last third.
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.learning_rate * min(1.0, 3 * (1 - self.progress + 1 / epochs))
+
+    def training_step(self, batch: Any) -> Tensor:
+        terms = self.loss_terms(batch)
+        self._steps.append({name: value.detach() for name, value in terms.items()})
+        return terms["loss"]
+
+    def on_train_epoch_end(self) -> None:
+        if not self._steps:
+            return
+        means = [torch.stack([step[name] for step in self._steps]).float().mean() for name in self._steps[0]]
+        for name, mean in zip(self._steps[0], torch.stack(means).tolist(), strict=True):
+            self.history.setdefault(name, []).append(mean)
+            if not np.isfinite(mean):
+                raise TrainingError(
+                    f"The {name} became {mean} in epoch {self.current_epoch + 1}. Lower the learning_rate, or set "
+                    "trainer.precision=32."
+                )
+        self._steps.clear()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["history"] = self.history
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history = checkpoint["history"]
+
+
+Module = TypeVar("Module", bound=Trainable)
+
+
+class _Epochs:
+    """Seeds each epoch from its number, so that a resumed fit needs no generator state."""
+
+    def __init__(self, batches: Batches, trainer: pl.Trainer, seed: int) -> None:
+        self.batches, self.trainer, self.seed = batches, trainer, seed
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[Any]:
+        seed = derive_seed(self.seed, self.trainer.current_epoch)
+        _seed_torch(seed, self.trainer.strategy.root_device)
+        yield from self.batches.epoch(np.random.default_rng(seed))
+
+
+class _Resumable(pl.callbacks.Checkpoint):
+    """Saves between epochs when enough time has passed. Lightning calls a Checkpoint after the module's own hook."""
+
+    def __init__(self, path: Path, seconds: float) -> None:
+        self.path, self.seconds, self.saved = path, seconds, time.monotonic()
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        last = trainer.current_epoch + 1 == trainer.max_epochs
+        if time.monotonic() - self.saved >= self.seconds or (last and self.path.exists()):
+            with replacing(self.path) as draft:
+                trainer.save_checkpoint(draft)
+            self.saved = time.monotonic()
+
+
+class _OwnSignals(pl.Callback):
+    """Hands SIGTERM back to the program. Lightning would exit with 0, and would stop a job that is being requeued."""
+
+    def __init__(self) -> None:
+        self.handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self.handler)
+
+
+class _Progress(pl.Callback):
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.bar = tqdm(total=trainer.max_epochs, unit="epoch", leave=False, disable=None, delay=2)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.bar.update()
+
+    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.bar.close()
+
+
+def make_trainer(
+    settings: Mapping[str, Any] | None, device: torch.device = CPU, mixed: bool = False, callback: Any = None
+) -> pl.Trainer:
+    """Make a Trainer on `device`. The default checks the settings on any machine, such as a cluster's login node.
+
+    `mixed` allows bfloat16 where the hardware has it and no precision is set.
+    """
+    given = {name: value for name, value in (settings or {}).items() if value is not None}
+    if given.get("devices", 1) != 1:
+        raise InputError("trainer.devices must be 1: folds are spread over the GPUs in CUDA_VISIBLE_DEVICES instead.")
+    if given.get("max_epochs") == 0 or given.get("max_steps") == 0:
+        raise InputError("trainer.max_epochs and trainer.max_steps must be 1 or more.")
+    check_choice("trainer.accelerator", given.get("accelerator", "auto"), ACCELERATORS)
+    check_choice("trainer.precision", str(given.get("precision", 32)), PRECISIONS)
+    if mixed and has_bfloat16(device):
+        given.setdefault("precision", "bf16-mixed")
+    arguments = {"max_epochs": 100, "devices": 1, **QUIET, **given, "accelerator": device.type}
+    if callback is not None:
+        arguments |= {"callbacks": [callback, _OwnSignals()], "enable_checkpointing": isinstance(callback, _Resumable)}
+    with _quiet():
+        try:
+            return pl.Trainer(plugins=[LightningEnvironment()], **arguments)  # never joins the tasks of a Slurm job
+        except Exception as error:
+            raise InputError(f"Lightning refuses the trainer settings: {error}") from error
+
+
+def train(
+    make_module: Callable[[], Module],
+    make_batches: Callable[[torch.device], Batches],
+    settings: Mapping[str, Any] | None,
+    seed: int,
+    context: FitContext,
+    mixed: bool = False,
+) -> Module:
+    """Make a module and train it, from the fold's last checkpoint if there is one."""
+    device, keeping = training_device(settings), context.checkpoints
+    resumable = keeping and _Resumable(keeping.next(), keeping.seconds)
+    trainer = make_trainer(settings, device, mixed, resumable or _Progress())
+    with _quiet(), torch.random.fork_rng([device.index] if device.type == "cuda" else []):
+        _seed_torch(seed, device)
+        module = make_module()
+        epochs = _Epochs(make_batches(device), trainer, seed)
+        try:
+            trainer.fit(module, epochs, ckpt_path=_readable(resumable.path if resumable else None))
+        except SIGTERMException:  # it came before training started
+            raise SystemExit(128 + signal.SIGTERM) from None
+        finally:
+            del epochs.batches  # a Trainer's reference cycles would keep the data in memory during later folds
+    if not all(parameter.isfinite().all() for parameter in module.parameters()):
+        raise TrainingError("The weights became non-finite. Lower the learning_rate, or set trainer.precision=32.")
+    return module
+
+
+def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.cpu().contiguous().numpy() for name, value in module.state_dict().items()}
+
+
+def restore(make_module: Callable[[], Module], weights: Mapping[str, np.ndarray], device: torch.device) -> Module:
+    with torch.random.fork_rng([]):
+        module = make_module()
+    module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    return module.to(device).eval()
+
+
+def _seed_torch(seed: int, device: torch.device) -> None:
+    # torch.manual_seed also queues a call for every kind of device, which costs a millisecond.
+    torch.default_generator.manual_seed(seed)
+    if device != CPU:
+        torch.get_device_module(device).manual_seed(seed)
+
+
+def _readable(checkpoint: Path | None) -> Path | None:
+    if checkpoint is None:
+        return None
+    try:
+        torch.load(checkpoint, map_location="cpu", weights_only=True)
+    except Exception:  # absent or damaged: training from the start gives the same weights
+        return None
+    return checkpoint
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

@@ -1,0 +1,1 @@
+"""Finding bags, and matching them to their labels."""

@@ -1,0 +1,194 @@
+"""Reading one bag: a file of features, a folder of images or a many-page image. Nothing here runs code from a file."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fewlabel.core.outputs import LEDGER, written_in
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npy")  # in order of preference: only HDF5 has coordinates
+TIFF_SUFFIXES = (".tif", ".tiff")
+_READ_IMAGES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".gif", ".avif", ".ppm", ".pgm")
+_REFUSED_IMAGES = (".jp2", ".j2k", ".jxl", ".heic", ".heif", ".dcm", ".exr", ".tga", ".pbm", ".pnm")
+IMAGE_SUFFIXES = _READ_IMAGES + _REFUSED_IMAGES
+MAX_BAG_BYTES = 4 * 2**30
+_PLACE = re.compile(r"(?:^|[_-])x?(\d+)[_-]y?(\d+)$", re.IGNORECASE)
+_THUMBNAIL = re.compile(r"(^|[\W_])thumb(nail)?$", re.IGNORECASE)
+_BITS_PER_SAMPLE = 258  # a TIFF tag
+
+Bag = tuple[np.ndarray, np.ndarray | None]  # instances and coordinates
+
+
+class BadBag(Exception):
+    """Its message says what is wrong, in words that several bags can share."""
+
+
+class NoFeatures(BadBag):
+    """The file is sound, and holds something else."""
+
+
+def contents(folder: Path) -> list[Path]:
+    """Return what a folder holds, without the files that operating systems hide there and fewlabel's own results."""
+    hidden = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
+    ours = set(written_in(folder))
+    found = (path for path in folder.iterdir() if not path.name.startswith(hidden) and path not in ours)
+    return sorted(path for path in found if not (path / LEDGER).exists() or contents(path))
+
+
+def is_features(path: Path) -> bool:
+    return path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
+
+
+def files_of(bag: Path) -> list[Path]:
+    """Return the files that a bag is read from."""
+    if not bag.is_dir():
+        return [bag]
+    images = list(filter(is_image, contents(bag)))
+    return [path for path in images if not _THUMBNAIL.search(path.stem)] or images
+
+
+def read_bag(path: Path, image_size: int | None = None, channels: int = 3) -> Bag:
+    try:
+        return _read_features(path) if is_features(path) else _read_images(files_of(path), image_size, channels)
+    except BadBag:
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        raise BadBag(
+            f"damaged, or holding objects that only running code could load ({type(error).__name__})"
+        ) from error
+
+
+def count_channels(bags: list[Path]) -> int:
+    """Return 1 if every image is grey, else 3."""
+    for path in (path for bag in bags for path in files_of(bag) if is_image(path)):
+        with suppress(Exception):  # reading the bag reports it
+            if any(page.mode not in ("1", "L", "LA") for page in _pages(path)):
+                return 3
+    return 1
+
+
+def has_many_pages(path: Path) -> bool:
+    with suppress(Exception):  # reading the bag reports it
+        return sum(1 for _ in _pages(path)) > 1
+    return False
+
+
+def _read_features(path: Path) -> Bag:
+    if path.suffix.lower() == ".npy":
+        return _arrays({"features": np.load(path, mmap_mode="r", allow_pickle=False)})
+    if path.suffix.lower() == ".pt":
+        return _arrays(_read_torch(path))
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        return _arrays(file)
+
+
+def _read_torch(path: Path) -> dict[str, np.ndarray]:
+    import torch
+
+    _check_size(path.stat().st_size)
+    # TRIDENT saves NumPy arrays. These names rebuild arrays of numbers, and no other object.
+    rebuild = np.empty(0).__reduce__()[0]
+    number_types = [type(np.dtype(code)) for code in "efdil"]
+    allowed: list[Any] = [np.ndarray, np.dtype, *number_types, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
+    with torch.serialization.safe_globals(allowed):
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    named = content if isinstance(content, dict) else {"features": content}
+    tensors = {
+        key: torch.as_tensor(value).detach()
+        for key, value in named.items()
+        if isinstance(value, torch.Tensor | np.ndarray)
+    }
+    return {key: (t.float() if t.is_floating_point() else t).numpy() for key, t in tensors.items()}
+
+
+def _arrays(content: Any) -> Bag:
+    key = next((key for key in ("features", "feats") if key in content), None)
+    if key is None:
+        if "attention_scores" in content:
+            raise NoFeatures("attention scores from a heatmap run, with no features")
+        if "coords" in content:
+            raise NoFeatures("patch coordinates with no features (run the feature extraction step first)")
+        raise NoFeatures("no array named features or feats")
+    _check_size(4 * content[key].size)
+    features = np.asarray(content[key])
+    if features.ndim == 3 and len(features) == 1:
+        features = features[0]
+    if features.ndim not in (1, 2) or features.dtype.kind not in "biuf":
+        raise BadBag("not a matrix of numbers, instances x features")
+    if not features.size:
+        raise BadBag("empty")
+    with np.errstate(over="ignore"):
+        features = np.array(features, dtype=np.float32, ndmin=2)
+    coords = np.asarray(content["coords"]) if "coords" in content else None
+    if coords is not None and coords.size != 2 * len(features):
+        if len(features) == 1:  # one vector for a slide, beside the places of the patches that it sums up
+            return features, None
+        raise BadBag("coords that are not an (x, y) for each instance")
+    return features, None if coords is None else coords.reshape(-1, 2)
+
+
+def _read_images(paths: list[Path], size: int | None, channels: int) -> Bag:
+    """Read each page of each file as an instance."""
+    if refused := sorted({path.suffix.lower() for path in paths}.intersection(_REFUSED_IMAGES)):
+        raise BadBag(f"{refused[0]} images, which are not read (save them as PNG)")
+    images: list[np.ndarray] = []
+    for path in paths:
+        page_sizes = set()
+        for page in _pages(path):
+            page_sizes.add(page.size)
+            if len(page_sizes) > 1:
+                raise BadBag("pages of different sizes in one file, as in a whole slide (cut it into patches)")
+            _check_size(max(len(paths), len(images) + 1) * channels * (size**2 if size else page.width * page.height))
+            images.append(_pixels(page, size, channels))
+    if not images:
+        raise BadBag("empty, or without images")
+    if len({image.shape for image in images}) > 1:
+        raise BadBag("images of different sizes (dataset.image_size scales them to one)")
+    places = [match.groups() for path in paths if (match := _PLACE.search(path.stem))]
+    return np.stack(images), np.array(places, dtype=int) if len(places) == len(images) else None
+
+
+def _pages(path: Path) -> Iterator["Image"]:
+    from PIL import Image, ImageSequence
+
+    with Image.open(path) as image:
+        yield from [image] if image.format == "MPO" else ImageSequence.Iterator(image)  # a camera's JPEG has previews
+
+
+def _pixels(page: "Image", size: int | None, channels: int) -> np.ndarray:
+    """Return (channels, height, width) bytes. What is transparent is white, as the glass of a slide is."""
+    from PIL import Image
+
+    _check_depth(page)
+    if page.has_transparency_data:
+        page = Image.alpha_composite(Image.new("RGBA", page.size, "white"), page.convert("RGBA"))
+    converted = page.convert("L" if channels == 1 else "RGB")
+    return np.atleast_3d(np.asarray(converted.resize((size, size)) if size else converted)).transpose(2, 0, 1)
+
+
+def _check_depth(page: Any) -> None:
+    """Refuse what Pillow would cut down without a word: it keeps the high byte of 16-bit colour, and four channels."""
+    tiff_bits = getattr(page, "tag_v2", {}).get(_BITS_PER_SAMPLE, (8,))
+    decoding = str([tile[3] for tile in page.tile]) if page.format in ("PNG", "PPM") else ""
+    if page.mode.startswith(("I", "F")) or max(tiff_bits) > 8 or re.search(r";16B|65535", decoding):
+        raise BadBag("images of more than 8 bits a channel, such as 16-bit (scale them all alike to 8 bits)")
+    if len(tiff_bits) > len(page.getbands()):
+        raise BadBag("images with more channels than red, green and blue")
+
+
+def _check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_BAG_BYTES:
+        raise BadBag(f"over the limit of {MAX_BAG_BYTES // 2**30} GiB a bag")

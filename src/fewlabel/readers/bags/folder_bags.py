@@ -1,0 +1,117 @@
+"""Bags from a folder with a file of features, or a folder of images, for each bag."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from fewlabel.core.checks import check_number, some
+from fewlabel.core.errors import InputError
+from fewlabel.core.hashing import digest
+from fewlabel.data.examples import Bags
+from fewlabel.readers.bags.bag_copies import content_key
+from fewlabel.readers.bags.bag_files import BadBag, count_channels, files_of, read_bag
+from fewlabel.readers.bags.bag_search import find_bags, unused
+from fewlabel.readers.bags.found_bags import FoundBags, refuse
+
+IN_MEMORY_BYTES = 128 * 2**20  # a larger cohort stays on disk
+
+
+@dataclass(frozen=True)
+class FileSource(Sequence[np.ndarray]):
+    """Reads each bag when it is asked for, and refuses one that is no longer what was fingerprinted."""
+
+    paths: list[Path]
+    stamps: list[str]
+    digests: list[str]
+    image_size: int | None
+    channels: int
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, position: Any) -> Any:
+        path = self.paths[position]
+        try:
+            instances = read_bag(path, self.image_size, self.channels)[0]
+            if _stamp(path) != self.stamps[position] and digest(instances) != self.digests[position]:
+                raise BadBag("a bag of other values")
+        except BadBag as problem:
+            raise InputError(
+                f"{path} changed while it was in use. It is now: {problem}. Run the command again."
+            ) from problem
+        return instances
+
+
+def bag_paths(path: Path) -> dict[str, Path]:
+    """Return each bag's file or folder by its id."""
+    return {path.stem: path} if path.is_file() else find_bags(path)
+
+
+def scan_bags(
+    where: Path,
+    paths: dict[str, Path],
+    image_size: int | None,
+    channels: int | None = None,
+    tables: Sequence[Path] = (),
+) -> FoundBags:
+    """Read every bag once, to check and fingerprint it, and keep the bags only if they are small.
+
+    A note names whatever else lies in `where`, the label `tables` aside.
+    """
+    check_number("dataset.image_size", image_size, 2, whole=True, optional=True)
+    channels = channels or count_channels(list(paths.values()))
+    problems: dict[str, list[str]] = defaultdict(list)
+    held: list[np.ndarray] = []
+    shapes, sizes, coords, stamps, digests, contents, n_bytes = {}, [], [], [], [], [], 0
+    for path in tqdm(paths.values(), "Reading", unit="bag", leave=False, delay=2, disable=None):
+        name = path.name if path == where else path.relative_to(where).as_posix()
+        try:
+            stamps.append(_stamp(path))
+            instances, xy = read_bag(path, image_size, channels)
+            if not np.isfinite(instances).all():
+                raise BadBag("missing or non-finite values")
+        except BadBag as problem:
+            problems[str(problem)].append(name)
+            continue
+        shapes[name] = instances.shape[1:]
+        sizes.append(len(instances))
+        coords.append(xy)
+        digests.append(digest(instances))
+        contents.append(content_key(instances))
+        n_bytes += instances.nbytes
+        held = [*held, instances] if n_bytes <= IN_MEMORY_BYTES else []
+    usual = next(iter(Counter(shapes.values()).most_common(1)), ((), 0))[0]
+    advice = " (dataset.image_size scales images to one size)" * (len(usual) == 3)
+    odd = [f"{name} ({_shape_text(shape)})" for name, shape in shapes.items() if shape != usual]
+    refuse(where, problems | {f"instances of another width than {_shape_text(usual)}{advice}": odd})
+    source = FileSource([path.resolve() for path in paths.values()], stamps, digests, image_size, channels)
+    lazy = Bags(source, np.arange(len(sizes)), np.array(sizes), usual, source_digest=digest(digests))
+    bags = Bags.from_list(held) if held else lazy
+    others = unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))])
+    return FoundBags(
+        bags,
+        list(paths),
+        [""] * len(paths),
+        coords=coords,
+        notes=[f"Not read, of what {where} holds: {some(others)}."] if others else [],
+        reading={"image_size": image_size},
+        content_keys=contents,
+    )
+
+
+def _stamp(bag: Path) -> str:
+    """Return what changes whenever one of a bag's files is written, and is quicker to get than their digest."""
+    try:
+        states = [file.stat() for file in files_of(bag)]
+    except OSError as error:
+        raise BadBag(f"not readable ({error.strerror})") from error
+    return digest([(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
+
+
+def _shape_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape))

@@ -1,0 +1,72 @@
+"""Bags as a file gave them, before their labels are coded."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError
+from fewlabel.data.classes import label_key
+from fewlabel.data.examples import Bags
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class FoundBags:
+    bags: Bags
+    ids: list[str]
+    labels: list[str]  # blank where unlabelled
+    groups: list[str] | None = None
+    coords: Sequence[np.ndarray | None] | None = None
+    notes: list[str] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)
+    content_keys: list[str] | None = None  # given by lazy readers, so that no bag is read twice
+
+
+def refuse(where: object, problems: dict[str, list[str]]) -> None:
+    """Raise one error that names the bags with each kind of problem, if there are any."""
+    if lines := [f"  {problem}: {some(names)}" for problem, names in problems.items() if names]:
+        raise InputError("\n".join([f"Cannot use the bags in {where}. Mend or remove these:", *lines]))
+
+
+def is_finite(instances: np.ndarray) -> bool:
+    """Tell whether every value is finite, also as float32."""
+    return bool(np.abs(instances).max(initial=0).astype(float) <= FLOAT32_MAX)
+
+
+def checked_bags(where: object, ids: Sequence[str], bags: Sequence[np.ndarray]) -> list[np.ndarray]:
+    refuse(
+        where,
+        {
+            "empty": [name for name, bag in zip(ids, bags, strict=True) if not len(bag)],
+            "missing or non-finite values": [name for name, bag in zip(ids, bags, strict=True) if not is_finite(bag)],
+        },
+    )
+    return list(bags)
+
+
+def members(bag_ids: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each bag's rows, with the bags in the order of their first row."""
+    import pandas as pd
+
+    codes, names = pd.factorize(bag_ids)
+    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return dict(zip(map(str, names), rows, strict=True))
+
+
+def one_each(where: object, rows: dict[str, np.ndarray], what: str, values: Sequence[str]) -> list[str]:
+    """Return the one value that each bag's rows give, some of which may be blank.
+
+    Labels come in one spelling each, and AA and aa may be two. Other values are compared by `label_key`.
+    """
+    key: Callable[[str], str] = str if what == "labels" else label_key
+    found = {
+        bag: {key(value): value for value in sorted({values[row] for row in inside}) if value}
+        for bag, inside in rows.items()
+    }
+    conflicts = [f"{bag} ({' and '.join(forms.values())})" for bag, forms in found.items() if len(forms) > 1]
+    refuse(where, {f"conflicting {what}": conflicts})
+    return [next(iter(forms.values()), "") for forms in found.values()]

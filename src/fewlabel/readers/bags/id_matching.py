@@ -1,0 +1,106 @@
+"""Finding the column of a table that names the bags, and the bag that each of its rows names."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError, Question
+from fewlabel.readers.tables.raw import RawTable, name_key
+
+# Only known endings are removed, because ids hold dots too.
+_ENDINGS = re.compile(
+    r"(\.(svs|ndpi|mrxs|scn|vms|bif|czi|dcm|isyntax|qptiff|(ome\.)?tiff?|png|jpe?g|h5|hdf5|pt|npy))+$", re.I
+)
+_NAMES_FILES = re.compile(r"(slide|bag|file|image|wsi)[_.]?(id|name|path)?")
+_NAMES_SOMETHING = re.compile(r"id$|name|slide|bag|file|image|sample|specimen|case|patient|subject")
+
+
+class NoIdColumn(InputError):
+    """No column of a table names any bag."""
+
+
+def slide_key(name: str) -> str:
+    """
+    >>> slide_key("TCGA-01.AB12.svs")
+    'tcga-01.ab12'
+    """
+    return _ENDINGS.sub("", unicodedata.normalize("NFC", name).strip()).casefold()
+
+
+def _loose_key(key: str) -> str:
+    r"""Return what is left of an id without its folder, and after a spreadsheet has taken it for a number.
+
+    >>> [_loose_key(key) for key in ("007", "701.0", "1.10", r"d:\slides\a1", "12/2020")]
+    ['7', '701', '1.10', 'a1', '12/2020']
+    """
+    name = re.sub(r"^.*[^\W\d].*[/\\]|^\.*[/\\]", "", key.rstrip("/\\"))
+    return number[1] if (number := re.fullmatch(r"0*(\d+)([.,]0+)?", name)) else name
+
+
+def resolve(written: Iterable[str], ids: Iterable[str]) -> list[str]:
+    """Return the key of the id that each cell names, or else the cell's own key.
+
+    Another spelling counts only where it leaves one id for one cell.
+
+    >>> resolve(["7.0", "8", "08", "9"], ["007", "8", "09", "009"])
+    ['007', '8', '08', '9']
+    """
+    cells, keys = [slide_key(cell) for cell in written], set(map(slide_key, ids))
+    spare_ids, spare_cells = _by(_loose_key, keys.difference(cells)), _by(_loose_key, set(cells) - keys)
+    respelled = {
+        forms[0]: spare_ids[loose][0]
+        for loose, forms in spare_cells.items()
+        if len(forms) == len(spare_ids[loose]) == 1
+    }
+    return [respelled.get(cell, cell) for cell in cells]
+
+
+def links(raw: RawTable, column: str, ids: Sequence[str]) -> set[tuple[int, str]]:
+    """Return the rows in which a column names an id, each with that id's key."""
+    keys = set(map(slide_key, ids))
+    return {(row, key) for row, key in enumerate(resolve(raw.text(column), ids)) if key in keys}
+
+
+def id_column(raw: RawTable, ids: Sequence[str], label_at: str, noun: str) -> str:
+    """Return the column that names the ids. Ask if several could, as columns of small numbers can."""
+    linked = {column: links(raw, column, ids) for column in raw.cells.columns if column != label_at}
+    counts = {column: len({key for _, key in pairs}) for column, pairs in linked.items() if pairs}
+    if not counts:
+        raise NoIdColumn(
+            f"No column of {raw.source} names the {noun}, whose ids are {some(ids, 3)}. Its first row is: "
+            f"{some(cell for column in raw.cells.columns for cell in raw.text(column)[:1])}."
+        )
+    most = max(counts.values())
+    for_files = {column for column in counts if _NAMES_FILES.fullmatch(name_key(column))}
+    rivals: list[str] = []
+    for column in sorted(counts, key=lambda column: (-counts[column], column not in for_files, _is_unnamed(column))):
+        adds_nothing = any(linked[column] <= linked[rival] for rival in rivals)
+        is_measurement = counts[column] < min(most, len(linked[column])) and not _NAMES_SOMETHING.search(
+            name_key(column)
+        )
+        is_row_number = bool(rivals) and _is_unnamed(column) and len(linked[rivals[0]]) == len(raw.cells)
+        if not adds_nothing and (
+            column in for_files or (2 * counts[column] >= most and not is_measurement and not is_row_number)
+        ):
+            rivals.append(column)
+    named = [column for column in rivals if column in for_files]
+    if len(rivals) == 1 or (len(named) == 1 and 2 * counts[named[0]] >= most):
+        return (named or rivals)[0]
+    raise Question(
+        f"Several columns of {raw.source} could name the {noun}, whose ids are {some(ids, 3)}, and each would give "
+        f"them other rows: {some(f'{column!r} names {counts[column]}' for column in rivals)}. Which one does?",
+        {f"If {column!r} does": {"id": column} for column in rivals},
+    )
+
+
+def _is_unnamed(column: str) -> bool:
+    return column.lower().startswith("unnamed")
+
+
+def _by(key: Callable[[str], str], values: Iterable[str]) -> defaultdict[str, list[str]]:
+    found = defaultdict(list)
+    for value in filter(None, values):
+        found[key(value)].append(value)
+    return found

@@ -1,0 +1,100 @@
+"""Bags from a long table: a row for each instance, and a column that names its bag."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import InputError
+from fewlabel.data.examples import Bags
+from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, members, one_each
+from fewlabel.readers.columns import roles
+from fewlabel.readers.columns.features import read_features
+from fewlabel.readers.columns.giveaways import check_for_giveaways
+from fewlabel.readers.columns.subjects import find_subjects
+from fewlabel.readers.options import Options
+from fewlabel.readers.tables.numbers import read_amounts
+from fewlabel.readers.tables.raw import RawTable
+from fewlabel.readers.tables.table_files import read_raw
+
+BAG_NAMES = ("bag_id", "bag", "bagid")
+COORDINATE_NAMES = (("coord_x", "x_coord"), ("coord_y", "y_coord"))
+
+
+def read_long_table(path: Path, bag: object, options: Options, labelled: bool) -> FoundBags:
+    """Read the bags, whose features are the number columns that have no other role.
+
+    Unless it is `labelled`, the labels come from another table, of which the options name the columns.
+    """
+    raw = read_raw(path, roles.expected(options.label, bag, options.group), options.sheet)
+    _refuse_other_tables(raw, bag)
+    usual = raw.cells.columns[[0, -1]] if path.suffix.lower() == ".arff" else (raw.find(BAG_NAMES), None)
+    bag = raw.column(usual[0] if bag is None else bag, "dataset.bag")
+    label = roles.label_column(raw, usual[1] if options.label is None else options.label) if labelled else None
+    rows = bag_rows(raw, bag)
+    labels = one_each(raw.source, rows, "labels", roles.read_labels(raw, label, options)) if label else [""] * len(rows)
+    if not labelled and options.group != "none":
+        options = replace(options, group=None)
+
+    others = [column for column in raw.cells if column not in (bag, label, *coordinate_columns(raw))]
+    features = read_features(replace(raw, nominal=set()), others, options)
+    for column in [column for column, read in features.columns.items() if read.is_text]:
+        features.leave_out(column, "text, since instances are numbers")
+    bag_of_row = pd.factorize(raw.text(bag))[0]
+    first_rows = np.array([inside[0] for inside in rows.values()])
+    of_bags = [column for column in others if _is_one_a_bag(raw.cells[column], first_rows[bag_of_row])]
+    means = features.frame().groupby(bag_of_row).mean() if features.values else None
+    by_bag = raw.take(first_rows)
+    subjects = find_subjects(by_bag, options, of_bags, labels, means, [bag])
+    raw.derived = {name: stems[bag_of_row] for name, stems in by_bag.derived.items()}
+    features.leave_out_subjects(raw, subjects, options)
+    frame = features.finished(raw)
+    check_for_giveaways(raw, frame.filter(of_bags).take(first_rows), np.array(labels), options)
+
+    groups = one_each(raw.source, rows, "groups", list(raw.text(subjects.column))) if subjects.column else None
+    reading = features.reading(raw, label, options) | {"bag": bag}
+    return replace(pack(raw, rows, frame), labels=labels, groups=groups, reading=reading)
+
+
+def pack(raw: RawTable, rows: dict[str, np.ndarray], features: pd.DataFrame) -> FoundBags:
+    X = features.to_numpy()
+    bags = Bags.from_list(checked_bags(raw.source, list(rows), [X[inside] for inside in rows.values()]))
+    coords = None
+    if places := coordinate_columns(raw):
+        xy = np.column_stack([read_amounts(raw.cells[column]).preferring(".") for column in places])
+        coords = [xy[inside] if np.isfinite(xy[inside]).all() else None for inside in rows.values()]
+    bags = replace(bags, feature_names=tuple(features.columns))
+    return FoundBags(bags, list(rows), [""] * len(rows), coords=coords, notes=raw.notes)
+
+
+def bag_rows(raw: RawTable, column: str) -> dict[str, np.ndarray]:
+    names = raw.text(column)
+    if (names == "").any():
+        raise InputError(f"{raw.place(column, int((names == '').argmax()))} is empty: every row needs its bag.")
+    return members(names)
+
+
+def coordinate_columns(raw: RawTable) -> list[str]:
+    found = [column for names in COORDINATE_NAMES if (column := raw.find(names))]
+    return found if len(found) == 2 else []
+
+
+def _is_one_a_bag(cells: pd.Series, first_of_its_bag: np.ndarray) -> bool:
+    """Tell whether each row repeats the cell of its bag's first row, or leaves it empty."""
+    values = cells.array
+    return bool(((values == values[first_of_its_bag]) | (values == "") | pd.isna(values)).all())
+
+
+def _refuse_other_tables(raw: RawTable, bag: object) -> None:
+    """Say what the tables that lie beside whole-slide features are."""
+    if bag is None and raw.find(["train"]) and raw.find(["test"]):
+        raise InputError(
+            f"{raw.source} describes a train/test split and holds no features. fewlabel makes its own folds: give the "
+            "folder of features as dataset.path, and a table with a row for each slide and its label as dataset.labels."
+        )
+    if bag is None and (column := raw.find(["slide_id"])) and raw.cells[column].is_unique:
+        raise InputError(
+            f"{raw.source} is a label table, with a row for each slide. Give it as dataset.labels, and the folder of "
+            "features as dataset.path."
+        )

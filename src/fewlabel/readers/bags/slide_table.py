@@ -1,0 +1,117 @@
+"""Labels in two tables, as STAMP has them: one of patients with their labels, and one of each patient's slides."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError, Question
+from fewlabel.readers.bags.id_matching import NoIdColumn, links, resolve, slide_key
+from fewlabel.readers.bags.label_table import Matched, match_labels
+from fewlabel.readers.columns import roles
+from fewlabel.readers.options import Options
+from fewlabel.readers.tables.raw import TEXT, RawTable
+from fewlabel.readers.tables.table_files import read_raw
+
+_NEIGHBOURS = ("*.csv", "*.tsv", "*.xlsx")
+_MAX_NEIGHBOURS, _MAX_NEIGHBOUR_BYTES = 20, 2**22
+
+
+def match_tables(paths: Sequence[Path], ids: Sequence[str], options: Options) -> tuple[Matched, list[str]]:
+    """Return the bags' labels and groups from one table or two, with the notes on how they were read."""
+    names = roles.expected(options.label, options.id, options.group)
+    raws = [read_raw(path, names, options.sheet) for path in paths]
+    if len(raws) == 2:
+        patients, slides = sorted(raws, key=lambda raw: not _has_labels(raw, options))
+        raw, patient_at = _joined(patients, slides)
+        options = replace(options, group=patient_at if options.group is None else options.group)
+        return match_labels(raw, ids, options), raw.notes
+    (raw,) = raws
+    try:
+        return match_labels(raw, ids, options), raw.notes
+    except InputError as error:
+        lacks_labels = not _has_labels(raw, options)
+        if not lacks_labels and not isinstance(error, NoIdColumn):
+            raise
+        if answers := dict(_partners(paths[0], raw, ids, options)):
+            raise Question(f"{error} A table beside it has what it lacks.", answers) from error
+        raise InputError(
+            f"{error} If there is a table of patients and one of their slides, give the first as dataset.labels and "
+            "the second as dataset.slides."
+        ) from error
+
+
+def _joined(patients: RawTable, slides: RawTable) -> tuple[RawTable, str]:
+    """Return a row for each slide with its patient's cells, and the column that names the patient."""
+    in_patients, in_slides = _shared_column(patients, slides)
+    names = patients.text(in_patients)
+    patient_keys, slide_keys = [slide_key(name) for name in names], resolve(slides.text(in_slides), names)
+    twice = [column for column in slides.cells.columns if patients.find([column]) and column != in_slides]
+    left = _as_text(slides).rename(columns={column: f"{column} of {slides.source}" for column in twice})
+    right = _as_text(patients).drop(columns=in_patients).set_axis(patient_keys).drop(index="", errors="ignore")
+    cells = left.assign(_patient=slide_keys).join(right, on="_patient").drop(columns="_patient").fillna("")
+    notes = [*patients.notes, *slides.notes, f"Joined {slides.source} to {patients.source} by {in_slides!r}."]
+    for raw, column, keys, other, other_keys in (
+        (patients, in_patients, patient_keys, slides, set(slide_keys)),
+        (slides, in_slides, slide_keys, patients, set(patient_keys)),
+    ):
+        if alone := {
+            name: None for name, key in zip(raw.text(column), keys, strict=True) if key and key not in other_keys
+        }:
+            notes.append(f"{len(alone)} patients of {raw.source} have no row in {other.source}: {some(alone, 3)}.")
+    return RawTable(f"{slides.source} with {patients.source}", cells, notes=notes), in_slides
+
+
+def _as_text(raw: RawTable) -> pd.DataFrame:
+    return pd.DataFrame({column: raw.text(column) for column in raw.cells.columns}, raw.cells.index, dtype=TEXT)
+
+
+def _shared_column(patients: RawTable, slides: RawTable) -> tuple[str, str]:
+    """Return the column of patients in each table: of those that both have, the one that links the most."""
+    linked = {}  # for each shared column, the patient's row of each slide
+    for column in patients.cells.columns:
+        if (twin := slides.find([column])) and not column.lower().startswith("unnamed"):
+            names = patients.text(column)
+            row_of = {slide_key(name): row for row, name in enumerate(names) if name}
+            linked[column, twin] = tuple(row_of.get(key) for key in resolve(slides.text(twin), names))
+    counts = {pair: len(set(rows) - {None}) for pair, rows in linked.items()}
+    # A column that links by chance, such as each table's own running number, must not win by a few.
+    best = [pair for pair, count in counts.items() if 2 * count > max(counts.values())]
+    if len({linked[pair] for pair in best}) != 1:
+        found = f"{some(column for column, _ in best)} would link them differently" if best else "none does"
+        raise InputError(
+            f"One column must name the patients in both {patients.source} and {slides.source}, under one heading, "
+            f"and {found}. They have: {some(patients.cells.columns)}; and {some(slides.cells.columns)}."
+        )
+    return best[0]
+
+
+def _names_bags(raw: RawTable, ids: Sequence[str]) -> bool:
+    return any(links(raw, column, ids) for column in raw.cells.columns)
+
+
+def _has_labels(raw: RawTable, options: Options) -> bool:
+    with suppress(InputError):
+        return bool(roles.label_column(raw, options.label))
+    return False
+
+
+def _partners(
+    path: Path, raw: RawTable, ids: Sequence[str], options: Options
+) -> Iterator[tuple[str, dict[str, object]]]:
+    """Offer the tables beside this one that make a pair with it."""
+    neighbours = sorted({other for pattern in _NEIGHBOURS for other in path.parent.glob(pattern)} - {path})
+    has_slides = _names_bags(raw, ids)
+    for other in neighbours[:_MAX_NEIGHBOURS]:
+        with suppress(InputError, OSError):
+            if other.stat().st_size <= _MAX_NEIGHBOUR_BYTES:
+                partner = read_raw(other)
+                patients, slides = (partner, raw) if has_slides else (raw, partner)
+                if _has_labels(patients, options) and _names_bags(slides, ids) and _shared_column(patients, slides):
+                    if has_slides:
+                        yield f"If {other.name} has the patients' labels", {"labels": other, "slides": path}
+                    else:
+                        yield f"If {other.name} lists each patient's slides", {"slides": other}

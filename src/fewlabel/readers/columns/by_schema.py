@@ -1,0 +1,177 @@
+"""Reading a new table's columns as the training table's were read.
+
+What a cell means follows from the cell and the schema. The other rows can only get the file refused.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError, as_option
+from fewlabel.data.schema import Column, Schema
+from fewlabel.data.spelling import GAPS, NO, YES, exact_key, label_key
+from fewlabel.readers.columns.features import refuse_infinite
+from fewlabel.readers.tables.numbers import OTHER_MARK, Amounts, read_amounts
+from fewlabel.readers.tables.raw import TEXT, RawTable
+
+CHANCE = 1e-3  # what is less likely than this in data like the training data is no accident
+MANY_UNSEEN, FEW_UNSEEN = 0.2, 3  # a share of the rows, and a number of rows
+MOSTLY, MOSTLY_OUTSIDE = 0.9, 0.75  # shares of the rows that are empty, and outside the training range
+OTHER_SCALE = 8  # the factor between two units, at least
+MIN_ROWS_FOR_SCALE = 5
+
+
+class SchemaReader:
+    """`accept` names columns to take as they come. `decimal` is the file's mark, if it is not the training file's."""
+
+    def __init__(self, raw: RawTable, schema: Schema, accept: Collection[str] = (), decimal: str | None = None) -> None:
+        self.raw, self.schema, self.accept, self.decimal = raw, schema, list(accept), decimal
+        self.unlike: dict[str, str] = {}  # the columns that are unlike those of the training data, and how
+        self.doubts: list[str] = []  # what is unlike them, and too little to refuse the file
+
+    def read(self) -> pd.DataFrame:
+        raw, columns = self.raw, self.schema.columns
+        found = {name: raw.find([name]) or "" for name in columns}
+        if absent := [name for name, place in found.items() if not place]:
+            has = f"It has: {some(raw.cells.columns, 20)}." if raw.has_header else "It has no header."
+            raise InputError(f"{raw.source} lacks columns that the model needs: {some(absent, 20)}. {has}")
+        if raw.cells.empty:
+            raise InputError(f"{raw.source} has no rows.")
+        amounts = {name: self._amounts(found[name], column) for name, column in columns.items() if not column.is_text}
+        other_mark = any(cells.only_under(OTHER_MARK[columns[name].decimal]).any() for name, cells in amounts.items())
+        values = {
+            name: self._categories(found[name], column)
+            if column.is_text
+            else self._numbers(found[name], column, amounts[name], other_mark)
+            for name, column in columns.items()
+        }
+        for name, column in columns.items():
+            self._check_gaps(found[name], column, pd.isna(values[name]))
+        self._refuse_unlike_columns()
+        return pd.DataFrame(values)
+
+    def _amounts(self, name: str, column: Column) -> Amounts:
+        amounts = read_amounts(self.raw.cells[name], self.schema.missing)
+        if amounts.words.any() and column.low in (0, 1, None) and column.high in (0, 1, None):
+            as_digits = {word: str(int(word in YES)) for word in YES | NO}
+            cells = self.raw.cells[name]
+            amounts = read_amounts(cells.str.lower().map(as_digits).fillna(cells).astype(TEXT), self.schema.missing)
+        refuse_infinite(self.raw, name, amounts)
+        if amounts.words.any():
+            raise InputError(f"{self._cell(name, amounts.words)} in a column of numbers. Correct or empty the cell.")
+        units = set() if amounts.units is None else set(amounts.units[amounts.are_numbers])
+        if column.unit is not None and (others := sorted(units - {"", column.unit})):
+            self.unlike[name] = f"has the unit {some(others)}, and had {column.unit or 'none'} in training"
+        return amounts
+
+    def _numbers(self, name: str, column: Column, amounts: Amounts, file_has_other_mark: bool) -> np.ndarray:
+        values = amounts.preferring(self.decimal or column.decimal)
+        if self.decimal is None and (ambiguous := amounts.are_ambiguous).any():
+            other = amounts.under[OTHER_MARK[column.decimal]]
+            fits_other = ambiguous & _is_far_off(values, column, 30)
+            fits_other &= _distance(other, column) < _distance(values, column)
+            # The size of the number and the rest of the file must agree on the mark.
+            if (doubtful := ambiguous & (fits_other != file_has_other_mark)).any():
+                raise InputError(
+                    f"{self._cell(name, doubtful)}. The model was trained on the decimal mark {column.decimal!r}, and "
+                    f"this file may have the other.\n  For a decimal comma, add: {as_option('decimal', ',')}\n"
+                    f"  For a decimal point, add: {as_option('decimal', '.')}"
+                )
+            values = np.where(fits_other, other, values)
+        self._check_range(name, column, values[~np.isnan(values)])
+        return values
+
+    def _check_range(self, name: str, column: Column, values: np.ndarray) -> None:
+        if column.low is None or column.high is None or not len(values):
+            return
+        beyond = np.maximum(column.low - values, values - column.high)
+        far = (beyond > column.high - column.low) | _is_far_off(values, column, OTHER_SCALE)
+        n_rows, n_outside, n_far = len(values), int((beyond > 0).sum()), int(far.sum())
+        shifted = n_outside > MANY_UNSEEN * n_rows and _is_no_accident(n_outside, n_rows, column.novelty_rate)
+        usual = f"its usual range in training, {column.low:.4g} to {column.high:.4g}"
+        outside = f"lies outside {usual}, in {n_outside} of {n_rows} rows"
+        if (
+            n_rows >= MIN_ROWS_FOR_SCALE
+            and shifted
+            and (n_outside >= MOSTLY_OUTSIDE * n_rows or _are_many(n_far, n_rows))
+        ):
+            self.unlike.setdefault(name, f"{outside}, as it would in another unit")
+        elif n_rows >= MIN_ROWS_FOR_SCALE and 0 < 5 * OTHER_SCALE * np.abs(values).max() < (column.magnitude or 0):
+            self.unlike.setdefault(name, f"is far smaller than {usual}, as it would be in another unit")
+        elif shifted or n_far:
+            self.doubts.append(f"{name} {outside}. Check its unit and its marks for gaps.")
+
+    def _categories(self, name: str, column: Column) -> pd.api.extensions.ExtensionArray:
+        codes, written = pd.factorize(self.raw.text(name))
+        key = exact_key if column.exact_case else label_key
+        gaps = GAPS | set(map(label_key, self.schema.missing))
+        known = _synonyms(column.categories) | {key(one): one for one in column.categories}
+        read = [known.get(key(text), None if label_key(text) in gaps else key(text)) for text in written]
+        unseen = np.array([one is not None and key(text) not in known for one, text in zip(read, written, strict=True)])
+        if count := int(unseen[codes].sum()):
+            words = f"{count} of {len(codes)} rows: {some(map(repr, written[unseen]), 4)}"
+            if _are_many(count, len(codes)) and _is_no_accident(count, len(codes), column.novelty_rate):
+                self.unlike[name] = f"has unknown words in {words}. The model knows: {some(column.categories)}"
+            else:
+                self.doubts.append(f"{name} has values that the model has not seen, and ignores, in {words}.")
+        return pd.array(read, dtype=TEXT)[codes]
+
+    def _check_gaps(self, name: str, column: Column, gaps: np.ndarray) -> None:
+        count = int(gaps.sum())
+        if not count or not column.varies:
+            return
+        if (
+            count >= MOSTLY * len(gaps)
+            and column.gap_rate < MOSTLY
+            and _is_no_accident(count, len(gaps), column.gap_rate)
+        ):
+            self.unlike[name] = "is empty" + f" in {count} of {len(gaps)} rows" * (count < len(gaps))
+        elif count > (column.gap_rate + MANY_UNSEEN) * len(gaps):
+            self.doubts.append(f"{name} is empty in {count} of {len(gaps)} rows, more often than in training.")
+
+    def _refuse_unlike_columns(self) -> None:
+        accepted = {self.raw.find([name]) for name in self.accept}
+        relied_on = {self.raw.find([name]) for name, column in self.schema.columns.items() if column.varies}
+        refused = [name for name in self.unlike if name in relied_on - accepted]
+        if refused:
+            lines = [f"  {name!r} {self.unlike[name]}." for name in refused[:10]]
+            raise InputError(
+                "\n".join([f"The model relies on columns of {self.raw.source} that are unlike its own:", *lines])
+                + f"\n  Correct the file. To predict all the same, add: {as_option('accept', [*self.accept, *refused])}"
+            )
+        self.doubts += [f"{name} {how}." for name, how in self.unlike.items()]
+
+    def _cell(self, name: str, marks: np.ndarray) -> str:
+        return f"{self.raw.place(name, int(marks.argmax()))} holds {self.raw.text(name)[marks.argmax()]!r}"
+
+
+def _synonyms(categories: list[str]) -> dict[str, str]:
+    """Map other words for yes and no to a column's own, if those are all that it holds."""
+    yes, no = ([one for one in categories if label_key(one) in words] for words in (YES, NO))
+    if len(yes) == len(no) == 1 and all(one in (*yes, *no) or len(one) > 1 for one in categories):
+        return dict.fromkeys(YES, yes[0]) | dict.fromkeys(NO, no[0])
+    return {}
+
+
+def _are_many(count: int, n_rows: int) -> bool:
+    return count == n_rows or count > max(FEW_UNSEEN, MANY_UNSEEN * n_rows)
+
+
+def _is_no_accident(count: int, n_rows: int, rate: float) -> bool:
+    return bool(bdtrc(count - 1, n_rows, rate) < CHANCE)
+
+
+def _distance(values: np.ndarray, column: Column) -> np.ndarray:
+    """Return the logarithm of the factor between each value's size and the usual one."""
+    with np.errstate(divide="ignore"):
+        return np.abs(np.log(np.abs(values) / (column.magnitude or np.nan)))
+
+
+def _is_far_off(values: np.ndarray, column: Column, factor: float) -> np.ndarray:
+    """Mark the values outside the training range that are also `factor` times larger or smaller than is usual."""
+    if column.low is None or column.high is None:
+        return np.zeros(len(values), dtype=bool)
+    return ((values < column.low) | (values > column.high)) & (_distance(values, column) > np.log(factor))

@@ -1,0 +1,216 @@
+"""Deciding how each column of a training table is read: as numbers, as categories, or not at all.
+
+No label is looked at. Where the cells leave the reading open, the user is asked.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.checks import check_choice, some
+from fewlabel.core.errors import InputError, Question
+from fewlabel.data.schema import Column
+from fewlabel.data.spelling import GAPS, case_matters, exact_key, label_key
+from fewlabel.readers.columns import non_features
+from fewlabel.readers.columns.column_names import names_a_numbering
+from fewlabel.readers.columns.subjects import Subjects
+from fewlabel.readers.options import Names, Options
+from fewlabel.readers.tables.numbers import OTHER_MARK, STYLES, Amounts, read_amounts
+from fewlabel.readers.tables.raw import TEXT, RawTable
+
+MAX_CODES = 10  # so few numbers, among words or with leading zeros, are categories
+MAX_WORDS_AS_GAPS = 10
+NINES = (-99999, -9999, -999, -99, 999, 9999, 99999)  # as databases mark a gap
+
+
+@dataclass
+class Features:
+    values: dict[str, np.ndarray | pd.api.extensions.ExtensionArray] = field(default_factory=dict)
+    columns: dict[str, Column] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
+
+    def leave_out(self, column: str, reason: str) -> None:
+        self.left_out[column] = reason
+        self.values.pop(column, None)
+        self.columns.pop(column, None)
+
+    @property
+    def ids(self) -> list[str]:
+        return [
+            column for column, reason in self.left_out.items() if reason in (non_features.ID, non_features.FREE_TEXT)
+        ]
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values)
+
+    def leave_out_subjects(self, raw: RawTable, subjects: Subjects, options: Options) -> None:
+        """Leave out the ids of subjects, and the columns that number each subject's rows."""
+        kept = raw.columns(options.keep, "dataset.keep")
+        for column in [column for column in subjects.id_columns if column in self.values and column not in kept]:
+            self.leave_out(column, non_features.ID)
+        if subjects.column is None:
+            return
+        if subjects.column not in raw.derived:
+            self.leave_out(subjects.column, non_features.ID)
+        for column in [column for column in self.values if names_a_numbering(column) and column not in kept]:
+            places = pd.DataFrame({"subject": raw.text(subjects.column), "number": self.values[column]}).dropna()
+            if not self.columns[column].is_text and not places.duplicated().any() and places.number.min() in (0, 1):
+                self.leave_out(column, non_features.COUNTER)
+
+    def finished(self, raw: RawTable) -> pd.DataFrame:
+        """Return the features, and note what was left out."""
+        for reason in dict.fromkeys(self.left_out.values()):
+            names = some(name for name, why in self.left_out.items() if why == reason)
+            can_be_kept = reason in (*non_features.ID_LIKE, non_features.DATES)
+            raw.notes.append(f"Left out as {reason}: {names}." + " (dataset.keep keeps a column.)" * can_be_kept)
+        if not self.values:
+            raise InputError(" ".join([f"No column of {raw.source} is left to learn from.", *raw.notes]))
+        return self.frame()
+
+    def reading(self, raw: RawTable, label: str | None, options: Options) -> dict[str, Any]:
+        """Return the fields of the Schema that say how the file was read."""
+        positions = {} if raw.has_header else {"width": raw.cells.shape[1], "label_position": label and int(label)}
+        missing = list(map(str, options.missing or []))
+        return {"columns": self.columns, "missing": missing, "transposed": raw.transposed, **positions}
+
+
+def read_features(raw: RawTable, names: Sequence[str], options: Options) -> Features:
+    check_choice("dataset.decimal", options.decimal, (None, *STYLES))
+    numeric = set(raw.columns(options.numeric, "dataset.numeric"))
+    categorical = {*raw.columns(options.categorical, "dataset.categorical"), *raw.nominal} - numeric
+    kept = {*raw.columns(options.keep, "dataset.keep"), *numeric}
+    dropped = raw.columns(options.drop, "dataset.drop")
+    if dropped:
+        raw.notes.append(f"Left out by dataset.drop: {some(dropped)}.")
+    unread = {*dropped, options.group is not None and raw.find([str(options.group)])}
+    features, numbers = Features(), {}
+    for name in (name for name in names if name not in unread):
+        amounts = read_amounts(raw.cells[name], options.missing)
+        if name not in kept and (reason := non_features.why_not(raw, name, amounts, options, name in categorical)):
+            features.left_out[name] = reason
+        elif name in categorical or (name not in numeric and _holds_categories(raw, name, amounts, options)):
+            features.columns[name] = Column(is_text=True, exact_case=case_matters(raw.cells[name].unique()))
+            features.values[name] = read_categories(raw, name, features.columns[name], options.missing)
+        else:
+            _check_numbers(raw, name, amounts, options, ask_about_nines=name not in numeric)
+            features.columns[name], features.values[name], numbers[name] = Column(), np.empty(0), amounts
+    shown = {mark for mark in STYLES if any(amounts.only_under(mark).any() for amounts in numbers.values())}
+    usual = options.decimal or (next(iter(shown)) if len(shown) == 1 else None)
+    for name, amounts in numbers.items():
+        mark = _decimal_mark(raw, name, amounts, usual)
+        features.columns[name] = Column(decimal=mark, unit=_unit(raw, name, amounts, options))
+        features.values[name] = amounts.under[mark]
+    if limited := [name for name, amounts in numbers.items() if amounts.n_limits]:
+        raw.notes.append(f"Read a value such as <5 as half of its limit, and >5 as the limit, in: {some(limited)}.")
+    return features
+
+
+def read_categories(raw: RawTable, name: str, column: Column, missing: Names) -> pd.api.extensions.ExtensionArray:
+    """Return a column as text in which spacing, and mostly letter case, do not count, and gaps are missing."""
+    codes, written = pd.factorize(raw.text(name))
+    gaps = GAPS | set(map(label_key, missing or []))
+    key = exact_key if column.exact_case else label_key
+    return pd.array([None if label_key(value) in gaps else key(value) for value in written], dtype=TEXT)[codes]
+
+
+def refuse_infinite(raw: RawTable, name: str, amounts: Amounts) -> None:
+    if (infinite := np.isinf(amounts.under["."])).any():
+        raise InputError(f"{raw.place(name, int(infinite.argmax()))} is infinite. Correct the cell or empty it.")
+
+
+def _holds_categories(raw: RawTable, name: str, amounts: Amounts, options: Options) -> bool:
+    are_numbers = amounts.are_numbers
+    if not are_numbers.any():
+        return True
+    if amounts.words.any():
+        n_numbers, n_words = (len(set(raw.text(name)[rows])) for rows in (are_numbers, amounts.words))
+        open_ended = n_words == 1 and re.fullmatch(r"\d+\+", raw.text(name)[amounts.words.argmax()])  # 1, 2, 3+
+        return n_numbers <= n_words or (
+            n_numbers <= MAX_CODES and bool(open_ended or are_numbers.sum() < amounts.words.sum())
+        )
+    if amounts.n_limits and amounts.n_limits == are_numbers.sum():  # such as <50 and >=50
+        return True
+    if not (width := non_features.padded_width(raw, name, amounts)):
+        return False
+    if len(np.unique(amounts.under["."][are_numbers])) <= MAX_CODES:
+        return True
+    if width > 3:
+        raise Question(
+            f"Column {name!r} of {raw.source} holds digits with leading zeros, which may be codes or amounts.",
+            {"For codes": options.adding("categorical", [name]), "For amounts": options.adding("numeric", [name])},
+        )
+    return False
+
+
+def _check_numbers(raw: RawTable, name: str, amounts: Amounts, options: Options, ask_about_nines: bool) -> None:
+    refuse_infinite(raw, name, amounts)
+    if amounts.words.any():
+        words = list(dict.fromkeys(raw.text(name)[amounts.words]))
+        others = f", and {amounts.words.sum() - 1} more of its cells are no numbers" * bool(amounts.words.sum() > 1)
+        as_gaps = {f"To read {some(map(repr, words), 3)} as empty": options.adding("missing", words)}
+        raise Question(
+            f"{raw.place(name, int(amounts.words.argmax()))} holds {words[0]!r} in a column of numbers{others}. "
+            "Correct the file, or say what to do.",
+            (as_gaps if len(words) <= MAX_WORDS_AS_GAPS else {}) | _other_readings(name, options),
+        )
+    if ask_about_nines and (code := _code_for_gaps(amounts.preferring("."))):
+        raise Question(
+            f"Column {name!r} of {raw.source} holds {code} several times, far from its other values.",
+            {
+                "If it marks a gap": options.adding("missing", [code]),
+                "If it is a value": options.adding("numeric", [name]),
+            },
+        )
+
+
+def _other_readings(name: str, options: Options) -> dict[str, dict[str, object]]:
+    return {
+        "To read the column as categories": options.adding("categorical", [name]),
+        "To leave it out": options.adding("drop", [name]),
+    }
+
+
+def _code_for_gaps(values: np.ndarray) -> int | None:
+    """Return a number such as -999 that recurs, and lies farther from the other values than they span."""
+    for code in {np.fmin.reduce(values), np.fmax.reduce(values)} & set(NINES):
+        others = values[(values != code) & ~np.isnan(values)]
+        if (values == code).sum() > 1 and len(others) and np.abs(others - code).min() > np.ptp(others) > 0:
+            return int(code)
+    return None
+
+
+def _decimal_mark(raw: RawTable, name: str, amounts: Amounts, usual: str | None) -> str:
+    """Return the mark that the column's cells show, or else the `usual` one of the file."""
+    needs = {mark: amounts.only_under(mark) for mark in STYLES}
+    mark = max(needs, key=lambda mark: needs[mark].sum())
+    if (odd := needs[OTHER_MARK[mark]]).any():
+        raise InputError(
+            f"{raw.place(name, int(odd.argmax()))} holds {raw.text(name)[odd.argmax()]!r}, but the column's decimal "
+            f"mark is {mark!r}. Correct the cell."
+        )
+    if needs[mark].any() or usual:
+        return mark if needs[mark].any() else str(usual)
+    if (commas := amounts.under["."] > amounts.under[","]).any():
+        raise Question(
+            f"{raw.place(name, int(commas.argmax()))} holds {raw.text(name)[commas.argmax()]!r}.",
+            {"If its comma marks decimals": {"decimal": ","}, "If it marks thousands": {"decimal": "."}},
+        )
+    return "."
+
+
+def _unit(raw: RawTable, name: str, amounts: Amounts, options: Options) -> str:
+    if amounts.units is None:
+        return ""
+    rows = np.flatnonzero(amounts.are_numbers)
+    usual = pd.Series(amounts.units[rows]).mode().get(0, "")
+    if len(odd := rows[amounts.units[rows] != usual]):
+        raise Question(
+            f"{raw.place(name, odd[0])} holds {raw.text(name)[odd[0]]!r}, and most of the column has "
+            f"{f'the unit {usual}' if usual else 'no unit'}. Write all its cells in one unit, or say what to do.",
+            _other_readings(name, options),
+        )
+    return usual

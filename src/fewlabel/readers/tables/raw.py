@@ -1,0 +1,121 @@
+"""A table's cells under its column names, whatever file they came from."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.checks import some, suggestion
+from fewlabel.core.errors import InputError
+
+TEXT = "string[pyarrow]"
+
+
+def name_key(name: object) -> str:
+    """Return what two spellings of a column's name have in common.
+
+    >>> name_key(" Patient  ID") == name_key("patient_id")
+    True
+    """
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", str(name)).strip().casefold())
+
+
+@dataclass
+class RawTable:
+    source: str  # for messages
+    cells: pd.DataFrame  # stripped text with "" for an empty cell, or numbers; the index is the row in the file
+    has_header: bool = True  # if not, the columns are named by position, from 0
+    nominal: set[str] = field(default_factory=set)  # columns that the file declares to be categories
+    notes: list[str] = field(default_factory=list)
+    top: int | None = None  # the file's last row above the data, where empty rows count as rows
+    empty_rows: list[int] = field(default_factory=list)  # between the others, and written with their separators
+    derived: dict[str, np.ndarray] = field(default_factory=dict)  # text made from a column, which `text` also gives
+    transposed: bool = False  # the file has a column for each case, and `cells` has a row
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, source: str) -> "RawTable":
+        """Take a table whose columns have types. A named index becomes a column."""
+        frame = frame.reset_index(drop=not any(frame.index.names) and frame.index.dtype.kind in "iu")
+        cells = {}
+        for name, (_, column) in zip(distinct_names(frame.columns, source), frame.items(), strict=True):
+            if column.dtype.kind in "iuf":
+                cells[name] = column.array
+            else:
+                cells[name] = pd.array([cell_text(cell) for cell in column], dtype=TEXT)
+        nominal = {str(name).strip() for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
+        return cls(source, pd.DataFrame(cells, index=frame.index + 1), nominal=nominal)
+
+    def find(self, names: Iterable[str]) -> str | None:
+        """Return the column that has the first of these names."""
+        keyed = (name if name in self.cells.columns else self._by_key.get(name_key(name)) for name in names)
+        return next((column for column in keyed if column is not None), None)
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {name_key(column): column for column in self.cells.columns}
+
+    def column(self, name: object, setting: str) -> str:
+        """Return the column with this name or, failing that, at this position, counted from 0 or back from -1."""
+        if found := name is not None and self.find([str(name)]):
+            return found
+        columns = list(self.cells.columns)
+        if re.fullmatch(r"-?\d+", str(name)) and -len(columns) <= int(str(name)) < len(columns):
+            return columns[int(str(name))]
+        choices = f"Its columns are: {some(columns, 30)}."
+        if not self.has_header:
+            choices = f"It has no header, so give a position from 0 to {len(columns) - 1}, or -1 for the last column."
+        if name is None:
+            raise InputError(f"Set {setting} to a column of {self.source}. {choices}")
+        raise InputError(f"{setting}: {self.source} has no column {name!r}.{suggestion(name, columns)} {choices}")
+
+    def columns(self, names: Sequence[object] | None, setting: str) -> list[str]:
+        return [self.column(name, setting) for name in names or []]
+
+    def take(self, positions: np.ndarray) -> "RawTable":
+        """Return some of the rows. Notes on them are notes on this table."""
+        return self if len(positions) == len(self.cells) else replace(self, cells=self.cells.iloc[positions])
+
+    def with_empty_rows(self) -> "RawTable":
+        if not self.empty_rows:
+            return self
+        return replace(self, cells=self.cells.reindex(self.cells.index.union(self.empty_rows), fill_value=""))
+
+    def row_numbers(self) -> np.ndarray:
+        """Number the rows from 1, as text. An empty row takes a number, so that those below it keep theirs."""
+        numbers = np.arange(len(self.cells)) + 1 if self.top is None else self.cells.index.to_numpy() - self.top
+        return numbers.astype(str)
+
+    def text(self, column: str) -> np.ndarray:
+        if column in self.derived:
+            return self.derived[column]
+        cells = self.cells[column]
+        return (cells if cells.dtype == TEXT else cells.astype(object).map(cell_text)).to_numpy(dtype=object)
+
+    def place(self, column: str, position: int) -> str:
+        number = self.cells.index[position]
+        if self.transposed:
+            return f"{self.source}, row {column!r}, column {self.cells.iloc[position, 0]!r}"
+        return f"{self.source}, row {number}, column {column!r}"
+
+
+def cell_text(value: object) -> str:
+    """Write a typed cell as a spreadsheet shows it.
+
+    >>> [cell_text(value) for value in (7.0, 0.25, None, " 007 ")]
+    ['7', '0.25', '', '007']
+    """
+    if pd.isna(value) is True:
+        return ""
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value).strip()
+
+
+def distinct_names(names: Iterable[object], source: str) -> list[str]:
+    texts = [" ".join(cell_text(name).split()) or f"unnamed {position}" for position, name in enumerate(names)]
+    if repeated := [name for name, count in Counter(texts).items() if count > 1]:
+        raise InputError(f"{source} has more than one column named {some(map(repr, repeated))}. Rename them.")
+    return texts

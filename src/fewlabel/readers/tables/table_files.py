@@ -1,0 +1,137 @@
+"""Reading CSV, TSV, spreadsheets, Parquet and ARFF into a RawTable."""
+
+import csv
+import io
+import itertools
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError
+from fewlabel.readers.tables.arff import read_arff
+from fewlabel.readers.tables.layout import HEAD_ROWS, Row, find_table
+from fewlabel.readers.tables.raw import RawTable
+from fewlabel.readers.tables.workbooks import read_workbook
+
+MAX_BYTES = 2 * 2**30
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+SNIFFED_CHARACTERS = 20_000
+NOT_TABLES = {
+    (".svs", ".ndpi", ".mrxs", ".scn", ".tif", ".tiff"): "is a slide or image. Cut it into patches or extract its "
+    "features (CLAM and TRIDENT do), and give their folder with dataset=bags.",
+    (".tar", ".tar.gz", ".tgz", ".tar.xz", ".7z"): "is an archive. Unpack it, and give the file or folder inside.",
+    (
+        ".h5",
+        ".hdf5",
+        ".pt",
+        ".npy",
+        ".mat",
+    ): "holds arrays, not a table. Bags in such files are read with dataset=bags.",
+    (".pkl", ".pickle", ".joblib"): "is a pickle, which can run code when read. Save the table as CSV or Parquet.",
+    (".names", ".info"): "describes a data set in words. Give the data file that it describes.",
+}
+
+
+def existing(path: object, setting: str) -> Path:
+    if not path:
+        raise InputError(f"Set {setting} to where your data are, as in {setting}=cases.csv.")
+    found = Path(str(path)).expanduser()
+    if not found.exists():
+        raise InputError(f"{setting}: there is no file or folder {found}.")
+    return found
+
+
+def stem(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else Path(re.sub(r"\.(gz|zip|bz2|xz)$", "", path.name)).stem
+
+
+def read_raw(
+    path: Path, names: Sequence[str] = (), sheet: str | None = None, transpose: bool | None = False
+) -> RawTable:
+    """Read a table. `names` are columns that it should have, which helps to find its header and its sheet.
+
+    With `transpose=None`, a table whose cases seem to be its columns raises a question.
+    """
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a table. A folder of bags is read with dataset=bags.")
+    for endings, what in NOT_TABLES.items():
+        if path.name.lower().endswith(endings):
+            raise InputError(f"{path} {what}")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table. Give a sample of its rows."
+        )
+    suffix = path.suffix.lower()
+    if transpose and suffix in (".parquet", ".pq", ".arff"):
+        raise InputError(f"dataset.transpose is for text files and workbooks, and {path.name} is neither.")
+    try:
+        if suffix in (".parquet", ".pq"):
+            return RawTable.from_frame(pd.read_parquet(path), path.name)
+        if suffix in SPREADSHEETS:
+            return read_workbook(path, names, sheet, transpose)
+        text = _read_text(path)
+        if ".arff" in map(str.lower, path.suffixes[-2:]):
+            return read_arff(text, path.name)
+        return find_table(_rows(text, path), path.name, names, transpose)
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # each reader has errors of its own for a damaged file
+        raise InputError(f"Cannot read {path} as a table: {error}") from error
+
+
+def _read_text(path: Path) -> str:
+    from bs4.dammit import UnicodeDammit
+    from pandas.io.common import get_handle
+
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if len(archive.namelist()) > 1:
+                raise InputError(f"{path} is an archive of {some(archive.namelist())}. Unpack it, and give one file.")
+    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+        data = opened.handle.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} unpacks to over the limit of {MAX_BYTES // 2**30} GiB for a table.")
+    # A byte-order mark, or else the first that fits. A statistical guess can take short UTF-8 for Windows text.
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV (UTF-8) or xlsx.")
+    return text.removesuffix("\x1a")
+
+
+def _rows(text: str, path: Path) -> Iterator[Row]:
+    from clevercsv import Sniffer
+
+    # The end of the head: titles and comments stand at its start.
+    lines = [
+        line for line in itertools.islice(io.StringIO(text[: 50 * SNIFFED_CHARACTERS], None), HEAD_ROWS) if line.strip()
+    ]
+    sample = "".join(lines[-max(3, SNIFFED_CHARACTERS // max(map(len, lines), default=1)) :])
+    dialect = (
+        Sniffer().sniff(sample, delimiters=[mark for mark in ",;\t|" if mark in sample] or [" "]) if sample else None
+    )
+    separator = dialect.delimiter if dialect and dialect.delimiter else ","
+    single_quoted = '"' not in sample and re.search(rf"(?m)(^|[{separator}]) ?'[^'\t\n]*'([{separator}]|$)", sample)
+    stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    # GDC's mark for a gap, '--, would open a quotation.
+    quote = "'" if single_quoted and "'--" not in sample else '"'
+    reader = csv.reader(stream, delimiter=separator, quotechar=quote, skipinitialspace=True)
+    number = line = width = 0  # a cell may span lines, and rows are numbered as a spreadsheet shows them
+    try:
+        for cells in reader:
+            if reader.line_num > line + 1 and _swallows_rows(cells, separator, width):
+                raise csv.Error("a quotation mark is never closed")
+            number, line, width = number + 1, reader.line_num, max(width, len(cells))
+            yield number, cells
+    except csv.Error as error:
+        raise InputError(f"{path.name}, row {number + 1}: {error}.") from error
+
+
+def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:
+    """Tell whether a cell of several lines holds whole rows, as it does after a stray quotation mark."""
+    later_lines = [line for cell in cells for line in cell.splitlines()[1:]]
+    as_wide = [line.count(separator) == width - 1 for line in later_lines[:-1] or later_lines]
+    return width > 1 and bool(as_wide) and all(as_wide) and (len(as_wide) > 1 or width > 3)

@@ -1,0 +1,53 @@
+"""Tables with a column for each case, as expression matrices are."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError, Question
+from fewlabel.readers.tables.numbers import looks_numeric, read_amounts
+from fewlabel.readers.tables.raw import TEXT, RawTable, name_key
+
+ROWS_CHECKED = 200
+
+
+class Transposed(Question):
+    """The cases seem to be the columns."""
+
+
+def ask_if_transposed(header: list[str], cells: pd.DataFrame, source: str, keys: set[str]) -> None:
+    """Stop if no expected name is in the header, and one is in the first column or the header numbers cases."""
+    if not keys or keys & set(map(name_key, header)) or not cells[0].is_unique:
+        return
+    cause = f"The cases of {source} seem to be its columns, not its rows"
+    if found := next((name for name in cells[0] if name_key(name) in keys), None):
+        raise Transposed(f"{cause}: {found!r} names a row.", {"To read a case from each column": {"transpose": True}})
+    numbered = [name for name in header[1:] if name.isdecimal()]
+    names_rows = not looks_numeric(header[0]) and read_amounts(cells[0]).words.all()
+    if names_rows and len(set(numbered)) == len(numbered) >= max(2, len(header) // 3) and "0" not in numbered:
+        raise Transposed(
+            f"{cause}: its header numbers them {some(numbered, 3)}. If no row holds their labels, also give a table "
+            "with each case's id and label as dataset.labels.",
+            {"To read a case from each column": {"transpose": True}},
+        )
+
+
+def transposed(header: list[str], cells: pd.DataFrame, source: str, notes: list[str]) -> RawTable:
+    """Make a row of each column that holds mostly numbers. The first column names the features."""
+    cases = [
+        position
+        for position in range(1, len(header))
+        if (amounts := read_amounts(cells[position][:ROWS_CHECKED])).words.sum() <= amounts.are_numbers.sum()
+    ] or list(range(1, len(header)))  # or else all hold categories
+    if not cases:
+        raise InputError(f"{source} has one column, so it cannot be read with dataset.transpose.")
+    if others := dict.fromkeys(header[position] for position in np.setdiff1d(range(1, len(header)), cases)):
+        notes.append(f"Left out as columns that describe the rows and are no cases: {some(others)}.")
+    seen: Counter[str] = Counter({"id": 1})
+    columns = {"id": pd.array([header[position] for position in cases], dtype=TEXT)}
+    for name, values in zip(cells[0], cells[cases].to_numpy(dtype=object), strict=True):
+        seen[name] += 1  # several probes may measure one gene
+        columns[name if name and seen[name] == 1 else f"{name} ({seen[name]})"] = pd.array(values, dtype=TEXT)
+    return RawTable(source, pd.DataFrame(columns, index=np.add(cases, 1)), notes=notes, transposed=True)

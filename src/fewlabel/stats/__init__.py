@@ -1,0 +1,1 @@
+"""Records of predictions, and the scores and verdicts that follow from them."""

@@ -1,0 +1,111 @@
+"""What is stored about a cell and about each of its folds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from fewlabel.stats.metrics import PREDICTION_METRICS, prediction_scores
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One dataset, method and set of settings. It is cross-validated as `repeats` x `folds` folds."""
+
+    cell_id: str  # a digest of `slot` and both fingerprints
+    slot: str  # a digest of the settings; of the cells in one slot, the last to be asked for is current
+    pairing: str  # equal for cells whose folds have the same test examples and the same given labels
+    dataset: str
+    method: str
+    classifier: str  # empty if the method ignores it
+    variant: list[str]  # other settings that were overridden, as key=value, for display
+    labels: int | None  # the budget; None keeps all labels
+    seed: int
+    folds: int
+    repeats: int  # as last asked for; when read back, at least as many as have records
+    kind: str  # "table" or "bags"
+    classes: list[str]  # of two classes the positive one is second
+    public: bool  # built-in data
+    twin_id: str | None  # the cell that lacks only the unlabelled data; None unless semi-supervised
+    twin_method: str | None
+    settings: dict[str, Any]  # resolved, without paths
+    data_fingerprint: str
+    code_fingerprint: str
+    command: str  # runs this cell and its twin alone
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class FoldRecord:
+    """The predictions and scores of one finished fold."""
+
+    repeat: int
+    fold: int
+    n_labelled: int
+    n_unlabelled: int  # that the method was given
+    ids: np.ndarray  # (n_test,) text
+    groups: np.ndarray  # (n_test,) text; the ids where there are no groups
+    y_true: np.ndarray  # (n_test,)
+    probabilities: np.ndarray  # (n_test, n_classes)
+    scores: dict[str, float | None]  # None where undefined
+    seconds: float
+    labelling_seconds: float | None = None
+    history: dict[str, list[float]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    evidence: dict[str, np.ndarray] = field(default_factory=dict)  # attention, and material for figures
+
+
+def some_fold_lacks_a_class(records: Iterable[FoldRecord]) -> bool:
+    return any(len(np.unique(record.y_true)) < record.probabilities.shape[1] for record in records)
+
+
+def joined_predictions(records: Sequence[FoldRecord]) -> tuple[np.ndarray, np.ndarray]:
+    """Return these folds' true classes and probabilities, end to end."""
+    return np.concatenate([r.y_true for r in records]), np.concatenate([r.probabilities for r in records])
+
+
+@dataclass(frozen=True)
+class CellResult:
+    """A cell with what the store holds of it.
+
+    A fold that lacks a class cannot be scored alone. If there is one, every record here carries the prediction scores
+    of its repeat's pooled predictions in place of those that were stored, so that any mean of them is right.
+    """
+
+    cell: Cell
+    records: list[FoldRecord]  # by repeat, then fold
+    failures: dict[tuple[int, int], str] = field(default_factory=dict)  # (repeat, fold) -> cause, damage included
+    superseded: bool = False
+
+    def __post_init__(self) -> None:
+        if self.pooled:
+            rescored = []
+            for folds in self.scored_together():
+                scores = prediction_scores(*joined_predictions(folds))
+                rescored += [replace(record, scores=record.scores | scores) for record in folds]
+            object.__setattr__(self, "records", rescored)
+
+    @cached_property
+    def pooled(self) -> bool:
+        return some_fold_lacks_a_class(self.records)
+
+    def scored_together(self) -> list[list[FoldRecord]]:
+        """Return the folds whose predictions make one score: each fold alone, or if pooled each repeat's."""
+        if self.pooled:
+            return [list(folds) for _, folds in groupby(self.records, lambda record: record.repeat)]
+        return [[record] for record in self.records]
+
+    def is_pooled(self, metric: str) -> bool:
+        return self.pooled and metric in PREDICTION_METRICS
+
+    def scores(self, metric: str) -> list[float | None]:
+        """Return a score for each fold, or for each repeat if it is pooled."""
+        records = [folds[0] for folds in self.scored_together()] if self.is_pooled(metric) else self.records
+        return [record.scores.get(metric) for record in records]
+
+    @property
+    def complete(self) -> bool:
+        return len(self.records) == self.cell.folds * self.cell.repeats

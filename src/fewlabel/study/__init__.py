@@ -1,0 +1,1 @@
+"""Cross-validation: plans, splits, workers and the store of records."""

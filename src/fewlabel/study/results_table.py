@@ -1,0 +1,40 @@
+"""results.csv: a row for each finished fold of each current cell."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from fewlabel.core.files import csv_bytes
+from fewlabel.core.outputs import Output, Outputs, starts_with
+from fewlabel.stats.metrics import ATTENTION_METRICS, PREDICTION_METRICS, PSEUDO_LABEL_METRICS
+from fewlabel.stats.records import CellResult
+from fewlabel.study.store import Store
+
+CELL_COLUMNS = ("cell_id", "dataset", "method", "classifier", "variant", "labels", "seed")
+FOLD_COLUMNS = ("repeat", "fold", "n_labelled", "n_unlabelled")
+COLUMNS = (*CELL_COLUMNS, *FOLD_COLUMNS, "n_test", *PREDICTION_METRICS, *PSEUDO_LABEL_METRICS, "seconds")
+
+
+def results_frame(results: Iterable[CellResult]) -> pd.DataFrame:
+    rows = [
+        {name: getattr(result.cell, name) for name in CELL_COLUMNS}
+        | {name: getattr(record, name) for name in FOLD_COLUMNS}
+        | {"variant": " ".join(result.cell.variant), "n_test": len(record.y_true), "seconds": round(record.seconds, 4)}
+        | record.scores
+        for result in results
+        for record in result.records
+    ]
+    frame = pd.DataFrame(rows, columns=[*COLUMNS, *ATTENTION_METRICS]).astype({"labels": "Int64"})
+    return frame.sort_values([*CELL_COLUMNS[1:], "cell_id", "repeat", "fold"], ignore_index=True)
+
+
+def refresh_results(store: Store, outputs: Outputs) -> tuple[list[CellResult], Path]:
+    """Bring results.csv up to date, and return what it was made from and where it is."""
+    with store.lock("results"):  # or a slower command could replace a newer table with an older one
+        results = store.results()
+        return results, outputs.write(results_file(store), csv_bytes(results_frame(results)))
+
+
+def results_file(store: Store) -> Output:
+    return Output(store.folder / "results.csv", starts_with(",".join(CELL_COLUMNS)))

@@ -1,0 +1,204 @@
+"""Running tasks in worker processes that each use one thread and at most one GPU, and end with the command."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import joblib
+import psutil
+from threadpoolctl import threadpool_limits
+
+from fewlabel.core.environment import environment
+from fewlabel.data.dataset import Dataset, Source
+from fewlabel.data.examples import Packed, Table
+from fewlabel.study.store import Store
+from fewlabel.study.tasks import Task, run_task
+
+# Sums are ordered differently on several threads, so a fold always gets one, and scores never depend on the machine.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# By default glibc hands each step's large tensors back to the kernel, and pays to fault them in again.
+KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
+WORKER_BYTES = {False: 400 * 2**20, True: 1200 * 2**20}  # without and with a network
+DATA_COPIES = 6  # that a fold makes while it splits, scales and fits
+WORKERS_PER_GPU = 2
+
+
+def run_tasks(tasks: Sequence[Task], store: Store, workers: int | None, done: Callable[[Task], None]) -> None:
+    """Run every task, calling `done` after each. `workers=None` takes every core that memory allows."""
+    plans = {plan for task in tasks for plan in task.plans}
+    gpus = visible_gpus() if any(plan.accelerators for plan in plans) else []
+    count = min(workers or default_workers(tasks), len(tasks))
+    if count <= 1:
+        with one_thread():
+            for task in tasks:
+                run_task(task, store)
+                done(task)
+        return
+    places = gpus * (workers or WORKERS_PER_GPU)  # the workers beyond these take only tasks that need no GPU
+    lanes = [_Worker(store, places[number] if number < len(places) else None) for number in range(count)]
+    for_gpu: deque[Task] = deque()
+    for_any: deque[Task] = deque()
+
+    def queue_of(task: Task) -> deque[Task]:
+        return for_gpu if gpus and task.wants_gpu else for_any
+
+    for task in tasks:
+        queue_of(task).append(task)
+    try:
+        while True:
+            for lane in lanes:
+                waiting = for_gpu if for_gpu and lane.gpu else for_any
+                if waiting and lane.task is None:
+                    lane.begin(waiting.popleft())
+            busy = {lane.pipe: lane for lane in lanes if lane.task}
+            if not busy:
+                return
+            for pipe in wait(list(busy)):
+                task, survived = busy[pipe].finish()  # type: ignore[index]
+                if survived:
+                    done(task)
+                elif len(task.plans) > 1:  # find the cell that is to blame, and spare the others
+                    queue_of(task).extendleft(replace(task, plans=[plan]) for plan in task.plans)
+                else:
+                    cause = "Its process was killed or crashed. If memory ran out, lower workers=."
+                    store.write_failure(task.plans[0].cell.cell_id, task.repeat, task.fold, cause, "")
+                    done(task)
+    finally:
+        for lane in lanes:
+            lane.stop()
+
+
+def default_workers(tasks: Sequence[Task]) -> int:
+    firsts = [task.plans[0] for task in tasks]
+    sizes = [_bytes_held(source) for source in {plan.source for plan in firsts}]
+    each = (
+        WORKER_BYTES[any(plan.accelerators for plan in set(firsts))] + sum(sizes) + DATA_COPIES * max(sizes, default=0)
+    )
+    memory = psutil.virtual_memory().available
+    if granted := os.environ.get("SLURM_MEM_PER_NODE"):
+        memory = min(memory, int(granted) * 2**20)
+    return max(1, min(joblib.cpu_count(), memory // each))
+
+
+def visible_gpus() -> list[str]:
+    import torch
+
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    numbers = range(torch.cuda.device_count())
+    return [listed.split(",")[number] if listed else str(number) for number in numbers]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    torch = sys.modules.get("torch")
+    threads = torch and torch.get_num_threads()
+    with environment(ONE_THREAD), threadpool_limits(1):
+        try:
+            if torch:
+                torch.set_num_threads(1)
+            yield
+        finally:
+            if torch:
+                torch.set_num_threads(threads)
+
+
+def _bytes_held(source: Source) -> int:
+    if not isinstance(source, Dataset):
+        return 0
+    if isinstance(source.examples, Table):
+        return 8 * source.examples.frame.size
+    return source.examples.nbytes if isinstance(source.examples.source, Packed) else 0
+
+
+class _Worker:
+    """One process at a time, started again if it dies. A pool would lose all its tasks with any one worker."""
+
+    def __init__(self, store: Store, gpu: str | None) -> None:
+        self.store, self.gpu = store, gpu
+        self.task: Task | None = None
+        self.process: Any = None
+        self.source: Source | None = None  # the data that the process holds
+
+    def begin(self, task: Task) -> None:
+        if self.process is None:
+            self._start()
+        self.task, source = task, task.plans[0].source
+        message = task.on(None), None if source is self.source else source  # the data are sent once, not with each fold
+        self.source = source
+        # A large message waits for the worker's imports, which must not hold up the other workers' start.
+        threading.Thread(target=_send, args=(self.pipe, message), daemon=True).start()
+
+    def finish(self) -> tuple[Task, bool]:
+        """Return the task that ended, and whether the process survived it."""
+        task, self.task = self.task, None
+        assert task is not None
+        try:
+            error = self.pipe.recv()
+        except (EOFError, ConnectionError):
+            self.stop()
+            return task, False
+        if error is not None:
+            raise error
+        return task, True
+
+    def stop(self) -> None:
+        if self.process is not None:
+            self.process.kill()
+            self.process.join()
+            self.process = None
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")  # a fork would inherit CUDA and OpenMP state
+        self.pipe, far_end = context.Pipe()
+        self.source = None
+        process = context.Process(target=_serve, args=(far_end, self.store, os.getpid()))
+        gpu = {} if self.gpu is None else {"CUDA_VISIBLE_DEVICES": self.gpu}
+        with environment(ONE_THREAD | KEEP_HEAP | gpu):
+            process.start()
+        self.process = process
+        far_end.close()
+
+
+def _send(pipe: Connection, message: object) -> None:
+    with suppress(OSError):  # the worker died, which its reader will notice
+        pipe.send(message)
+
+
+def _serve(pipe: Connection, store: Store, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the command handles it
+    die_with(parent)
+    source = None
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            task, sent = pipe.recv()
+            source = source if sent is None else sent
+            try:
+                run_task(task.on(source), store)
+            except OSError as error:  # such as a full disk, which ends the command
+                pipe.send(error)
+            else:
+                pipe.send(None)
+
+
+@cache
+def die_with(pid: int) -> None:
+    """End this process soon after that one does, even if it was killed outright."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            command = psutil.Process(pid)
+            while command.is_running() and command.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
