@@ -3,4 +3,3 @@ width: 64
 depth: 2
 learning_rate: 3.0e-3
 weight_decay: 1.0e-3
-trainer: ${trainer}

@@ -1,12 +1,18 @@
-_target_: fewlabel.mil.ad_mil.AttentionMIL
-unlabelled: ignored
-pooling: gated  # or attention, mean, max
+defaults:
+  - /encoder@encoder: by_shape
+  - /aggregator@aggregator: attention
+  - /objective@objectives.label: label
+  - /recipe@recipes.features: features
+  - /recipe@recipes.grey: grey
+  - /recipe@recipes.colour: colour
+  - _self_
+
+_target_: fewlabel.mil.learner.BagLearner
 role: bags
-encoder: null  # mnist, colon, conv or mlp; like every null here, it follows the shape of the instances
-learning_rate: null
+unlabelled: ignored
+learning_rate: null  # this and the next two come from the recipe for the kind of instance
 weight_decay: null
-dropout: null
-max_instances: null  # sampled from a bag in each training step
+max_instances: null
+dropout: null  # the encoder's own
 augment: 1.0  # strength; 0 turns it off
 batch_size: null  # labelled bags a step: a twelfth of them, from 8 to 32
-trainer: ${trainer}

@@ -1,8 +1,15 @@
+defaults:
+  - ad_mil@bags.network
+  - consistency_mil@bags.image_network
+  - _self_
+
 role: by_kind
 table:
   _target_: fewlabel.tabular.auto.AutoRows
   role: rows
 bags:
-  _target_: fewlabel.mil.auto.AutoBags
+  _target_: fewlabel.methods.auto.AutoBags
   role: bags
-  trainer: ${trainer}
+  rows:
+    _target_: fewlabel.tabular.auto.AutoRows
+  network_share: 0.4  # of the blend for bags of features

@@ -1,11 +1,13 @@
 defaults:
-  - ad_mil
+  - /encoder@encoder: by_shape
+  - /aggregator@aggregator: instance_scores
+  - /objective@objectives.label: label
+  - /objective@objectives.consistency: consistency
+  - /recipe@recipes.features: features
+  - /recipe@recipes.grey: grey
+  - /recipe@recipes.colour: colour
   - _self_
 
-_target_: fewlabel.mil.consistency.ConsistencyMIL
+_target_: fewlabel.mil.learner.BagLearner
+role: bags
 unlabelled: used
-# lse or noisy_or where one instance decides, and mean where the whole bag does. null is lse for two classes of images.
-pooling: null
-consistency: 1.0  # the weight of the teacher's labels
-confidence: 0.9  # that the teacher needs
-start_accuracy: 0.85  # on the labelled bags, before which the teacher is not listened to

@@ -1,1 +1,1 @@
-"""Multiple-instance networks and their LightningModules."""
+"""Multiple-instance learning: encoders, aggregators, objectives, and the one learner that joins them."""

@@ -1,6 +1,6 @@
 """From stored instances to network inputs."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,7 +11,6 @@ from fewlabel.data.examples import Bags
 from fewlabel.methods.encoding import InstanceCleaner
 from fewlabel.mil.augment import AUGMENTATIONS
 
-MAX_DEVIATIONS = 8.0  # a feature that barely varied in training must not swamp a test bag
 BLOCK_VALUES = 2**22
 
 
@@ -25,15 +24,14 @@ class Inputs(nn.Module):
     scale: Tensor
     fences: Tensor  # (2, features)
 
-    def __init__(self, shape: tuple[int, ...], augmentation: str, strength: float) -> None:
+    def __init__(self, shape: tuple[int, ...], augmentation: str, strength: float, max_deviations: float) -> None:
         super().__init__()
-        self.images, self.strength = len(shape) == 3, strength
+        self.images, self.strength, self.max_deviations = len(shape) == 3, strength, max_deviations
         self.augmentation = AUGMENTATIONS[augmentation]()
         self.register_buffer("mean", torch.zeros((shape[0], 1, 1) if self.images else shape))
         self.register_buffer("scale", torch.ones_like(self.mean))
         if not self.images:
             self.register_buffer("fences", torch.tensor([[-torch.inf], [torch.inf]]).repeat(1, *shape))
-            self.register_load_state_dict_pre_hook(_allow_no_fences)
 
     def calibrate(self, bags: Bags) -> Self:
         """Take each feature's or colour channel's mean and spread from the training bags, a block at a time."""
@@ -66,9 +64,5 @@ class Inputs(nn.Module):
 
     def _standardise(self, features: Tensor) -> Tensor:
         wild = (features < self.fences[0]) | (features > self.fences[1])
-        return ((features - self.mean) / self.scale).clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS).masked_fill(wild, 0)
-
-
-def _allow_no_fences(inputs: Inputs, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """A format 1 model has none, and keeps the infinite ones."""
-    weights.setdefault(f"{prefix}fences", inputs.fences)
+        deviations = (features - self.mean) / self.scale
+        return deviations.clamp(-self.max_deviations, self.max_deviations).masked_fill(wild, 0)

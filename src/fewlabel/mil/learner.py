@@ -1,8 +1,9 @@
-"""What the multiple-instance methods share: settings, the training call and chunked prediction."""
+"""The one multiple-instance learner: an encoder, an aggregator and objectives, trained together."""
 
-from abc import ABC, abstractmethod
+import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,72 +12,71 @@ from sklearn.base import clone
 from torch import Tensor
 
 from fewlabel.core.checks import check_choice, check_number
+from fewlabel.core.conf import tuned_values
+from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Prediction
 from fewlabel.methods.part import Part
 from fewlabel.mil.batches import BagBatches, BagReader
-from fewlabel.mil.inputs import Inputs
-from fewlabel.mil.networks import ENCODERS, Architecture, architecture, he_initialise
+from fewlabel.mil.composed import ComposedModule
+from fewlabel.mil.encoders import Encoder, as_encoder
+from fewlabel.mil.module import BagModule, Recipe
+from fewlabel.mil.networks import KINDS, Architecture, instance_kind
 from fewlabel.mil.packing import Layout
-from fewlabel.nn.devices import full_precision, inference_device
-from fewlabel.nn.training import Trainable, make_trainer, restore, train, weights_of
+from fewlabel.mil.parts import Blueprint
+from fewlabel.mil.tuned import tuned_part
+from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
+from fewlabel.nn.training import make_trainer, restore, train, weights_of
 
 CHUNK_VALUES = 2**19  # input values that go through an encoder at once when predicting
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """The defaults for one kind of instance, the same for every method."""
-
-    augmentation: str
-    likelihood: str
-    learning_rate: float
-    weight_decay: float
-    max_instances: int
-    instance_drop: float = 0.0
-
-
-RECIPES = {
-    "grey": Recipe("affine", "bernoulli", 1e-3, 1e-4, 256),
-    "colour": Recipe("tissue", "logistic", 5e-4, 5e-4, 32),
-    "features": Recipe("noise", "gaussian", 3e-4, 5e-3, 512, instance_drop=0.1),
-}
-
-
-def instance_kind(shape: tuple[int, ...]) -> str:
-    return "features" if len(shape) == 1 else "grey" if shape[0] == 1 else "colour"
-
-
-class BagModule(Trainable):
-    """A network in two stages, so that a huge bag can be embedded in chunks and pooled once."""
-
-    def __init__(self, architecture: Architecture, recipe: Recipe, augment: float) -> None:
-        super().__init__(recipe.learning_rate, recipe.weight_decay)
-        self.inputs = Inputs(architecture.shape, recipe.augmentation, augment)
-        self.encoder = architecture.encoder()
-
-    def encode(self, x: Tensor) -> Tensor:
-        """Map prepared instances to (N, width), in full precision whatever the encoder ran in."""
-        return self.encoder(self.inputs.for_encoder(x)).to(x.dtype)
-
-    def embed(self, stored: Tensor) -> Tensor:
-        """Map stored instances to what `classify` pools. Deterministic outside training."""
-        return self.encode(self.inputs(stored))
-
-    def classify(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        """Return the bags' logits (B, classes) and the instances' weights (N,)."""
-        raise NotImplementedError
-
-    def forward(self, stored: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        return self.classify(self.embed(stored), layout)
-
-
 @dataclass(eq=False, repr=False, kw_only=True)
-class BagLearner(Part, ABC):
-    """A scikit-learn-style estimator on bags. Settings that are None follow the instances' shape."""
+class BagLearner(Part):
+    """A scikit-learn-style estimator on bags. With no arguments it is AD-MIL.
 
-    encoder: str | None = None
+    A subclass may instead override `module` to give a whole network, and then has no aggregator or objectives.
+
+    Parameters
+    ----------
+    encoder : Encoder, str or None
+        A name is one of conf/encoder/. None follows the instances' shape.
+    aggregator : class, functools.partial, str or None
+        Makes the aggregator from a `Blueprint`. A name is one of conf/aggregator/. None is `attention`.
+    objectives : dict or None
+        By name, what makes each `Objective`, given as the aggregator is. None is the label's loss alone.
+    recipes : dict or None
+        For "features", "grey" and "colour", the values of a `Recipe`. Those left out come from conf/recipe/.
+    dropout : float or None
+        None takes the encoder's.
+    augment : float
+        The strength of the augmentation; 0 turns it off.
+    learning_rate, weight_decay, max_instances : number or None
+        None takes the recipe's. `max_instances` are drawn from a bag in each step.
+    batch_size : int or None
+        Labelled bags a step. None is a twelfth of them, from 8 to 32.
+    trainer : dict or None
+        Arguments of Lightning's Trainer.
+    random_state : int
+
+    Attributes
+    ----------
+    instance_shape_, n_classes_ : tuple, int
+    encoder_, aggregator_, objectives_, recipe_
+        The parts as they were settled for these instances. Prediction reads nothing from conf/.
+    weights_ : dict of arrays
+    history_ : dict of lists
+        The loss and its terms, a value an epoch.
+    found_signal_ : bool
+        False if an objective waited in vain for the network to fit the labels.
+    notes_ : list of str
+    """
+
+    encoder: Encoder | str | None = None
+    aggregator: Any = None
+    objectives: dict[str, Any] | None = None
+    recipes: dict[str, dict[str, Any]] | None = None
     dropout: float | None = None
     augment: float = 1.0
     learning_rate: float | None = None
@@ -86,14 +86,32 @@ class BagLearner(Part, ABC):
     trainer: dict[str, Any] | None = None
     random_state: int = 0
 
-    @abstractmethod
-    def module(self, architecture: Architecture, recipe: Recipe) -> BagModule: ...
+    def module(self, architecture: Architecture, recipe: Recipe) -> BagModule:
+        """Make the untrained network."""
+        blueprint = Blueprint(architecture.width, self.n_classes_, architecture, recipe)
+        return ComposedModule(blueprint, self.augment, self.aggregator_, self.objectives_)
 
     def unlabelled_per_step(self) -> int:
-        return 0
+        """Return how many unlabelled bags a step draws: the most that an objective asks for."""
+        asked = [0]
+        for objective in self._objectives().values() if self._is_composed() else ():
+            if setting := inspect.signature(objective).parameters.get("unlabelled_batch_size"):
+                check_number("method.unlabelled_batch_size", setting.default, 1, whole=True)
+                asked.append(setting.default)
+        return max(asked)
+
+    def resolved_settings(self) -> dict[str, Any]:
+        filled = {"encoder": self._encoder(), "recipes": {kind: self._recipe_values(kind) for kind in KINDS}}
+        if self._is_composed():
+            filled |= {"aggregator": self._aggregator(), "objectives": self._objectives()}
+        return super().resolved_settings() | filled
 
     def check(self) -> None:
-        check_choice("method.encoder", self.encoder, (None, *ENCODERS))
+        """Check the learner's own settings. Its parts check theirs when they are made, in `check_shape` and `fit`."""
+        self._encoder()
+        self.unlabelled_per_step()
+        for kind in self.recipes or ():
+            check_choice("A key of method.recipes", kind, KINDS)
         check_number("method.dropout", self.dropout, 0, 0.99, optional=True)
         check_number("method.augment", self.augment, 0, 3)
         check_number("method.learning_rate", self.learning_rate, 1e-12, optional=True)
@@ -102,21 +120,21 @@ class BagLearner(Part, ABC):
         check_number("method.batch_size", self.batch_size, 1, whole=True, optional=True)
         make_trainer(self.trainer)
 
-    def network_accelerator(self) -> str:
-        return (self.trainer or {}).get("accelerator") or "auto"
-
     def check_shape(self, shape: tuple[int, ...], n_classes: int) -> None:
         """Raise an InputError if the settings do not suit such instances."""
         trial = clone(self)
-        trial.instance_shape_, trial.n_classes_ = tuple(shape), n_classes
+        trial._settle(shape, n_classes)
         with torch.random.fork_rng([]):
             trial._untrained()
+
+    def network_accelerator(self) -> str:
+        return accelerator_of(self.trainer)
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         """Fit on bags, of which `inferred` marks those whose label came from another method."""
         self.check()
-        self.instance_shape_, self.n_classes_ = tuple(bags.instance_shape), int(y.max()) + 1
-        recipe = self._recipe()
+        self._settle(bags.instance_shape, int(y.max()) + 1)
+        recipe = Recipe(**self.recipe_)
         marks = np.zeros(len(y), dtype=bool) if inferred is None else inferred
         # Few labels need every step that they can get. With more, larger steps are faster and learn as well.
         batch_size = self.batch_size or int(np.clip(np.count_nonzero((y != UNLABELED) & ~marks) // 12, 8, 32))
@@ -131,12 +149,14 @@ class BagLearner(Part, ABC):
             return BagBatches(reader, y.astype(np.int64), marks, batch_size, self.unlabelled_per_step())
 
         module = train(make_module, make_batches, self.trainer, self.random_state, self.context, mixed=bags.are_images)
+        if isinstance(module, ComposedModule):
+            self._conclude(module, had_unlabelled=bool((y == UNLABELED).any()))
         self.weights_, self.history_ = weights_of(module), module.history
         return self
 
     def network(self) -> Any:
         """Return the trained module, ready to predict."""
-        return restore(self._untrained, self.weights_, inference_device(self.trainer))
+        return restore(self._untrained, self.weights_, inference_device(self.trainer, self.context.gpu))
 
     def infer(self, bags: Bags) -> Prediction:
         module, probabilities, attention = self.network(), [], []
@@ -147,19 +167,68 @@ class BagLearner(Part, ABC):
                 attention += np.split(weights.cpu().numpy(), layout.sizes.cumsum(0).tolist()[:-1])
         return Prediction(np.concatenate(probabilities), attention)
 
-    def _recipe(self) -> Recipe:
-        given = {name: getattr(self, name) for name in ("learning_rate", "weight_decay", "max_instances")}
-        usual = RECIPES[instance_kind(self.instance_shape_)]
-        return replace(usual, **{name: value for name, value in given.items() if value is not None})
+    def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
+        """Return uint8 images as the decoder redraws them, or None if no objective has a decoder."""
+        module = self.network()
+        with torch.inference_mode():
+            redrawn = module.redraw(torch.tensor(instances).to(module.device))
+            return None if redrawn is None else (255 * redrawn.clamp(0, 1)).round().byte().cpu().numpy()
+
+    def _is_composed(self) -> bool:
+        return type(self).module is BagLearner.module
+
+    def _encoder(self) -> Encoder:
+        encoder = as_encoder("by_shape" if self.encoder is None else self.encoder)
+        if not isinstance(encoder, Encoder):
+            raise InputError(f"method.encoder must be a name or a fewlabel.mil.encoders.Encoder, not {encoder!r}.")
+        return encoder
+
+    def _aggregator(self) -> partial | None:
+        return _factory("aggregator", "attention" if self.aggregator is None else self.aggregator)
+
+    def _objectives(self) -> dict[str, partial]:
+        given = {"label": "label"} if self.objectives is None else self.objectives
+        if not isinstance(given, dict):
+            raise InputError(f"method.objectives must hold the objectives by name, not {given!r}.")
+        return {name: _factory("objective", objective) for name, objective in given.items() if objective is not None}
+
+    def _recipe_values(self, kind: str) -> dict[str, Any]:
+        return tuned_values("recipe", kind) | (self.recipes or {}).get(kind, {})
+
+    def _settle(self, shape: tuple[int, ...], n_classes: int) -> None:
+        """Fix everything that the network is built from."""
+        self.instance_shape_, self.n_classes_ = tuple(shape), n_classes
+        self.encoder_ = self._encoder().for_shape(self.instance_shape_)
+        own = {name: getattr(self, name) for name in ("learning_rate", "weight_decay", "max_instances")}
+        given = {name: value for name, value in own.items() if value is not None}
+        self.recipe_ = asdict(Recipe(**self._recipe_values(instance_kind(shape)) | given))
+        if self._is_composed():
+            self.aggregator_, self.objectives_ = self._aggregator(), self._objectives()
 
     def _untrained(self) -> BagModule:
-        module = self.module(architecture(self.encoder, self.instance_shape_, self.dropout), self._recipe())
-        module.apply(he_initialise)
-        # He's scale suits layers that feed a ReLU. Outputs start small, so that attention and classes start even.
-        for name, parameter in module.named_parameters():
-            if name.endswith(("w.weight", "head.weight", "posterior.weight")):
-                parameter.data *= 0.1
+        module = self.module(self.encoder_.architecture(self.instance_shape_, self.dropout), Recipe(**self.recipe_))
+        module.initialise()
         return module.to(memory_format=torch.channels_last)
+
+    def _conclude(self, module: ComposedModule, had_unlabelled: bool) -> None:
+        objectives = module.objectives.values()
+        for objective in objectives:
+            objective.after_training(module)
+        self.found_signal_ = all(objective.found_signal(module.history) for objective in objectives)
+        self.notes_ = [note for objective in objectives for note in objective.notes(module.history, had_unlabelled)]
+        if self.aggregator_ is not None:
+            self.aggregator_ = partial(self.aggregator_, **getattr(module.aggregator, "chosen", {}))
+
+
+def _factory(group: str, given: Any) -> partial:
+    if isinstance(given, str):
+        return tuned_part(group, given)
+    if not isinstance(given, type | partial):
+        raise InputError(
+            f"An {group} is given as a name, a class or a functools.partial of one (in a config, with "
+            f"_partial_: true), not as {type(given).__name__}."
+        )
+    return partial(given)
 
 
 def embedded(module: BagModule, bags: Bags) -> Iterator[tuple[Tensor, Layout]]:

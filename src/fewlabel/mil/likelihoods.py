@@ -31,9 +31,9 @@ class DiscretisedLogistic(nn.Module):
         centred, half = (x - self.mean(decoded)) * precision, self.HALF_BIN * precision
         top, bottom = x > 1 - self.HALF_BIN, x < self.HALF_BIN
         # σ(b) − σ(a) = σ(b) σ(−a) (1 − exp(a − b)), which stays finite far into the tails.
-        log_mass = F.logsigmoid(centred + half).masked_fill(top, 0) + F.logsigmoid(half - centred).masked_fill(
-            bottom, 0
-        )
+        below_top = F.logsigmoid(centred + half).masked_fill(top, 0)
+        above_bottom = F.logsigmoid(half - centred).masked_fill(bottom, 0)
+        log_mass = below_top + above_bottom
         n_inner = (~(top | bottom)).flatten(1).sum(dim=1)
         return log_mass.flatten(1).sum(dim=1) + n_inner * (-torch.expm1(-2 * half)).log()
 

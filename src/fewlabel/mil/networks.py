@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from fewlabel.core.errors import InputError
-
-ENCODERS = ("mnist", "colon", "conv", "mlp")
+KINDS = ("features", "grey", "colour")
 Shape = tuple[int, ...]
+
+
+def instance_kind(shape: Shape) -> str:
+    return "features" if len(shape) == 1 else "grey" if shape[0] == 1 else "colour"
 
 
 class Downsample(nn.Conv2d):
@@ -78,25 +80,6 @@ class Architecture:
         for small, large in itertools.pairwise(reversed(self.stages)):
             layers += [nn.ReLU(), Upsample(small, large)]
         return nn.Sequential(*layers[1:])
-
-
-def architecture(name: str | None, shape: Shape, dropout: float | None = None) -> Architecture:
-    """Return the named architecture, or the one that suits instances of this shape.
-
-    `mnist`, `colon` and `mlp` are those of Ilse, Tomczak and Welling. `conv` halves images of any size to about 4 px.
-    """
-    if name is None and len(shape) == 3:
-        name = ("mnist" if shape[0] == 1 else "colon") if 20 <= min(shape[1:]) <= max(shape[1:]) <= 36 else "conv"
-    if name in (None, "mlp"):
-        return Architecture(shape, (), (256, 128, 64), 0.2 if dropout is None else dropout)
-    if len(shape) != 3 or min(shape[1:]) < (2 if name == "conv" else 16):
-        raise InputError(f"method.encoder={name} does not fit instances of shape {shape}. Leave it out, or use mlp.")
-    if name == "mnist":
-        return Architecture(shape, ((20, 5, 0), (50, 5, 0)), (500,), dropout or 0.0)
-    if name == "colon":
-        return Architecture(shape, ((36, 4, 0), (48, 3, 0)), (512, 512), 0.5 if dropout is None else dropout)
-    depth = max(1, int(math.log2(min(shape[1:]) / 4)))
-    return Architecture(shape, tuple((min(16 * 2**i, 128), 3, 1) for i in range(depth)), (128,), dropout or 0.0)
 
 
 def he_initialise(module: nn.Module) -> None:

@@ -41,6 +41,14 @@ class Layout:
         """Map (N,) scores to weights that sum to 1 in each bag."""
         return (scores - self.logsumexp(scores)[self.bag]).exp()
 
+    def padded(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Spread (N, ...) over (B, longest, ...) with zeros, and give a mask (B, longest) that is true at instances.
+
+        Indexing anything of that shape by the mask packs it again.
+        """
+        mask = torch.arange(int(self.sizes.max()), device=self.sizes.device) < self.sizes[:, None]
+        return values.new_zeros(*mask.shape, *values.shape[1:]).index_put((mask,), values), mask
+
 
 @dataclass
 class PackedBags:

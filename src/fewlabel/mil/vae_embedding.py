@@ -1,33 +1,38 @@
 """`embedding=vae`: a bag's row from the latent codes of a variational auto-encoder, which needs no labels."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from fewlabel.core.checks import check_number
-from fewlabel.data.examples import Bags
-from fewlabel.mil.learner import BagLearner, BagModule, Recipe, embedded
-from fewlabel.mil.networks import Architecture
-from fewlabel.mil.packing import Batch
-from fewlabel.mil.vae import InstanceVAE
+from fewlabel.core.errors import InputError
+from fewlabel.data.examples import Bags, Examples
+from fewlabel.mil.learner import BagLearner, embedded
+from fewlabel.mil.tuned import tuned_part
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class VAEEmbedding(BagLearner):
-    """A bag's row is the mean and the maximum of its instances' posterior means."""
+    """The learner with the bound alone. A bag's row is the mean and the maximum of its instances' posterior means.
 
-    latent: int = 32
+    Its parameters and attributes are `BagLearner`'s, except that it has no aggregator and augments nothing.
+    """
+
     augment: float = 0.0  # with it, the code would be spent on poses that real instances do not have
 
     def check(self) -> None:
-        super().check()
-        check_number("embedding.latent", self.latent, 1, whole=True)
+        with _as_embedding():
+            super().check()
+        if self.aggregator is not None:
+            raise InputError("embedding=vae has no aggregator. Leave out embedding.aggregator.")
 
-    def module(self, architecture: Architecture, recipe: Recipe) -> BagModule:
-        return VAEModule(architecture, recipe, self.augment, self.latent, warmup=0.3)
+    def check_data(self, examples: Examples, n_classes: int) -> None:
+        with _as_embedding():
+            self.check_shape(examples.instance_shape if isinstance(examples, Bags) else (1,), 1)
 
     def fit(self, bags: Bags, y: Any = None, inferred: Any = None) -> Self:
         return super().fit(bags, np.zeros(len(bags), dtype=int))  # one class for all, so an epoch covers every bag
@@ -37,8 +42,19 @@ class VAEEmbedding(BagLearner):
             rows = [torch.cat([layout.mean(z), layout.max(z)], dim=1) for z, layout in embedded(self.network(), bags)]
         return torch.cat(rows).double().cpu().numpy()
 
+    def _aggregator(self) -> None:
+        return None
 
-class VAEModule(InstanceVAE):
-    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
-        bound = self.bound(batch.labelled.x)
-        return {"loss": (self.kl_weight * bound.kl - bound.log_px).mean()}
+    def _objectives(self) -> dict[str, partial]:
+        if self.objectives is None:
+            return {"bound": partial(tuned_part("objective", "bound"), alpha=1.0)}
+        return super()._objectives()
+
+
+@contextmanager
+def _as_embedding() -> Iterator[None]:
+    """The learner and its parts name their settings as a method's."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace("method.", "embedding.")) from None

@@ -16,12 +16,12 @@ CPU = torch.device("cpu")
 FREE_SHARE = 0.3  # of a GPU's memory, which data leave to the networks of all its workers
 
 
-def training_device(settings: Mapping[str, Any] | None) -> torch.device:
+def training_device(settings: Mapping[str, Any] | None, gpu: int = 0) -> torch.device:
     """Return the device that the trainer settings ask for. Apple's GPU is taken only if a GPU is demanded."""
-    asked = _accelerator(settings)
+    asked = accelerator_of(settings)
     if asked in ("gpu", "mps") and torch.backends.mps.is_available():
         return torch.device("mps")
-    device = inference_device(settings)
+    device = inference_device(settings, gpu)
     if device == CPU and asked not in ("auto", "cpu"):
         raise InputError(
             f"trainer.accelerator={asked}, but PyTorch finds no such GPU here that it can use. "
@@ -30,14 +30,15 @@ def training_device(settings: Mapping[str, Any] | None) -> torch.device:
     return device
 
 
-def inference_device(settings: Mapping[str, Any] | None) -> torch.device:
-    """Return a GPU if there is one now, wherever the model was trained."""
-    return torch.device("cuda", 0) if _accelerator(settings) not in ("cpu", "mps") and _cuda_works() else CPU
+def inference_device(settings: Mapping[str, Any] | None, gpu: int = 0) -> torch.device:
+    """Return the GPU of that index if there is one now, wherever the model was trained."""
+    return torch.device("cuda", gpu) if accelerator_of(settings) not in ("cpu", "mps") and _cuda_works(gpu) else CPU
 
 
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return device == CPU and bool(torch.cpu._is_avx512_bf16_supported())
 
 
@@ -66,17 +67,17 @@ def reserve_on_gpu(shape: tuple[int, ...], dtype: torch.dtype, device: torch.dev
     return None
 
 
-def _accelerator(settings: Mapping[str, Any] | None) -> str:
+def accelerator_of(settings: Mapping[str, Any] | None) -> str:
     return (settings or {}).get("accelerator") or "auto"
 
 
 @cache
-def _cuda_works() -> bool:
+def _cuda_works(gpu: int) -> bool:
     """Run a kernel, since a card is also listed if its driver is too old or PyTorch was not built for it."""
     if not torch.cuda.is_available():
         return False
     try:
-        return bool(torch.ones(1, device="cuda").item())
+        return bool(torch.ones(1, device=torch.device("cuda", gpu)).item())
     except RuntimeError as error:
         if "out of memory" in str(error):  # it may pass, and then a cell's folds would be on different devices
             raise

@@ -162,7 +162,8 @@ def make_trainer(
     check_choice("trainer.precision", str(given.get("precision", 32)), PRECISIONS)
     if mixed and has_bfloat16(device):
         given.setdefault("precision", "bf16-mixed")
-    arguments = {"max_epochs": 100, "devices": 1, **QUIET, **given, "accelerator": device.type}
+    place = {"accelerator": device.type, "devices": [device.index] if device.type == "cuda" else 1}
+    arguments = {"max_epochs": 100, **QUIET, **given, **place}
     if callback is not None:
         arguments |= {"callbacks": [callback, _OwnSignals()], "enable_checkpointing": isinstance(callback, _Resumable)}
     with _quiet():
@@ -181,11 +182,11 @@ def train(
     mixed: bool = False,
 ) -> Module:
     """Make a module and train it, from the fold's last checkpoint if there is one."""
-    device, keeping = training_device(settings), context.checkpoints
+    device, keeping = training_device(settings, context.gpu), context.checkpoints
     resumable = keeping and _Resumable(keeping.next(), keeping.seconds)
     trainer = make_trainer(settings, device, mixed, resumable or _Progress())
     with _quiet(), torch.random.fork_rng([device.index] if device.type == "cuda" else []):
-        _seed_torch(seed, device)
+        _seed_torch(seed, CPU)  # where the first weights are drawn
         module = make_module()
         epochs = _Epochs(make_batches(device), trainer, seed)
         try:
@@ -214,7 +215,7 @@ def _seed_torch(seed: int, device: torch.device) -> None:
     # torch.manual_seed also queues a call for every kind of device, which costs a millisecond.
     torch.default_generator.manual_seed(seed)
     if device != CPU:
-        torch.get_device_module(device).manual_seed(seed)
+        torch.get_device_module(device).manual_seed(seed)  # seeds the current card, which Lightning has set
 
 
 def _readable(checkpoint: Path | None) -> Path | None:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from fewlabel.core.checks import check_number
+from fewlabel.nn.devices import CPU, accelerator_of
 from fewlabel.nn.training import Trainable, make_trainer, restore, train, weights_of
 from fewlabel.tabular.base import RowClassifier
 
@@ -19,6 +20,27 @@ MAX_STEPS_PER_EPOCH = 16  # larger tables get larger batches
 
 @dataclass(eq=False, repr=False)
 class MLP(RowClassifier):
+    """Dense layers with ReLU and dropout, trained with Adam.
+
+    Parameters
+    ----------
+    width, depth : int
+        The size and the number of the hidden layers.
+    dropout, learning_rate, weight_decay : float
+    batch_size : int
+        Rows a step, or more where an epoch would take over 16 steps.
+    trainer : dict or None
+        Arguments of Lightning's Trainer.
+    random_state : int
+
+    Attributes
+    ----------
+    classes_ : array
+    weights_ : dict of arrays
+    history_ : dict of lists
+        The loss, a value an epoch.
+    """
+
     width: int = 64
     depth: int = 2
     dropout: float = 0.1
@@ -36,7 +58,7 @@ class MLP(RowClassifier):
         make_trainer(self.trainer)
 
     def network_accelerator(self) -> str:
-        return (self.trainer or {}).get("accelerator") or "auto"
+        return accelerator_of(self.trainer)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         rows, codes = self._prepare(X, y)
@@ -50,7 +72,7 @@ class MLP(RowClassifier):
         return self
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        module = restore(lambda: MLPModule(self), self.weights_, torch.device("cpu")).double()
+        module = restore(lambda: MLPModule(self), self.weights_, CPU).double()
         with torch.inference_mode():
             return module.layers(torch.tensor(X)).softmax(dim=1).numpy()
 

@@ -1,0 +1,2 @@
+_target_: fewlabel.mil.objectives.label.LabelLoss
+_partial_: true

@@ -1,0 +1,83 @@
+"""The built-in aggregators, which turn the instances' vectors into the bags' logits. `parts.py` has their contract."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fewlabel.core.checks import check_choice, check_number
+from fewlabel.core.errors import InputError
+from fewlabel.mil.packing import Layout
+from fewlabel.mil.parts import BagOutput, Blueprint
+from fewlabel.mil.pooling import POOLINGS, make_pooling
+
+
+class Attention(nn.Module):
+    """Pool each bag into one vector, and classify that (Ilse, Tomczak and Welling, 2018).
+
+    Parameters
+    ----------
+    pooling : {"gated", "attention", "mean", "max"}
+    attention_width : int
+        The width of the layer that scores the instances.
+    head_width : int or None
+        The width of a hidden layer between the pooled vector and the logits.
+    """
+
+    def __init__(
+        self, blueprint: Blueprint, pooling: str = "gated", attention_width: int = 128, head_width: int | None = None
+    ) -> None:
+        super().__init__()
+        check_choice("method.pooling", pooling, POOLINGS)
+        check_number("method.attention_width", attention_width, 1, whole=True)
+        check_number("method.head_width", head_width, 1, whole=True, optional=True)
+        self.pool = make_pooling(pooling, blueprint.width, attention_width)
+        self.hidden = nn.Sequential(nn.Linear(blueprint.width, head_width), nn.ReLU()) if head_width else nn.Identity()
+        self.head = nn.Linear(head_width or blueprint.width, blueprint.n_classes)
+
+    def forward(self, z: Tensor, layout: Layout) -> BagOutput:
+        h, attention = self.pool(z, layout)
+        return BagOutput(self.head(self.hidden(h)), attention)
+
+
+class InstanceScores(nn.Module):
+    """Classify each instance, and pool the scores.
+
+    Parameters
+    ----------
+    pooling : {"lse", "noisy_or", "mean"} or None
+        With `lse` or `noisy_or`, one positive instance makes a bag positive. With `mean` the whole bag decides, and
+        an instance has no class of its own. None is `lse` for two classes of images, and `mean` otherwise.
+    """
+
+    def __init__(self, blueprint: Blueprint, pooling: str | None = None) -> None:
+        super().__init__()
+        check_choice("method.pooling", pooling, (None, "lse", "noisy_or", "mean"))
+        if blueprint.n_classes > 2 and pooling in ("lse", "noisy_or"):
+            raise InputError(f"method.pooling={pooling} needs two classes. Use method.pooling=mean.")
+        self.pooling = pooling or ("lse" if blueprint.n_classes == 2 and blueprint.kind != "features" else "mean")
+        self.chosen = {"pooling": self.pooling}
+        self.head = nn.Linear(blueprint.width, blueprint.n_classes)
+
+    def forward(self, z: Tensor, layout: Layout) -> BagOutput:
+        scores = self.head(z).to(z.dtype)  # (N, classes)
+        if self.pooling == "mean":
+            logits = layout.mean(scores)
+            winner = logits.argmax(dim=1)[layout.bag, None]
+            support = scores.detach().log_softmax(dim=1).gather(1, winner).squeeze(1)
+            return BagOutput(logits, layout.softmax(support))
+        s = scores[:, 1] - scores[:, 0]  # (N,) log-odds that an instance is positive
+        if self.pooling == "lse":
+            log_odds = layout.logsumexp(s) - layout.sizes.log()
+        else:
+            surprise = layout.sum(F.softplus(s)).clamp(min=1e-12)  # −log Π(1 − p_k)
+            log_odds = surprise + (-torch.expm1(-surprise)).log()
+        # Weights follow the instances' probabilities. By their odds, one would leave the rest of a heatmap dark.
+        attention = layout.softmax(F.logsigmoid(s.detach()))
+        return BagOutput(torch.stack([torch.zeros_like(log_odds), log_odds], dim=1), attention, scores)
+
+    def loss(self, z: Tensor, layout: Layout, output: BagOutput, y: Tensor) -> Tensor | None:
+        """Return the cross-entropy of the instances of negative bags, all of which are negative."""
+        if output.instance_logits is None:
+            return None
+        negative = (y == 0)[layout.bag]
+        return -(output.instance_logits.log_softmax(dim=1)[:, 0] * negative).sum() / negative.sum().clamp(min=1)

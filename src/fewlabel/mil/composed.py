@@ -1,0 +1,102 @@
+"""The network that joins an encoder, an aggregator and objectives."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fewlabel.core.errors import InputError
+from fewlabel.mil.module import BagModule
+from fewlabel.mil.packing import Batch, Layout, PackedBags
+from fewlabel.mil.parts import BagOutput, Blueprint, Codes, Objective, Step
+
+
+class Unchanged(nn.Module):
+    """The code layer where no objective brings one."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    def forward(self, h: Tensor) -> Codes:
+        return Codes(h)
+
+
+class ComposedModule(BagModule):
+    """Instances pass through `inputs`, `encoder`, `code` and `aggregator`. The loss is the sum of all parts' losses."""
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        augment: float,
+        aggregator: Callable[[Blueprint], nn.Module] | None,
+        objectives: Mapping[str, Callable[[Blueprint], Objective]],
+    ) -> None:
+        super().__init__(blueprint.architecture, blueprint.recipe, augment)
+        made = {name: make(blueprint) for name, make in objectives.items()}
+        layers = {name: layer for name, objective in made.items() if (layer := objective.code_layer()) is not None}
+        if len(layers) > 1:
+            raise InputError(f"The objectives {' and '.join(layers)} each recode the instances. Keep one of them.")
+        if aggregator is not None and not any(objective.uses_labels for objective in made.values()):
+            raise InputError("No objective uses the labels, so the aggregator would learn nothing. Add `label`.")
+        code: Any = next(iter(layers.values()), Unchanged(blueprint.width))
+        # First weights are drawn in this order.
+        self.code: Any = code
+        self.objectives: Any = nn.ModuleDict(made)
+        self.aggregator: Any = aggregator and aggregator(replace(blueprint, width=code.width))
+        self.encodes_unlabelled = any(objective.encodes_unlabelled for objective in made.values())
+
+    def initialise(self) -> None:
+        super().initialise()
+        for objective in self.objectives.values():
+            objective.before_training(self)
+
+    def embed(self, stored: Tensor) -> Tensor:
+        return self.code(super().embed(stored)).z
+
+    def classify(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        return self.aggregator(z, layout)[:2]
+
+    def redraw(self, stored: Tensor) -> Tensor | None:
+        decoding = (objective for objective in self.objectives.values() if hasattr(objective, "decode"))
+        return next((objective.decode(self.embed(stored)) for objective in decoding), None)
+
+    def stages(self) -> nn.ModuleDict:
+        """Return the layers that prediction uses."""
+        return nn.ModuleDict({"encoder": self.encoder, "code": self.code, "aggregator": self.aggregator})
+
+    def output_for(self, bags: PackedBags, boost: float = 1.0, stages: Any = None) -> BagOutput:
+        """Run bags through the network, or through a copy of its `stages`, with `boost` times the augmentation."""
+        stages = self if stages is None else stages
+        x = self.inputs(bags.x, boost)
+        h = stages.encoder(self.inputs.for_encoder(x)).to(x.dtype)
+        return BagOutput(*stages.aggregator(stages.code(h).z, bags.layout))
+
+    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        labelled, stored = batch.labelled, batch.labelled.x
+        if self.encodes_unlabelled and batch.unlabelled is not None:
+            stored = torch.cat([stored, batch.unlabelled.x])
+        x = self.inputs(stored)
+        codes = self.code(self.encode(x))
+        z = codes.z if stored is labelled.x else codes.z[: len(labelled.x)]
+        output = None if self.aggregator is None else BagOutput(*self.aggregator(z, labelled.layout))
+        own = self.aggregator.loss(z, labelled.layout, output, batch.y) if hasattr(self.aggregator, "loss") else None
+
+        step = Step(batch, x, codes, output)
+        losses = [] if own is None else [own]
+        figures: dict[str, Tensor] = {}
+        for objective in self.objectives.values():
+            figures |= objective(step, self)
+            losses.append(figures.pop("loss"))
+        return {"loss": sum(losses[1:], start=losses[0]), **figures}
+
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        for objective in self.objectives.values():
+            objective.before_epoch(self)
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        for objective in self.objectives.values():
+            objective.after_step(self)

@@ -1,0 +1,111 @@
+"""Encoders: the settings from which an `Architecture` is made once the instances' shape is known."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fewlabel.core.errors import InputError
+from fewlabel.methods.part import Part
+from fewlabel.mil.networks import Architecture, Shape, instance_kind
+from fewlabel.mil.tuned import tuned_part
+
+
+class Encoder(Part):
+    """An encoder gives an `architecture`, or hands over to another that does in `for_shape`."""
+
+    def for_shape(self, shape: Shape) -> "Encoder":
+        """Return the encoder that a fitted learner keeps for instances of this shape."""
+        return self
+
+    def architecture(self, shape: Shape, dropout: float | None) -> Architecture:
+        """`dropout` is the learner's setting, where None leaves the choice to the encoder."""
+        raise NotImplementedError
+
+
+def as_encoder(encoder: Encoder | str) -> Encoder:
+    return tuned_part("encoder", encoder) if isinstance(encoder, str) else encoder
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Layers(Encoder):
+    """Convolutions, each followed by 2 x 2 max pooling, and then dense layers.
+
+    Parameters
+    ----------
+    convs : list of (channels, kernel, padding)
+    dense : list of int
+        The widths of the dense layers.
+    usual_dropout : float
+        After each dense layer, unless the learner sets `dropout`.
+    """
+
+    convs: Sequence[Sequence[int]]
+    dense: Sequence[int]
+    usual_dropout: float = 0.0
+
+    def architecture(self, shape: Shape, dropout: float | None) -> Architecture:
+        convs = tuple((channels, kernel, padding) for channels, kernel, padding in self.convs)
+        made = Architecture(shape, convs, tuple(self.dense), self.usual_dropout if dropout is None else dropout)
+        if convs and (len(shape) != 3 or min(made.stages[-1]) < 1):
+            raise _unfit(shape)
+        return made
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Halving(Encoder):
+    """As many 3 x 3 convolutions as it takes to halve an image of any size to about `last_side` pixels.
+
+    Parameters
+    ----------
+    first_channels, most_channels : int
+        The channels double from the first up to the most.
+    last_side : int
+    dense, usual_dropout
+        As in `Layers`.
+    """
+
+    first_channels: int
+    most_channels: int
+    last_side: int
+    dense: Sequence[int]
+    usual_dropout: float = 0.0
+
+    def for_shape(self, shape: Shape) -> Layers:
+        if len(shape) != 3:
+            raise _unfit(shape)
+        depth = max(1, int(math.log2(min(shape[1:]) / self.last_side)))
+        convs = [[min(self.first_channels * 2**level, self.most_channels), 3, 1] for level in range(depth)]
+        return Layers(convs=convs, dense=self.dense, usual_dropout=self.usual_dropout)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ByShape(Encoder):
+    """The encoder that suits the instances.
+
+    Parameters
+    ----------
+    features, grey, colour, other_images : Encoder or str
+        A name is one of conf/encoder/.
+    least_side, most_side : int
+        The sizes of image that `grey` and `colour` take.
+    """
+
+    features: Encoder | str
+    grey: Encoder | str
+    colour: Encoder | str
+    other_images: Encoder | str
+    least_side: int
+    most_side: int
+
+    def resolved_settings(self) -> dict[str, Any]:
+        choices = ("features", "grey", "colour", "other_images")
+        return super().resolved_settings() | {name: as_encoder(getattr(self, name)) for name in choices}
+
+    def for_shape(self, shape: Shape) -> Encoder:
+        usual_size = all(self.least_side <= side <= self.most_side for side in shape[1:])
+        return as_encoder(getattr(self, instance_kind(shape)) if usual_size else self.other_images).for_shape(shape)
+
+
+def _unfit(shape: Shape) -> InputError:
+    return InputError(f"method.encoder does not fit instances of shape {shape}. Leave it out, or use mlp.")

@@ -1,0 +1,60 @@
+"""What `BagLearner` trains: a network that embeds instances and then classifies bags."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from fewlabel.mil.inputs import Inputs
+from fewlabel.mil.networks import Architecture, he_initialise
+from fewlabel.mil.packing import Layout
+from fewlabel.nn.training import Trainable
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults for one kind of instance, the same for every method. conf/recipe/ holds and explains them."""
+
+    augmentation: str
+    likelihood: str
+    learning_rate: float
+    weight_decay: float
+    max_instances: int
+    instance_drop: float = 0.0
+    alpha: float = 100.0
+    max_deviations: float = 8.0
+
+
+class BagModule(Trainable):
+    """A network in two stages, so that a huge bag can be embedded in chunks and pooled once."""
+
+    def __init__(self, architecture: Architecture, recipe: Recipe, augment: float) -> None:
+        super().__init__(recipe.learning_rate, recipe.weight_decay)
+        self.inputs = Inputs(architecture.shape, recipe.augmentation, augment, recipe.max_deviations)
+        self.encoder = architecture.encoder()
+
+    def initialise(self) -> None:
+        """Draw the first weights."""
+        self.apply(he_initialise)
+        # He's scale suits layers that feed a ReLU. Outputs start small, so that attention and classes start even.
+        for name, parameter in self.named_parameters():
+            if name.endswith(("w.weight", "head.weight", "posterior.weight")):
+                parameter.data *= 0.1
+
+    def encode(self, x: Tensor) -> Tensor:
+        """Map prepared instances to (N, width), in full precision whatever the encoder ran in."""
+        return self.encoder(self.inputs.for_encoder(x)).to(x.dtype)
+
+    def embed(self, stored: Tensor) -> Tensor:
+        """Map stored instances to what `classify` pools. Deterministic outside training."""
+        return self.encode(self.inputs(stored))
+
+    def classify(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """Return the bags' logits (B, classes) and the instances' weights (N,)."""
+        raise NotImplementedError
+
+    def forward(self, stored: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        return self.classify(self.embed(stored), layout)
+
+    def redraw(self, stored: Tensor) -> Tensor | None:
+        """Return the images as a decoder draws them, in [0, 1], or None if there is no decoder."""
+        return None

@@ -1,0 +1,99 @@
+"""ssMILVAE's bound: the aggregator pools the codes of a variational auto-encoder that all bags train."""
+
+from typing import Any
+
+from torch import Tensor, nn
+from torch.distributions import Normal
+from torch.nn import functional as F
+
+from fewlabel.core.checks import check_choice, check_number
+from fewlabel.core.errors import InputError
+from fewlabel.mil.likelihoods import LIKELIHOODS
+from fewlabel.mil.parts import Blueprint, Codes, Objective, Step
+
+
+class GaussianCode(nn.Module):
+    """q(z|x). Training draws from it, and prediction takes its mean."""
+
+    def __init__(self, n_in: int, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.posterior = nn.Linear(n_in, 2 * width)
+
+    def forward(self, h: Tensor) -> Codes:
+        mean, raw_scale = self.posterior(h).to(h.dtype).chunk(2, dim=1)
+        q = Normal(mean, F.softplus(raw_scale - 2) + 1e-4, validate_args=False)  # checks wait for a GPU
+        return Codes(q.rsample() if self.training else mean, q)
+
+
+class VariationalBound(Objective):
+    """With u_k = KL(q(z_k|x_k) ‖ p(z)) − log p(x_k|z_k), this and the label's loss add up to J / α, where J is
+
+    - for `label`:  α mean_labelled[−log p(Y|Z)] + the mean u_k of all instances;
+    - for `bound`, the paper's equation 10:  α mean_labelled[Σ_k u_k − log p(Y|Z)] + mean_unlabelled[Σ_k u_k].
+
+    Dividing by α keeps the label's loss on AD-MIL's scale beside the weight decay.
+
+    Parameters
+    ----------
+    alpha : float or None
+        None takes the recipe's, as it does for `likelihood`.
+    weighting : {"label", "bound"}
+    latent : int
+        The width of the code.
+    likelihood : {"bernoulli", "logistic", "gaussian"} or None
+    kl_warmup : float
+        The share of training over which the KL term's weight rises to 1, so that the code is used before it is
+        charged for.
+    unlabelled_batch_size : int
+        Unlabelled bags a step.
+    """
+
+    encodes_unlabelled = True
+    uses_labels = False
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        alpha: float | None = None,
+        weighting: str = "label",
+        latent: int = 32,
+        likelihood: str | None = None,
+        kl_warmup: float = 0.3,
+        unlabelled_batch_size: int = 8,
+    ) -> None:
+        super().__init__()
+        check_number("method.alpha", alpha, 1e-9, optional=True)
+        check_choice("method.weighting", weighting, ("label", "bound"))
+        check_number("method.latent", latent, 1, whole=True)
+        check_choice("method.likelihood", likelihood, (None, *LIKELIHOODS))
+        check_number("method.kl_warmup", kl_warmup, 0, 1)
+        if blueprint.kind == "features" and likelihood not in (None, "gaussian"):
+            raise InputError(f"method.likelihood={likelihood} is for images. Use gaussian for features.")
+        self.alpha, self.weighting, self.kl_warmup = alpha or blueprint.recipe.alpha, weighting, kl_warmup
+        self.encoder_width, self.latent = blueprint.width, latent
+        self.decoder = blueprint.architecture.decoder(latent)
+        self.likelihood: Any = LIKELIHOODS[likelihood or blueprint.recipe.likelihood]()
+
+    def code_layer(self) -> nn.Module:
+        return GaussianCode(self.encoder_width, self.latent)
+
+    def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
+        z, q = step.codes
+        assert q is not None
+        kl = (0.5 * (q.mean.square() + q.variance - 1) - q.stddev.log()).sum(dim=1)  # (N,)
+        log_px = self.likelihood(step.x, self.decoder(z).to(step.x.dtype))  # (N,)
+        kl_weight = min(1.0, network.progress / self.kl_warmup) if self.kl_warmup else 1.0
+        u = kl_weight * kl - log_px
+        if self.weighting == "label":
+            loss = u.mean() / self.alpha
+        else:
+            n_labelled, unlabelled = len(step.batch.labelled.x), step.batch.unlabelled
+            loss = u[:n_labelled].sum() / len(step.batch.y)
+            if unlabelled is not None:
+                loss = loss + u[n_labelled:].sum() / len(unlabelled.layout.sizes) / self.alpha
+        return {"loss": loss, "kl": kl.mean(), "log_px": log_px.mean()}
+
+    def decode(self, z: Tensor) -> Tensor:
+        """Return the mean of p(x|z)."""
+        return self.likelihood.mean(self.decoder(z))

@@ -1,0 +1,95 @@
+"""What aggregators and objectives are given, and what they give back.
+
+An aggregator is a module that is built from a `Blueprint` and its settings. Its `forward(z, layout)` returns a
+`BagOutput`, or a tuple in that order. It may have:
+
+- `loss(z, layout, output, y)`, a loss of its own on the labelled bags, or None;
+- `chosen`, a dict of the settings that it filled in itself, which a fitted learner keeps.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+from torch.distributions import Normal
+
+from fewlabel.mil.module import Recipe
+from fewlabel.mil.networks import Architecture, instance_kind
+from fewlabel.mil.packing import Batch
+
+History = Mapping[str, Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """The first argument of every aggregator and objective."""
+
+    width: int  # of an instance's vector, as the part receives it
+    n_classes: int
+    architecture: Architecture
+    recipe: Recipe
+
+    @property
+    def kind(self) -> str:
+        """Return "features", "grey" or "colour"."""
+        return instance_kind(self.architecture.shape)
+
+
+class BagOutput(NamedTuple):
+    logits: Tensor  # (B, classes)
+    attention: Tensor  # (N,), summing to 1 in each bag
+    instance_logits: Tensor | None = None  # (N, classes), where an instance has a class of its own
+
+
+class Codes(NamedTuple):
+    z: Tensor  # (N, width), which the aggregator pools
+    q: Normal | None = None  # the distribution that z was drawn from, if it was drawn
+
+
+@dataclass(frozen=True)
+class Step:
+    """The forward pass of one training step, which all objectives share.
+
+    It covers the labelled bags' instances, followed by the unlabelled ones if an objective `encodes_unlabelled`.
+    """
+
+    batch: Batch
+    x: Tensor  # (N, *instance_shape), scaled and augmented
+    codes: Codes
+    output: BagOutput | None  # for the labelled bags; None without an aggregator
+
+
+class Objective(nn.Module):
+    """A term of the loss. One that takes the setting `unlabelled_batch_size` gets that many unlabelled bags a step.
+
+    `network` is the `ComposedModule` that is being trained.
+    """
+
+    encodes_unlabelled = False
+    uses_labels = True
+
+    def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
+        """Return the term as "loss", and under other names any figures for the training curves."""
+        raise NotImplementedError
+
+    def code_layer(self) -> nn.Module | None:
+        """Make a layer to stand between the encoder and the aggregator. It has a `width`, and returns `Codes`."""
+        return None
+
+    def before_training(self, network: Any) -> None:
+        """Called once the network has its first weights."""
+
+    def before_epoch(self, network: Any) -> None: ...
+
+    def after_step(self, network: Any) -> None: ...
+
+    def after_training(self, network: Any) -> None: ...
+
+    def found_signal(self, history: History) -> bool:
+        """Tell whether the network learned enough from the labels for this objective to build on."""
+        return True
+
+    def notes(self, history: History, had_unlabelled: bool) -> list[str]:
+        """Return sentences for the user about a finished training."""
+        return []
