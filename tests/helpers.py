@@ -21,7 +21,7 @@ from fewlabel.config.validate import validate
 from fewlabel.core.conf import builtin_options
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
-from fewlabel.readers.user_table import load_table
+from fewlabel.readers.user_table import read_table
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "fewlabel"]
@@ -141,7 +141,7 @@ def answers(message):
 def read(table, label="label", name="cases.csv", **settings):
     """Save a DataFrame or a text, and read it as the command would."""
     Path(name).write_text(table if isinstance(table, str) else table.to_csv(index=False), encoding="utf-8")
-    return load_table(name, label, **settings)
+    return read_table(name, label, **settings)
 
 
 def noise(n=120, width=4, seed=0):

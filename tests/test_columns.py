@@ -7,7 +7,7 @@ from helpers import asked, noise, read
 from numpy.testing import assert_allclose
 
 from fewlabel.core.errors import InputError
-from fewlabel.readers.user_table import load_table
+from fewlabel.readers.user_table import read_table
 
 RNG = np.random.default_rng(0)
 AMOUNTS = RNG.integers(6, 95, 120)
@@ -56,7 +56,7 @@ def test_a_number_that_marks_gaps_is_a_gap_in_every_format():
     table.to_parquet("cases.parquet")
     table.to_csv("german.csv", index=False, sep=";", decimal=",")
     for path in ("cases.parquet", "german.csv"):
-        assert load_table(path, missing=[-999]).fingerprint == as_gap.fingerprint
+        assert read_table(path, missing=[-999]).fingerprint == as_gap.fingerprint
 
 
 def test_ids_counters_and_dates_are_left_out_by_name():

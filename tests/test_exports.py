@@ -11,7 +11,7 @@ from helpers import answers, asked, cli, noise, read, succeed
 from numpy.testing import assert_allclose
 
 from fewlabel.core.errors import InputError
-from fewlabel.readers.user_table import load_table
+from fewlabel.readers.user_table import read_table
 
 TABLE = noise(30, 2)
 WITH_IDS = TABLE.assign(sample=[f"TCGA-AB-{number:04}" for number in range(30)])[["sample", *TABLE]]
@@ -116,7 +116,7 @@ def test_numbered_columns_of_cases_take_their_labels_from_another_table():
     words = ["inspect", "dataset=table", "dataset.path=genes.csv", "dataset.label=cancer"]
     assert answers(cli(*words).err) == [["dataset.transpose=true"]]
     assert "dataset.labels" in cli(*words, "dataset.transpose=true").err
-    dataset = load_table("genes.csv", "cancer", transpose=True, labels="actual.csv")
+    dataset = read_table("genes.csv", "cancer", transpose=True, labels="actual.csv")
     assert_allclose(dataset.examples.frame, TABLE[["x0", "x1"]])
     assert list(np.array(dataset.classes)[dataset.y]) == list(TABLE.label)
 
@@ -127,7 +127,7 @@ def test_a_far_cell_of_a_workbook_is_named_before_the_sheet_is_read():
         book.sheets["Sheet1"]["ALL30000"] = "x"
     tracemalloc.start()
     with pytest.raises(InputError, match="as far as ALL30000"):
-        load_table("far.xlsx")
+        read_table("far.xlsx")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * 2**20
@@ -146,7 +146,7 @@ def test_each_sheet_is_offered():
 def test_a_subject_in_merged_cells_is_on_each_of_its_rows():
     table = TABLE.assign(patient=np.repeat([f"P{number}" for number in range(10)], 3), visit=["a", "b", "c"] * 10)
     table.set_index(["patient", "visit"]).to_excel("merged.xlsx")
-    assert list(load_table("merged.xlsx").groups) == list(table.patient.str.lower())
+    assert list(read_table("merged.xlsx").groups) == list(table.patient.str.lower())
     message, (independent,) = asked(pd.read_excel("merged.xlsx", engine="calamine"))
     assert "on its first row alone" in message
     assert independent.groups is None

@@ -18,7 +18,7 @@ from scipy.io import savemat
 from fewlabel.core.errors import InputError, Question
 from fewlabel.data.grouping import joined
 from fewlabel.readers.bags import folder_bags
-from fewlabel.readers.user_bags import load_bags
+from fewlabel.readers.user_bags import read_bags
 from fewlabel.study.splits import Protocol, make_split
 
 
@@ -30,7 +30,7 @@ def assert_same_bags(dataset, bags):
 
 def test_a_folder_as_clam_writes_it():
     bags = write_slides()
-    dataset = load_bags("slides", labels="labels.csv")
+    dataset = read_bags("slides", labels="labels.csv")
     assert_same_bags(dataset, bags)
     assert set(dataset.ids[dataset.y == -1]) == set(list(bags)[-4:])
     assert all(name.casefold().startswith(group) for name, group in zip(dataset.ids[:20], dataset.groups, strict=False))
@@ -49,7 +49,7 @@ def test_each_kind_of_file_lazily(ending, monkeypatch):
         else:
             torch.save(torch.tensor(bag), path) if ending == "pt" else np.save(path, bag)
     monkeypatch.setattr(folder_bags, "IN_MEMORY_BYTES", 0)
-    dataset = load_bags("other", labels="labels.csv")
+    dataset = read_bags("other", labels="labels.csv")
     assert isinstance(dataset.examples.source, folder_bags.FileSource)
     assert_same_bags(dataset, bags)
 
@@ -60,7 +60,7 @@ def test_a_long_table_in_any_row_order():
     table["slide"] = np.repeat([f"{n:03}" for n in range(12)], source.examples.sizes)
     table["label"] = np.repeat(["a", "b"] * 5 + ["", ""], source.examples.sizes)
     table.iloc[np.argsort(table.groupby("slide").cumcount(), kind="stable")].to_csv("long.csv", index=False, sep=";")
-    dataset = load_bags("long.csv", bag="slide")
+    dataset = read_bags("long.csv", bag="slide")
     assert_same_bags(dataset, {f"{n:03}": bag for n, bag in enumerate(source.examples)})
     assert list(dataset.y) == [0, 1] * 5 + [-1, -1]
 
@@ -71,7 +71,7 @@ def test_a_folder_of_images_for_each_bag():
         Path(f"patches/s{bag}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels[bag, number]).save(f"patches/s{bag}/patch_{9 * number}_18.png")
     Path("labels.csv").write_text("slide,label\ns0,a\ns1,b\n")
-    dataset = load_bags("patches", labels="labels.csv")
+    dataset = read_bags("patches", labels="labels.csv")
     assert_same_bags(dataset, {f"s{n}": bag.transpose(0, 3, 1, 2) for n, bag in enumerate(pixels)})
     assert_array_equal(dataset.coords[0], [[0, 18], [9, 18]])
 
@@ -89,7 +89,7 @@ def test_bad_bags_are_named_together_and_no_code_runs():
     np.save("slides/objects.npy", np.array([LeavesAMark()]))
     torch.save(LeavesAMark(), "slides/pickled.pt")
     with pytest.raises(InputError) as error:
-        load_bags("slides", labels="labels.csv")
+        read_bags("slides", labels="labels.csv")
     for line in (
         "than 5: wide.npy (9)",
         "empty: hollow.npy",
@@ -109,7 +109,7 @@ def test_bad_label_rows_are_named(row, message):
     write_slides()
     Path("labels.csv").write_text(Path("labels.csv").read_text() + row)
     with pytest.raises(InputError, match=message):
-        load_bags("slides", labels="labels.csv")
+        read_bags("slides", labels="labels.csv")
 
 
 def write_bags(names, folder="feats", seed=0, ending="npy"):
@@ -146,7 +146,7 @@ def write_tiles(folder, n=3, seed=0, ending="png", size=8):
 
 
 def load(path="feats", **settings):
-    return load_bags(path, **{"labels": "labels.csv"} | settings)
+    return read_bags(path, **{"labels": "labels.csv"} | settings)
 
 
 def labels_of(dataset):
@@ -491,7 +491,7 @@ def test_each_bag_gets_one_prediction_whatever_lies_beside_it():
     ],
 )
 def test_real_benchmark_files(real_data, path, settings, counts):
-    dataset = load_bags(str(real_data / "mil" / path), **settings)
+    dataset = read_bags(str(real_data / "mil" / path), **settings)
     assert (len(dataset.y), dataset.y.sum(), dataset.examples.sizes.sum(), *dataset.examples.instance_shape) == counts
 
 
@@ -523,7 +523,7 @@ def test_no_tcga_patient_is_on_both_sides_of_any_fold(real_data):
     home = real_data / "pathology/tcga_hipt"
     with tarfile.open(home / "tcga_kidney.tar.gz") as tar:
         tar.extractall(filter="data")
-    dataset = load_bags("tcga_kidney", labels=str(home / "tcga_kidney_subset.csv.zip"), label="oncotree_code")
+    dataset = read_bags("tcga_kidney", labels=str(home / "tcga_kidney_subset.csv.zip"), label="oncotree_code")
     assert dict(zip(dataset.classes, np.bincount(dataset.y), strict=True)) == {"CCRCC": 498, "CHRCC": 118, "PRCC": 289}
     patients = np.array([name[:12] for name in dataset.ids])
     assert len(set(patients)) == 866

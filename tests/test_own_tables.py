@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from fewlabel.core.errors import InputError
 from fewlabel.readers.tables import table_files
-from fewlabel.readers.user_table import load_table
+from fewlabel.readers.user_table import read_table
 
 CLEAN = cases().to_csv(index=False)
 GERMAN = cases().to_csv(index=False, sep=";", decimal=",")
@@ -50,7 +50,7 @@ def test_a_clean_file():
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(name):
     Path(name).write_bytes(SAVED[name])
-    assert load_table(name, "diagnosis").fingerprint == read(CLEAN).fingerprint
+    assert read_table(name, "diagnosis").fingerprint == read(CLEAN).fingerprint
 
 
 def test_other_formats_read_like_csv():
@@ -63,13 +63,13 @@ def test_other_formats_read_like_csv():
     rows = cases().replace("", np.nan).to_csv(index=False, header=False, na_rep="?")
     Path("cases.arff").write_text(f"% a comment\n@relation cases\n{header}@data\n{rows}", encoding="utf-8")
     for ending in ("xlsx", "parquet", "arff"):
-        assert load_table(f"cases.{ending}", "diagnosis").fingerprint == read(CLEAN).fingerprint, ending
+        assert read_table(f"cases.{ending}", "diagnosis").fingerprint == read(CLEAN).fingerprint, ending
 
 
 def test_no_header_takes_the_label_by_position(real_data):
-    dataset = load_table(str(real_data / "uci/wdbc/wdbc.data"), 1)
+    dataset = read_table(str(real_data / "uci/wdbc/wdbc.data"), 1)
     assert (dataset.examples.frame.shape, dataset.classes, dataset.ids[0]) == ((569, 30), ("B", "M"), "842302")
-    assert load_table(str(real_data / "uci/sonar/sonar.all-data"), -1).examples.frame.shape == (208, 60)
+    assert read_table(str(real_data / "uci/sonar/sonar.all-data"), -1).examples.frame.shape == (208, 60)
 
 
 def test_minus_one_and_none_are_classes():

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from helpers import asked, noise, read, results, run
 
-from fewlabel.readers.user_bags import load_bags
-from fewlabel.readers.user_table import load_table
+from fewlabel.readers.user_bags import read_bags
+from fewlabel.readers.user_table import read_table
 
 RNG = np.random.default_rng(1)
 NAMES = {
@@ -139,7 +139,7 @@ def test_equal_rows_of_a_few_categories_are_not_grouped(width):
 
 def test_tables_without_subjects_have_only_copies_grouped(real_data):
     for path in sorted(real_data.glob("suite/tables/*.csv")):
-        dataset, table = load_table(str(path)), pd.read_csv(path)
+        dataset, table = read_table(str(path)), pd.read_csv(path)
         assert dataset.examples.frame.shape == (len(table), table.shape[1] - 1), path.name
         if dataset.groups is not None:
             assert (table.drop(columns="label").groupby(dataset.groups).nunique() == 1).all(axis=None), path.name
@@ -152,10 +152,10 @@ def test_bags_have_subjects_too(names):
     for name, row in zip(bags.bag, bags.iloc[:, :6].to_numpy(), strict=True):
         np.save(f"bags/{name}.npy", row[None])
     bags[["who", "label", "bag"]].to_csv("labels.csv", index=False)
-    in_folder = load_bags("bags", labels="labels.csv")
+    in_folder = read_bags("bags", labels="labels.csv")
     assert_grouped_by(in_folder, bags.set_index("bag").who[in_folder.ids])
     bags.loc[bags.index.repeat(2)].to_csv("long.csv", index=False)
-    in_table = load_bags("long.csv")
+    in_table = read_bags("long.csv")
     assert_grouped_by(in_table, bags.who)
     assert in_table.examples.instance_shape == (6,)
 

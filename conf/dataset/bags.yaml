@@ -1,4 +1,4 @@
-_target_: fewlabel.readers.user_bags.load_bags
+_target_: fewlabel.readers.user_bags.read_bags
 path: null  # a long table, relational ARFF, .mat, or a folder of feature files or of image folders
 bag: null  # a long table's bag-id column
 labels: null  # the label table that goes with a folder

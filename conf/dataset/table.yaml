@@ -1,4 +1,4 @@
-_target_: fewlabel.readers.user_table.load_table
+_target_: fewlabel.readers.user_table.read_table
 path: null  # CSV, TSV, xlsx, Parquet or ARFF
 label: null  # a column's name or position; blank cells are unlabelled
 name: null  # in results; null takes the file's stem

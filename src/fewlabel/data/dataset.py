@@ -4,15 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Examples
+from fewlabel.data.schema import Schema
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Examples with everything that is known about them. Only the runner sees the labels."""
 
@@ -27,7 +29,14 @@ class Dataset:
     pictures: Sequence[np.ndarray] | None = None  # per bag, the (height, width, 3) image it was cut from
     notes: tuple[str, ...] = ()  # what was left out or assumed, and why
     public: bool = False  # built-in data, whose images may be sent to a tracker
-    reading: dict[str, Any] = field(default_factory=dict)  # how the file was read, to read new ones the same way
+    reading: Schema = field(default_factory=Schema)  # how the data were read, to read new cases the same way
+    settings: dict[str, Any] = field(default_factory=dict)  # the reader's arguments, but for data and the name
+    inputs: tuple[Path, ...] = ()  # the files, and folders of a bag's images, that were read: no output replaces them
+
+    def __repr__(self) -> str:
+        from fewlabel.data.describe import short_description
+
+        return short_description(self)
 
     @property
     def kind(self) -> str:

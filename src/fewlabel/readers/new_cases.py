@@ -11,10 +11,11 @@ import pandas as pd
 from fewlabel.core.checks import check_choice, some
 from fewlabel.core.errors import InputError, Question
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.examples import Bags, Examples, Table
+from fewlabel.data.examples import Examples, Table
 from fewlabel.data.schema import Schema
+from fewlabel.readers.bags.array_bags import holds_arrays, read_arrays
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
-from fewlabel.readers.bags.found_bags import FoundBags, checked_bags
+from fewlabel.readers.bags.found_bags import FoundBags, shape_text
 from fewlabel.readers.bags.long_bags import BAG_NAMES, bag_rows, pack
 from fewlabel.readers.bags.mat_bags import read_mat_bags
 from fewlabel.readers.columns.by_schema import SchemaReader
@@ -36,16 +37,16 @@ class Cases:
 
 
 def schema_of(dataset: Dataset) -> Schema:
-    return Schema(**dataset.reading).describing(dataset.examples)
+    return dataset.reading.describing(dataset.examples)
 
 
 def read_cases(
     data: Any, schema: Schema, accept: Collection[str] = (), decimal: str | None = None, sheet: str | None = None
 ) -> Cases:
-    """Read a path, a DataFrame, an array of rows, or a list of bags as arrays."""
+    """Read a path, a DataFrame, an array of rows, or a list or dict of bags as arrays."""
     check_choice("The decimal mark", decimal, (None, *STYLES))
     if schema.kind == "bags" and (found := _whole_bags(data, schema)):
-        shapes = [" x ".join(map(str, shape)) for shape in (found.bags.instance_shape, schema.instance_shape)]
+        shapes = [shape_text(shape) for shape in (found.bags.instance_shape, schema.instance_shape)]
         if shapes[0] != shapes[1]:
             raise InputError(f"These instances have size {shapes[0]}, and the model was trained on {shapes[1]}.")
         return Cases(found.bags, np.array(found.ids), found.coords, found.notes)
@@ -80,10 +81,9 @@ def _whole_bags(data: Any, schema: Schema) -> FoundBags | None:
         if is_per_bag(path):
             return scan_bags(path, bag_paths(path), schema.image_size, shape[0] if len(shape) == 3 else None)
         return read_mat_bags(path) if path.suffix.lower() == ".mat" else None
-    bags, ids = [np.asarray(bag) for bag in data], [str(number + 1) for number in range(len(data))]
-    if len({bag.shape[1:] for bag in bags}) != 1 or (len(shape) == 3 and any(b.dtype != np.uint8 for b in bags)):
+    if not holds_arrays(data):
         raise InputError(f"Give a list of arrays of shape (instances, {some(shape)}); images must be uint8.")
-    return FoundBags(Bags.from_list(checked_bags("the list", ids, bags)), ids, [])
+    return read_arrays(data, schema.image_size)
 
 
 def _raw_table(data: Any, schema: Schema, sheet: str | None) -> RawTable:

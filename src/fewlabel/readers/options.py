@@ -2,8 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from pandas.api.types import is_list_like
 
 Names = Sequence[object] | None
+ROLES = ("label", "group", "id", "bag")  # each names a column, or holds a value for each case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +18,7 @@ class Options:
     label: object = None
     id: object = None
     group: object = None
+    bag: object = None
     positive: object = None
     classes: Names = None
     merge: Names = None
@@ -24,12 +30,32 @@ class Options:
     decimal: str | None = None
     sheet: str | None = None
     transpose: bool | None = None
+    image_size: int | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
             if field.type == Names and isinstance(value := getattr(self, field.name), str | int | float):
                 object.__setattr__(self, field.name, [value])
 
+    def per_case(self) -> dict[str, Any]:
+        """Return the roles that hold values, and name no column."""
+        return {role: getattr(self, role) for role in ROLES if is_list_like(getattr(self, role))}
+
     def adding(self, setting: str, values: Iterable[object]) -> dict[str, object]:
         """Return a list setting with more values. Given twice, a setting keeps only its last list."""
         return {setting: [*(getattr(self, setting) or []), *values]}
+
+
+def parse_arguments(**arguments: Any) -> tuple[Options, dict[str, Any]]:
+    """Return a reader's arguments as options, and as the settings that a record keeps of them."""
+    per_case = {name: value for name, value in arguments.items() if name in ROLES and is_list_like(value)}
+    settings = {name: _plain(value) for name, value in arguments.items() if value is not None and name not in per_case}
+    return Options(**settings, **per_case), settings
+
+
+def _plain(value: Any) -> Any:
+    """Return a value in the types that JSON has."""
+    if is_list_like(value):
+        return [_plain(item) for item in (sorted(value, key=str) if isinstance(value, set | frozenset) else value)]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float) else str(value)

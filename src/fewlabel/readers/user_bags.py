@@ -1,26 +1,36 @@
 """`dataset=bags`: a user's bags, in any of the layouts that are read."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, Question
 from fewlabel.data.classes import code_labels
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.grouping import joined
+from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_copies import copies
 from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, is_features
 from fewlabel.readers.bags.bag_search import SeveralSets
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags
+from fewlabel.readers.bags.given_labels import GivenLabels
 from fewlabel.readers.bags.long_bags import read_long_table
 from fewlabel.readers.bags.mat_bags import read_mat_bags
 from fewlabel.readers.bags.named_subjects import barcode_patients
-from fewlabel.readers.bags.slide_table import match_tables
 from fewlabel.readers.columns.subjects import group_names
-from fewlabel.readers.options import Names, Options
+from fewlabel.readers.options import Names, Options, parse_arguments
+from fewlabel.readers.per_case import aligned
+from fewlabel.readers.tables.raw import cell_text
+from fewlabel.readers.tables.sources import files_among, is_path, is_table, table_source
 from fewlabel.readers.tables.table_files import SPREADSHEETS, existing, stem
 
 
@@ -28,27 +38,75 @@ def is_per_bag(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in FEATURE_SUFFIXES
 
 
-def load_bags(
-    path: str | None,
+def read_bags(
+    path: str | PathLike[str] | pd.DataFrame | Sequence[ArrayLike] | Mapping[Any, ArrayLike] | np.ndarray | None,
+    labels: object = None,
+    *,
     bag: object = None,
-    labels: str | None = None,
     label: object = None,
     id: object = None,
     name: str | None = None,
     group: object = None,
     positive: object = None,
     classes: Names = None,
+    merge: Names = None,
     drop: Names = None,
     keep: Names = None,
+    numeric: Names = None,
     missing: Names = None,
     decimal: str | None = None,
     sheet: str | None = None,
     image_size: int | None = None,
-    merge: Names = None,
-    numeric: Names = None,
-    slides: str | None = None,
+    slides: str | PathLike[str] | pd.DataFrame | None = None,
 ) -> Dataset:
-    options = Options(
+    """Read bags of instances, as `dataset=bags` does. The input is never changed.
+
+    Parameters
+    ----------
+    path : path, DataFrame, or list or dict of arrays
+        A folder of feature files or of image folders, a .mat file, or a long table with a row for each instance. Or an
+        array for each bag: instances x features, or uint8 images with their channels first or last.
+    labels : path, DataFrame, sequence or dict, optional
+        A table with each bag's id and label, a dict or Series from ids to labels, or for arrays a sequence in their
+        order. None and NaN are unlabelled. So is -1 outside a table, unless the only other label is 1.
+    bag : column or sequence, default: the column named bag_id or bag
+        The bag of each row of a long table.
+    label : column or sequence, default: the column named label or class
+        The labels, in `labels` or else for each row of the long table.
+    id : column or sequence, optional
+        The column of `labels` that names the bags, or an id for each array. By default the arrays of a dict are named
+        by their keys, and those of a list are numbered from 1.
+    name : str, default: the stem of the path, or "bags"
+        The dataset's name in results.
+    group : column, sequence, dict or "none", optional
+        The subjects, whose bags stay on one side of each fold. A sequence has one for each array, or each row of a long
+        table, and a dict one for each id. By default they are looked for.
+    positive, classes, merge, missing, sheet : optional
+        As for `read_table`.
+    drop, keep, numeric, decimal : optional
+        As for `read_table`, for the columns of a long table.
+    image_size : int, optional
+        The side, in pixels, of the square to which images are scaled.
+    slides : path or DataFrame, optional
+        A table of each patient's slides, where `labels` has a row for each patient.
+
+    Returns
+    -------
+    Dataset
+        Its `notes` say what was left out or assumed.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be used, or leave open something that changes the result.
+
+    Examples
+    --------
+    >>> read_bags({"a": np.eye(3), "b": np.ones((5, 3)), "c": np.zeros((2, 3))}, {"a": "tumour", "b": "normal"})
+    bags: 3 bags of instances with 3 features; normal 1, tumour 1 (positive); 1 unlabelled
+    """
+    options, settings = parse_arguments(
+        bag=bag,
         label=label,
         id=id,
         group=group,
@@ -61,49 +119,119 @@ def load_bags(
         missing=missing,
         decimal=decimal,
         sheet=sheet,
+        image_size=image_size,
     )
-    source = existing(path, "dataset.path")
-    tables = _table_paths(labels, slides)
-    is_mat = source.suffix.lower() == ".mat"
-    if is_per_bag(source) or is_mat:
-        _refuse_idle(f"{source} is no long table", bag=bag, drop=drop, keep=keep, numeric=numeric, decimal=decimal)
-    if not any(file.suffix.lower() in SPREADSHEETS for file in (source, *tables)):
-        _refuse_idle("no workbook is read", sheet=sheet)
-    if is_per_bag(source):
-        paths = _cohort(source, tables, image_size)
-        matched, notes = match_tables(tables, list(paths), options)  # before the slow scan
-        found = scan_bags(source, paths, image_size, tables=tables)
+    source = existing(path, "dataset.path") if is_path(path) else path
+    given = _given_labels(source, labels, slides, options)
+    _refuse_idle_settings(source, given, options)
+    files: list[object] = [source]
+    if holds_arrays(source):
+        found, given = _from_arrays(source, given, options)
+        matches = given.match(found.ids)
+    elif isinstance(source, Path) and is_per_bag(source):
+        paths = _cohort(source, given.has_labels, image_size)
+        matches = given.match(list(paths))  # before the slow scan
+        found = scan_bags(source, paths, image_size, tables=[one for one in given.tables if isinstance(one, Path)])
+        files = list(paths.values())
     else:
-        _refuse_idle(f"{source} holds no images", image_size=image_size)
-        if not tables:
-            _refuse_idle("no dataset.labels is given", id=id)
-        if is_mat and not tables:
-            column = None if group == "none" else group
-            _refuse_idle("no dataset.labels is given", label=label, group=column, missing=missing, merge=merge)
-        found = read_mat_bags(source) if is_mat else read_long_table(source, bag, options, labelled=not tables)
-        if tables:
-            matched, notes = match_tables(tables, found.ids, options)
-    groupings = [found.groups]
-    if tables:
-        found = replace(found, labels=matched.labels, notes=found.notes + notes)
-        groupings = [matched.groups] if group is not None else [matched.groups, found.groups]
-    return _dataset(found, groupings, str(name or stem(source)), options)
+        found = read_mat_bags(Path(str(source))) if _is_mat(source) else _from_long_table(source, given, options)
+        matches = given.match(found.ids)
+    groups_are_elsewhere = bool(given.tables) and group is not None and "group" not in options.per_case()
+    groupings = [matches.groups] if groups_are_elsewhere else [matches.groups, found.groups]
+    name = name or (stem(source) if isinstance(source, Path) else "bags")
+    dataset = _dataset(matches.onto(found), groupings, str(name), options)
+    return replace(dataset, settings=settings, inputs=files_among(*files, *given.tables))
 
 
-def _table_paths(labels: str | None, slides: str | None) -> list[Path]:
-    """Return the label table, and the table of slides if there is one."""
-    if not labels:
-        _refuse_idle("no dataset.labels is given", slides=slides)
-    return [existing(path, f"dataset.{key}") for key, path in {"labels": labels, "slides": slides}.items() if path]
+def _is_mat(source: object) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() == ".mat"
+
+
+def _is_long_table(source: object) -> bool:
+    return not (holds_arrays(source) or _is_mat(source) or (isinstance(source, Path) and is_per_bag(source)))
+
+
+def _given_labels(source: object, labels: object, slides: object, options: Options) -> GivenLabels:
+    """Sort what is said about whole bags into tables and values. A long table's rows may have values of their own."""
+    tables, values = [], {}
+    if not is_table(labels):
+        values["label"] = labels
+    elif labels is not None:
+        tables.append(table_source(labels, "dataset.labels"))
+    if not tables:
+        _refuse_idle("no table is given as dataset.labels", slides=slides)
+    elif slides is not None:
+        tables.append(table_source(slides, "dataset.slides"))
+    per_case, is_long = options.per_case(), _is_long_table(source)
+    if "label" in per_case and (labels is not None or not is_long):
+        raise InputError("Give the labels of whole bags as dataset.labels. Here dataset.label names a table's column.")
+    if "id" in per_case and not holds_arrays(source):
+        raise InputError("These bags have ids already. Here dataset.id names a column of dataset.labels.")
+    if "group" in per_case and (not is_long or isinstance(options.group, Mapping)):
+        values["group"] = options.group
+    return GivenLabels(tables, values, options)
+
+
+def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) -> None:
+    where = source if isinstance(source, Path) else f"the {type(source).__name__}"
+    is_long, no_table = _is_long_table(source), "no table is given as dataset.labels"
+
+    def refuse(reason: str, *settings: str) -> None:
+        _refuse_idle(reason, **{setting: getattr(options, setting) for setting in settings})
+
+    if not is_long:
+        refuse(f"{where} is no long table", "bag", "drop", "keep", "numeric", "decimal")
+    if not any(file.suffix.lower() in SPREADSHEETS for file in files_among(source, *given.tables)):
+        refuse("no workbook is read", "sheet")
+    if is_long or _is_mat(source):
+        refuse(f"{where} holds no images", "image_size")
+    if given.tables or not (given.has_labels or is_long or _is_mat(source)):  # bags with no labels are refused later
+        return
+    has_own_labels = is_long and not given.has_labels
+    if "id" not in options.per_case():
+        refuse(no_table, "id")
+    if not has_own_labels:
+        refuse(no_table, "label")
+    if not is_long and "group" not in given.values and options.group != "none":
+        refuse(no_table, "group")
+    if not is_long and not given.has_labels:
+        refuse(no_table, "missing", "merge")
+
+
+def _from_arrays(source: object, given: GivenLabels, options: Options) -> tuple[FoundBags, GivenLabels]:
+    if not given.has_labels:
+        raise InputError("Give the bags' labels as dataset.labels, with None for each bag that has none.")
+    found, keys = read_arrays(source, options.image_size), bag_keys(source)
+    if not found.bags.are_images:
+        _refuse_idle("the bags are features, not images", image_size=options.image_size)
+    ids = options.per_case().get("id")
+    if ids is not None:
+        found = replace(found, ids=[cell_text(one) for one in aligned(ids, "id", len(found.ids), keys)])
+        given = replace(given, options=replace(options, id=None))
+    if bad := [repr(name) for name, count in Counter(found.ids).items() if count > 1 or not name]:
+        raise InputError(f"Every bag needs an id of its own, and these are empty or repeat: {some(bad)}.")
+    return found, given.for_arrays(keys, found.ids, are_named=ids is not None)
+
+
+def _from_long_table(source: object, given: GivenLabels, options: Options) -> FoundBags:
+    if "group" in given.values:
+        options = replace(options, group="none")
+    elif given.tables and "group" not in options.per_case() and options.group != "none":
+        options = replace(options, group=None)  # it names a column of the label table
+    return read_long_table(source, options, (lambda ids: given.match(ids).labels) if given.has_labels else None)
 
 
 def _refuse_idle(reason: str, **settings: object) -> None:
-    if given := [f"dataset.{key}" for key, value in settings.items() if value is not None and value != []]:
+    if given := [
+        f"dataset.{key}"
+        for key, value in settings.items()
+        if value is not None and not (isinstance(value, list) and not value)
+    ]:
         raise InputError(f"Leave out {some(given)}, which would do nothing: {reason}.")
 
 
-def _cohort(source: Path, tables: list[Path], image_size: int | None) -> dict[str, Path]:
-    """Return the bags in a folder, if they are one cohort and have a table of labels."""
+def _cohort(source: Path, has_labels: bool, image_size: int | None) -> dict[str, Path]:
+    """Return the bags in a folder, if they are one cohort and have labels."""
     try:
         paths = bag_paths(source)
     except SeveralSets as sets:
@@ -111,7 +239,7 @@ def _cohort(source: Path, tables: list[Path], image_size: int | None) -> dict[st
         raise Question(f"{sets.cause} Which should be read?", answers) from sets
     if any(map(is_features, paths.values())):
         _refuse_idle(f"the bags in {source} are features, not images", image_size=image_size)
-    if source.is_file() or not tables:
+    if source.is_file() or not has_labels:
         scan_bags(source, dict([next(iter(paths.items()))]), image_size)  # says so if these are no bags at all
         what = (
             "is one bag. Give its folder as dataset.path, and" if source.is_file() else f"holds {len(paths)} bags. Give"
@@ -121,18 +249,18 @@ def _cohort(source: Path, tables: list[Path], image_size: int | None) -> dict[st
 
 
 def _subjects(
-    found: FoundBags, groupings: list[list[str] | None], group: object
+    found: FoundBags, groupings: list[list[str] | None], options: Options
 ) -> tuple[np.ndarray | None, list[str]]:
     """Merge the groups that tables gave with those that the bags' names and contents show. Return them, and notes."""
     given = [group_names(groups, found.ids) for groups in groupings if groups is not None]
-    if group == "none" and not given:
+    if not given and options.group == "none":
         return None, []
     groups = joined(*given) if given else group_names([""] * len(found.ids), found.ids)
     copy_of = np.array(found.ids)
     for positions in copies(found.bags, found.content_keys):
         copy_of[positions] = found.ids[positions[0]]
     evidence = {"are copies of each other": copy_of}
-    if group is None:
+    if options.group is None:
         evidence["have one patient's TCGA barcode"] = group_names(barcode_patients(found.ids), found.ids)
     notes = []
     for reason, grouping in evidence.items():
@@ -149,7 +277,7 @@ def _subjects(
 
 def _dataset(found: FoundBags, groupings: list[list[str] | None], name: str, options: Options) -> Dataset:
     coding = code_labels(found.labels, name, options.positive, options.classes)
-    groups, notes = _subjects(found, groupings, options.group)
+    groups, notes = _subjects(found, groupings, options)
     return Dataset(
         name,
         found.bags.take(coding.keep),

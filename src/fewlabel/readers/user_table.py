@@ -1,8 +1,11 @@
-"""`dataset=table`: a user's file with a row for each case."""
+"""`dataset=table`: a user's table with a row for each case."""
 
 from dataclasses import replace
+from os import PathLike
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError
 from fewlabel.data.classes import code_labels
@@ -15,31 +18,94 @@ from fewlabel.readers.columns.features import Features, read_features
 from fewlabel.readers.columns.giveaways import check_for_giveaways
 from fewlabel.readers.columns.resemblance import copied_rows
 from fewlabel.readers.columns.subjects import find_subjects, group_names
-from fewlabel.readers.options import Names, Options
+from fewlabel.readers.options import Names, Options, parse_arguments
 from fewlabel.readers.tables.raw import RawTable
-from fewlabel.readers.tables.table_files import existing, read_raw, stem
+from fewlabel.readers.tables.sources import (
+    files_among,
+    is_path,
+    is_table,
+    read_main_table,
+    read_side_table,
+    table_source,
+)
+from fewlabel.readers.tables.table_files import existing, stem
 
 
-def load_table(
-    path: str | None,
+def read_table(
+    path: str | PathLike[str] | pd.DataFrame | ArrayLike | None,
     label: object = None,
+    *,
     name: str | None = None,
     id: object = None,
     group: object = None,
     positive: object = None,
     classes: Names = None,
+    merge: Names = None,
     drop: Names = None,
     keep: Names = None,
     categorical: Names = None,
+    numeric: Names = None,
     missing: Names = None,
     decimal: str | None = None,
     sheet: str | None = None,
-    merge: Names = None,
-    numeric: Names = None,
     transpose: bool | None = None,
-    labels: str | None = None,
+    labels: str | PathLike[str] | pd.DataFrame | None = None,
 ) -> Dataset:
-    options = Options(
+    """Read a table with a row for each case, as `dataset=table` does. The input is never changed.
+
+    A column is given by its name, or its position from 0. In place of a column, `label`, `id` and `group` take a
+    sequence with a value for each case. With a DataFrame, a Series or dict is aligned by the index.
+
+    Parameters
+    ----------
+    path : path, DataFrame or 2-D array
+        A CSV, TSV, workbook, Parquet or ARFF file, or the table itself. An index is never a feature.
+    label : column or sequence, default: the column named label or class
+        Blank, None and NaN are unlabelled. So is -1 in a sequence, unless the only other label is 1.
+    name : str, default: the file's stem, or "table"
+        The dataset's name in results.
+    id : column or sequence, optional
+        Names each case. By default a column of ids does, or else the index. Rows with neither, as under the usual
+        index 0, 1, 2, are numbered from 1.
+    group : column, sequence or "none", optional
+        The subject of each case, whose rows stay on one side of each fold. By default it is looked for.
+    positive : optional
+        The positive one of two classes.
+    classes : list, optional
+        The classes to keep.
+    merge : list, optional
+        Labels that are misspellings of another class.
+    drop, keep : list of columns, optional
+        Columns to leave out, and columns to keep although they look like ids, dates or the label.
+    categorical, numeric : list of columns, optional
+        Columns to read as categories, and as numbers.
+    missing : list, optional
+        More marks for an empty cell or label.
+    decimal : {".", ","}, optional
+        The decimal mark, where the cells leave it open.
+    sheet : str, optional
+        The sheet of a workbook.
+    transpose : bool, optional
+        Whether the cases are the columns.
+    labels : path or DataFrame, optional
+        A table of ids and labels, if the labels are not in `path`.
+
+    Returns
+    -------
+    Dataset
+        Its `notes` say what was left out or assumed.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be used, or leave open something that changes the result.
+
+    Examples
+    --------
+    >>> read_table([[0.5, 1.5], [0.1, 2.5], [0.9, 0.5]], [1, 0, -1])
+    table: 3 rows x 2 features; 0 1, 1 1 (positive); 1 unlabelled
+    """
+    options, settings = parse_arguments(
         label=label,
         id=id,
         group=group,
@@ -55,14 +121,19 @@ def load_table(
         sheet=sheet,
         transpose=transpose,
     )
-    file = existing(path, "dataset.path")
-    raw = read_raw(file, roles.expected(label, id, group), sheet, transpose)
-    label_table = None if labels is None else read_raw(existing(labels, "dataset.labels"), roles.expected(label))
-    return _dataset(raw, label_table, str(name or stem(file)), options)
+    if labels is not None and ("label" in options.per_case() or not is_table(labels)):
+        raise InputError("dataset.labels takes a table of ids and labels. Give a sequence as dataset.label, alone.")
+    file = existing(path, "dataset.path") if is_path(path) else None
+    raw, options = read_main_table(file or path, roles.expected(label, id, group), options)
+    side = None if labels is None else table_source(labels, "dataset.labels")
+    label_table = None if side is None else read_side_table(side, roles.expected(label), "labels")
+    dataset = _dataset(raw, label_table, str(name or (stem(file) if file else "table")), options)
+    return replace(dataset, settings=settings, inputs=files_among(file, side))
 
 
 def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Options) -> Dataset:
-    if label_table is None and raw.transposed and not raw.find(roles.expected(options.label)):
+    has_labels = label_table is not None or options.label in raw.derived or raw.find(roles.expected(options.label))
+    if raw.transposed and not has_labels:
         raise InputError(
             f"No row of {raw.source} is named {roles.expected(options.label)[0]!r}. Name the row of labels with "
             "dataset.label, or give a table with each case's id and label as dataset.labels."
@@ -72,7 +143,8 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
         label_at = roles.label_column(raw, options.label)
         matched = Matched(roles.read_labels(raw, label_at, options), None)
     else:
-        id_at, label_at = raw.find([str(options.id)]) or raw.cells.columns[0], None
+        id_at = str(options.id) if options.id in raw.derived else raw.find([str(options.id)]) or raw.cells.columns[0]
+        label_at = None
         matched, options = _match(raw, id_at, label_table, options)
     coding = code_labels(matched.labels, name, options.positive, options.classes)
     row_numbers, labels = raw.row_numbers()[coding.keep], np.array(matched.labels)[coding.keep]
@@ -95,17 +167,17 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     groupings += [] if matched.groups is None else [group_names(list(np.array(matched.groups)[coding.keep]), list(ids))]
     if same is not None:
         groupings = _with_copies(groupings or [ids], same, raw)
-    reading = features.reading(raw, label_at, options) | {"id": id_at}
+    reading = replace(features.schema(raw, label_at, options), id=id_at if id_at in raw.cells else None)
     groups, notes = joined(*groupings) if groupings else None, (*raw.notes, *coding.notes)
     return Dataset(name, Table(frame), coding.y, coding.classes, ids, groups, notes=notes, reading=reading)
 
 
 def _match(raw: RawTable, id_at: str, label_table: RawTable, options: Options) -> tuple[Matched, Options]:
     """Return the labels from a table of their own, and the options that are left for the table of features."""
-    group_is_here = options.group is not None and raw.find([str(options.group)])
+    group_is_here = raw.has(options.group)
     for_labels = Options(
         label=options.label,
-        id=None if raw.find([str(options.id)]) and not label_table.find([str(options.id)]) else options.id,
+        id=None if raw.has(options.id) and not label_table.has(options.id) else options.id,
         group=None if group_is_here else options.group,
         classes=options.classes,
         merge=options.merge,

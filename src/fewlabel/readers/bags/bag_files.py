@@ -84,6 +84,18 @@ def has_many_pages(path: Path) -> bool:
     return False
 
 
+def as_features(array: np.ndarray) -> np.ndarray:
+    """Return a copy of one bag's numbers, as float32 (instances, features)."""
+    if array.ndim == 3 and len(array) == 1:
+        array = array[0]
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
+        raise BadBag("not a matrix of numbers, instances x features")
+    if not array.size:
+        raise BadBag("empty")
+    with np.errstate(over="ignore"):
+        return np.array(array, dtype=np.float32, ndmin=2)
+
+
 def _read_features(path: Path) -> Bag:
     if path.suffix.lower() == ".npy":
         return _arrays({"features": np.load(path, mmap_mode="r", allow_pickle=False)})
@@ -123,15 +135,7 @@ def _arrays(content: Any) -> Bag:
             raise NoFeatures("patch coordinates with no features (run the feature extraction step first)")
         raise NoFeatures("no array named features or feats")
     _check_size(4 * content[key].size)
-    features = np.asarray(content[key])
-    if features.ndim == 3 and len(features) == 1:
-        features = features[0]
-    if features.ndim not in (1, 2) or features.dtype.kind not in "biuf":
-        raise BadBag("not a matrix of numbers, instances x features")
-    if not features.size:
-        raise BadBag("empty")
-    with np.errstate(over="ignore"):
-        features = np.array(features, dtype=np.float32, ndmin=2)
+    features = as_features(np.asarray(content[key]))
     coords = np.asarray(content["coords"]) if "coords" in content else None
     if coords is not None and coords.size != 2 * len(features):
         if len(features) == 1:  # one vector for a slide, beside the places of the patches that it sums up

@@ -1,6 +1,6 @@
 """Bags from a folder with a file of features, or a folder of images, for each bag."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +13,11 @@ from fewlabel.core.checks import check_number, some
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags
+from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.bag_copies import content_key
 from fewlabel.readers.bags.bag_files import BadBag, count_channels, files_of, read_bag
 from fewlabel.readers.bags.bag_search import find_bags, unused
-from fewlabel.readers.bags.found_bags import FoundBags, refuse
+from fewlabel.readers.bags.found_bags import FoundBags, odd_shapes, refuse
 
 IN_MEMORY_BYTES = 128 * 2**20  # a larger cohort stays on disk
 
@@ -85,12 +86,10 @@ def scan_bags(
         contents.append(content_key(instances))
         n_bytes += instances.nbytes
         held = [*held, instances] if n_bytes <= IN_MEMORY_BYTES else []
-    usual = next(iter(Counter(shapes.values()).most_common(1)), ((), 0))[0]
-    advice = " (dataset.image_size scales images to one size)" * (len(usual) == 3)
-    odd = [f"{name} ({_shape_text(shape)})" for name, shape in shapes.items() if shape != usual]
-    refuse(where, problems | {f"instances of another width than {_shape_text(usual)}{advice}": odd})
+    refuse(where, problems | odd_shapes(list(shapes.items())))
+    shape = next(iter(shapes.values()), ())
     source = FileSource([path.resolve() for path in paths.values()], stamps, digests, image_size, channels)
-    lazy = Bags(source, np.arange(len(sizes)), np.array(sizes), usual, source_digest=digest(digests))
+    lazy = Bags(source, np.arange(len(sizes)), np.array(sizes), shape, source_digest=digest(digests))
     bags = Bags.from_list(held) if held else lazy
     others = unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))])
     return FoundBags(
@@ -99,7 +98,7 @@ def scan_bags(
         [""] * len(paths),
         coords=coords,
         notes=[f"Not read, of what {where} holds: {some(others)}."] if others else [],
-        reading={"image_size": image_size},
+        reading=Schema(image_size=image_size),
         content_keys=contents,
     )
 
@@ -111,7 +110,3 @@ def _stamp(bag: Path) -> str:
     except OSError as error:
         raise BadBag(f"not readable ({error.strerror})") from error
     return digest([(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
-
-
-def _shape_text(shape: tuple[int, ...]) -> str:
-    return " x ".join(map(str, shape))

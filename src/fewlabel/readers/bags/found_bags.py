@@ -1,8 +1,8 @@
 """Bags as a file gave them, before their labels are coded."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
 from fewlabel.data.classes import label_key
 from fewlabel.data.examples import Bags
+from fewlabel.data.schema import Schema
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -22,7 +23,7 @@ class FoundBags:
     groups: list[str] | None = None
     coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
-    reading: dict[str, Any] = field(default_factory=dict)
+    reading: Schema = field(default_factory=Schema)
     content_keys: list[str] | None = None  # given by lazy readers, so that no bag is read twice
 
 
@@ -30,6 +31,20 @@ def refuse(where: object, problems: dict[str, list[str]]) -> None:
     """Raise one error that names the bags with each kind of problem, if there are any."""
     if lines := [f"  {problem}: {some(names)}" for problem, names in problems.items() if names]:
         raise InputError("\n".join([f"Cannot use the bags in {where}. Mend or remove these:", *lines]))
+
+
+def odd_shapes(shapes: Sequence[tuple[str, tuple[int, ...]]]) -> dict[str, list[str]]:
+    """Return, as a problem, the named bags whose instances have another shape than most."""
+    if not shapes:
+        return {}
+    ((usual, _),) = Counter(shape for _, shape in shapes).most_common(1)
+    advice = " (dataset.image_size scales images to one size)" if len(usual) == 3 else ""
+    odd = [f"{name} ({shape_text(shape)})" for name, shape in shapes if shape != usual]
+    return {f"instances of another width than {shape_text(usual)}{advice}": odd}
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return " x ".join(map(str, shape))
 
 
 def is_finite(instances: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Bags from a long table: a row for each instance, and a column that names its bag."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,26 +17,28 @@ from fewlabel.readers.columns.subjects import find_subjects
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.numbers import read_amounts
 from fewlabel.readers.tables.raw import RawTable
-from fewlabel.readers.tables.table_files import read_raw
+from fewlabel.readers.tables.sources import read_main_table
 
 BAG_NAMES = ("bag_id", "bag", "bagid")
 COORDINATE_NAMES = (("coord_x", "x_coord"), ("coord_y", "y_coord"))
 
 
-def read_long_table(path: Path, bag: object, options: Options, labelled: bool) -> FoundBags:
+def read_long_table(
+    data: object, options: Options, labels_of: Callable[[list[str]], list[str] | None] | None
+) -> FoundBags:
     """Read the bags, whose features are the number columns that have no other role.
 
-    Unless it is `labelled`, the labels come from another table, of which the options name the columns.
+    If the labels are not in this table, `labels_of` gives them for the bags' ids.
     """
-    raw = read_raw(path, roles.expected(options.label, bag, options.group), options.sheet)
-    _refuse_other_tables(raw, bag)
-    usual = raw.cells.columns[[0, -1]] if path.suffix.lower() == ".arff" else (raw.find(BAG_NAMES), None)
-    bag = raw.column(usual[0] if bag is None else bag, "dataset.bag")
-    label = roles.label_column(raw, usual[1] if options.label is None else options.label) if labelled else None
+    names = roles.expected(options.label, options.bag, options.group)
+    raw, options = read_main_table(data, names, replace(options, transpose=False))
+    _refuse_other_tables(raw, options.bag)
+    is_arff = isinstance(data, Path) and data.suffix.lower() == ".arff"
+    usual = raw.cells.columns[[0, -1]] if is_arff else (raw.find(BAG_NAMES), None)
+    bag = raw.column(usual[0] if options.bag is None else options.bag, "dataset.bag")
+    label = roles.label_column(raw, usual[1] if options.label is None else options.label) if labels_of is None else None
     rows = bag_rows(raw, bag)
     labels = one_each(raw.source, rows, "labels", roles.read_labels(raw, label, options)) if label else [""] * len(rows)
-    if not labelled and options.group != "none":
-        options = replace(options, group=None)
 
     others = [column for column in raw.cells if column not in (bag, label, *coordinate_columns(raw))]
     features = read_features(replace(raw, nominal=set()), others, options)
@@ -47,13 +50,14 @@ def read_long_table(path: Path, bag: object, options: Options, labelled: bool) -
     means = features.frame().groupby(bag_of_row).mean() if features.values else None
     by_bag = raw.take(first_rows)
     subjects = find_subjects(by_bag, options, of_bags, labels, means, [bag])
-    raw.derived = {name: stems[bag_of_row] for name, stems in by_bag.derived.items()}
+    raw.derived = {name: stems[bag_of_row] for name, stems in by_bag.derived.items()} | raw.derived
     features.leave_out_subjects(raw, subjects, options)
     frame = features.finished(raw)
-    check_for_giveaways(raw, frame.filter(of_bags).take(first_rows), np.array(labels), options)
+    known = np.array(labels if labels_of is None else labels_of(list(rows)))
+    check_for_giveaways(raw, frame.filter(of_bags).take(first_rows), known, options)
 
     groups = one_each(raw.source, rows, "groups", list(raw.text(subjects.column))) if subjects.column else None
-    reading = features.reading(raw, label, options) | {"bag": bag}
+    reading = replace(features.schema(raw, label, options), bag=bag if bag in raw.cells else None)
     return replace(pack(raw, rows, frame), labels=labels, groups=groups, reading=reading)
 
 
@@ -82,8 +86,9 @@ def coordinate_columns(raw: RawTable) -> list[str]:
 
 def _is_one_a_bag(cells: pd.Series, first_of_its_bag: np.ndarray) -> bool:
     """Tell whether each row repeats the cell of its bag's first row, or leaves it empty."""
-    values = cells.array
-    return bool(((values == values[first_of_its_bag]) | (values == "") | pd.isna(values)).all())
+    codes = pd.factorize(cells)[0]
+    is_empty = (codes < 0) | cells.isin([""]).to_numpy(dtype=bool)
+    return bool(((codes == codes[first_of_its_bag]) | is_empty).all())
 
 
 def _refuse_other_tables(raw: RawTable, bag: object) -> None:

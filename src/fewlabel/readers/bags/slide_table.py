@@ -14,16 +14,20 @@ from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.columns import roles
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.raw import TEXT, RawTable
+from fewlabel.readers.tables.sources import TableSource, read_side_table
 from fewlabel.readers.tables.table_files import read_raw
 
 _NEIGHBOURS = ("*.csv", "*.tsv", "*.xlsx")
 _MAX_NEIGHBOURS, _MAX_NEIGHBOUR_BYTES = 20, 2**22
 
 
-def match_tables(paths: Sequence[Path], ids: Sequence[str], options: Options) -> tuple[Matched, list[str]]:
+def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Options) -> tuple[Matched, list[str]]:
     """Return the bags' labels and groups from one table or two, with the notes on how they were read."""
     names = roles.expected(options.label, options.id, options.group)
-    raws = [read_raw(path, names, options.sheet) for path in paths]
+    raws = [
+        read_side_table(table, names, what, options.sheet)
+        for table, what in zip(tables, ("labels", "slides"), strict=False)
+    ]
     if len(raws) == 2:
         patients, slides = sorted(raws, key=lambda raw: not _has_labels(raw, options))
         raw, patient_at = _joined(patients, slides)
@@ -36,7 +40,7 @@ def match_tables(paths: Sequence[Path], ids: Sequence[str], options: Options) ->
         lacks_labels = not _has_labels(raw, options)
         if not lacks_labels and not isinstance(error, NoIdColumn):
             raise
-        if answers := dict(_partners(paths[0], raw, ids, options)):
+        if isinstance(tables[0], Path) and (answers := dict(_partners(tables[0], raw, ids, options))):
             raise Question(f"{error} A table beside it has what it lacks.", answers) from error
         raise InputError(
             f"{error} If there is a table of patients and one of their slides, give the first as dataset.labels and "

@@ -5,15 +5,14 @@ No label is looked at. Where the cells leave the reading open, the user is asked
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from fewlabel.core.checks import check_choice, some
 from fewlabel.core.errors import InputError, Question
-from fewlabel.data.schema import Column
+from fewlabel.data.schema import Column, Schema
 from fewlabel.data.spelling import GAPS, case_matters, exact_key, label_key
 from fewlabel.readers.columns import non_features
 from fewlabel.readers.columns.column_names import names_a_numbering
@@ -71,11 +70,13 @@ class Features:
             raise InputError(" ".join([f"No column of {raw.source} is left to learn from.", *raw.notes]))
         return self.frame()
 
-    def reading(self, raw: RawTable, label: str | None, options: Options) -> dict[str, Any]:
-        """Return the fields of the Schema that say how the file was read."""
-        positions = {} if raw.has_header else {"width": raw.cells.shape[1], "label_position": label and int(label)}
-        missing = list(map(str, options.missing or []))
-        return {"columns": self.columns, "missing": missing, "transposed": raw.transposed, **positions}
+    def schema(self, raw: RawTable, label: str | None, options: Options) -> Schema:
+        """Return how the table was read. `label` is its column of labels, if it has one."""
+        schema = Schema(columns=self.columns, missing=list(map(str, options.missing or [])), transposed=raw.transposed)
+        if raw.has_header:
+            return schema
+        label_position = int(label) if label is not None and label in raw.cells else None
+        return replace(schema, width=raw.cells.shape[1], label_position=label_position)
 
 
 def read_features(raw: RawTable, names: Sequence[str], options: Options) -> Features:

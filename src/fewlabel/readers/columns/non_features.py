@@ -20,6 +20,8 @@ RECENT_DAYS = (36_526, 51_136)  # 2000 to 2040, as spreadsheets number days
 
 def why_not(raw: RawTable, name: str, amounts: Amounts, options: Options, categorical: bool) -> str | None:
     """Return why a column is no feature, or None if it is one."""
+    if name in raw.index_columns:
+        return ID
     values = amounts.preferring(".")
     values = values[~np.isnan(values)]
     whole = bool(np.isfinite(values).all()) and not (values % 1).any()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, Question, as_typed
@@ -24,7 +25,8 @@ _MAYBE_A_CLASS = (NUMBER_GAPS - _NEVER_A_CLASS - {"none"}) | {"unlabelled", "unl
 
 def expected(label: object, *others: object) -> list[str]:
     """Return the column names that the settings lead one to expect in the header."""
-    return [str(name) for name in (*(LABEL_NAMES if label is None else [label]), *others) if name is not None]
+    settings = [*(LABEL_NAMES if label is None else [label]), *others]
+    return [str(name) for name in settings if name is not None and not is_list_like(name)]
 
 
 def label_column(raw: RawTable, label: object) -> str:

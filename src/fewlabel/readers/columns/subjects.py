@@ -54,8 +54,7 @@ def find_subjects(
     ]
     if options.group is not None:
         unset = options.group == "none" and not raw.find(["none"])
-        named = str(options.group) if options.group in raw.derived else None
-        return Subjects(None if unset else named or raw.column(options.group, "dataset.group"), id_columns)
+        return Subjects(None if unset else raw.column(options.group, "dataset.group"), id_columns)
     if not found:
         y = pd.factorize(np.array([label or None for label in labels]))[0]
         if copies is not None:  # they are kept together anyway, and would make every column look like an id
@@ -87,7 +86,7 @@ def group_names(written: Sequence[str], ids: Sequence[str]) -> np.ndarray:
 def _candidates(
     raw: RawTable, options: Options, names: Sequence[str], features: pd.DataFrame | None, ids: Collection[str]
 ) -> list[Candidate]:
-    certain = {name for name in ids if raw.cells[name].dtype != TEXT or raw.cells[name].str.fullmatch(r"\d*").all()}
+    certain = {name for name in ids if raw.series(name).dtype != TEXT or raw.series(name).str.fullmatch(r"\d*").all()}
     declared = [*(options.keep or []), *(options.numeric or []), *(options.categorical or [])]
     settled, at_edge = set(raw.columns(declared, "dataset.keep")), {*names[:EDGE], *names[-EDGE:]}
     resemblance = None if features is None else Resemblance(features)
@@ -99,7 +98,8 @@ def _candidates(
             if cells.dtype.kind != "f" or not (cells % 1 > 0).any() or 2 * cells[:2000].nunique() <= len(cells[:2000]):
                 candidates.append(Candidate(name, cells, is_id, resemblance))
     for name in ids:
-        if raw.cells[name].dtype == TEXT and (stems := _stems(raw.cells[name])).nunique() < raw.cells[name].nunique():
+        cells = raw.series(name)
+        if cells.dtype == TEXT and (stems := _stems(cells)).nunique() < cells.nunique():
             raw.derived[name + STEM] = stems.to_numpy(dtype=object)
             candidates.append(Candidate(name + STEM, stems, False, resemblance))
     return [candidate for candidate in candidates if candidate.n_groups]

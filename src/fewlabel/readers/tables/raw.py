@@ -34,8 +34,9 @@ class RawTable:
     notes: list[str] = field(default_factory=list)
     top: int | None = None  # the file's last row above the data, where empty rows count as rows
     empty_rows: list[int] = field(default_factory=list)  # between the others, and written with their separators
-    derived: dict[str, np.ndarray] = field(default_factory=dict)  # text made from a column, which `text` also gives
+    derived: dict[str, np.ndarray] = field(default_factory=dict)  # text that is beside the columns, given or made
     transposed: bool = False  # the file has a column for each case, and `cells` has a row
+    index_columns: set[str] = field(default_factory=set)  # those that were a DataFrame's index
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str) -> "RawTable":
@@ -55,12 +56,17 @@ class RawTable:
         keyed = (name if name in self.cells.columns else self._by_key.get(name_key(name)) for name in names)
         return next((column for column in keyed if column is not None), None)
 
+    def has(self, name: object) -> bool:
+        return name is not None and (name in self.derived or self.find([str(name)]) is not None)
+
     @cached_property
     def _by_key(self) -> dict[str, str]:
         return {name_key(column): column for column in self.cells.columns}
 
     def column(self, name: object, setting: str) -> str:
         """Return the column with this name or, failing that, at this position, counted from 0 or back from -1."""
+        if name in self.derived:
+            return str(name)
         if found := name is not None and self.find([str(name)]):
             return found
         columns = list(self.cells.columns)
@@ -78,7 +84,10 @@ class RawTable:
 
     def take(self, positions: np.ndarray) -> "RawTable":
         """Return some of the rows. Notes on them are notes on this table."""
-        return self if len(positions) == len(self.cells) else replace(self, cells=self.cells.iloc[positions])
+        if len(positions) == len(self.cells):
+            return self
+        derived = {name: text[positions] for name, text in self.derived.items()}
+        return replace(self, cells=self.cells.iloc[positions], derived=derived)
 
     def with_empty_rows(self) -> "RawTable":
         if not self.empty_rows:
@@ -95,6 +104,9 @@ class RawTable:
             return self.derived[column]
         cells = self.cells[column]
         return (cells if cells.dtype == TEXT else cells.astype(object).map(cell_text)).to_numpy(dtype=object)
+
+    def series(self, column: str) -> pd.Series:
+        return pd.Series(self.derived[column], dtype=TEXT) if column in self.derived else self.cells[column]
 
     def place(self, column: str, position: int) -> str:
         number = self.cells.index[position]
