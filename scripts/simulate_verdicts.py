@@ -16,8 +16,9 @@ from sklearn.linear_model import LogisticRegression
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
-from fewlabel.stats.comparison import LEVEL, Paired
+from fewlabel.stats.comparison import Paired
 from fewlabel.stats.metrics import prediction_scores
+from fewlabel.stats.noise import LEVEL
 from fewlabel.stats.records import FoldRecord
 from fewlabel.study.splits import Protocol, make_split
 
@@ -46,6 +47,21 @@ SCENARIOS = [
 ]
 
 
+def fitted_logistic(X, y, split):
+    """Fit the split's labelled rows, and return the function that gives the probabilities of other rows."""
+    train = split.train[split.y_train != -1]
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        model = LogisticRegression(solver="liblinear", class_weight="balanced").fit(X[train], y[train])
+    return lambda rows: expit(np.outer(rows @ model.coef_[0] + model.intercept_, [-1, 1]))
+
+
+def fold_record(dataset, split, repeat, fold, probabilities):
+    ids, truth = dataset.ids[split.test], dataset.y[split.test]
+    groups = ids if dataset.groups is None else dataset.groups[split.test]
+    n_labelled, scores = np.count_nonzero(split.y_train != -1), prediction_scores(truth, probabilities)
+    return FoldRecord(repeat, fold, n_labelled, 0, ids, groups, truth, probabilities, scores, 0)
+
+
 def study(scenario, seed):
     y = (np.arange(scenario.n) < scenario.prevalence * scenario.n).astype(int)
     shift = np.repeat([scenario.signal + scenario.planted, scenario.signal], WIDTH) / np.sqrt(WIDTH)
@@ -54,13 +70,9 @@ def study(scenario, seed):
     sides = [], []
     for repeat, fold in np.ndindex(5, 10):
         split = make_split(dataset, Protocol(seed=seed, labels=scenario.budget), repeat, fold)
-        train, ids, truth = split.train[split.y_train != -1], dataset.ids[split.test], y[split.test]
         for records, half in zip(sides, np.hsplit(X, 2), strict=True):
-            with config_context(assume_finite=True, skip_parameter_validation=True):
-                model = LogisticRegression(solver="liblinear", class_weight="balanced").fit(half[train], y[train])
-            p = expit(half[split.test] @ model.coef_[0] + model.intercept_)
-            P = np.column_stack([1 - p, p])
-            records.append(FoldRecord(repeat, fold, len(train), 0, ids, ids, truth, P, prediction_scores(truth, P), 0))
+            probabilities = fitted_logistic(half, y, split)(half[split.test])
+            records.append(fold_record(dataset, split, repeat, fold, probabilities))
     paired = Paired(*sides, folds=10)
     return [(one.gain, one.p_value < LEVEL) for one in map(paired.compare, METRICS)]
 

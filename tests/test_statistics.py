@@ -28,22 +28,30 @@ def paired(dataset, folds=5, repeats=2, labels=12):
 def test_variance_is_nadeau_and_bengios_and_both_tests_must_agree(n_classes):
     pair = paired(blobs(120, n_classes, gap=1))
     for metric in COMPARED_METRICS:
-        gains = np.array([a.scores[metric] - b.scores[metric] for a, b in zip(pair.first, pair.second, strict=True)])
+        gains = np.array(
+            [a.scores[metric] - b.scores[metric] for a, b in zip(pair.first.records, pair.second.records, strict=True)]
+        )
         error, comparison = gains.std(ddof=1) * (1 / 10 + 1 / 4) ** 0.5, pair.compare(metric)
         assert comparison.gain == pytest.approx(gains.mean())
         assert comparison.errors[0] == pytest.approx((error, 9))
         assert comparison.p_value >= 2 * stats.t.sf(abs(gains.mean()) / error, 9) - 1e-12
         assert (comparison.p_value < 0.05) == (abs(comparison.gain) > comparison.margin)
-        assert pair._over_examples(metric)[0] == pytest.approx(gains.mean())  # the same gain by the other route
+        assert pair.gain_over_subjects(metric)[0] == pytest.approx(gains.mean())  # the same gain by the other route
 
 
 def test_error_over_examples_is_that_of_a_paired_t_test_and_ignores_repeats():
     pair = paired(blobs(120, gap=1), repeats=1)
-    hits = (pair.P.argmax(axis=1) == pair.y).astype(float) - (pair.Q.argmax(axis=1) == pair.y)
-    weaker = min(np.mean([record.scores["auc"] for record in side]) for side in (pair.first, pair.second))
+    hits = (pair.first.probabilities.argmax(axis=1) == pair.first.y).astype(float) - (
+        pair.second.probabilities.argmax(axis=1) == pair.first.y
+    )
+    weaker = min(
+        np.mean([record.scores["auc"] for record in side]) for side in (pair.first.records, pair.second.records)
+    )
     expected = stats.sem(hits) * (1 + 4 * (1 - weaker) * 12 / 96) ** 0.5, 119
     assert pair.compare("accuracy").errors[1] == pytest.approx(expected)
-    again = ([*side, *(replace(record, repeat=1) for record in side)] for side in (pair.first, pair.second))
+    again = (
+        [*side, *(replace(record, repeat=1) for record in side)] for side in (pair.first.records, pair.second.records)
+    )
     assert Paired(*again, 5).compare("accuracy").errors[1] == pytest.approx(expected)
 
 
@@ -52,7 +60,10 @@ def test_folds_of_one_class_are_pooled():
     pair = paired(replace(dataset, y=dataset.y * (np.arange(60) < 12)), folds=10, repeats=1, labels=20)
     comparison = pair.compare("auc")
     assert comparison.pooled
-    assert comparison.gain == pytest.approx(roc_auc_score(pair.y, pair.P[:, 1]) - roc_auc_score(pair.y, pair.Q[:, 1]))
+    assert comparison.gain == pytest.approx(
+        roc_auc_score(pair.first.y, pair.first.probabilities[:, 1])
+        - roc_auc_score(pair.first.y, pair.second.probabilities[:, 1])
+    )
 
 
 def test_a_real_gain_and_a_real_loss_are_found_with_holms_correction():

@@ -18,6 +18,7 @@ from fewlabel.report.study import Study, grouped
 from fewlabel.report.style import Picture, styled
 from fewlabel.report.tables import score_tables, time_table, verdict_frame, verdict_table
 from fewlabel.stats.records import CellResult
+from fewlabel.stats.summary import summary_frame
 from fewlabel.stats.verdicts import Verdict, Verdicts
 from fewlabel.study.store import Store
 
@@ -58,6 +59,7 @@ def build_report(
     scores = score_tables(study)
     with store.lock("report"):
         files = {"verdicts.csv": csv_bytes(verdict_frame(verdicts.given))}
+        files["summary.csv"] = csv_bytes(summary_frame(study.complete))
         if pairs:
             files["comparisons.csv"] = csv_bytes(verdict_frame(pairs).rename(columns={"twin": "against"}))
         for table in (*scores, *tables.values()):

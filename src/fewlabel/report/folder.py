@@ -8,7 +8,7 @@ from fewlabel.report.names import METRIC_NAMES
 
 # The names that are known before a report is made. Any other is known from the ledger, once it has been written.
 _NAMES = re.compile(
-    r"index\.html|(verdicts|comparisons)\.csv"
+    r"index\.html|(summary|verdicts|comparisons)\.csv"
     rf"|tables/(verdicts|verdicts_other_metrics|comparisons|time_per_point|{'|'.join(METRIC_NAMES)})\.(csv|md|tex)"
     r"|figures/(gains|roc|coverage|learning_curves|(ranks|attention|reconstructions|plane|persistence)_\d+)\.(png|pdf)"
 )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fewlabel.stats.comparison import LEVEL
+from fewlabel.stats.noise import LEVEL
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from fewlabel.stats.comparison import COMPARED_METRICS, LEVEL, Comparison, Paired
+from fewlabel.stats.comparison import COMPARED_METRICS, Comparison, Paired
 from fewlabel.stats.metrics import headline_metric
+from fewlabel.stats.noise import LEVEL
 from fewlabel.stats.records import Cell, CellResult
 
 
