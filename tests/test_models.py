@@ -1,26 +1,14 @@
 import json
-import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import skops.io
-from helpers import METHODS, OWN_SLIDES, cases, cli, own_table, run, succeed, write_slides
+from helpers import OWN_SLIDES, cases, cli, own_table, run, succeed, write_slides
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fewlabel
-from fewlabel.cli import fit
-from fewlabel.core.conf import builtin_options
 from fewlabel.core.errors import InputError
-
-DISTINCT = [name for name in METHODS if not name.endswith(("_t0.2", "_t0.4", "_t0.6"))]
-ON_TABLES = [
-    *(f"method={name}" for name in DISTINCT),
-    *(f"method=poisson classifier={name}" for name in builtin_options("classifier")),
-    "method=supervised classifier.C=[0.1,10]",
-]
-ON_BAGS = ["method=auto", "method=ssmilvae", "method=consistency_mil prelabel=poisson", "method=poisson embedding=vae"]
 
 
 @pytest.fixture
@@ -31,22 +19,6 @@ def fitted():
 
 def read(path):
     return pd.read_csv(path, dtype={"id": str})
-
-
-@pytest.mark.parametrize(
-    ("data", "setting"), [*(("cases.csv", s) for s in ON_TABLES), *(("slides", s) for s in ON_BAGS)]
-)
-def test_probabilities_survive_saving(data, setting, monkeypatch):
-    cases().to_csv("cases.csv", index=False)
-    write_slides(n=12)
-    kept, save = [], fit.save_model
-    monkeypatch.setattr(fit, "save_model", lambda model, *rest: kept.append(model) or save(model, *rest))
-    succeed(
-        "fit", *(OWN_SLIDES if data == "slides" else own_table()), *setting.split(), "trainer.max_epochs=2", "out=m"
-    )
-    succeed("predict", "m/model", data)
-    assert_allclose(read("predictions.csv").iloc[:, 2:], kept[0].predict_proba(data), rtol=1e-12)
-    assert {path.suffix for path in Path("m/model").iterdir()} <= {".json", ".skops", ".safetensors"}
 
 
 def test_labels_file(fitted):
@@ -108,10 +80,7 @@ def test_a_model_trained_for_a_gpu_predicts_where_there_is_none():
     assert_array_equal(model.predict_proba("slides"), expected)
 
 
-def test_a_model_that_holds_anything_else_is_refused(fitted):
-    skops.io.dump({"run": os.getcwd}, "mine/model/estimator.skops")
-    with pytest.raises(InputError, match="not fewlabel's"):
-        fewlabel.load_model("mine/model")
+def test_a_newer_format_is_refused(fitted):
     Path("mine/model/model.json").write_text(json.dumps({"format": 99}))
     assert "newer fewlabel" in cli("predict", "mine/model", "cases.csv").err
 

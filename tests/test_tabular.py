@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from fewlabel.methods.sharing import sharing_fits
 from helpers import blobs, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
@@ -12,6 +11,8 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
+from fewlabel.methods.context import FitContext, SharedFits
+from fewlabel.methods.part import copy_for
 from fewlabel.mil.auto import AutoBags
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.committee import Committee
@@ -78,11 +79,9 @@ def test_svm_gives_probabilities_from_two_labels_a_class(n_classes):
 
 def test_identical_pseudo_labels_share_the_classifiers_fit():
     X, y, _ = few_labels()
-    with sharing_fits():
-        plain, low, high = (
-            PseudoLabelClassifier(TopologicalLabeler(threshold=t), LogisticRegression()).fit(X, y).classifier_
-            for t in (None, 0.4, 0.8)
-        )
+    context = FitContext(shared=SharedFits())
+    learners = [PseudoLabelClassifier(TopologicalLabeler(threshold=t), LogisticRegression()) for t in (None, 0.4, 0.8)]
+    plain, low, high = (copy_for(learner, context).fit(X, y).classifier_ for learner in learners)
     assert plain is low
     assert plain is not high
 

@@ -16,7 +16,14 @@ from fewlabel.methods.rows import RowEncoder, bags_of_one
 class BagLearning(Method):
     """Fit `learner`, after `prelabeler`, if given, has labelled the unlabelled bags as rows in `embedding`.
 
-    An embedding that can `encode_instances` is also the learner's frozen encoder.
+    Parameters
+    ----------
+    learner : estimator
+        Has `fit(bags, y)` and `infer(bags)`. It is fitted as `learner_`.
+    embedding : estimator, optional
+        One that can `encode_instances` is also the learner's frozen encoder, and is kept as `embedding_`.
+    prelabeler : estimator, optional
+        A labeller of rows.
     """
 
     def __init__(
@@ -33,7 +40,9 @@ class BagLearning(Method):
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         self.table_encoder_ = TableEncoder().fit(examples) if isinstance(examples, Table) else None
-        self.embedding_ = self.copy_of(self.embedding) if hasattr(self.embedding, "encode_instances") else None
+        self.embedding_ = None
+        if self.embedding is not None and hasattr(self.embedding, "encode_instances"):
+            self.embedding_ = self.copy_of(self.embedding).fit(self._bags(examples))
         pool = y == UNLABELED
         self.learner_ = self.copy_of(self.learner)
         if self.prelabeler is not None and pool.any():

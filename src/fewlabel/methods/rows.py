@@ -4,11 +4,10 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import StandardScaler
 
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.methods.base import Method, Prediction
-from fewlabel.methods.encoding import InstanceCleaner, TableEncoder
+from fewlabel.methods.encoding import InstanceCleaner, Standardiser, TableEncoder
 from fewlabel.methods.part import Part
 
 
@@ -17,16 +16,15 @@ def bags_of_one(X: np.ndarray) -> Bags:
 
 
 class MeanEmbedding(TransformerMixin, Part):
-    """A bag's row is the mean of its instances."""
-
-    cleaner_: InstanceCleaner | None = None  # images need none, and a format 1 model has none
+    """A bag's row is the mean of its instances, whose wild values `cleaner_` replaces. Images need none."""
 
     def fit(self, bags: Bags, y: None = None) -> Self:
         self.cleaner_ = None if bags.are_images else InstanceCleaner().fit(bags)
         return self
 
     def transform(self, bags: Bags) -> np.ndarray:
-        cleaned = bags if self.cleaner_ is None else map(self.cleaner_.transform, bags)
+        cleaner = getattr(self, "cleaner_", None)  # unfitted, it takes plain means
+        cleaned = bags if cleaner is None else map(cleaner.transform, bags)
         return np.stack([bag.mean(axis=0, dtype=np.float64).ravel() for bag in cleaned])
 
 
@@ -45,7 +43,7 @@ class RowEncoder(TransformerMixin, Part):
                 return X
             examples = bags_of_one(X)
         self.embedding_ = MeanEmbedding() if self.embedding is None else self.copy_of(self.embedding)
-        self.scaler_ = StandardScaler()
+        self.scaler_ = Standardiser()
         return self.scaler_.fit_transform(self.embedding_.fit(examples).transform(examples))
 
     def transform(self, examples: Examples) -> np.ndarray:
@@ -60,7 +58,15 @@ class RowEncoder(TransformerMixin, Part):
 
 
 class RowLearning(Method):
-    """Fit a semi-supervised scikit-learn classifier, which takes UNLABELED in `y` and predicts by itself."""
+    """Fit a semi-supervised scikit-learn classifier, which takes UNLABELED in `y` and predicts by itself.
+
+    Parameters
+    ----------
+    learner : estimator
+        Fitted on standardised rows, as `learner_`.
+    embedding : estimator, optional
+        Turns a bag into a row, by default its mean. It is fitted inside `encoder_`.
+    """
 
     def __init__(self, learner: BaseEstimator, embedding: BaseEstimator | None = None) -> None:
         self.learner = learner

@@ -1,30 +1,75 @@
 """A trained method with what it takes to apply it to new cases."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Outputs
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method, Prediction
+from fewlabel.methods.catalogue import name_of
+from fewlabel.methods.part import parts_in
 from fewlabel.readers.new_cases import Cases, read_cases
 from fewlabel.study.fold import check_prediction
 
 
 @dataclass(frozen=True)
 class Model:
-    """`data` is a path, a DataFrame (matched by column name), an array of rows, or a list of bags as arrays.
+    """What `fewlabel.fit` and `fewlabel.load_model` return.
 
-    `reading` takes `accept`, `decimal` and `sheet`, as `fewlabel predict` does. What it would print about values
-    unlike the training data is a warning here.
+    Its methods take `data` as a path, a DataFrame (matched by column name), an array of rows, or a list of bags as
+    arrays. `reading` takes `accept`, `decimal` and `sheet`, as `fewlabel predict` does. What that would print about
+    values unlike the training data is a warning here.
+
+    Attributes
+    ----------
+    method : Method
+        The fitted method. Its `notes_` say what it chose.
+    classes : list of str
+        Of two classes the positive one is second.
+    schema : Schema
+        How the training data were read, and what they held.
+    settings : dict
+        What it was fitted with, for the record.
+    labels : DataFrame or None
+        The given and inferred label of each training case, as in labels.csv. It is not saved with the model.
     """
 
     method: Method
-    classes: list[str]  # of two classes the positive one is second
-    schema: Schema
-    settings: dict[str, Any]
+    classes: list[str]
+    schema: Schema = field(repr=False)
+    settings: dict[str, Any] = field(repr=False)
+    labels: pd.DataFrame | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for whoever uses the model, on what it needs beyond its own folder."""
+        parts = parts_in(getattr(self.method, "chosen_", self.method))
+        encoders = {part.get_params()["model"] for part in parts if name_of(type(part)) == "pretrained_embedding"}
+        return [
+            f"This model uses the pretrained encoder {name}, whose weights it does not hold: predicting needs them too."
+            for name in sorted(encoders)
+        ]
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
+        """Write the model, and return the folder that `load_model` takes. Only `overwrite` replaces another model."""
+        from fewlabel.models.storage import model_files, model_folder, save_model  # which imports this module
+
+        place = model_folder(folder)
+        outputs, files = Outputs(place, elsewhere="folder"), model_files(place)
+        outputs.check(files)
+        if files[0].path.exists() and not overwrite:
+            raise InputError(f"{place} holds a model. Choose another folder, or replace it with overwrite=True.")
+        place = save_model(self, place, outputs)
+        for note in outputs.notes:
+            warnings.warn(note, stacklevel=2)
+        return place
 
     def predict(self, data: Any, **reading: Any) -> pd.DataFrame:
         """Return id, prediction and p_<class> for each case, in the order of the input."""

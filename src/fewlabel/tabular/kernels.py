@@ -4,30 +4,24 @@ Each view is fitted on rows whose first `n_labelled` are the labelled ones, and 
 of shape (rows, n_labelled).
 """
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.spatial.distance import cdist
-from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
 
-from fewlabel.tabular.graph import edge_weights, neighbour_graph
-
-SHARPNESS = (0.25, 1.0, 4.0)  # of a Gaussian kernel, relative to the labelled rows' mean squared distance
-COMPONENTS = (1, 2, 4, 8, 16, 32)
-NEIGHBOURS = (5, 15)
-DAMPING = (0.01, 0.1)  # the smaller, the farther a label carries along the graph
+from fewlabel.methods.part import Part
+from fewlabel.tabular.graph import DECAY, edge_weights, neighbour_graph
 
 
-def gaussians(X: np.ndarray, labelled: np.ndarray) -> list[np.ndarray]:
-    squared = cdist(X, labelled, "sqeuclidean") / (2 * labelled.var(axis=0).sum() or 1)
-    return [np.exp(-sharpness * squared) for sharpness in SHARPNESS]
-
-
-class PlainView(BaseEstimator):
+@dataclass(eq=False, repr=False)
+class PlainView(Part):
     """Linear and Gaussian kernels on the features."""
+
+    sharpness: tuple[float, ...] = (0.25, 1.0, 4.0)  # of a Gaussian, relative to the labelled rows' squared distances
 
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
         self.labelled_ = X[:n_labelled].copy()
@@ -38,36 +32,49 @@ class PlainView(BaseEstimator):
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
         centre = self.labelled_.mean(axis=0)
-        return [(X - centre) @ (self.labelled_ - centre).T, *gaussians(X, self.labelled_)]
+        return [(X - centre) @ (self.labelled_ - centre).T, *self._gaussians(X, self.labelled_)]
+
+    def _gaussians(self, X: np.ndarray, labelled: np.ndarray) -> list[np.ndarray]:
+        squared = cdist(X, labelled, "sqeuclidean") / (2 * labelled.var(axis=0).sum() or 1)
+        return [np.exp(-sharpness * squared) for sharpness in self.sharpness]
 
 
+@dataclass(eq=False, repr=False)
 class ComponentView(PlainView):
     """Gaussian kernels on the leading principal components of all the rows."""
 
+    components: tuple[int, ...] = (1, 2, 4, 8, 16, 32)  # how many of them each kernel sees, ascending
+
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
-        self.axes_ = randomized_svd(X - X.mean(axis=0), min(COMPONENTS[-1], *X.shape), n_iter=10, random_state=0)[2].T
+        n_axes = min(self.components[-1], *X.shape)
+        self.axes_ = randomized_svd(X - X.mean(axis=0), n_axes, n_iter=10, random_state=0)[2].T
         return super().fit(X, n_labelled)
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
         rows, labelled = X @ self.axes_, self.labelled_ @ self.axes_
-        sizes = [size for size in COMPONENTS if size < max(X.shape[1], 2)]
-        return [kernel for size in sizes for kernel in gaussians(rows[:, :size], labelled[:, :size])]
+        sizes = [size for size in self.components if size < max(X.shape[1], 2)]
+        return [kernel for size in sizes for kernel in self._gaussians(rows[:, :size], labelled[:, :size])]
 
 
-class GraphView(BaseEstimator):
+@dataclass(eq=False, repr=False)
+class GraphView(Part):
     """D^−½ (L + εI)^−p D^−½ for p = 1 and 2, where L is the normalised Laplacian of a neighbour graph of all the rows.
 
     A new row takes the weighted mean of its neighbours' values.
     """
 
+    neighbours: tuple[int, ...] = (5, 15)  # of each graph, ascending
+    damping: tuple[float, ...] = (0.01, 0.1)  # ε: the smaller, the farther a label carries along the graph
+    decay: float = DECAY  # of an edge's weight with its length
+
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
         self.nodes_, self.n_labelled_ = X, n_labelled
         self.columns_: list[list[np.ndarray]] = []
-        for k in NEIGHBOURS:
-            W = neighbour_graph(X, k)
+        for k in self.neighbours:
+            W = neighbour_graph(X, k, self.decay)
             scale = W.sum(axis=1)[:, None] ** -0.5
             self.columns_.append([])
-            for damping in DAMPING:
+            for damping in self.damping:
                 A = (1 + damping) * sparse.eye_array(len(X)) - W.multiply(scale).multiply(scale.T)
                 factor = linalg.cho_factor(A.toarray(order="F"), overwrite_a=True, check_finite=False)
                 columns = np.eye(len(X), n_labelled) * scale
@@ -80,11 +87,11 @@ class GraphView(BaseEstimator):
         return [columns[: self.n_labelled_] for same_graph in self.columns_ for columns in same_graph]
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
-        index = NearestNeighbors(n_neighbors=min(NEIGHBOURS[-1], len(self.nodes_))).fit(self.nodes_)
+        index = NearestNeighbors(n_neighbors=min(self.neighbours[-1], len(self.nodes_))).fit(self.nodes_)
         distances, nearest = index.kneighbors(X)
         found = []
-        for k, same_graph in zip(NEIGHBOURS, self.columns_, strict=True):
-            weights = edge_weights(distances[:, :k])
+        for k, same_graph in zip(self.neighbours, self.columns_, strict=True):
+            weights = edge_weights(distances[:, :k], self.decay)
             weights /= weights.sum(axis=1, keepdims=True)
             starts = np.arange(len(X) + 1) * weights.shape[1]
             mean = sparse.csr_array((weights.ravel(), nearest[:, :k].ravel(), starts), shape=(len(X), len(self.nodes_)))

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from importlib.util import find_spec
+from typing import Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -25,6 +26,10 @@ class ShapeLabeler(Labeler):
 
     engine: str
     n_jobs: int | None
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.tie_, self.unchanged_ = TIE, UNCHANGED
+        return super().fit(X, y)
 
     def class_distances(self, X: ArrayLike) -> np.ndarray:
         """Return how much adding each row changes each class, as (rows, classes) in the order of `classes_`."""
@@ -56,7 +61,7 @@ class ShapeLabeler(Labeler):
     def _decide(self, distances: np.ndarray) -> np.ndarray:
         least, second = np.sort(distances, axis=1)[:, :2].T
         extent = np.linalg.norm(np.ptp(np.vstack(self.class_points_), axis=0))
-        accepted = (second - least > TIE * extent) & self._accepts(least, second)
+        accepted = (second - least > self.tie_ * extent) & self._accepts(least, second)
         return np.where(accepted, distances.argmin(axis=1), UNLABELED)
 
     @abstractmethod
@@ -149,4 +154,4 @@ class ConnectivityLabeler(ShapeLabeler):
         return Reference(self.engine, "radius").changes(points, X, n_jobs)
 
     def _accepts(self, least: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return (self.rule == "least") | ((least <= UNCHANGED) & (second > UNCHANGED))
+        return (self.rule == "least") | ((least <= self.unchanged_) & (second > self.unchanged_))

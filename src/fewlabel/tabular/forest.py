@@ -1,0 +1,60 @@
+"""A fitted forest as plain arrays."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+
+from fewlabel.methods.part import Part
+
+
+@dataclass(eq=False, repr=False)
+class FrozenForest(Part):
+    """What an `ExtraTreesClassifier` or a `RandomForestClassifier` predicts with: the nodes of all trees in a row."""
+
+    roots: np.ndarray  # (n_trees,)
+    children: np.ndarray  # (n_nodes, 2): left and right, which come after their parent. Those of a leaf do not.
+    features: np.ndarray  # (n_nodes,): the column that a node tests, or a leaf's row in `shares`
+    thresholds: np.ndarray  # (n_nodes,): the greatest value that goes left
+    shares: np.ndarray  # (n_leaves, n_classes)
+
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        trees = [estimator.tree_ for estimator in fitted.estimators_]
+        sizes = [len(tree.feature) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        children = np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
+        is_leaf = children[:, 0] < 0
+        features = np.concatenate([tree.feature for tree in trees])
+        return cls(
+            roots=roots,
+            children=np.where(is_leaf[:, None], -1, children + roots.repeat(sizes)[:, None]).astype(np.int32),
+            features=np.where(is_leaf, is_leaf.cumsum() - 1, features).astype(np.int32),
+            thresholds=np.concatenate([tree.threshold for tree in trees]),
+            shares=np.concatenate([tree.value[tree.children_left < 0, 0] for tree in trees]),
+        )
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        rows = np.ascontiguousarray(X, dtype=np.float32)  # the precision in which the trees were grown
+        return _mean_shares(rows, self.roots, self.children, self.features, self.thresholds, self.shares)
+
+
+@njit(cache=True, nogil=True, boundscheck=True)  # the arrays come from a file
+def _mean_shares(
+    X: np.ndarray,
+    roots: np.ndarray,
+    children: np.ndarray,
+    features: np.ndarray,
+    thresholds: np.ndarray,
+    shares: np.ndarray,
+) -> np.ndarray:
+    total = np.zeros((len(X), shares.shape[1]))
+    for root in roots:
+        for row in range(len(X)):
+            node = root
+            while children[node, 0] > node and children[node, 1] > node:
+                node = children[node, int(X[row, features[node]] > thresholds[node])]
+            for code in range(shares.shape[1]):
+                total[row, code] += shares[features[node], code]
+    return total / len(roots)

@@ -1,0 +1,279 @@
+"""What a saved model holds, what it needs to load, and what it may name."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import skops.io
+from helpers import METHODS, answers, blobs, cases, configured, read, witness_bags
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_moons
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import fewlabel
+from fewlabel.core.conf import builtin_options
+from fewlabel.core.errors import InputError
+from fewlabel.data.examples import Table
+from fewlabel.methods.rows import RowLearning
+from fewlabel.models.fitting import fit_model
+from fewlabel.models.packing import pack
+from fewlabel.models.savable import check_savable
+from fewlabel.models.trust import Trust
+from fewlabel.models.unpacking import unpack
+from fewlabel.study.splits import Protocol
+from fewlabel.tabular.auto import AutoRows
+from fewlabel.tabular.kernels import PlainView
+from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
+from fewlabel.tabular.svm import SoftmaxSVC
+
+DISTINCT = [name for name in METHODS if not name.endswith(("_t0.2", "_t0.4", "_t0.6"))]
+ON_TABLES = [
+    *(f"method={name}" for name in DISTINCT),
+    *(f"method=poisson classifier={name}" for name in builtin_options("classifier")),
+    "method=supervised classifier.C=[0.1,10]",
+]
+ON_BAGS = ["method=auto", "method=ssmilvae", "method=consistency_mil prelabel=poisson", "method=poisson embedding=vae"]
+ROWS = blobs(n_classes=3)
+X = ROWS.examples.frame.to_numpy()
+OWN_CODE = """
+from pathlib import Path
+
+from sklearn.base import BaseEstimator
+from sklearn.naive_bayes import GaussianNB
+
+Path("imported").touch()
+
+
+def halve(X, by=2):
+    return X / by
+
+
+class Keeping(BaseEstimator):
+    def __init__(self, make=None):
+        self.make = make
+
+    def fit(self, X, y):
+        self.bayes_, self.kept_ = GaussianNB().fit(X, y), self.make and self.make()
+        return self
+
+    def predict_proba(self, X):
+        return self.bayes_.predict_proba(X)
+
+
+class Forgetful(Keeping):
+    def __getstate__(self):
+        return {"make": None}
+
+
+def a_lambda():
+    return lambda: 0
+"""
+
+
+@pytest.fixture
+def own_code(monkeypatch):
+    Path("own_code.py").write_text(OWN_CODE)
+    monkeypatch.syspath_prepend(Path.cwd())
+    yield import_module("own_code")
+    sys.modules.pop("own_code", None)
+
+
+def supervised(classifier):
+    return RowLearning(PseudoLabelClassifier(None, classifier))
+
+
+def fitted(method, dataset=ROWS):
+    return fit_model(dataset, method, "used", Protocol(labels=30), {})
+
+
+def rewrite(folder, change):
+    about = json.loads((folder / "model.json").read_text())
+    change(about, about["method"]["fitted"]["learner_"])
+    (folder / "model.json").write_text(json.dumps(about))
+
+
+@pytest.mark.parametrize(("kind", "setting"), [*(("table", s) for s in ON_TABLES), *(("bags", s) for s in ON_BAGS)])
+def test_a_built_in_model_is_a_description_and_arrays_that_predict_the_same(kind, setting):
+    dataset = read(cases(), "diagnosis") if kind == "table" else witness_bags(16)
+    data = "cases.csv" if kind == "table" else list(dataset.examples)
+    model = fit_model(dataset, *configured(kind, *setting.split(), "trainer.max_epochs=2"), Protocol(labels=10), {})
+    loaded = fewlabel.load_model(model.save("m"))
+    assert_allclose(loaded.predict_proba(data), model.predict_proba(data), rtol=0, atol=1e-10)
+    assert {path.name for path in Path("m").glob("[!.]*")} == {"model.json", "weights.safetensors"}
+    text = Path("m/model.json").read_text()
+    assert not [word for word in ('"fewlabel.', '"object"', '"context"', "NaN", "Infinity") if word in text]
+    assert (len(model.labels), loaded.labels, loaded.notes) == (len(dataset.y), None, [])
+    assert_array_equal(fewlabel.load_model(loaded.save("again")).predict_proba(data), loaded.predict_proba(data))
+
+
+def test_retuned_constants_and_defaults_change_no_saved_model(monkeypatch):
+    moons, y = make_moons(300, noise=0.06, random_state=1)
+    table = Table.from_array(np.column_stack([moons, moons.sum(axis=1)]))
+    model = fitted(RowLearning(AutoRows()), replace(blobs(300), examples=table, y=y))
+    assert len(model.method.learner_.views_) == 3
+    expected, folder = model.predict_proba(table.frame), model.save("m")
+
+    def retuned(value):
+        if type(value) is tuple:
+            return tuple(map(retuned, value))
+        return 2 * value if type(value) in (int, float, np.ndarray) else value
+
+    for name, module in list(sys.modules.items()):
+        for key, value in list(vars(module).items()) if name.startswith(("fewlabel.tabular", "fewlabel.meth")) else ():
+            if key.isupper():
+                monkeypatch.setattr(module, key, retuned(value))
+            elif getattr(value, "__module__", None) == name:
+                function = vars(value).get("__init__", value)
+                if getattr(function, "__defaults__", None):
+                    monkeypatch.setattr(function, "__defaults__", retuned(function.__defaults__))
+    assert PlainView().sharpness != model.method.learner_.views_["features"].sharpness
+    assert_allclose(fewlabel.load_model(folder).predict_proba(table.frame), expected, rtol=0, atol=1e-10)
+
+
+def test_a_table_model_loads_without_skops_or_torch():
+    fitted(RowLearning(AutoRows())).save("m")
+    code = "import sys, fewlabel; fewlabel.load_model('m').predict([[0.0] * 4]); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "fewlabel.tabular.forest" in imported
+    assert not {"skops", "torch"} & set(imported)
+
+
+@pytest.mark.parametrize("change", [{"settings": {"since_removed": 1}}, {"name": "SinceRemoved"}], ids=str)
+def test_what_scikit_learn_has_since_removed_does_not_stop_a_model(change):
+    model = fitted(supervised(LogisticRegression()))
+    rewrite(model.save("m"), lambda _, learner: learner["settings"]["classifier"].update(change))
+    assert_allclose(fewlabel.load_model("m").predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("change", [{"version": 1000}, {"part": "invented_later"}], ids=str)
+def test_a_newer_part_is_refused(change):
+    rewrite(fitted(supervised(SoftmaxSVC())).save("m"), lambda _, learner: learner.update(change))
+    with pytest.raises(InputError, match="newer fewlabel"):
+        fewlabel.load_model("m")
+
+
+def test_a_damaged_forest_is_an_error():
+    folder = fitted(supervised(RandomForestClassifier(3))).save("m")
+    arrays = safetensors.numpy.load_file(folder / "weights.safetensors")
+    damaged = {key: array + 10**6 if key.endswith("roots") else array for key, array in arrays.items()}
+    safetensors.numpy.save_file(damaged, folder / "weights.safetensors")
+    with pytest.raises(IndexError):
+        fewlabel.load_model(folder).predict(X)
+
+
+def test_saving_replaces_a_model_only_when_told_to():
+    first, second = fitted(supervised(HistGradientBoostingClassifier(max_iter=2))), fitted(supervised(SoftmaxSVC()))
+    assert first.save("out/model") == Path("out/model")
+    assert Path("out/model/estimator.skops").exists()
+    for folder in ("out/model", "out"):
+        with pytest.raises(InputError, match="overwrite=True"):
+            second.save(folder)
+    assert_allclose(fewlabel.load_model(second.save("out", overwrite=True)).predict_proba(X), second.predict_proba(X))
+    assert not Path("out/model/estimator.skops").exists()
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        GaussianNB(),
+        KNeighborsClassifier(),
+        HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=2),
+        make_pipeline(FunctionTransformer(np.tanh), RandomForestClassifier(3)),
+        VotingClassifier([("svm", SoftmaxSVC()), ("bayes", GaussianNB())], voting="soft"),
+    ],
+    ids=lambda classifier: type(classifier).__name__,
+)
+def test_other_scikit_learn_classifiers_need_no_trust(classifier):
+    check_savable(supervised(classifier), ROWS.examples, ROWS.y)
+    model = fitted(supervised(classifier))
+    assert_allclose(fewlabel.load_model(model.save("m")).predict_proba(X), model.predict_proba(X))
+    assert '"fewlabel.' not in Path("m/model.json").read_text()
+
+
+def test_xgboost_is_saved_and_then_trusted():
+    from xgboost import XGBClassifier
+
+    method = supervised(XGBClassifier(n_estimators=5))
+    check_savable(method, ROWS.examples, ROWS.y)
+    model = fitted(method)
+    with pytest.raises(InputError) as refusal:
+        fewlabel.load_model(model.save("m"))
+    assert answers(str(refusal.value)) == [["--trust=xgboost"]]
+    assert_array_equal(fewlabel.load_model("m", trusted=["xgboost"]).predict_proba(X), model.predict_proba(X))
+
+
+def test_values_come_back_as_they_were(own_code):
+    values = {
+        "plain": [None, True, 1, 0.1, "é", (1, [2]), {1: "a", (2, 3): "b"}, {"array": "dict"}, -np.inf, b"\0", {4}],
+        "arrays": [np.float32(0.1), np.array(3), np.eye(3)[::2].T, np.array([["a", "bc"]]), np.empty((0, 2))],
+        "objects": np.array([[1, "a"], [None, 2.5]], dtype=object),
+        "code": [own_code.halve, own_code.Keeping, PlainView],
+        "factories": [partial(own_code.halve, by=4), partial(PlainView, sharpness=(1.0,))],
+    }
+    found = unpack(pack(own_code.Keeping(values)), Trust(["own_code"])).make
+    assert repr(found) == repr(values)
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        {"object": {"module": "own_code", "name": "Keeping"}, "state": None},
+        {"module": "own_code", "name": "Keeping", "settings": {}},
+        {"factory": {"module": "own_code", "name": "halve"}, "settings": {}},
+        {"code": {"module": "fewlabel.core.files", "name": "Path"}},
+        {"code": {"module": "sklearn.datasets", "name": "fetch_openml"}},
+        {"code": {"module": "helpers", "name": "os.getcwd"}},
+    ],
+    ids=str,
+)
+def test_an_edited_description_imports_and_names_nothing_untrusted(named, own_code):
+    del sys.modules["own_code"]
+    Path("imported").unlink()
+    rewrite(fitted(supervised(SoftmaxSVC())).save("m"), lambda _, learner: learner["fitted"].update(extra_=named))
+    with pytest.raises(InputError, match="not fewlabel's"):
+        fewlabel.load_model("m", trusted=["helpers", "own"])
+    assert not Path("imported").exists()
+
+
+def test_an_edited_skops_file_is_refused():
+    folder = fitted(supervised(HistGradientBoostingClassifier(max_iter=2))).save("m")
+    skops.io.dump([os.getcwd], folder / "estimator.skops")
+    with pytest.raises(InputError, match="not fewlabel's"):
+        fewlabel.load_model(folder)
+
+
+def test_what_cannot_be_saved_is_named_before_training(own_code):
+    class Local(GaussianNB): ...
+
+    unsavable = {
+        r"classifier\.steps\.func: .*<lambda>": make_pipeline(FunctionTransformer(lambda X: X), GaussianNB()),
+        r"classifier: .*Local": Local(),
+        r"classifier_\.kept_: .*<lambda>": own_code.Keeping(own_code.a_lambda),
+        r"classifier_\.kept_: .*lock": own_code.Keeping(threading.Lock),
+        "saved and loaded .*bayes_": own_code.Forgetful(),
+    }
+    for message, classifier in unsavable.items():
+        with pytest.raises(InputError, match=message):
+            check_savable(supervised(classifier), ROWS.examples, ROWS.y)
+
+
+def test_built_in_parts_get_no_trial_fit(monkeypatch):
+    fits = []
+    monkeypatch.setattr(RowLearning, "fit", lambda self, *_: fits.append(type(self.learner.classifier)))
+    for classifier in (SoftmaxSVC(), LogisticRegression(), GaussianNB()):
+        check_savable(supervised(classifier), ROWS.examples, ROWS.y)
+    assert set(fits) == {GaussianNB}
