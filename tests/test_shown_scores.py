@@ -11,9 +11,9 @@ from sklearn import metrics
 
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, roc
 from fewlabel.report.export import as_frame
+from fewlabel.report.overview import Overview
 from fewlabel.report.score_figures import gain_figures
 from fewlabel.report.sentences import sentence
-from fewlabel.report.study import Study
 from fewlabel.report.tables import score_tables, verdict_frame, verdict_table
 from fewlabel.stats.comparison import Comparison
 from fewlabel.stats.ranks import mean_by_dataset
@@ -35,7 +35,7 @@ def pooled_by_scikit_learn(records):
 
 
 def headline_table():
-    return as_frame(score_tables(Study(Store(Path("study")).results()))[0]).set_index("Method")
+    return as_frame(score_tables(Overview(Store(Path("study")).results()))[0]).set_index("Method")
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -91,7 +91,7 @@ def test_no_interval_or_detectable_gain_exceeds_what_scores_can_differ_by():
     assert verdict_frame([verdict])[["low", "high"]].to_numpy().tolist() == [[-1, 1]]
     assert "-100.0 to +100.0" in sentence(verdict)
     assert "could have detected" not in sentence(verdict)
-    row = as_frame(verdict_table(Study(stored), [verdict], "", "")).iloc[0]
+    row = as_frame(verdict_table(Overview(stored), [verdict], "", "")).iloc[0]
     assert (row["95% interval"], row["Detectable"]) == ("-100.0 to +100.0", "none")
-    (picture,) = gain_figures(Study(stored), [verdict])
+    (picture,) = gain_figures(Overview(stored), [verdict])
     assert picture.figure.axes[0].collections[0].get_segments()[0][:, 0] == pytest.approx([-100, 100])

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import asked, noise, read, results, run
 
+from fewlabel.core.errors import InputError
 from fewlabel.readers.user_bags import read_bags
 from fewlabel.readers.user_table import read_table
 
@@ -187,3 +188,9 @@ def test_a_feature_that_is_arranged_like_subjects_is_asked_about(values):
 def test_copies_may_differ_in_their_source():
     table = pd.concat([noise(40).assign(source=source) for source in ("old", "new")])
     assert_grouped_by(read(table), table.index)
+
+
+def test_a_table_of_nothing_but_ids_is_refused():
+    names = [f"{first}{second}_{side}" for first in "abcde" for second in "xyz" for side in ("left", "right")]
+    with pytest.raises(InputError, match="is left to learn from"):
+        read(pd.DataFrame({"sample_id": names, "label": np.random.default_rng(0).choice(["a", "b"], 30)}))

@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from fewlabel.data.describe import long_description, short_description
 from fewlabel.data.examples import Bags, Table
 from fewlabel.methods.encoding import TableEncoder
+from fewlabel.report.overview import Overview
 from fewlabel.report.plane_figures import plane_figures
-from fewlabel.report.study import Study
 from fewlabel.study.fold import run_fold
 from fewlabel.study.splits import Protocol, make_split
 from fewlabel.study.store import Store
@@ -98,5 +98,5 @@ def test_a_wild_point_does_not_squash_the_picture_of_the_plane():
     table.loc[61, "age"] = 1e300
     table.to_csv("cases.csv", index=False)
     run(*own_table(), "method=poisson")
-    plane, _ = plane_figures(Study(Store(Path("study")).results()))
+    plane, _ = plane_figures(Overview(Store(Path("study")).results()))
     assert 60 < plane.figure.axes[0].get_xlim()[1] < 100

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
-from fewlabel.report.study import Study, grouped
+from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.style import COLOURS, Picture, panels, styled, wrapped
 from fewlabel.stats.records import FoldRecord
 
@@ -17,15 +17,17 @@ MAX_TASKS = 6
 MAX_INSTANCES = 14  # of a bag, those of most weight
 
 
-def attention_figures(study: Study) -> Iterator[Picture]:
+def attention_figures(overview: Overview) -> Iterator[Picture]:
     shown = (
-        r for r in study.complete if any(key.startswith("bag") and key != "bag_sizes" for key in r.records[0].evidence)
+        r
+        for r in overview.complete
+        if any(key.startswith("bag") and key != "bag_sizes" for key in r.records[0].evidence)
     )
     for number, (task, same) in enumerate(
-        list(grouped(shown, lambda r: study.task(r.cell)).items())[:MAX_TASKS], start=1
+        list(grouped(shown, lambda r: overview.task(r.cell)).items())[:MAX_TASKS], start=1
     ):
         same.sort(key=lambda result: result.cell.method.endswith("_twin"))
-        records = {study.method(result.cell): result.records[0] for result in same[:MAX_METHODS]}
+        records = {overview.method(result.cell): result.records[0] for result in same[:MAX_METHODS]}
         first, private = same[0].records[0], not same[0].cell.public
         start = f"{task}: the first fold's first test bags of class {same[0].cell.classes[-1]!r}, right or wrong."
         for part, draw, legend in (

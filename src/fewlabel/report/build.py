@@ -14,7 +14,7 @@ from fewlabel.report import attention_figures, plane_figures, score_figures, sen
 from fewlabel.report.export import export
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name, status
-from fewlabel.report.study import Study, grouped
+from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.style import Picture, styled
 from fewlabel.report.tables import score_tables, time_table, verdict_frame, verdict_table
 from fewlabel.stats.records import CellResult
@@ -46,27 +46,27 @@ def build_report(
     """Write the page, and its tables and figures as files. `compared` are verdicts between methods, on request."""
     from jinja2 import Environment, PackageLoader
 
-    study = Study(results)
+    overview = Overview(results)
     headline = [verdict for verdict in verdicts.given if verdict.is_headline]
     pairs = [verdict for one in compared for verdict in one.given]
     others = [verdict for verdict in verdicts.given if not verdict.is_headline]
     tables = {
-        "headline": verdict_table(study, headline, "verdicts", "Every method against its twin"),
-        "others": verdict_table(study, others, "verdicts_other_metrics", "The same by accuracy, AUC and recall"),
-        "pairs": verdict_table(study, pairs, "comparisons", "Method against method"),
-        "times": time_table(study),
+        "headline": verdict_table(overview, headline, "verdicts", "Every method against its twin"),
+        "others": verdict_table(overview, others, "verdicts_other_metrics", "The same by accuracy, AUC and recall"),
+        "pairs": verdict_table(overview, pairs, "comparisons", "Method against method"),
+        "times": time_table(overview),
     }
-    scores = score_tables(study)
+    scores = score_tables(overview)
     with store.lock("report"):
         files = {"verdicts.csv": csv_bytes(verdict_frame(verdicts.given))}
-        files["summary.csv"] = csv_bytes(summary_frame(study.complete))
+        files["summary.csv"] = csv_bytes(summary_frame(overview.complete))
         if pairs:
             files["comparisons.csv"] = csv_bytes(verdict_frame(pairs).rename(columns={"twin": "against"}))
         for table in (*scores, *tables.values()):
             if table and table.rows:
                 files |= {f"tables/{name}": content for name, content in export(table).items()}
         with styled():
-            pictures = [_render(picture, files) for picture in all_pictures(study, verdicts.given)]
+            pictures = [_render(picture, files) for picture in all_pictures(overview, verdicts.given)]
         templates = Environment(
             loader=PackageLoader("fewlabel.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
@@ -75,7 +75,7 @@ def build_report(
             n_cells=len(results),
             n_folds=sum(len(result.records) for result in results),
             tally=sentences.tally(headline) if len(headline) > 1 else "",
-            sentences=_sentences(study, [*headline, *(verdict for verdict in pairs if verdict.is_headline)]),
+            sentences=_sentences(overview, [*headline, *(verdict for verdict in pairs if verdict.is_headline)]),
             problems=[
                 *(
                     sentences.why_no_verdict(withheld, store.folder)
@@ -114,14 +114,14 @@ def _write(folder: ReportFolder, files: dict[str, bytes], page: str, state: str,
     return written
 
 
-def all_pictures(study: Study, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
-    yield from score_figures.gain_figures(study, verdicts)
-    yield from score_figures.rank_figures(study)
-    yield from score_figures.learning_figures(study)
-    yield from score_figures.roc_figures(study)
-    yield from score_figures.coverage_figures(study)
-    yield from attention_figures.attention_figures(study)
-    yield from plane_figures.plane_figures(study)
+def all_pictures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
+    yield from score_figures.gain_figures(overview, verdicts)
+    yield from score_figures.rank_figures(overview)
+    yield from score_figures.learning_figures(overview)
+    yield from score_figures.roc_figures(overview)
+    yield from score_figures.coverage_figures(overview)
+    yield from attention_figures.attention_figures(overview)
+    yield from plane_figures.plane_figures(overview)
 
 
 def _render(picture: Picture, files: dict[str, bytes]) -> Embedded:
@@ -135,12 +135,12 @@ def _render(picture: Picture, files: dict[str, bytes]) -> Embedded:
     return Embedded(picture.section, picture.caption, base64.b64encode(png.getvalue()).decode(), width)
 
 
-def _sentences(study: Study, verdicts: list[Verdict]) -> list[tuple[str, str]]:
+def _sentences(overview: Overview, verdicts: list[Verdict]) -> list[tuple[str, str]]:
     """Put every verdict into words, or if they are many the clear ones of greatest gain and loss."""
     if len(verdicts) > MAX_SENTENCES:
         by_word = grouped(sorted(verdicts, key=lambda v: -abs(v.comparison.gain)), lambda v: v.word)
         verdicts = by_word.get("helps", [])[:5] + by_word.get("hurts", [])[:2]
-    return [(verdict.word, sentences.sentence(verdict, study.common(verdict.cell))) for verdict in verdicts]
+    return [(verdict.word, sentences.sentence(verdict, overview.common(verdict.cell))) for verdict in verdicts]
 
 
 def _reproduction(result: CellResult, folder: Path) -> dict[str, object]:

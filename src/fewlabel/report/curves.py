@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fewlabel.report.names import defined_scores, mean_and_sd
-from fewlabel.report.study import Study, grouped
+from fewlabel.report.overview import Overview, grouped
 from fewlabel.stats.metrics import headline_metric
 from fewlabel.stats.records import CellResult, joined_predictions
 
@@ -29,13 +29,13 @@ def roc(result: CellResult) -> np.ndarray | None:
     return np.mean(curves, axis=0) if curves else None
 
 
-def learning_curves(study: Study) -> dict[tuple[str, str], dict[str, LearningCurve]]:
+def learning_curves(overview: Overview) -> dict[tuple[str, str], dict[str, LearningCurve]]:
     """Return each learner's headline score against the labels, for each dataset and metric with several budgets."""
     found = {}
-    for name, same in grouped(study.complete, lambda result: study.data(result.cell)).items():
+    for name, same in grouped(overview.complete, lambda result: overview.data(result.cell)).items():
         metric = headline_metric(same[0].cell.kind)
         if len({result.cell.labels for result in same}) > 1:
-            learners = grouped(same, lambda result: study.learner(result.cell))
+            learners = grouped(same, lambda result: overview.learner(result.cell))
             found[name, metric] = {
                 learner: curve for learner, results in learners.items() if (curve := _curve(results, metric))
             }

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from fewlabel.data.labels import UNLABELED
 from fewlabel.data.wild_values import find_fences, is_wild
-from fewlabel.report.study import Study, grouped
+from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.style import GREY, Picture, legend_below, panels, series_style, wrapped
 from fewlabel.stats.records import CellResult
 
@@ -15,13 +15,13 @@ MAX_METHODS = 12
 MAX_DATASETS = 3
 
 
-def plane_figures(study: Study) -> Iterator[Picture]:
-    planar = (result for result in study.complete if "plane" in result.records[0].evidence)
+def plane_figures(overview: Overview) -> Iterator[Picture]:
+    planar = (result for result in overview.complete if "plane" in result.records[0].evidence)
     for number, (task, same) in enumerate(
-        list(grouped(planar, lambda r: study.task(r.cell)).items())[:MAX_DATASETS], start=1
+        list(grouped(planar, lambda r: overview.task(r.cell)).items())[:MAX_DATASETS], start=1
     ):
         private = not same[0].cell.public
-        methods = dict(list({study.method(result.cell): result for result in same}.items())[:MAX_METHODS])
+        methods = dict(list({overview.method(result.cell): result for result in same}.items())[:MAX_METHODS])
         caption = f"{task}: the given and inferred labels of the first fold."
         yield Picture("The labelled plane", f"plane_{number}", caption, _planes(methods), private)
         if (diagrams := _diagrams(same[0])) is not None:

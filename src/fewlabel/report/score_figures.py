@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
 from fewlabel.report.names import METRIC_NAMES, budget, defined_scores
+from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.sentences import p_text
-from fewlabel.report.study import Study, grouped
 from fewlabel.report.style import GREY, VERDICT_COLOURS, Picture, legend_below, panels, series_style, wrapped
 from fewlabel.stats.metrics import headline_metric
 from fewlabel.stats.ranks import Ranking, rank_methods
@@ -19,18 +19,18 @@ MAX_LINES = 6  # in one panel
 MAX_PANELS = 24  # in one figure
 
 
-def gain_figures(study: Study, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
-    tasks = list(grouped((v for v in verdicts if v.is_headline), lambda v: study.task(v.cell)).items())[:MAX_PANELS]
+def gain_figures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
+    tasks = list(grouped((v for v in verdicts if v.is_headline), lambda v: overview.task(v.cell)).items())[:MAX_PANELS]
     if not tasks:
         return
     ordered = sorted((v.cell for _, same in tasks for v in same), key=lambda cell: cell.classifier)
-    learners = list(dict.fromkeys(map(study.learner, ordered)))
+    learners = list(dict.fromkeys(map(overview.learner, ordered)))
     columns = len(tasks) if len(tasks) <= 5 else 4
     figure, axes = panels(len(tasks), columns, (2.2, 0.9 + 0.19 * len(learners) * (1 + (max(map(len, learners)) > 45))))
     figure.set_figwidth(figure.get_figwidth() + 2)
     for number, (ax, (task, same)) in enumerate(zip(axes, tasks, strict=True)):
         for word, alike in grouped(same, lambda v: v.word).items():
-            rows = [learners.index(study.learner(v.cell)) for v in alike]
+            rows = [learners.index(overview.learner(v.cell)) for v in alike]
             gains, lows, highs = 100 * np.array([(v.comparison.gain, *v.interval) for v in alike]).T
             margins = np.abs([gains - lows, highs - gains])
             marker = {"helps": ">", "hurts": "<", "unclear": "o"}[word]
@@ -53,12 +53,12 @@ def gain_figures(study: Study, verdicts: Sequence[Verdict]) -> Iterator[Picture]
     )
 
 
-def rank_figures(study: Study) -> Iterator[Picture]:
-    contenders = [result for result in study.complete if result.cell.method != "all_labels"]
+def rank_figures(overview: Overview) -> Iterator[Picture]:
+    contenders = [result for result in overview.complete if result.cell.method != "all_labels"]
     groups = grouped(contenders, lambda result: (result.cell.classifier, budget(result.cell), result.cell.kind))
     for number, ((classifier, labels, kind), same) in enumerate(groups.items(), start=1):
         metric = headline_metric(kind)
-        scores = study.dataset_means(((study.method(result.cell), result) for result in same), metric)
+        scores = overview.dataset_means(((overview.method(result.cell), result) for result in same), metric)
         if ranking := rank_methods(scores):
             left_out = ", ".join(name for name in scores if name not in ranking.mean_ranks)
             caption = (
@@ -88,8 +88,8 @@ def _critical_difference(ranking: Ranking) -> Figure:
     return figure
 
 
-def learning_figures(study: Study) -> Iterator[Picture]:
-    found = [(key, curves) for key, curves in learning_curves(study).items() if curves][:MAX_PANELS]
+def learning_figures(overview: Overview) -> Iterator[Picture]:
+    found = [(key, curves) for key, curves in learning_curves(overview).items() if curves][:MAX_PANELS]
     if not found:
         return
     figure, axes = panels(len(found), size=(4.2, 3.2))
@@ -108,20 +108,20 @@ def learning_figures(study: Study) -> Iterator[Picture]:
         ax.set_xticks(budgets, map(str, budgets))
         ax.minorticks_off()
     legend_below(figure)
-    caption = f"Mean over {_units(study)}, with a band of one SD, for the baseline and the best learners: "
+    caption = f"Mean over {_units(overview)}, with a band of one SD, for the baseline and the best learners: "
     caption += f"{MAX_LINES} at most."
     yield Picture("Learning curves", "learning_curves", caption, figure)
 
 
-def roc_figures(study: Study) -> Iterator[Picture]:
-    scored = (result for result in study.complete if defined_scores(result, "auc"))
-    tasks = list(grouped(scored, lambda result: study.task(result.cell)).items())[:MAX_PANELS]
+def roc_figures(overview: Overview) -> Iterator[Picture]:
+    scored = (result for result in overview.complete if defined_scores(result, "auc"))
+    tasks = list(grouped(scored, lambda result: overview.task(result.cell)).items())[:MAX_PANELS]
     if not tasks:
         return
     figure, axes = panels(len(tasks))
     styles: dict[str, int] = {}
     for ax, (task, same) in zip(axes, tasks, strict=True):
-        by_auc = {study.learner(r.cell): r for r in sorted(same, key=lambda r: -np.mean(defined_scores(r, "auc")))}
+        by_auc = {overview.learner(r.cell): r for r in sorted(same, key=lambda r: -np.mean(defined_scores(r, "auc")))}
         for learner in _few(list(by_auc)):
             style = series_style(styles.setdefault(learner, len(styles)))
             rates = np.append(0, roc(by_auc[learner]))  # type: ignore[arg-type]
@@ -137,20 +137,20 @@ def roc_figures(study: Study) -> Iterator[Picture]:
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
         ax.set(title=wrapped(task), xlabel="False positive rate", ylabel="True positive rate")
     legend_below(figure)
-    caption = f"Averaged over {_units(study)}. A panel shows the learners of highest AUC and the baseline, "
+    caption = f"Averaged over {_units(overview)}. A panel shows the learners of highest AUC and the baseline, "
     caption += f"{MAX_LINES} at most."
     yield Picture("ROC curves", "roc", caption, figure)
 
 
-def coverage_figures(study: Study) -> Iterator[Picture]:
-    checked = (result for result in study.complete if defined_scores(result, "pseudo_label_accuracy"))
-    tasks = list(grouped(checked, lambda result: study.task(result.cell)).items())[:MAX_PANELS]
+def coverage_figures(overview: Overview) -> Iterator[Picture]:
+    checked = (result for result in overview.complete if defined_scores(result, "pseudo_label_accuracy"))
+    tasks = list(grouped(checked, lambda result: overview.task(result.cell)).items())[:MAX_PANELS]
     if not tasks:
         return
     figure, axes = panels(len(tasks))
     styles: dict[str, int] = {}
     for ax, (task, same) in zip(axes, tasks, strict=True):
-        labellers: dict[str, CellResult] = {study.method(result.cell): result for result in same}
+        labellers: dict[str, CellResult] = {overview.method(result.cell): result for result in same}
         for name, result in labellers.items():
             x, y = (np.mean(defined_scores(result, metric)) for metric in ("coverage", "pseudo_label_accuracy"))
             style = series_style(styles.setdefault(name, len(styles)), line=False)
@@ -165,8 +165,8 @@ def coverage_figures(study: Study) -> Iterator[Picture]:
     )
 
 
-def _units(study: Study) -> str:
-    return "folds" + ", or pooled repeats where a fold lacked a class" * any(r.pooled for r in study.complete)
+def _units(overview: Overview) -> str:
+    return "folds" + ", or pooled repeats where a fold lacked a class" * any(r.pooled for r in overview.complete)
 
 
 def _few(best_first: list[str]) -> list[str]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.report.names import METRIC_NAMES, POOLED, budget, defined_scores, mean_and_sd, status
+from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.sentences import caveats, p_text, points
-from fewlabel.report.study import Study, grouped
 from fewlabel.stats.metrics import ATTENTION_METRICS, headline_metric
 from fewlabel.stats.records import CellResult
 from fewlabel.stats.verdicts import Verdict
@@ -32,27 +32,27 @@ class TextTable:
     n_names: int = 1  # the leading columns, which hold names and not numbers
 
 
-def score_tables(study: Study) -> list[TextTable]:
+def score_tables(overview: Overview) -> list[TextTable]:
     """Return a table for each metric, the headline first: methods down, and datasets by classifiers across."""
-    headlines = [headline_metric(result.cell.kind) for result in study.results]
+    headlines = [headline_metric(result.cell.kind) for result in overview.results]
     metrics = dict.fromkeys([*headlines, "accuracy", "auc", "recall", *ATTENTION_METRICS])
     return [
-        _score_table(study, metric)
+        _score_table(overview, metric)
         for metric in metrics
-        if any(defined_scores(r, metric) for r in study.results) or metric in headlines
+        if any(defined_scores(r, metric) for r in overview.results) or metric in headlines
     ]
 
 
-def _score_table(study: Study, metric: str) -> TextTable:
-    shown = [result for result in study.results if metric not in ATTENTION_METRICS or defined_scores(result, metric)]
+def _score_table(overview: Overview, metric: str) -> TextTable:
+    shown = [result for result in overview.results if metric not in ATTENTION_METRICS or defined_scores(result, metric)]
     one_budget = len({result.cell.labels for result in shown}) == 1
     rows: dict[str, dict[tuple[str, str], CellResult]] = {}
     for result in sorted(shown, key=lambda result: result.cell.method == "all_labels"):
         cell = result.cell
-        name = study.method(cell) + (f" [superseded, {cell.cell_id[:6]}]" if result.superseded else "")
-        rows.setdefault(name, {})[study.data(cell) if one_budget else study.task(cell), cell.classifier] = result
-    order = sorted(shown, key=lambda result: (study.data(result.cell), result.cell.labels or np.inf))
-    tasks = dict.fromkeys(study.data(r.cell) if one_budget else study.task(r.cell) for r in order)
+        name = overview.method(cell) + (f" [superseded, {cell.cell_id[:6]}]" if result.superseded else "")
+        rows.setdefault(name, {})[overview.data(cell) if one_budget else overview.task(cell), cell.classifier] = result
+    order = sorted(shown, key=lambda result: (overview.data(result.cell), result.cell.labels or np.inf))
+    tasks = dict.fromkeys(overview.data(r.cell) if one_budget else overview.task(r.cell) for r in order)
     filled = dict.fromkeys(key for row in rows.values() for key in row)
     columns = [key for task in tasks for key in sorted(filled, key=lambda key: not key[1]) if key[0] == task]
     scores = {
@@ -60,7 +60,7 @@ def _score_table(study: Study, metric: str) -> TextTable:
         for key in columns
     }
     for classifier, same in grouped(columns, lambda column: column[1]).items():
-        means = study.dataset_means(((name, rows[name][key]) for key in same for name in scores[key]), metric)
+        means = overview.dataset_means(((name, rows[name][key]) for key in same for name in scores[key]), metric)
         if len(means) > 1 and one_budget:
             scores["Mean", classifier] = means.dropna(axis=1).to_dict("list")
     ranked = {
@@ -128,7 +128,7 @@ def verdict_frame(verdicts: Sequence[Verdict]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype({"labels": "Int64"})
 
 
-def verdict_table(study: Study, verdicts: Sequence[Verdict], name: str, title: str) -> TextTable:
+def verdict_table(overview: Overview, verdicts: Sequence[Verdict], name: str, title: str) -> TextTable:
     names = [
         "Data",
         "Method",
@@ -143,7 +143,7 @@ def verdict_table(study: Study, verdicts: Sequence[Verdict], name: str, title: s
     ]
     rows = []
     for v in verdicts:
-        texts = [study.task(v.cell), study.learner(v.cell), study.method(v.other), METRIC_NAMES[v.metric]]
+        texts = [overview.task(v.cell), overview.learner(v.cell), overview.method(v.other), METRIC_NAMES[v.metric]]
         detectable = "none" if v.detectable is None else f"{100 * v.detectable:.1f}" if v.detectable else ""
         numbers = [points(v.comparison.gain), " to ".join(map(points, v.interval)), p_text(v.p_value), detectable]
         flags = ", ".join(caveats(v))
@@ -156,14 +156,14 @@ def verdict_table(study: Study, verdicts: Sequence[Verdict], name: str, title: s
     )
 
 
-def time_table(study: Study) -> TextTable | None:
+def time_table(overview: Overview) -> TextTable | None:
     timed = [
         (r.cell, record)
-        for r in study.complete
+        for r in overview.complete
         for record in r.records
         if record.labelling_seconds and record.n_unlabelled
     ]
-    times = grouped(timed, lambda pair: (study.method(pair[0]), study.task(pair[0])))
+    times = grouped(timed, lambda pair: (overview.method(pair[0]), overview.task(pair[0])))
     methods, tasks = (list(dict.fromkeys(key[side] for key in times)) for side in (0, 1))
 
     def entry(method: str, task: str) -> Entry:

@@ -46,12 +46,12 @@ def log_study(run: Any, results: Sequence[CellResult], verdicts: Verdicts, image
 
     from fewlabel.report.attention_figures import attention_figures
     from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
+    from fewlabel.report.overview import Overview, grouped
     from fewlabel.report.plane_figures import plane_figures
-    from fewlabel.report.study import Study, grouped
     from fewlabel.report.style import styled
     from fewlabel.report.tables import verdict_frame
 
-    study = Study(results)
+    study = Overview(results)
     folds = results_frame(study.complete)
     pooled = folds.cell_id.isin([result.cell.cell_id for result in study.complete if result.pooled])
     folds.loc[pooled & (folds.fold > 0), list(PREDICTION_METRICS)] = np.nan  # a repeat's score counts once in the SD

@@ -24,16 +24,13 @@ _MAX_NEIGHBOURS, _MAX_NEIGHBOUR_BYTES = 20, 2**22
 def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Options) -> tuple[Matched, list[str]]:
     """Return the bags' labels and groups from one table or two, with the notes on how they were read."""
     names = roles.expected(options.label, options.id, options.group)
-    raws = [
-        read_side_table(table, names, what, options.sheet)
-        for table, what in zip(tables, ("labels", "slides"), strict=False)
-    ]
-    if len(raws) == 2:
-        patients, slides = sorted(raws, key=lambda raw: not _has_labels(raw, options))
+    raw = read_side_table(tables[0], names, "labels", options.sheet)
+    if len(tables) == 2:
+        other = read_side_table(tables[1], names, "slides", options.sheet)
+        patients, slides = sorted([raw, other], key=lambda table: not _has_labels(table, options))
         raw, patient_at = _joined(patients, slides)
         options = replace(options, group=patient_at if options.group is None else options.group)
         return match_labels(raw, ids, options), raw.notes
-    (raw,) = raws
     try:
         return match_labels(raw, ids, options), raw.notes
     except InputError as error:

@@ -21,6 +21,8 @@ CHANCE = 1e-3  # what is less likely than this in data like the training data is
 MANY_UNSEEN, FEW_UNSEEN = 0.2, 3  # a share of the rows, and a number of rows
 MOSTLY, MOSTLY_OUTSIDE = 0.9, 0.75  # shares of the rows that are empty, and outside the training range
 OTHER_SCALE = 8  # the factor between two units, at least
+FAR_SMALLER = 5 * OTHER_SCALE  # the usual size over the largest new value, where a range that starts at 0 hides a unit
+OTHER_MARK_SCALE = 30  # a number that is off by this factor may have been read under the wrong decimal mark
 MIN_ROWS_FOR_SCALE = 5
 
 
@@ -41,13 +43,13 @@ class SchemaReader:
         if raw.cells.empty:
             raise InputError(f"{raw.source} has no rows.")
         amounts = {name: self._amounts(found[name], column) for name, column in columns.items() if not column.is_text}
-        other_mark = any(cells.only_under(OTHER_MARK[columns[name].decimal]).any() for name, cells in amounts.items())
-        values = {
-            name: self._categories(found[name], column)
-            if column.is_text
-            else self._numbers(found[name], column, amounts[name], other_mark)
-            for name, column in columns.items()
-        }
+        has_other_mark = any(one.only_under(OTHER_MARK[columns[name].decimal]).any() for name, one in amounts.items())
+        values = {}
+        for name, column in columns.items():
+            if column.is_text:
+                values[name] = self._categories(found[name], column)
+            else:
+                values[name] = self._numbers(found[name], column, amounts[name], has_other_mark)
         for name, column in columns.items():
             self._check_gaps(found[name], column, pd.isna(values[name]))
         self._refuse_unlike_columns()
@@ -55,13 +57,15 @@ class SchemaReader:
 
     def _amounts(self, name: str, column: Column) -> Amounts:
         amounts = read_amounts(self.raw.cells[name], self.schema.missing)
-        if amounts.words.any() and column.low in (0, 1, None) and column.high in (0, 1, None):
+        may_be_yes_or_no = {column.low, column.high} <= {0, 1, None}
+        if amounts.words.any() and may_be_yes_or_no:
             as_digits = {word: str(int(word in YES)) for word in YES | NO}
             cells = self.raw.cells[name]
             amounts = read_amounts(cells.str.lower().map(as_digits).fillna(cells).astype(TEXT), self.schema.missing)
         refuse_infinite(self.raw, name, amounts)
         if amounts.words.any():
-            raise InputError(f"{self._cell(name, amounts.words)} in a column of numbers. Correct or empty the cell.")
+            cell = self.raw.first_cell(name, amounts.words)
+            raise InputError(f"{cell} in a column of numbers. Correct or empty the cell.")
         units = set() if amounts.units is None else set(amounts.units[amounts.are_numbers])
         if column.unit is not None and (others := sorted(units - {"", column.unit})):
             self.unlike[name] = f"has the unit {some(others)}, and had {column.unit or 'none'} in training"
@@ -71,13 +75,14 @@ class SchemaReader:
         values = amounts.preferring(self.decimal or column.decimal)
         if self.decimal is None and (ambiguous := amounts.are_ambiguous).any():
             other = amounts.under[OTHER_MARK[column.decimal]]
-            fits_other = ambiguous & _is_far_off(values, column, 30)
+            fits_other = ambiguous & _is_far_off(values, column, OTHER_MARK_SCALE)
             fits_other &= _distance(other, column) < _distance(values, column)
             # The size of the number and the rest of the file must agree on the mark.
             if (doubtful := ambiguous & (fits_other != file_has_other_mark)).any():
                 raise InputError(
-                    f"{self._cell(name, doubtful)}. The model was trained on the decimal mark {column.decimal!r}, and "
-                    f"this file may have the other.\n  For a decimal comma, add: {as_option('decimal', ',')}\n"
+                    f"{self.raw.first_cell(name, doubtful)}. The model was trained on the decimal mark "
+                    f"{column.decimal!r}, and this file may have the other.\n"
+                    f"  For a decimal comma, add: {as_option('decimal', ',')}\n"
                     f"  For a decimal point, add: {as_option('decimal', '.')}"
                 )
             values = np.where(fits_other, other, values)
@@ -91,15 +96,13 @@ class SchemaReader:
         far = (beyond > column.high - column.low) | _is_far_off(values, column, OTHER_SCALE)
         n_rows, n_outside, n_far = len(values), int((beyond > 0).sum()), int(far.sum())
         shifted = n_outside > MANY_UNSEEN * n_rows and _is_no_accident(n_outside, n_rows, column.novelty_rate)
+        left_its_range = shifted and (n_outside >= MOSTLY_OUTSIDE * n_rows or _are_many(n_far, n_rows))
+        shrank = 0 < FAR_SMALLER * np.abs(values).max() < (column.magnitude or 0)
         usual = f"its usual range in training, {column.low:.4g} to {column.high:.4g}"
         outside = f"lies outside {usual}, in {n_outside} of {n_rows} rows"
-        if (
-            n_rows >= MIN_ROWS_FOR_SCALE
-            and shifted
-            and (n_outside >= MOSTLY_OUTSIDE * n_rows or _are_many(n_far, n_rows))
-        ):
+        if n_rows >= MIN_ROWS_FOR_SCALE and left_its_range:
             self.unlike.setdefault(name, f"{outside}, as it would in another unit")
-        elif n_rows >= MIN_ROWS_FOR_SCALE and 0 < 5 * OTHER_SCALE * np.abs(values).max() < (column.magnitude or 0):
+        elif n_rows >= MIN_ROWS_FOR_SCALE and shrank:
             self.unlike.setdefault(name, f"is far smaller than {usual}, as it would be in another unit")
         elif shifted or n_far:
             self.doubts.append(f"{name} {outside}. Check its unit and its marks for gaps.")
@@ -109,8 +112,8 @@ class SchemaReader:
         key = exact_key if column.exact_case else label_key
         gaps = GAPS | set(map(label_key, self.schema.missing))
         known = _synonyms(column.categories) | {key(one): one for one in column.categories}
-        read = [known.get(key(text), None if label_key(text) in gaps else key(text)) for text in written]
-        unseen = np.array([one is not None and key(text) not in known for one, text in zip(read, written, strict=True)])
+        unseen = np.array([key(text) not in known and label_key(text) not in gaps for text in written])
+        read = [key(text) if is_new else known.get(key(text)) for text, is_new in zip(written, unseen, strict=True)]
         if count := int(unseen[codes].sum()):
             words = f"{count} of {len(codes)} rows: {some(map(repr, written[unseen]), 4)}"
             if _are_many(count, len(codes)) and _is_no_accident(count, len(codes), column.novelty_rate):
@@ -120,17 +123,14 @@ class SchemaReader:
         return pd.array(read, dtype=TEXT)[codes]
 
     def _check_gaps(self, name: str, column: Column, gaps: np.ndarray) -> None:
-        count = int(gaps.sum())
-        if not count or not column.varies:
+        n_gaps, n_rows = int(gaps.sum()), len(gaps)
+        if not n_gaps or not column.varies:
             return
-        if (
-            count >= MOSTLY * len(gaps)
-            and column.gap_rate < MOSTLY
-            and _is_no_accident(count, len(gaps), column.gap_rate)
-        ):
-            self.unlike[name] = "is empty" + f" in {count} of {len(gaps)} rows" * (count < len(gaps))
-        elif count > (column.gap_rate + MANY_UNSEEN) * len(gaps):
-            self.doubts.append(f"{name} is empty in {count} of {len(gaps)} rows, more often than in training.")
+        became_empty = n_gaps >= MOSTLY * n_rows and column.gap_rate < MOSTLY
+        if became_empty and _is_no_accident(n_gaps, n_rows, column.gap_rate):
+            self.unlike[name] = "is empty" if n_gaps == n_rows else f"is empty in {n_gaps} of {n_rows} rows"
+        elif n_gaps > (column.gap_rate + MANY_UNSEEN) * n_rows:
+            self.doubts.append(f"{name} is empty in {n_gaps} of {n_rows} rows, more often than in training.")
 
     def _refuse_unlike_columns(self) -> None:
         accepted = {self.raw.find([name]) for name in self.accept}
@@ -143,9 +143,6 @@ class SchemaReader:
                 + f"\n  Correct the file. To predict all the same, add: {as_option('accept', [*self.accept, *refused])}"
             )
         self.doubts += [f"{name} {how}." for name, how in self.unlike.items()]
-
-    def _cell(self, name: str, marks: np.ndarray) -> str:
-        return f"{self.raw.place(name, int(marks.argmax()))} holds {self.raw.text(name)[marks.argmax()]!r}"
 
 
 def _synonyms(categories: list[str]) -> dict[str, str]:
@@ -161,6 +158,7 @@ def _are_many(count: int, n_rows: int) -> bool:
 
 
 def _is_no_accident(count: int, n_rows: int, rate: float) -> bool:
+    """Tell whether so many rows or more would be rare, if each row had this chance."""
     return bool(bdtrc(count - 1, n_rows, rate) < CHANCE)
 
 

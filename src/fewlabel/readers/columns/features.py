@@ -6,6 +6,7 @@ No label is looked at. Where the cells leave the reading open, the user is asked
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,12 +26,19 @@ MAX_CODES = 10  # so few numbers, among words or with leading zeros, are categor
 MAX_WORDS_AS_GAPS = 10
 NINES = (-99999, -9999, -999, -99, 999, 9999, 99999)  # as databases mark a gap
 
+Values: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
+
 
 @dataclass
 class Features:
-    values: dict[str, np.ndarray | pd.api.extensions.ExtensionArray] = field(default_factory=dict)
+    """The columns that are read, in the order of the table, and those that are not."""
+
+    values: dict[str, Values] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # with the reason
+
+    def put(self, name: str, column: Column, values: Values) -> None:
+        self.columns[name], self.values[name] = column, values
 
     def leave_out(self, column: str, reason: str) -> None:
         self.left_out[column] = reason
@@ -56,8 +64,7 @@ class Features:
         if subjects.column not in raw.derived:
             self.leave_out(subjects.column, non_features.ID)
         for column in [column for column in self.values if names_a_numbering(column) and column not in kept]:
-            places = pd.DataFrame({"subject": raw.text(subjects.column), "number": self.values[column]}).dropna()
-            if not self.columns[column].is_text and not places.duplicated().any() and places.number.min() in (0, 1):
+            if not self.columns[column].is_text and _counts_within(raw.text(subjects.column), self.values[column]):
                 self.leave_out(column, non_features.COUNTER)
 
     def finished(self, raw: RawTable) -> pd.DataFrame:
@@ -65,7 +72,8 @@ class Features:
         for reason in dict.fromkeys(self.left_out.values()):
             names = some(name for name, why in self.left_out.items() if why == reason)
             can_be_kept = reason in (*non_features.ID_LIKE, non_features.DATES)
-            raw.notes.append(f"Left out as {reason}: {names}." + " (dataset.keep keeps a column.)" * can_be_kept)
+            advice = " (dataset.keep keeps a column.)" if can_be_kept else ""
+            raw.notes.append(f"Left out as {reason}: {names}.{advice}")
         if not self.values:
             raise InputError(" ".join([f"No column of {raw.source} is left to learn from.", *raw.notes]))
         return self.frame()
@@ -87,27 +95,32 @@ def read_features(raw: RawTable, names: Sequence[str], options: Options) -> Feat
     dropped = raw.columns(options.drop, "dataset.drop")
     if dropped:
         raw.notes.append(f"Left out by dataset.drop: {some(dropped)}.")
-    unread = {*dropped, options.group is not None and raw.find([str(options.group)])}
+    group_column = None if options.group is None else raw.find([str(options.group)])
+    unread = {*dropped, group_column}
     features, numbers = Features(), {}
     for name in (name for name in names if name not in unread):
         amounts = read_amounts(raw.cells[name], options.missing)
         if name not in kept and (reason := non_features.why_not(raw, name, amounts, options, name in categorical)):
             features.left_out[name] = reason
         elif name in categorical or (name not in numeric and _holds_categories(raw, name, amounts, options)):
-            features.columns[name] = Column(is_text=True, exact_case=case_matters(raw.cells[name].unique()))
-            features.values[name] = read_categories(raw, name, features.columns[name], options.missing)
+            column = Column(is_text=True, exact_case=case_matters(raw.cells[name].unique()))
+            features.put(name, column, read_categories(raw, name, column, options.missing))
         else:
             _check_numbers(raw, name, amounts, options, ask_about_nines=name not in numeric)
-            features.columns[name], features.values[name], numbers[name] = Column(), np.empty(0), amounts
-    shown = {mark for mark in STYLES if any(amounts.only_under(mark).any() for amounts in numbers.values())}
-    usual = options.decimal or (next(iter(shown)) if len(shown) == 1 else None)
+            features.put(name, Column(), np.empty(0))  # holds its place until the file's decimal mark is known
+            numbers[name] = amounts
+    _read_numbers(raw, numbers, options, features)
+    return features
+
+
+def _read_numbers(raw: RawTable, numbers: dict[str, Amounts], options: Options, features: Features) -> None:
+    shown = [mark for mark in STYLES if any(amounts.only_under(mark).any() for amounts in numbers.values())]
+    mark_of_file = options.decimal or (shown[0] if len(shown) == 1 else None)
     for name, amounts in numbers.items():
-        mark = _decimal_mark(raw, name, amounts, usual)
-        features.columns[name] = Column(decimal=mark, unit=_unit(raw, name, amounts, options))
-        features.values[name] = amounts.under[mark]
+        mark = _decimal_mark(raw, name, amounts, mark_of_file)
+        features.put(name, Column(decimal=mark, unit=_unit(raw, name, amounts, options)), amounts.under[mark])
     if limited := [name for name, amounts in numbers.items() if amounts.n_limits]:
         raw.notes.append(f"Read a value such as <5 as half of its limit, and >5 as the limit, in: {some(limited)}.")
-    return features
 
 
 def read_categories(raw: RawTable, name: str, column: Column, missing: Names) -> pd.api.extensions.ExtensionArray:
@@ -123,16 +136,22 @@ def refuse_infinite(raw: RawTable, name: str, amounts: Amounts) -> None:
         raise InputError(f"{raw.place(name, int(infinite.argmax()))} is infinite. Correct the cell or empty it.")
 
 
+def _counts_within(subjects: np.ndarray, numbers: Values) -> bool:
+    """Tell whether numbers start at 0 or 1, and never recur in a subject, as those of its visits do."""
+    rows = pd.DataFrame({"subject": subjects, "number": numbers}).dropna()
+    return not rows.duplicated().any() and rows.number.min() in (0, 1)
+
+
 def _holds_categories(raw: RawTable, name: str, amounts: Amounts, options: Options) -> bool:
     are_numbers = amounts.are_numbers
     if not are_numbers.any():
         return True
     if amounts.words.any():
         n_numbers, n_words = (len(set(raw.text(name)[rows])) for rows in (are_numbers, amounts.words))
-        open_ended = n_words == 1 and re.fullmatch(r"\d+\+", raw.text(name)[amounts.words.argmax()])  # 1, 2, 3+
-        return n_numbers <= n_words or (
-            n_numbers <= MAX_CODES and bool(open_ended or are_numbers.sum() < amounts.words.sum())
-        )
+        first_word = raw.text(name)[amounts.words.argmax()]
+        is_open_ended = n_words == 1 and re.fullmatch(r"\d+\+", first_word) is not None  # 1, 2, 3+
+        is_mostly_words = bool(are_numbers.sum() < amounts.words.sum())
+        return n_numbers <= n_words or (n_numbers <= MAX_CODES and (is_open_ended or is_mostly_words))
     if amounts.n_limits and amounts.n_limits == are_numbers.sum():  # such as <50 and >=50
         return True
     if not (width := non_features.padded_width(raw, name, amounts)):
@@ -151,10 +170,11 @@ def _check_numbers(raw: RawTable, name: str, amounts: Amounts, options: Options,
     refuse_infinite(raw, name, amounts)
     if amounts.words.any():
         words = list(dict.fromkeys(raw.text(name)[amounts.words]))
-        others = f", and {amounts.words.sum() - 1} more of its cells are no numbers" * bool(amounts.words.sum() > 1)
+        n_others = amounts.words.sum() - 1
+        others = f", and {n_others} more of its cells are no numbers" if n_others else ""
         as_gaps = {f"To read {some(map(repr, words), 3)} as empty": options.adding("missing", words)}
         raise Question(
-            f"{raw.place(name, int(amounts.words.argmax()))} holds {words[0]!r} in a column of numbers{others}. "
+            f"{raw.first_cell(name, amounts.words)} in a column of numbers{others}. "
             "Correct the file, or say what to do.",
             (as_gaps if len(words) <= MAX_WORDS_AS_GAPS else {}) | _other_readings(name, options),
         )
@@ -189,15 +209,14 @@ def _decimal_mark(raw: RawTable, name: str, amounts: Amounts, usual: str | None)
     needs = {mark: amounts.only_under(mark) for mark in STYLES}
     mark = max(needs, key=lambda mark: needs[mark].sum())
     if (odd := needs[OTHER_MARK[mark]]).any():
-        raise InputError(
-            f"{raw.place(name, int(odd.argmax()))} holds {raw.text(name)[odd.argmax()]!r}, but the column's decimal "
-            f"mark is {mark!r}. Correct the cell."
-        )
-    if needs[mark].any() or usual:
-        return mark if needs[mark].any() else str(usual)
+        raise InputError(f"{raw.first_cell(name, odd)}, but the column's decimal mark is {mark!r}. Correct the cell.")
+    if needs[mark].any():
+        return mark
+    if usual:
+        return usual
     if (commas := amounts.under["."] > amounts.under[","]).any():
         raise Question(
-            f"{raw.place(name, int(commas.argmax()))} holds {raw.text(name)[commas.argmax()]!r}.",
+            f"{raw.first_cell(name, commas)}.",
             {"If its comma marks decimals": {"decimal": ","}, "If it marks thousands": {"decimal": "."}},
         )
     return "."
@@ -206,12 +225,12 @@ def _decimal_mark(raw: RawTable, name: str, amounts: Amounts, usual: str | None)
 def _unit(raw: RawTable, name: str, amounts: Amounts, options: Options) -> str:
     if amounts.units is None:
         return ""
-    rows = np.flatnonzero(amounts.are_numbers)
-    usual = pd.Series(amounts.units[rows]).mode().get(0, "")
-    if len(odd := rows[amounts.units[rows] != usual]):
+    usual = pd.Series(amounts.units[amounts.are_numbers]).mode().get(0, "")
+    if (odd := amounts.are_numbers & (amounts.units != usual)).any():
+        unit = f"the unit {usual}" if usual else "no unit"
         raise Question(
-            f"{raw.place(name, odd[0])} holds {raw.text(name)[odd[0]]!r}, and most of the column has "
-            f"{f'the unit {usual}' if usual else 'no unit'}. Write all its cells in one unit, or say what to do.",
+            f"{raw.first_cell(name, odd)}, and most of the column has {unit}. Write all its cells in one unit, or say "
+            "what to do.",
             _other_readings(name, options),
         )
     return usual

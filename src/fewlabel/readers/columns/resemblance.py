@@ -29,9 +29,11 @@ class Resemblance:
         from scipy.stats import mannwhitneyu
 
         compared = self.features.columns != name
+        if compared.sum() < 2:
+            return False
         same, apart = (self._differences(*pairs)[:, compared] for pairs in _pairs(codes))
         same = same[same.any(axis=1)]  # exact copies show nothing about this column
-        if compared.sum() < 2 or not len(same) or not len(apart):
+        if not len(same) or not len(apart):
             return False
         # One column that agrees may only say the same in other words, as a code and its name do.
         others = np.argsort(apart.mean(axis=0) - same.mean(axis=0))[:-1]

@@ -30,7 +30,8 @@ def expected(label: object, *others: object) -> list[str]:
 
 
 def label_column(raw: RawTable, label: object) -> str:
-    return (label is None and raw.find(LABEL_NAMES)) or raw.column(label, "dataset.label")
+    usual = raw.find(LABEL_NAMES) if label is None else None
+    return usual or raw.column(label, "dataset.label")
 
 
 def read_labels(raw: RawTable, column: str, options: Options) -> list[str]:
@@ -45,7 +46,8 @@ def read_labels(raw: RawTable, column: str, options: Options) -> list[str]:
     spelling = _spellings(raw, column, [label for label in written if label not in unsure], options)
     if blanks := sorted(counts.keys() - spelling.keys() - {""}):
         raw.notes.append(f"Read the label {some(map(repr, blanks))} as unlabelled.")
-    if {"-1", "0", "1"} <= set(map(label_key, spelling)) and len(spelling) == len(counts) and not options.classes:
+    all_are_labelled = len(spelling) == len(counts)
+    if all_are_labelled and not options.classes and {"-1", "0", "1"} <= set(map(label_key, spelling)):
         setting = as_typed("dataset.missing", [*(options.missing or []), -1])
         raw.notes.append(f"-1 is read as a class. If it means unlabelled, add: {setting}")
     return [spelling.get(label, "") for label in labels]
@@ -62,7 +64,8 @@ def check_ids(raw: RawTable, column: str) -> np.ndarray:
 
 def _check_number_of_classes(raw: RawTable, column: str, written: list[str], options: Options) -> None:
     n_classes, n_rows = len(set(map(label_key, written)) - _MAYBE_A_CLASS), len(raw.cells)
-    if not options.classes and (n_classes > MAX_CLASSES or (n_rows >= MIN_ROWS_TO_JUDGE and n_classes > n_rows / 2)):
+    are_too_many = n_classes > MAX_CLASSES or (n_rows >= MIN_ROWS_TO_JUDGE and n_classes > n_rows / 2)
+    if are_too_many and not options.classes:
         raise InputError(
             f"Column {column!r} of {raw.source} has {n_classes} different values, such as {some(written[:3])}, so "
             f"it cannot be the label: at most {MAX_CLASSES} classes are taken, and at most half as many as rows. "
@@ -74,53 +77,57 @@ def _check_number_of_classes(raw: RawTable, column: str, written: list[str], opt
 
 def _unsure_labels(raw: RawTable, column: str, written: list[str], has_blanks: bool, options: Options) -> list[str]:
     """Return the labels such as NA that mean unlabelled here. Ask where they may as well be a class."""
-    signs = {"-", "--"} if any(label.startswith("+") for label in written) else set()
-    unsure = [label for label in written if label_key(label) in _MAYBE_A_CLASS - signs]
-    others = [label for label in written if label not in unsure]
-    unsure = [label for label in unsure if not class_named(label, list(map(str, options.classes or [])))]
-    if column in raw.nominal or all(map(looks_numeric, others)):
-        return [] if column in raw.nominal else unsure
+    if column in raw.nominal:  # the file declares its classes
+        return []
+    listed = [str(name) for name in options.classes or []]
+    has_plus = any(label.startswith("+") for label in written)
+    marks = _MAYBE_A_CLASS - {"-", "--"} if has_plus else _MAYBE_A_CLASS
+    plain = [label for label in written if label_key(label) not in marks]
+    unsure = [label for label in written if label_key(label) in marks and not class_named(label, listed)]
+    if all(map(looks_numeric, plain)):
+        return unsure
     doubtful = [label for label in unsure if not (has_blanks and label_key(label) in _AS_R_WRITES_GAPS)]
-    if doubtful and len(set(map(label_key, others))) > 1:
+    if doubtful and len(set(map(label_key, plain))) > 1:  # beside a single class, it must be the other
         row = int(np.isin(raw.text(column), doubtful).argmax())
-        as_class = [*(options.classes or others), *doubtful]
+        as_classes = [same[0] for same in _by(label_key, [*(listed or plain), *doubtful])]
         raise Question(
             f"{raw.place(column, row)} holds {some(map(repr, doubtful))}, which may be a class or mean unlabelled.",
-            {
-                "For unlabelled": options.adding("missing", doubtful),
-                "For a class": {"classes": [same[0] for same in _by(label_key, map(str, as_class))]},
-            },
+            {"For unlabelled": options.adding("missing", doubtful), "For a class": {"classes": as_classes}},
         )
     return []
 
 
 def _spellings(raw: RawTable, column: str, written: list[str], options: Options) -> dict[str, str]:
-    """Map each label, commonest first, to the spelling of its class. Ask about two that differ by a slip."""
+    """Map each label, commonest first, to the spelling of its class."""
     listed = [str(name) for name in options.classes or []]
-    merged = set(map(exact_key, options.merge or []))
-    apart = [label for label in written if exact_key(label) not in merged]
+    slips = set(map(exact_key, options.merge or []))
+    unmerged = [label for label in written if exact_key(label) not in slips]
     lists_both_cases = len(set(map(exact_key, listed))) > len(set(map(label_key, listed)))
-    declared = lists_both_cases or (column in raw.nominal and case_matters(apart))
-    key = exact_key if declared or case_matters(apart) else label_key
-    spelling = {label: same[0] for same in _by(key, apart) for label in same}
+    key = exact_key if lists_both_cases or case_matters(unmerged) else label_key
+    spelling = {label: same[0] for same in _by(key, unmerged) for label in same}
     classes = list(dict.fromkeys(spelling.values()))
-    for alike in _by(loose_key, classes):
-        if len(alike) > 1 and column not in raw.nominal and not _settled(alike, listed):
-            row = int((raw.text(column) == alike[1]).argmax())
-            wanted = [label for label in listed if loose_key(label) != loose_key(alike[0])] + alike
-            raise Question(
-                f"{raw.place(column, row)} holds {alike[1]!r}, and other rows hold {alike[0]!r}.",
-                {
-                    "If they are one class": options.adding("merge", _slips(classes)),
-                    "If they are different classes": {"classes": wanted if listed else classes},
-                },
-            )
-    for label in (label for label in written if label not in spelling):
-        spelling[label] = next((name for name in classes if loose_key(name) == loose_key(label)), label)
+    if column not in raw.nominal:
+        _ask_about_slips(raw, column, classes, listed, options)
+    for slip in [label for label in written if label not in spelling]:
+        spelling[slip] = next((name for name in classes if loose_key(name) == loose_key(slip)), slip)
     for same in _by(spelling.__getitem__, written):
         if others := [label for label in same if label != spelling[label]]:
             raw.notes.append(f"Read {some(map(repr, others))} as the class {spelling[same[0]]!r}.")
     return spelling
+
+
+def _ask_about_slips(raw: RawTable, column: str, classes: list[str], listed: list[str], options: Options) -> None:
+    """Ask about classes that differ only as a slip would make them, such as non-tumour and non tumour."""
+    for alike in _by(loose_key, classes):
+        if len(alike) > 1 and not _settled(alike, listed):
+            with_both = [label for label in listed if loose_key(label) != loose_key(alike[0])] + alike
+            raise Question(
+                f"{raw.first_cell(column, raw.text(column) == alike[1])}, and other rows hold {alike[0]!r}.",
+                {
+                    "If they are one class": options.adding("merge", _slips(classes)),
+                    "If they are different classes": {"classes": with_both if listed else classes},
+                },
+            )
 
 
 def _settled(alike: list[str], listed: list[str]) -> bool:
@@ -134,6 +141,7 @@ def _slips(classes: list[str]) -> list[str]:
 
 
 def _by(key: Callable[[str], str], labels: Iterable[str]) -> list[list[str]]:
+    """Return the labels in groups of one key, in their order."""
     groups = defaultdict(list)
     for label in labels:
         groups[key(label)].append(label)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import Question
+from fewlabel.data.labels import UNLABELED
 from fewlabel.data.spelling import GAPS, label_key
 from fewlabel.readers.columns.column_names import names_ids, names_subject_ids, names_subjects
 from fewlabel.readers.columns.resemblance import Resemblance
@@ -49,18 +50,13 @@ def find_subjects(
     """
     candidates = _candidates(raw, options, names, features, ids)
     found = [candidate for candidate in candidates if candidate.names_subjects()]
-    id_columns = [
-        candidate.name for candidate in found if candidate.is_named or (candidate.is_code and candidate.is_serial)
-    ]
+    id_columns = [one.name for one in found if one.is_named or (one.is_code and one.is_serial)]
+    if options.group == "none" and not raw.has("none"):
+        return Subjects(None, id_columns)
     if options.group is not None:
-        unset = options.group == "none" and not raw.find(["none"])
-        return Subjects(None if unset else raw.column(options.group, "dataset.group"), id_columns)
+        return Subjects(raw.column(options.group, "dataset.group"), id_columns)
     if not found:
-        y = pd.factorize(np.array([label or None for label in labels]))[0]
-        if copies is not None:  # they are kept together anyway, and would make every column look like an id
-            y[pd.Series(copies).duplicated()] = -1
-            candidates = [one for one in candidates if len(set(copies)) > 1.25 * one.n_groups]
-        _ask_if_unclear(raw, options, candidates, y)
+        _ask_if_unclear(raw, options, candidates, labels, copies)
         return Subjects()
     chosen = _widest(raw, found)
     if chosen.is_written_once_a_block:
@@ -71,7 +67,7 @@ def find_subjects(
         )
     name = chosen.name if raw.has_header else f"column {chosen.name}"
     raw.notes.append(f"Examples with the same {name} stay on one side of each fold (dataset.group=none turns it off).")
-    parts = [one.name for one in found if one.is_code or one.name in id_columns if one.lies_within(chosen)]
+    parts = [one.name for one in found if (one.is_code or one.name in id_columns) and one.lies_within(chosen)]
     return Subjects(chosen.name, list(dict.fromkeys([chosen.name, *parts])))
 
 
@@ -86,16 +82,18 @@ def group_names(written: Sequence[str], ids: Sequence[str]) -> np.ndarray:
 def _candidates(
     raw: RawTable, options: Options, names: Sequence[str], features: pd.DataFrame | None, ids: Collection[str]
 ) -> list[Candidate]:
-    certain = {name for name in ids if raw.series(name).dtype != TEXT or raw.series(name).str.fullmatch(r"\d*").all()}
+    """Return the columns that are worth a look, and the stems of the ids."""
     declared = [*(options.keep or []), *(options.numeric or []), *(options.categorical or [])]
-    settled, at_edge = set(raw.columns(declared, "dataset.keep")), {*names[:EDGE], *names[-EDGE:]}
+    declared_features = set(raw.columns(declared, "dataset.keep"))
+    near_an_edge = {*names[:EDGE], *names[-EDGE:]}
     resemblance = None if features is None else Resemblance(features)
     candidates = []
     for name in names:
-        is_id = (name in ids and name in certain) or names_ids(name)
-        if names_subject_ids(name) or (name not in settled and (name in at_edge or is_id or names_subjects(name))):
+        is_id = names_ids(name) or (name in ids and _holds_only_numbers(raw.series(name)))  # words may be free text
+        stands_out = is_id or name in near_an_edge or names_subjects(name)
+        if names_subject_ids(name) or (stands_out and name not in declared_features):
             cells = features[name] if features is not None and name in features else raw.cells[name]
-            if cells.dtype.kind != "f" or not (cells % 1 > 0).any() or 2 * cells[:2000].nunique() <= len(cells[:2000]):
+            if not _is_fine_measurement(cells):
                 candidates.append(Candidate(name, cells, is_id, resemblance))
     for name in ids:
         cells = raw.series(name)
@@ -103,6 +101,16 @@ def _candidates(
             raw.derived[name + STEM] = stems.to_numpy(dtype=object)
             candidates.append(Candidate(name + STEM, stems, False, resemblance))
     return [candidate for candidate in candidates if candidate.n_groups]
+
+
+def _holds_only_numbers(cells: pd.Series) -> bool:
+    return cells.dtype != TEXT or bool(cells.str.fullmatch(r"\d*").all())
+
+
+def _is_fine_measurement(cells: pd.Series) -> bool:
+    """Tell whether the values have fractions, and most differ."""
+    sample = cells.iloc[:2000]
+    return cells.dtype.kind == "f" and bool((cells % 1 > 0).any()) and 2 * sample.nunique() > len(sample)
 
 
 def _stems(ids: pd.Series) -> pd.Series:
@@ -115,15 +123,18 @@ def _stems(ids: pd.Series) -> pd.Series:
 def _widest(raw: RawTable, found: list[Candidate]) -> Candidate:
     """Of columns such as slide and patient, return the one that holds the others. Ask if none plainly does."""
     named = [one for one in found if one.is_named_as_subject]
-    chosen = (
-        min(named, key=lambda one: one.n_groups) if named else max(found, key=lambda one: (one.n_groups, one.is_code))
-    )
+    if named:
+        chosen = min(named, key=lambda one: one.n_groups)
+    else:
+        chosen = max(found, key=lambda one: (one.n_groups, one.is_code))
     for other in sorted(found, key=lambda one: -one.n_groups):
         if other.lies_within(chosen):
             continue
+        groups_nothing = chosen.mean_size == 1
         if chosen.lies_within(other) and chosen.n_groups <= NESTED * other.n_groups:
-            chosen = other if chosen.mean_size == 1 or not named else chosen
-        elif not named or (chosen.mean_size == 1 and other.mean_size <= 2 * SMALL):
+            if groups_nothing or not named:
+                chosen = other
+        elif not named or (groups_nothing and other.mean_size <= 2 * SMALL):
             raise Question(
                 f"Columns {chosen.name!r} and {other.name!r} of {raw.source} both look like ids that repeat. The "
                 "rows of one subject must stay on one side of each fold.",
@@ -132,18 +143,23 @@ def _widest(raw: RawTable, found: list[Candidate]) -> Candidate:
     return chosen
 
 
-def _ask_if_unclear(raw: RawTable, options: Options, candidates: list[Candidate], y: np.ndarray) -> None:
-    for candidate in sorted(candidates, key=lambda one: not (one.is_code or one.is_named or one.counts_up)):
-        if reason := candidate.may_name_subjects(y):
+def _ask_if_unclear(
+    raw: RawTable, options: Options, candidates: list[Candidate], labels: Sequence[str], copies: np.ndarray | None
+) -> None:
+    y = pd.factorize(np.array([label or None for label in labels]))[0]
+    if copies is not None:  # they are kept together anyway, and would make every column look like an id
+        y[pd.Series(copies).duplicated()] = UNLABELED
+        n_originals = len(set(copies))
+        candidates = [one for one in candidates if n_originals > 1.25 * one.n_groups]
+    for candidate in sorted(candidates, key=lambda one: not one.looks_like_ids):
+        if reason := candidate.reason_to_ask(y):
+            answers: dict[str, dict[str, object]] = {"If it names subjects": {"group": candidate.name}}
+            if candidate.resemblance is None or candidate.is_stem or candidate.is_date:  # it can be no feature
+                answers["If the rows are independent"] = {"group": "none"}
+            else:
+                answers["If it is a feature of independent rows"] = options.adding("keep", [candidate.name])
             raise Question(
                 f"Rows of {raw.source} with the same value in column {candidate.name!r} {reason}. If they are of one "
                 "subject, a model could pass by recognising the subject.",
-                {
-                    "If it names subjects": {"group": candidate.name},
-                    **(
-                        {"If it is a feature of independent rows": options.adding("keep", [candidate.name])}
-                        if candidate.resemblance is not None and not (candidate.is_stem or candidate.is_date)
-                        else {"If the rows are independent": {"group": "none"}}
-                    ),
-                },
+                answers,
             )

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,27 @@ def to_cells(rows: Iterable[Row], width: int) -> pd.DataFrame:
     return pd.DataFrame(columns, index=numbers, copy=False)
 
 
+@dataclass(frozen=True)
+class _Top:
+    """How a table begins."""
+
+    number: int  # of its first row, in the file
+    first: list[str]  # that row's cells
+    has_header: bool
+    width: int
+    extra_headers: list[int]  # the numbers of the rows that describe the columns
+    data_start: int  # the position of the first case among the rows that hold something
+    notes: list[str]
+
+    @property
+    def header(self) -> list[str]:
+        return self.first[: self.width]
+
+    @property
+    def last_above_data(self) -> int:
+        return max([self.number if self.has_header else self.number - 1, *self.extra_headers])
+
+
 def find_table(rows: Iterable[Row], source: str, names: Sequence[str], transpose: bool | None = None) -> RawTable:
     """`names` are columns that the table should have. Unless `transpose` says which way it lies, a doubt is raised."""
     empty: list[int] = []
@@ -50,47 +72,59 @@ def find_table(rows: Iterable[Row], source: str, names: Sequence[str], transpose
     if not head:
         raise InputError(f"{source} is empty.")
     keys = {name_key(name) for name in names if not looks_numeric(name)}
-    start = _first_row(head, set() if transpose else keys)
-    notes = [f"Skipped the rows above row {head[start][0]}, where the table starts."] if start else []
-    (number, header), below = head[start], [cells for _, cells in head[start + 1 :]]
-    header = [cell.strip() for cell in header]
-    if _lacks_a_name_for_row_names(header, below):
-        header.insert(0, "")
-    has_header = bool(transpose) or _is_header(header, below, keys)
-    by_rows = has_header and not transpose and not any(_is_a_named_row(cells, keys) for cells in below[:3])
-    n_extra = count_extra_headers(below) if by_rows else 0
-    if extra := [number for number, _ in head[start + 1 :][:n_extra]]:
-        notes.append(f"Left out as more header rows: row {some(extra)}.")
+    top = _find_top(head, keys, bool(transpose))
+    cells, notes = _read_cases(itertools.chain(head[top.data_start :], filled), top, source)
+    if transpose:
+        return transposed(top.header, cells, source, notes)
+    if transpose is None:
+        ask_if_transposed(top.header, cells, source, keys)
 
-    width = _extent(header) if has_header else max(map(_extent, [header, *below]))
-    body = itertools.chain(head[start + has_header + n_extra :], filled)
+    if top.has_header:
+        used = [position for position, name in enumerate(top.header) if name or (cells[position] != "").any()]
+        cells = cells if len(used) == top.width else cells[used]
+        cells.columns = distinct_names((top.first[position] for position in used), source)
+    else:
+        cells.columns = list(map(str, range(top.width)))
+        notes.append("No header: columns are numbered from 0.")
+    between = [number for number in empty if top.last_above_data < number < cells.index[-1]]
+    return RawTable(source, cells, top.has_header, notes=notes, top=top.last_above_data, empty_rows=between)
+
+
+def _find_top(head: list[Row], keys: set[str], transpose: bool) -> _Top:
+    start = _first_row(head, set() if transpose else keys)
+    number, first = head[start][0], [cell.strip() for cell in head[start][1]]
+    below = [cells for _, cells in head[start + 1 :]]
+    notes = [f"Skipped the rows above row {number}, where the table starts."] if start else []
+    if _lacks_a_name_for_row_names(first, below):
+        first.insert(0, "")
+    if not transpose and not _is_header(first, below, keys):
+        return _Top(number, first, False, max(map(_extent, [first, *below])), [], start, notes)
+    cases_are_columns = transpose or any(_is_a_named_row(cells, keys) for cells in below[:3])
+    data_start = start + 1 + (0 if cases_are_columns else count_extra_headers(below))
+    extra_headers = [number for number, _ in head[start + 1 : data_start]]
+    if extra_headers:
+        notes.append(f"Left out as more header rows: row {some(extra_headers)}.")
+    return _Top(number, first, True, _extent(first), extra_headers, data_start, notes)
+
+
+def _read_cases(rows: Iterable[Row], top: _Top, source: str) -> tuple[pd.DataFrame, list[str]]:
+    """Return the cells of the rows that are cases, and the notes so far."""
     remarks: list[int] = []
-    cells = to_cells(_of_width(body, width, remarks, source, number), width)
-    aside = sorted(remarks + rows_aside(cells, header[:width] if has_header else None))
-    if aside:
+    cells = to_cells(_of_width(rows, top.width, remarks, source, top.number), top.width)
+    notes = list(top.notes)
+    if aside := sorted(remarks + rows_aside(cells, top.header if top.has_header else None)):
         notes.append(f"Left out as remarks, totals or repeated headers: row {some(aside)}.")
         cells = cells.drop(index=aside, errors="ignore")
     if cells.empty:
         raise InputError(f"{source} has a header and no rows.")
-    if transpose:
-        return transposed(header[:width], cells, source, notes)
-    if transpose is None:
-        ask_if_transposed(header[:width], cells, source, keys)
-
-    top = max([number - (not has_header), *extra])
-    if has_header:
-        used = [position for position in range(width) if header[position] or (cells[position] != "").any()]
-        cells = cells if len(used) == width else cells[used]
-        cells.columns = distinct_names((header[position] for position in used), source)
-    else:
-        cells.columns = list(map(str, range(width)))
-        notes.append("No header: columns are numbered from 0.")
-    between = [number for number in empty if top < number < cells.index[-1]]
-    return RawTable(source, cells, has_header, notes=notes, top=top, empty_rows=between)
+    return cells, notes
 
 
 def _filled(rows: Iterable[Row], empty: list[int]) -> Iterator[Row]:
-    """Pass over rows that hold nothing, or only rule a line. A - is a value in a file that also has a +."""
+    """Pass over rows that hold nothing or only rule a line, and add their numbers to `empty`.
+
+    A - is a value in a file that also has a +.
+    """
     rows = iter(rows)
     head = list(itertools.islice(rows, HEAD_ROWS))
     rule = "" if any("+" in cells for _, cells in head) else "-–—"
@@ -102,6 +136,7 @@ def _filled(rows: Iterable[Row], empty: list[int]) -> Iterator[Row]:
 
 
 def _of_width(rows: Iterable[Row], width: int, remarks: list[int], source: str, first: int) -> Iterator[Row]:
+    """Yield the rows that fit the row numbered `first`. Add the numbers of short remarks to `remarks`."""
     for number, cells in rows:
         if len(cells) < width and (cells[0].startswith("#") or is_remark(cells)):
             remarks.append(number)
@@ -116,27 +151,35 @@ def _of_width(rows: Iterable[Row], width: int, remarks: list[int], source: str, 
 
 
 def _extent(cells: list[str]) -> int:
+    """Return a row's length without the empty cells at its end."""
     return next((position for position in range(len(cells), 0, -1) if cells[position - 1].strip()), 0)
 
 
-def _count(cells: list[str]) -> int:
+def _n_filled(cells: list[str]) -> int:
     return sum(map(bool, map(str.strip, cells)))
 
 
 def _first_row(head: list[Row], keys: set[str]) -> int:
     """Return the position of the header, or of the first row of data. A title has few cells, or starts with #."""
     rows = [cells for _, cells in head]
-    counts = list(map(_count, rows))
-    usual = Counter(counts[len(rows) // 2 :]).most_common(1)[0][0]
-    wide = [i for i, count in enumerate(counts) if 2 * count > usual and count >= min(2, usual)]
-    matches = {i: len(keys & set(map(name_key, rows[i]))) for i in wide}
-    matches = {i: count for i, count in matches.items() if count and not _is_a_named_row(rows[i], keys)}
-    if matches:
-        return max(matches, key=lambda i: (matches[i], not rows[i][0].startswith("#")))
-    length = Counter(map(len, rows)).most_common(1)[0][0]
-    whole = [i for i in wide if len(rows[i]) >= length - 1 and not rows[i][0].startswith("# ")] or wide
-    plain = next((i for i in whole if not rows[i][0].startswith("#")), whole[0])
-    return plain if plain == whole[0] or _is_header(rows[plain], rows[plain + 1 :], keys) else whole[0]
+    counts = list(map(_n_filled, rows))
+    usual_count = _commonest(counts[len(rows) // 2 :])
+    wide = [at for at, count in enumerate(counts) if 2 * count > usual_count and count >= min(2, usual_count)]
+
+    # A row that has expected names is the header. Of several, the one with the most, and a comment last.
+    n_names = {at: len(keys & set(map(name_key, rows[at]))) for at in wide}
+    if named := [at for at in wide if n_names[at] and not _is_a_named_row(rows[at], keys)]:
+        return max(named, key=lambda at: (n_names[at], not rows[at][0].startswith("#")))
+
+    # Otherwise the first full row is. One such as "#id,age" is a comment only if a header follows it.
+    usual_length = _commonest(map(len, rows))
+    full = [at for at in wide if len(rows[at]) >= usual_length - 1 and not rows[at][0].startswith("# ")] or wide
+    plain = next((at for at in full if not rows[at][0].startswith("#")), full[0])
+    return plain if plain == full[0] or _is_header(rows[plain], rows[plain + 1 :], keys) else full[0]
+
+
+def _commonest(numbers: Iterable[int]) -> int:
+    return Counter(numbers).most_common(1)[0][0]
 
 
 def _is_a_named_row(cells: list[str], keys: set[str]) -> bool:
@@ -157,19 +200,20 @@ def _lacks_a_name_for_row_names(header: list[str], below: list[list[str]]) -> bo
 
 
 def _is_header(first: list[str], below: list[list[str]], keys: set[str]) -> bool:
+    """A header has an expected name, or a word above numbers, or else no cell that could be a value of its column."""
     if keys & set(map(name_key, first)):
         return True
     named = [cell for cell in first if cell]
     if len(named) > 2 and np.array_equal(named, np.arange(len(named)).astype(str)):  # as pandas writes an array
         return True
-    recurs = False
+    could_be_data = False
     for position, cell in enumerate(first):
         if looks_numeric(cell):
-            recurs = True
+            could_be_data = True
             continue
         values = [row[position].strip() for row in below if len(row) > position]
         values = [value for value in values if value.casefold() not in NUMBER_GAPS]
         if cell.casefold() not in NUMBER_GAPS and values and all(map(looks_numeric, values)):
             return True
-        recurs |= cell in values
-    return not recurs
+        could_be_data |= cell in values
+    return not could_be_data

@@ -114,6 +114,11 @@ class RawTable:
             return f"{self.source}, row {column!r}, column {self.cells.iloc[position, 0]!r}"
         return f"{self.source}, row {number}, column {column!r}"
 
+    def first_cell(self, column: str, marked: np.ndarray) -> str:
+        """Say where the first of the marked cells is, and what it holds."""
+        position = int(marked.argmax())
+        return f"{self.place(column, position)} holds {self.text(column)[position]!r}"
+
 
 def cell_text(value: object) -> str:
     """Write a typed cell as a spreadsheet shows it.

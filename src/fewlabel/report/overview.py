@@ -23,7 +23,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
-class Study:
+class Overview:
     """Names cells by what tells them apart: a setting that every cell of a method or dataset has is left out."""
 
     def __init__(self, results: Sequence[CellResult]) -> None:
@@ -56,9 +56,8 @@ class Study:
 
     def common(self, cell: Cell) -> set[str]:
         """Return the settings that a sentence about this cell need not repeat."""
-        return {s for s in self._of_method[cell.method] if not s.startswith(OF_THE_DATA)} | self._of_dataset[
-            cell.dataset
-        ]
+        of_method = {s for s in self._of_method[cell.method] if not s.startswith(OF_THE_DATA)}
+        return of_method | self._of_dataset[cell.dataset]
 
     def _unsaid(self, cell: Cell) -> set[str]:
         joins = {s for s in cell.variant if s.startswith(("prelabel=", "embedding="))}  # these make another method
