@@ -43,6 +43,13 @@ def test_a_frame_is_read_as_its_csv(named, more):
         assert read_table(pd.read_csv("t.csv", index_col=0)).fingerprint == read_table("t.csv").fingerprint
 
 
+def test_ids_that_pandas_reads_as_fractions_still_show_their_subjects():
+    subjects = noise(40, width=20).drop(columns="label").loc[np.arange(120) // 3]
+    table = subjects + np.random.default_rng(0).normal(0, 0.1, subjects.shape).round(3)
+    table.assign(label=list("aaabbb") * 20).set_axis([f"{n // 3 + 1}.{n % 3 + 1}" for n in range(120)]).to_csv("t.csv")
+    assert list(read_table(pd.read_csv("t.csv")).groups) == [str(n // 3 + 1) for n in range(120)]
+
+
 def test_an_array_is_read_as_a_file_without_a_header_and_predicts_by_position():
     table = noise(40)
     X, y = table.drop(columns="label").to_numpy(), (table.label == "a").to_numpy(dtype=int)

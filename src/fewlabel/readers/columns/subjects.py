@@ -96,8 +96,8 @@ def _candidates(
             if not _is_fine_measurement(cells):
                 candidates.append(Candidate(name, cells, is_id, resemblance))
     for name in ids:
-        cells = raw.series(name)
-        if cells.dtype == TEXT and (stems := _stems(cells)).nunique() < cells.nunique():
+        cells = pd.Series(raw.text(name), dtype=TEXT)  # pandas reads ids such as 7.1 and 7.2 as numbers
+        if (stems := _stems(cells)).nunique() < cells.nunique():
             raw.derived[name + STEM] = stems.to_numpy(dtype=object)
             candidates.append(Candidate(name + STEM, stems, False, resemblance))
     return [candidate for candidate in candidates if candidate.n_groups]
