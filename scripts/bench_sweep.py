@@ -12,8 +12,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
+from fewlabel.config.candidates import plan_jobs
 from fewlabel.config.compose import Composer
-from fewlabel.config.plan import Planner
 from fewlabel.config.validate import validate
 from fewlabel.methods.encoding import TableEncoder
 from fewlabel.study.splits import make_split
@@ -25,7 +25,7 @@ def bare_loop(settings):
     jobs = composer.jobs()
     validate(jobs, composer)
     spent = 0.0
-    for plan in Planner(composer).plans(jobs):
+    for plan in plan_jobs(composer, jobs):
         for repeat, fold in itertools.product(range(plan.cell.repeats), range(plan.cell.folds)):
             dataset, split = plan.source, make_split(plan.source, plan.protocol, repeat, fold)
             encoder = TableEncoder().fit(dataset.examples.take(split.train))

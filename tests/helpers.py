@@ -15,7 +15,8 @@ import pandas as pd
 import pytest
 
 from fewlabel.cli.main import main
-from fewlabel.config.assemble import build_method, load_source, method_spec, overridden
+from fewlabel.config.assemble import load_source
+from fewlabel.config.candidates import CandidateMaker
 from fewlabel.config.compose import Composer
 from fewlabel.config.validate import validate
 from fewlabel.core.conf import builtin_options
@@ -70,13 +71,18 @@ def program(name):
     return shutil.which(name) or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
 
-def configured(kind, *overrides):
-    """Return the method that these settings make, and how it treats unlabelled examples."""
+def candidate(kind, *overrides):
+    """Return the method that these settings make, with its twin."""
     composer = Composer(list(overrides))
     (job,) = composer.jobs()
     validate([job], composer)
-    spec = method_spec(job.settings, kind)
-    return build_method(spec, overridden(spec, job, composer, kind)), spec["method"]["unlabelled"]
+    return CandidateMaker(composer, job, blobs() if kind == "table" else witness_bags()).with_twin()
+
+
+def configured(kind, *overrides):
+    """Return the method that these settings make, and how it treats unlabelled examples."""
+    found = candidate(kind, *overrides)
+    return found.method, found.unlabelled
 
 
 def blobs(n=60, n_classes=2, seed=0, gap=2.5):

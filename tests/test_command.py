@@ -47,11 +47,11 @@ def test_a_sweep_computes_each_cell_once_and_prints_what_it_stored():
     assert f"{accuracy.mean():.3f} ± {accuracy.std():.3f}" in out
 
 
-def test_undefined_scores_are_empty_and_counted():
+def test_folds_that_lack_a_class_carry_the_score_of_their_repeat():
     rows = [f"{n % 7}.5,{'rare' if n < 4 else 'usual'}" for n in range(30)]
     Path("few.csv").write_text("\n".join(["x,label", *rows]))
-    assert "(undefined in 2)" in run("dataset=table", "dataset.path=few.csv", "protocol.folds=6")
-    assert results().auc.isna().sum() == 2
+    assert "pooled" in run("dataset=table", "dataset.path=few.csv", "protocol.folds=6")
+    assert results().auc.nunique(dropna=False) == results().auc.nunique() == 1
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import METHODS, blobs, configured, witness_bags
+from helpers import METHODS, blobs, candidate, configured, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fewlabel.data.examples import Bags, Table
+from fewlabel.methods.rows import RowLearning
 from fewlabel.study.fold import run_fold
 from fewlabel.study.splits import Protocol, make_split
 
@@ -53,11 +54,35 @@ def test_contract(setting, kind):
     assert_allclose(predict(with_noise(dataset, split.test[1:]))[0], first[0], atol=1e-6)
 
 
-@pytest.mark.parametrize("setting", ["method=committee", "method=auto", "method=ssmilvae", "embedding=vae"])
-def test_a_twin_sees_no_unlabelled_example_even_in_its_scaler(setting):
-    method, _ = configured("bags", setting, "trainer.max_epochs=2")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *(f"method={name}" for name in ("committee", "auto", "ssmilvae", "consistency_mil", "poisson")),
+        "method=poisson embedding=vae",
+        "method=ad_mil prelabel=poisson",
+        "method=ssmilvae prelabel=poisson",
+    ],
+)
+def test_a_twin_sees_no_unlabelled_example_even_in_its_scaler(settings):
+    method = candidate("bags", *settings.split(), "trainer.max_epochs=2")
     split = make_split(DATA["bags"], Protocol(folds=4, labels=12), 0, 0)
     changed = replace(split, dataset=with_noise(split.dataset, split.train[split.y_train == -1]))
-    first, second = (run_fold(method, "ignored", one, 3, 0, 1) for one in (split, changed))
-    assert_array_equal(first.probabilities, second.probabilities)
-    assert first.n_unlabelled == 0
+
+    def predictions(one):
+        return [run_fold(one.method, one.unlabelled, data, 3, 0, 1).probabilities for data in (split, changed)]
+
+    assert_array_equal(*predictions(method.twin))
+    assert not np.array_equal(*predictions(method))
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_method_and_its_twin_hold_out_the_same_rows_to_choose_a_setting(grouped, monkeypatch):
+    held, infer = [], RowLearning.infer
+    monkeypatch.setattr(RowLearning, "infer", lambda self, rows: (held.append(rows.digest()), infer(self, rows))[1])
+    dataset = replace(blobs(200), groups=(np.arange(200) // 4).astype(str) if grouped else None)
+    split = make_split(dataset, Protocol(folds=4, labels=60), 0, 0)
+    method = candidate("table", "method=poisson", "classifier.C=[0.1,10]")
+    for one in (method, method.twin):
+        assert run_fold(one.method, one.unlabelled, split, 3, 0, 0).notes[0].startswith("Validation chose")
+    validation, test = held[0], dataset.examples.take(split.test).digest()
+    assert held == [validation, validation, test] * 2

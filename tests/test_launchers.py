@@ -49,21 +49,18 @@ def test_the_slurm_config_requeues():
     assert launcher.max_num_timeout > 0
 
 
-def test_workers_are_spread_over_gpus_with_one_thread_each(monkeypatch):
-    seen, start = [], workers._Worker._start
+def test_workers_have_one_thread_each_and_give_the_serial_scores(monkeypatch):
+    seen, finish = {}, workers._Worker.finish
 
-    def started(worker):
-        start(worker)
-        while "spawn_main" not in " ".join(psutil.Process(worker.process.pid).cmdline()):
-            time.sleep(0.01)
-        seen.append(psutil.Process(worker.process.pid).environ())
+    def finishing(worker):
+        seen[worker.process.pid] = psutil.Process(worker.process.pid).environ()["OMP_NUM_THREADS"]
+        return finish(worker)
 
-    monkeypatch.setattr(workers, "visible_gpus", lambda: ["3", "5"])
-    monkeypatch.setattr(workers._Worker, "_start", started)
+    monkeypatch.setattr(workers._Worker, "finish", finishing)
     monkeypatch.setenv("OMP_NUM_THREADS", "7")
     words = ["dataset=wine", "method=ad_mil", "trainer.max_epochs=2", "trainer.accelerator=cpu"]
     run(*words, "workers=2")
-    assert [(one["CUDA_VISIBLE_DEVICES"], one["OMP_NUM_THREADS"]) for one in seen] == [("3", "1"), ("5", "1")]
+    assert list(seen.values()) == ["1", "1"]
     run(*words, "out=serial")
     pd.testing.assert_frame_equal(scores(), scores("serial"), check_exact=True)
 

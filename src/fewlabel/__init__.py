@@ -4,16 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fewlabel.api.fitting import fit
+    from fewlabel.api.reading import read_bags, read_table
+    from fewlabel.api.running import run
+    from fewlabel.api.study import Study, load_study
+    from fewlabel.core.errors import InputError, TrainingError
     from fewlabel.models.storage import load_model
     from fewlabel.topology.labelers import ConnectivityLabeler, TopologicalLabeler
 
-__all__ = ["ConnectivityLabeler", "TopologicalLabeler", "load_model"]
+__all__ = [
+    "ConnectivityLabeler",
+    "InputError",
+    "Study",
+    "TopologicalLabeler",
+    "TrainingError",
+    "fit",
+    "load_model",
+    "load_study",
+    "read_bags",
+    "read_table",
+    "run",
+]
 
 # Imported on first use, so that `fewlabel --help` pays for no numerical library.
 _HOMES = {
     "ConnectivityLabeler": "fewlabel.topology.labelers",
+    "InputError": "fewlabel.core.errors",
+    "Study": "fewlabel.api.study",
     "TopologicalLabeler": "fewlabel.topology.labelers",
+    "TrainingError": "fewlabel.core.errors",
+    "fit": "fewlabel.api.fitting",
     "load_model": "fewlabel.models.storage",
+    "load_study": "fewlabel.api.study",
+    "read_bags": "fewlabel.api.reading",
+    "read_table": "fewlabel.api.reading",
+    "run": "fewlabel.api.running",
 }
 
 
@@ -21,3 +46,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

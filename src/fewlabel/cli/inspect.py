@@ -2,8 +2,8 @@
 
 import argparse
 
+from fewlabel.cli.single import single_job
 from fewlabel.config.assemble import load_source
-from fewlabel.config.single import single_job
 from fewlabel.data.describe import long_description
 
 

@@ -68,6 +68,9 @@ def parser() -> argparse.ArgumentParser:
         metavar="COLUMN",
         help="predict although it is unlike the training data",
     )
+    predict.add_argument(
+        "--trust", action="append", default=[], metavar="MODULE", help="a library whose classes the model may hold"
+    )
     predict.add_argument("--decimal", metavar="MARK", help="the file's decimal mark, if it is not the training file's")
     predict.add_argument("--sheet", help="the sheet of a workbook")
     report = command("report", "write <study>/report from the stored records")

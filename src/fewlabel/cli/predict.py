@@ -30,12 +30,12 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.config_dir:
         sys.path.append(str(arguments.config_dir.resolve()))
         own = [path.stem for path in arguments.config_dir.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))]
-    model = load_model(arguments.model, trusted=own)
+    model = load_model(arguments.model, trusted=[*own, *arguments.trust])
     cases = read_cases(arguments.data, model.schema, arguments.accept, arguments.decimal, arguments.sheet)
     prediction = model.infer(cases)
     table = model.prediction_table(cases, prediction)
     written = files.write(table, cases, prediction, outputs)
-    for note in (*cases.notes, *cases.doubts, *outputs.notes):
+    for note in (*model.notes, *cases.notes, *cases.doubts, *outputs.notes):
         print(note)
     counts = some(f"{n} {name}" for name, n in Counter(table.prediction).most_common())
     print(f"Predictions: {written.pop('Predictions')} ({counts})")

@@ -2,22 +2,23 @@
 
 import argparse
 
-from fewlabel.cli.report import open_study
+from fewlabel.api.study import open_study
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
-from fewlabel.stats.verdicts import twin_verdicts
+from fewlabel.study.results_table import refresh_results, results_file
 from fewlabel.tracking.mirror import Mirror
 
 
 def main(arguments: argparse.Namespace) -> int:
-    outputs = Outputs(arguments.study)
-    store, results = open_study(outputs)
+    study, outputs = open_study(arguments.study), Outputs(arguments.study)
+    outputs.check([results_file(study.store)])
+    refresh_results(study.store, outputs)
     for note in outputs.notes:
         print(note)
-    mirror = Mirror(store, arguments.project, arguments.entity, arguments.images)
+    mirror = Mirror(study.store, arguments.project, arguments.entity, arguments.images)
     if arguments.dashboard and mirror.mode != "online":
         raise InputError("The dashboard is saved on W&B's server. Run `wandb login`, and leave WANDB_MODE unset.")
-    mirror.finish(results, results, twin_verdicts(results))
+    mirror.finish(study.cells, study.cells, study.against_twins)
     if not mirror.sent and not mirror.failed:
         print("W&B: nothing new to send.")
     if arguments.dashboard:

@@ -1,156 +1,90 @@
-"""From a job's settings to a dataset and a method.
-
-A method's config says by its `role` what its `_target_` is:
-
-- `labeler` (the default): fits rows, and its `transduction_` feeds the classifier.
-- `rows`: fits rows and predicts by itself.
-- `bags`: fits bags and predicts by itself.
-- `classifier`: there is no target; the classifier is fitted alone.
-- `by_kind`: the config holds one config under `table` and one under `bags`.
-"""
+"""From a job's nodes to a dataset and a method."""
 
 import copy
-import inspect
 import itertools
-from collections.abc import Iterator
-from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
-from fewlabel.config.compose import Composer, Job, Settings
-from fewlabel.config.validate import RESERVED, flatten, locate
-from fewlabel.core.checks import check_choice
+from fewlabel.config.nodes import OBJECT, OPTION, RESERVED, Settings, locate, parameters, put
 from fewlabel.core.errors import InputError
 from fewlabel.data.dataset import Dataset, GeneratedBags, Source
 from fewlabel.methods.bags import BagLearning
 from fewlabel.methods.base import Method
 from fewlabel.methods.choice import ValidatedChoice
-from fewlabel.methods.rows import MeanEmbedding, RowLearning
-from fewlabel.study.fold import UNLABELLED_MODES
+from fewlabel.methods.part import estimators_in
+from fewlabel.methods.rows import RowLearning
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
 
-ROLES = ("labeler", "rows", "bags", "classifier")
-SUPERVISED = {"role": "classifier", "unlabelled": "ignored"}
+
+class Change(NamedTuple):
+    """A setting that differs from its config file."""
+
+    path: str  # in the spec
+    name: str  # as a user would type it
+    value: Any
+    default: Any
+
+    @property
+    def is_choice(self) -> bool:
+        """A list for a setting that takes none leaves the choice to validation."""
+        return isinstance(self.value, list) and not isinstance(self.default, list | tuple)
 
 
-def load_source(settings: Settings) -> Source:
+def load_source(node: Settings) -> Source:
+    if OBJECT in node:
+        return node[OBJECT]
     # Called directly: Hydra would read "${...}" in a user's path or column name as an interpolation.
-    arguments = {key: value for key, value in settings.items() if key not in {"_target_", *RESERVED["dataset"]}}
-    source = locate(settings["_target_"])(**arguments)
+    arguments = {key: value for key, value in node.items() if key not in {"_target_", *RESERVED["dataset"]}}
+    source = locate(node["_target_"])(**arguments)
     if not isinstance(source, Dataset | GeneratedBags):
-        raise InputError(f"{settings['_target_']} must return a fewlabel.data.dataset.Dataset.")
+        raise InputError(f"{node['_target_']} must return a fewlabel.data.dataset.Dataset.")
     return source
 
 
-def method_spec(settings: Settings, kind: str) -> Settings:
-    """Keep only the settings that the method uses on this kind of data."""
-    method = _for_kind(settings["method"], kind)
-    check_choice("A method's role", method["role"], ROLES)
-    check_choice("A method's unlabelled", method["unlabelled"], UNLABELLED_MODES)
-    spec = {"method": method}
-    if method["role"] in ("labeler", "classifier"):
-        spec["classifier"] = settings["classifier"]
-    if method["role"] == "bags" and settings["prelabel"]:
-        spec["prelabel"] = _for_kind(settings["prelabel"], "table")
-        if spec["prelabel"]["role"] not in ("labeler", "rows"):
-            raise InputError("prelabel takes a table method that infers labels, such as wasserstein_t0.8 or poisson.")
-        spec["method"] = method | {"unlabelled": "used"}
-    embedding = locate(settings["embedding"]["_target_"])
-    makes_rows = method["role"] != "bags" or "prelabel" in spec
-    if embedding is not MeanEmbedding and (makes_rows or hasattr(embedding, "encode_instances")):
-        spec["embedding"] = settings["embedding"]
-    return spec
-
-
-def twin_of(settings: Settings, kind: str, name: str) -> tuple[str, Settings] | None:
-    """Return the name and spec of the method that lacks only the unlabelled data, or None if it uses none."""
-    spec = method_spec(settings, kind)
-    if spec["method"]["unlabelled"] != "used":
-        return None
-    if spec["method"]["role"] in ("labeler", "classifier"):
-        return "supervised", spec | {"method": SUPERVISED}
-    twin = method_spec(settings | {"prelabel": None}, kind)
-    if twin["method"]["unlabelled"] == "ignored":
-        return name, twin
-    return f"{name}_twin", twin | {"method": twin["method"] | {"unlabelled": "ignored"}}
-
-
-def overridden(spec: Settings, job: Job, composer: Composer, kind: str) -> dict[str, tuple[Any, Any]]:
-    """Return the value and the default of each setting in `spec` that differs from its config file."""
-    changes = {}
-    for group, node in spec.items():
-        usual = composer.defaults(group, job.choices[group])
-        usual = _for_kind(usual, kind if group == "method" else "table") if group in ("method", "prelabel") else usual
-        if "trainer" in usual:
-            usual = usual | {"trainer": composer.defaults()["trainer"]}
-        defaults = dict(flatten(usual, f"{group}."))
-        for key, value in flatten(node, f"{group}."):
-            default = defaults.get(key, _argument_default(node, key.partition(".")[2]))
-            if value != default and key.partition(".")[2] not in RESERVED.get(group, ()) and "${" not in str(default):
-                changes[key] = value, default
-    return changes
-
-
-def build_method(spec: Settings, changes: dict[str, tuple[Any, Any]]) -> Method:
-    """Build the method. A list given for a setting whose default is none is a choice left to validation."""
-    lists = {
-        key: pair
-        for key, pair in changes.items()
-        if isinstance(pair[0], list) and not isinstance(pair[1], list | tuple)
-    }
-    if not lists:
-        return _build(spec)
-    if empty := [key for key, (values, _) in lists.items() if not values]:
+def build_method(spec: Settings, changes: list[Change]) -> tuple[Method, dict[str, BaseEstimator]]:
+    """Return the method, and its parts by group. Where validation chooses, the parts are those of its default."""
+    choices = [change for change in changes if change.is_choice]
+    if empty := [choice.name for choice in choices if not choice.value]:
         raise InputError(f"{empty[0]}=[] leaves nothing to choose from.")
-    grid = [
-        dict(zip(lists, values, strict=True)) for values in itertools.product(*(pair[0] for pair in lists.values()))
-    ]
-    candidates = {" ".join(f"{key}={value}" for key, value in point.items()): _build(spec, point) for point in grid}
-    return ValidatedChoice(candidates, _build(spec, {key: pair[1] for key, pair in lists.items()}))
+    parts = _parts(spec, {choice.path: choice.default for choice in choices})
+    method = _joined(parts, spec["method"]["role"])
+    if not choices:
+        return method, parts
+    by_name = {choice.name: choice.value for choice in choices}
+    candidates = {}
+    for values in itertools.product(*by_name.values()):
+        chosen = dict(zip(by_name, values, strict=True))
+        chosen_parts = _parts(spec, {choice.path: chosen[choice.name] for choice in choices})
+        description = " ".join(f"{name}={value}" for name, value in chosen.items())
+        candidates[description] = _joined(chosen_parts, spec["method"]["role"])
+    return ValidatedChoice(candidates, method), parts
 
 
-def check_fits_data(method: Method, source: Source) -> None:
-    """Let the parts that suit only some data, such as an image encoder, refuse before anything is trained."""
-    examples = source.examples if isinstance(source, Dataset) else source.whole(0).examples
-    for part in estimators_in(method):
-        if hasattr(part, "check_data"):
-            part.check_data(examples, len(source.classes))
+def _parts(spec: Settings, values: dict[str, Any]) -> dict[str, BaseEstimator]:
+    spec = copy.deepcopy(spec) if values else spec
+    for path, value in values.items():
+        put(spec, path, value)
+    return {group: _estimator(group, node) for group, node in spec.items() if {"_target_", OBJECT} & node.keys()}
 
 
-def estimators_in(value: Any) -> Iterator[BaseEstimator]:
-    if isinstance(value, BaseEstimator):
-        yield value
-        value = value.get_params(deep=False)
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from estimators_in(item)
-
-
-def _build(spec: Settings, values: dict[str, Any] | None = None) -> Method:
-    spec = copy.deepcopy(spec)
-    for key, value in (values or {}).items():
-        *parents, last = key.split(".")
-        reduce(dict.__getitem__, parents, spec)[last] = value
-    parts = {group: _instantiate(group, node) for group, node in spec.items()}
-    role = spec["method"]["role"]
+def _joined(parts: dict[str, BaseEstimator], role: str) -> Method:
+    method, embedding = parts.get("method"), parts.get("embedding")
     if role == "bags":
-        return BagLearning(parts["method"], parts.get("embedding"), parts.get("prelabel"))
-    if role != "rows" and not hasattr(parts["classifier"], "predict_proba"):
-        raise InputError(f"The classifier {spec['classifier']['_target_']} needs a predict_proba method.")
-    learner = parts["method"] if role == "rows" else PseudoLabelClassifier(parts["method"], parts["classifier"])
-    return RowLearning(learner, parts.get("embedding"))
+        return BagLearning(method, embedding, parts.get("prelabel"))
+    if role == "rows":
+        return RowLearning(method, embedding)
+    labeler, classifier = (method, parts["classifier"]) if "classifier" in parts else (None, method)
+    if not hasattr(classifier, "predict_proba"):
+        raise InputError(f"The classifier {type(classifier).__name__} needs a predict_proba method.")
+    return RowLearning(PseudoLabelClassifier(labeler, classifier), embedding)
 
 
-def _instantiate(group: str, node: Settings) -> Any:
-    if "_target_" not in node:
-        return None
+def _estimator(group: str, node: Settings) -> BaseEstimator:
     try:
-        made = instantiate(
-            {key: value for key, value in node.items() if key not in RESERVED.get(group, ())}, _convert_="all"
-        )
+        made = _copy(node) if OBJECT in node else instantiate(_arguments(node, node.get("trainer")), _convert_="all")
         if not isinstance(made, BaseEstimator):
             raise InputError(f"{node['_target_']} must be a subclass of scikit-learn's BaseEstimator.")
         for estimator in estimators_in(made):
@@ -165,10 +99,20 @@ def _instantiate(group: str, node: Settings) -> Any:
     return made
 
 
-def _for_kind(method: Settings, kind: str) -> Settings:
-    return {"role": "labeler", "unlabelled": "used"} | (method[kind] if method.get("role") == "by_kind" else method)
+def _arguments(node: Settings, trainer: Settings | None) -> Settings:
+    """Return a node as Hydra instantiates it, with the trainer's settings given to every target that takes them."""
+    skipped = {OPTION, "trainer", *RESERVED["method"]} if "_target_" in node else set()
+    arguments = {
+        key: _arguments(value, trainer) if isinstance(value, dict) else value
+        for key, value in node.items()
+        if key not in skipped
+    }
+    return arguments | ({"trainer": trainer} if "trainer" in parameters(node) else {})
 
 
-def _argument_default(node: Settings, name: str) -> Any:
-    parameter = inspect.signature(locate(node["_target_"])).parameters.get(name) if "_target_" in node else None
-    return None if parameter is None or parameter.default is parameter.empty else parameter.default
+def _copy(node: Settings) -> BaseEstimator:
+    made = clone(node[OBJECT])
+    for estimator in estimators_in(made):
+        if node.get("trainer") and "trainer" in estimator.get_params(deep=False):
+            estimator.set_params(trainer=(estimator.trainer or {}) | node["trainer"])
+    return made

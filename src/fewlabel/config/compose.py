@@ -9,24 +9,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.types import Override
-from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, OverrideParseException
 from hydra.types import RunMode
-from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from fewlabel.config.hydra_internals import JobLoader, expand_sweep
 from fewlabel.config.literals import Literals
-from fewlabel.config.loader import JobLoader
+from fewlabel.config.nodes import NAMED_PARTS, Settings
 from fewlabel.core.checks import suggestion
 from fewlabel.core.conf import CONF, GROUPS
 from fewlabel.core.errors import InputError
 
-Settings = dict[str, Any]
 # Their keys are checked later, against what the chosen class accepts, so they never need a `+`.
 OPEN_NODES = (*GROUPS, "prelabel", "trainer", "per_method")
 
@@ -40,13 +35,8 @@ class Job:
 
 class Composer:
     def __init__(self, overrides: list[str], multirun: bool = False, config_dir: Path | None = None) -> None:
-        setbase("1.3")
-        setup_globals()
         self.config_dir = config_dir and use_config_dir(config_dir)
-        search_path = create_config_search_path(str(CONF))
-        if self.config_dir:
-            search_path.prepend("command-line", f"file://{self.config_dir}", SearchPathQuery(provider="schema"))
-        self.loader = JobLoader(search_path)
+        self.loader = JobLoader(CONF, self.config_dir)
         self.options = cache(self.loader.get_group_options)
         self.defaults = cache(self._defaults)
         self.literals, self.multirun = Literals(multirun), multirun
@@ -66,6 +56,14 @@ class Composer:
             jobs += [self._job([*experiment, *overrides]) for overrides in self._expand(list(merged.values()))]
         return jobs
 
+    def job(self, words: list[str]) -> Job:
+        """Compose one job, from overrides that hold no sweep."""
+        merged = {o.key_or_group: o for o in self._parse(list(map(self.literals.protect, words)))}
+        jobs = self._expand(list(merged.values()))
+        if len(jobs) > 1:
+            raise InputError("Give several choices as a list, not with commas.")
+        return self._job(jobs[0])
+
     def hydra_config(self, overrides: list[str]) -> DictConfig:
         """Compose with the command line's `hydra` overrides, which choose and set the launcher."""
         launcher = [word for word in self.typed if word.lstrip("+").startswith(("hydra.", "hydra/"))]
@@ -74,7 +72,9 @@ class Composer:
 
     def _job(self, overrides: list[str]) -> Job:
         with _explained():
-            config, chosen = self.loader.load_job([line for line in map(_for_hydra, overrides) if line])
+            config, chosen = self.loader.load_job(
+                [line for line in map(_for_hydra, _by_short_names(overrides)) if line]
+            )
             plain = OmegaConf.to_container(config, resolve=True)
         choices = {group: str(chosen[group]) for group in GROUPS} | {"prelabel": chosen.get("method@prelabel") or ""}
         return Job(self.literals.restore(plain), choices, self.literals.restore(overrides))
@@ -82,8 +82,9 @@ class Composer:
     def _defaults(self, group: str = "", name: str = "") -> Settings:
         """Return a group's option, or with no group all the settings, with nothing overridden or resolved."""
         group = "method" if group == "prelabel" else group
+        choice = [f"{'+' * (group in NAMED_PARTS)}{group}={name}"] if group else []
         with _explained():
-            plain: Any = OmegaConf.to_container(self.loader.load_job([f"{group}={name}"] if group else [])[0])
+            plain: Any = OmegaConf.to_container(self.loader.load_job(choice)[0])
         return plain[group] if group else plain
 
     def _parse(self, words: list[str]) -> list[Override]:
@@ -98,7 +99,7 @@ class Composer:
     def _expand(self, overrides: list[Override]) -> list[list[str]]:
         for override in overrides:
             self._check(override)
-        return [list(job) for job in BasicSweeper.split_arguments(overrides, None)[0]]
+        return expand_sweep(overrides)
 
     def _check(self, override: Override) -> None:
         key, line = override.key_or_group, override.input_line
@@ -129,6 +130,19 @@ def use_config_dir(folder: Path) -> Path:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     return folder
+
+
+def _by_short_names(overrides: list[str]) -> list[str]:
+    """Hydra cannot set a key inside a part that was replaced by a name, so such a key goes by its short name.
+
+    >>> _by_short_names(["method.aggregator=top", "method.aggregator.k=3"])
+    ['method.aggregator=top', 'method.k=3']
+    """
+    keys = {word.partition("=")[0].lstrip("+") for word in overrides}
+    for part in NAMED_PARTS:
+        if f"method.{part}" in keys:
+            overrides = [re.sub(rf"^\+*method\.{part}\.", "method.", word) for word in overrides]
+    return overrides
 
 
 def _for_hydra(override: str) -> str:

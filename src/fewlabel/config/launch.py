@@ -9,19 +9,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import cloudpickle
 import joblib
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra.core.plugins import Plugins
 from hydra.core.utils import JobStatus
-from hydra.types import HydraContext
 from omegaconf import DictConfig
 from tqdm import tqdm
 
 from fewlabel.config.compose import Composer, Job
+from fewlabel.config.hydra_internals import failure_of
 from fewlabel.core.hashing import digest
 from fewlabel.study.store import Store
-from fewlabel.study.tasks import Plan, make_tasks
+from fewlabel.study.tasks import Fold, batch_key, make_tasks
 from fewlabel.study.workers import die_with, run_tasks
 
 POLL_SECONDS = 2.0
@@ -44,7 +42,7 @@ class LaunchedJob:
             die_with(self.parent)
         if self.config_dir:
             sys.path.append(str(self.config_dir))
-        tasks = joblib.load(self.folder / f"{config.job}.pkl")
+        tasks = cloudpickle.loads((self.folder / f"{config.job}.pkl").read_bytes())
         source = joblib.load(self.folder / f"{config.source}.pkl")
         run_tasks([task.on(source) for task in tasks], self.store, self.workers, lambda task: None)
 
@@ -53,7 +51,7 @@ def wants_launcher(composer: Composer, job: Job) -> bool:
     return composer.hydra_config(_experiment(job)).hydra.runtime.choices["hydra/launcher"] != "basic"
 
 
-def launch(composer: Composer, job: Job, missing: list[tuple[Plan, int, int]], store: Store, bar: tqdm) -> None:
+def launch(composer: Composer, job: Job, store: Store, missing: list[Fold], bar: tqdm) -> None:
     """Make a job of each slow cell, and one of the quick cells that share splits, and wait for them all."""
     folder = store.folder.resolve() / "launcher" / uuid.uuid4().hex[:8]
     overrides = _write_jobs(missing, job.settings["repeats_per_job"], folder / "jobs")
@@ -68,15 +66,13 @@ def launch(composer: Composer, job: Job, missing: list[tuple[Plan, int, int]], s
     workers = job.settings["workers"] or (None if on_cluster else 1)  # local jobs are themselves the parallelism
     parent = None if on_cluster else os.getpid()
     function = LaunchedJob(folder / "jobs", Store(store.folder.resolve()), workers, composer.config_dir, parent)
-    context = HydraContext(config_loader=ConfigLoaderImpl(composer.loader.get_search_path()), callbacks=Callbacks())
-    launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=function, config=config)
 
     stop = threading.Event()
     watcher = threading.Thread(target=_watch, args=(missing, store, bar, stop), daemon=True)
     watcher.start()
     try:
-        returns = launcher.launch(overrides, initial_job_idx=0)
-        errors = [str(done._return_value) for done in returns if done.status != JobStatus.COMPLETED]
+        returns = composer.loader.launch(config, function, overrides)
+        errors = [failure_of(done) for done in returns if done.status != JobStatus.COMPLETED]
     except Exception as error:
         errors = [f"{type(error).__name__}: {error}"]
     finally:
@@ -88,12 +84,12 @@ def launch(composer: Composer, job: Job, missing: list[tuple[Plan, int, int]], s
         shutil.rmtree(folder / "jobs")
 
 
-def _write_jobs(missing: list[tuple[Plan, int, int]], repeats_per_job: int | None, folder: Path) -> list[list[str]]:
+def _write_jobs(missing: list[Fold], repeats_per_job: int | None, folder: Path) -> list[list[str]]:
     shares = defaultdict(list)
     for task in make_tasks(missing):
         plan = task.plans[0]
         part = task.repeat // repeats_per_job if repeats_per_job else 0
-        shares[plan.cell.cell_id if plan.neural else plan.cell.pairing, part].append(task)
+        shares[batch_key(plan), part].append(task)
     folder.mkdir(parents=True)
     overrides = []
     for number, tasks in enumerate(shares.values()):
@@ -101,12 +97,12 @@ def _write_jobs(missing: list[tuple[Plan, int, int]], repeats_per_job: int | Non
         name = f"data{digest(source.name, source.fingerprint)}"
         if not (folder / f"{name}.pkl").exists():
             joblib.dump(source, folder / f"{name}.pkl")
-        joblib.dump([task.on(None) for task in tasks], folder / f"{number}.pkl")
+        (folder / f"{number}.pkl").write_bytes(cloudpickle.dumps([task.on(None) for task in tasks]))
         overrides.append([f"+job={number}", f"+source={name}"])
     return overrides
 
 
-def _watch(missing: list[tuple[Plan, int, int]], store: Store, bar: tqdm, stop: threading.Event) -> None:
+def _watch(missing: list[Fold], store: Store, bar: tqdm, stop: threading.Event) -> None:
     paths = [store.path(plan.cell.cell_id, repeat, fold) for plan, repeat, fold in missing]
     while not stop.is_set():
         stop.wait(POLL_SECONDS)

@@ -1,26 +1,23 @@
 """Checking the settings of every job before anything is trained."""
 
-import inspect
-import logging
+import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any
 
-from hydra.utils import get_object
-
-from fewlabel.config.compose import OPEN_NODES, Composer, Job, Settings
+from fewlabel.config.compose import OPEN_NODES, Composer, Job
+from fewlabel.config.nodes import NAMED_PARTS, OPTION, RESERVED, Settings, parameters, put, short_names, takes_trainer
+from fewlabel.config.specs import for_kind
 from fewlabel.core.checks import check_choice, check_number, suggestion
 from fewlabel.core.conf import GROUPS
 from fewlabel.core.errors import InputError
 
-# Keys that describe how a method or dataset is used, and are not passed to its `_target_`.
-RESERVED = {"method": {"role", "unlabelled"}, "prelabel": {"role", "unlabelled"}, "dataset": {"budget"}}
 TRAINER_OWN = {"logger", "callbacks", "plugins", "strategy", "num_nodes", "enable_checkpointing", "fast_dev_run"}
 
 
 def validate(jobs: list[Job], composer: Composer) -> None:
-    """Raise for a setting that no job knows, and remove from each job those that only others know."""
+    """Raise for a setting that no job knows, and remove from each job those that only others know.
+
+    Afterwards each setting of a nested part is in that part's node.
+    """
     usual = composer.defaults()
     accepted: dict[str, set[str]] = defaultdict(set)
     dropped: set[tuple[str, str]] = set()
@@ -35,45 +32,43 @@ def validate(jobs: list[Job], composer: Composer) -> None:
                 continue
             if not job.choices[group]:
                 raise InputError("prelabel's settings need a method: add prelabel=<a table method>.")
-            known = set(composer.defaults(group, job.choices[group])) | RESERVED.get(group, set())
-            known |= parameters(settings[group].get("_target_"), settings[group])
-            accepted[group] |= known
-            dropped |= {(group, key) for key in settings[group] if key not in known}
-            settings[group] = {key: value for key, value in settings[group].items() if key in known}
+            node = settings[group]
+            _place_nested_settings(node, composer)
+            known = {*composer.defaults(group, job.choices[group]), *RESERVED.get(group, ()), *parameters(node)}
+            accepted[group] |= known | short_names(node).keys()
+            dropped |= {(group, key) for key in node if key not in known}
+            settings[group] = {key: value for key, value in node.items() if key in known}
         if extra := settings["trainer"].keys() - usual["trainer"].keys():
-            accepted["trainer"] = parameters("pytorch_lightning.Trainer", {}) - TRAINER_OWN
+            accepted["trainer"] = parameters({"_target_": "pytorch_lightning.Trainer"}).keys() - TRAINER_OWN
             dropped |= {("trainer", key) for key in extra}
     for group, key in sorted(dropped):
         if key not in accepted[group]:
             raise _unknown(f"{group}.", key, accepted[group])
 
 
-def parameters(target: str | None, node: Settings) -> set[str]:
-    """Return the names that a `_target_` accepts, which are all in `node` if it takes **kwargs."""
-    if target is None:
-        return set()
-    found = inspect.signature(locate(target)).parameters
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in found.values()):
-        return set(node)
-    return set(found) - {"random_state"}  # seeds come from protocol.seed
+def idle_trainer_notes(jobs: list[Job], composer: Composer) -> list[str]:
+    """Name the learners of bags that changed trainer settings cannot reach, since their rivals do follow them."""
+    changed = [job for job in jobs if job.settings["trainer"] != composer.defaults()["trainer"]]
+    learners = {job.choices["method"]: for_kind(job.settings["method"], "bags") for job in changed}
+    return [
+        f"{name} takes no argument named trainer, so the trainer's settings do not apply to it."
+        for name, node in learners.items()
+        if node["role"] == "bags" and not takes_trainer(node)
+    ]
 
 
-@cache
-def locate(target: str) -> Callable[..., Any]:
-    logging.getLogger("hydra.utils").disabled = True  # it would log the traceback
-    try:
-        return get_object(target)
-    except ImportError as error:
-        cause = error.__cause__ or error
-        raise InputError(f"Cannot import {target}: {cause}. Your own modules go in the --config-dir.") from error
-
-
-def flatten(node: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        if isinstance(value, dict):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+def _place_nested_settings(node: Settings, composer: Composer) -> None:
+    """Replace a part's name by its config, and move a setting such as `alpha` into the part that takes it."""
+    for part in NAMED_PARTS:
+        if isinstance(name := node.get(part), str) and part in parameters(node):
+            if name in composer.options(part):
+                node[part] = copy.deepcopy(composer.defaults(part, name)) | {OPTION: name}
+            elif part == "aggregator" and "objectives" in parameters(node):
+                check_choice("method.aggregator", name, composer.options(part))
+    for name, paths in short_names(node).items():
+        if (value := node.pop(name, None)) is not None:
+            for path in paths:
+                put(node, path, value)
 
 
 def _check_closed(settings: Settings, usual: Settings) -> None:

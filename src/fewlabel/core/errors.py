@@ -3,11 +3,22 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from fewlabel.core.python_terms import as_argument, as_python
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class InputError(ValueError):
-    """A file or setting cannot be used. The message names the cause and the fix."""
+    """A file or setting cannot be used. The message names the cause and the fix, in the terms of whoever asked."""
+
+    from_python = False
+
+    def __str__(self) -> str:
+        return as_python(super().__str__()) if self.from_python else super().__str__()
 
 
 class TrainingError(RuntimeError):
@@ -28,18 +39,34 @@ class Question(InputError):
         self.cause, self.answers = cause, answers
 
     def __str__(self) -> str:
-        return self._text(lambda key, value: as_typed(f"dataset.{key}", value))
+        if self.from_python:
+            return self._text(as_python(self.cause), as_argument, ", ")
+        return self._text(self.cause, lambda key, value: as_typed(f"dataset.{key}", value))
 
     def with_options(self) -> InputError:
         """Return the same question for a command that takes options, not settings."""
-        return InputError(self._text(as_option))
+        return InputError(self._text(self.cause, as_option))
 
-    def _text(self, write: Callable[[str, Any], str]) -> str:
+    def _text(self, cause: str, write: Callable[[str, Any], str], between: str = " ") -> str:
         lines = [
-            f"  {answer}, add: {' '.join(write(key, value) for key, value in settings.items())}"
+            f"  {answer}, add: {between.join(write(key, value) for key, value in settings.items())}"
             for answer, settings in self.answers.items()
         ]
-        return "\n".join([self.cause, *lines])
+        return "\n".join([cause, *lines])
+
+
+def in_python_terms(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Make the errors of a function of the Python API name its arguments, not the command's settings."""
+
+    @wraps(function)
+    def speaking_python(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        try:
+            return function(*arguments, **named)
+        except InputError as error:
+            error.from_python = True
+            raise
+
+    return speaking_python
 
 
 def as_typed(key: str, value: object) -> str:

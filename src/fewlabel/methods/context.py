@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
 import joblib
@@ -34,7 +35,10 @@ class SharedFits:
 
     def fit(self, fresh: Any, X: np.ndarray, y: np.ndarray, **extra: np.ndarray) -> tuple[Any, float]:
         """Return `fresh` or its equal fitted, which callers must not change, and the seconds that its fit took."""
-        key = digest(joblib.hash([type(fresh), fresh.get_params(deep=False)]), X, y, *extra.values())
+        try:
+            key = digest(joblib.hash([type(fresh), fresh.get_params(deep=False)]), X, y, *extra.values())
+        except PicklingError:  # a notebook's class or a lambda, whose fits are not shared
+            key = str(id(fresh))
         if key in self.fits:
             self.seconds_saved += self.fits[key][1]
         else:

@@ -34,6 +34,9 @@ class Describer(ABC):
             return {"dict": self.each(value)} if named else {"pairs": self.describe(list(map(list, value.items())))}
         if isinstance(value, BaseEstimator):
             return self.of_estimator(value)
+        if isinstance(value, partial) and isinstance(value.func, partial):  # Hydra's do not merge by themselves
+            inner = value.func
+            return self.describe(partial(inner.func, *inner.args, *value.args, **inner.keywords | value.keywords))
         if isinstance(value, partial) and not value.args:
             return {"factory": self.of_callable(value.func), "settings": self.each(_bound_settings(value))}
         return self.of_other(value)
@@ -50,7 +53,7 @@ class Describer(ABC):
     def of_callable(self, target: Any) -> dict[str, Any]:
         if isinstance(target, type) and (name := name_of(target)):
             return {"part": name, "version": CATALOGUE[name].version}
-        return self.of_class(target)
+        return self.of_class(target) if hasattr(target, "__name__") else self.of_other(target)
 
     @abstractmethod
     def of_class(self, target: Any) -> dict[str, Any]:

@@ -15,8 +15,8 @@ from fewlabel.stats.metrics import PREDICTION_METRICS, prediction_scores
 class Cell:
     """One dataset, method and set of settings. It is cross-validated as `repeats` x `folds` folds."""
 
-    cell_id: str  # a digest of `slot` and both fingerprints
-    slot: str  # a digest of the settings; of the cells in one slot, the last to be asked for is current
+    cell_id: str  # a digest of its name, its method and its folds
+    run_key: str  # a digest of its name alone, so that a recomputed cell stays one run in a tracker
     pairing: str  # equal for cells whose folds have the same test examples and the same given labels
     dataset: str
     method: str
@@ -33,7 +33,8 @@ class Cell:
     twin_method: str | None
     settings: dict[str, Any]  # resolved, without paths
     data_fingerprint: str
-    code_fingerprint: str
+    code_fingerprint: str  # of the method: its parts, their settings and their libraries
+    meanings: dict[str, str]  # the fingerprint of each part, by the name and settings that chose it
     command: str  # runs this cell and its twin alone
     versions: dict[str, str]
 

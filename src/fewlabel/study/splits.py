@@ -42,6 +42,10 @@ def make_split(source: Source, protocol: Protocol, repeat: int, fold: int) -> Sp
     return Split(dataset, train, y_train, np.flatnonzero(held_out & (dataset.y != UNLABELED)))
 
 
+def method_seed(protocol: Protocol, repeat: int, fold: int) -> int:
+    return derive_seed("method", protocol.seed, repeat, fold)
+
+
 def whole_split(dataset: Dataset, protocol: Protocol) -> Split:
     """Return a split that trains on every example and tests none."""
     _check_least_labels(dataset, protocol)

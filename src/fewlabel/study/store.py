@@ -18,8 +18,9 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
 from fewlabel.stats.records import Cell, CellResult, FoldRecord
+from fewlabel.study.current import superseded_ids
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, OSError, RuntimeError)
 _RECORD_NAME = re.compile(r"r(\d+)f\d+\.npz")
@@ -40,7 +41,7 @@ class Store:
         return self.folder / "cells" / cell_id / f"r{repeat}f{fold}{suffix}"
 
     def register(self, cell: Cell) -> None:
-        """Make `cell` the current one of its slot."""
+        """Note that `cell` was asked for now, which makes it current."""
         with replacing(self.folder / "cells" / cell.cell_id / "cell.json") as draft:
             content = {"format": FORMAT_VERSION, "asked": time.time(), "cell": asdict(cell)}
             draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
@@ -97,8 +98,8 @@ class Store:
 
     def results(self, include_superseded: bool = False) -> list[CellResult]:
         cells = self.cells()
-        current = {cell.slot: cell.cell_id for cell in cells}
-        marked = [(cell, current[cell.slot] != cell.cell_id) for cell in cells]
+        outdated = superseded_ids(cells)
+        marked = [(cell, cell.cell_id in outdated) for cell in cells]
         return [self.result(cell, old) for cell, old in marked if include_superseded or not old]
 
     def state(self, results: Iterable[CellResult]) -> str:
@@ -118,12 +119,20 @@ def _read_cell(folder: Path) -> tuple[float, Cell] | None:
         try:
             content = json.loads((zipfile.Path(path, "record.json") if path.suffix == ".npz" else path).read_bytes())
             _check_format(content, path)
-            return content.get("asked", path.stat().st_mtime), Cell(**content["cell"])
+            return content.get("asked", path.stat().st_mtime), Cell(**_migrated(content))
         except (InputError, PermissionError):
             raise
         except _DAMAGE:
             continue
     return None
+
+
+def _migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """Return a cell's fields in the current format. Format 1 called the run's key its slot, and knew no parts."""
+    cell = content["cell"]
+    if content["format"] == 1:
+        cell["run_key"], cell["meanings"] = cell.pop("slot"), {}
+    return cell
 
 
 def _check_format(content: dict[str, Any], path: Path) -> None:

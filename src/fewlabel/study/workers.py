@@ -1,6 +1,5 @@
 """Running tasks in worker processes that each use one thread and at most one GPU, and end with the command."""
 
-import multiprocessing
 import os
 import signal
 import sys
@@ -14,8 +13,10 @@ from functools import cache
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+import cloudpickle
 import joblib
 import psutil
+from joblib.externals.loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
 from fewlabel.core.environment import environment
@@ -36,7 +37,7 @@ WORKERS_PER_GPU = 2
 def run_tasks(tasks: Sequence[Task], store: Store, workers: int | None, done: Callable[[Task], None]) -> None:
     """Run every task, calling `done` after each. `workers=None` takes every core that memory allows."""
     plans = {plan for task in tasks for plan in task.plans}
-    gpus = visible_gpus() if any(plan.accelerators for plan in plans) else []
+    gpus = list(range(count_gpus())) if any(plan.accelerators - {"cpu"} for plan in plans) else []
     count = min(workers or default_workers(tasks), len(tasks))
     if count <= 1:
         with one_thread():
@@ -57,7 +58,7 @@ def run_tasks(tasks: Sequence[Task], store: Store, workers: int | None, done: Ca
     try:
         while True:
             for lane in lanes:
-                waiting = for_gpu if for_gpu and lane.gpu else for_any
+                waiting = for_gpu if for_gpu and lane.gpu is not None else for_any
                 if waiting and lane.task is None:
                     lane.begin(waiting.popleft())
             busy = {lane.pipe: lane for lane in lanes if lane.task}
@@ -90,12 +91,10 @@ def default_workers(tasks: Sequence[Task]) -> int:
     return max(1, min(joblib.cpu_count(), memory // each))
 
 
-def visible_gpus() -> list[str]:
+def count_gpus() -> int:
     import torch
 
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    numbers = range(torch.cuda.device_count())
-    return [listed.split(",")[number] if listed else str(number) for number in numbers]
+    return torch.cuda.device_count()
 
 
 @contextmanager
@@ -123,7 +122,7 @@ def _bytes_held(source: Source) -> int:
 class _Worker:
     """One process at a time, started again if it dies. A pool would lose all its tasks with any one worker."""
 
-    def __init__(self, store: Store, gpu: str | None) -> None:
+    def __init__(self, store: Store, gpu: int | None) -> None:
         self.store, self.gpu = store, gpu
         self.task: Task | None = None
         self.process: Any = None
@@ -133,7 +132,8 @@ class _Worker:
         if self.process is None:
             self._start()
         self.task, source = task, task.plans[0].source
-        message = task.on(None), None if source is self.source else source  # the data are sent once, not with each fold
+        # The data are sent once, not with each fold. cloudpickle also sends the code of a notebook's estimators.
+        message = cloudpickle.dumps((task.on(None), None if source is self.source else source))
         self.source = source
         # A large message waits for the worker's imports, which must not hold up the other workers' start.
         threading.Thread(target=_send, args=(self.pipe, message), daemon=True).start()
@@ -153,37 +153,42 @@ class _Worker:
 
     def stop(self) -> None:
         if self.process is not None:
-            self.process.kill()
+            with suppress(ProcessLookupError):
+                os.kill(self.process.pid, signal.SIGKILL)
             self.process.join()
             self.process = None
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")  # a fork would inherit CUDA and OpenMP state
+        # A fork would inherit CUDA and OpenMP state, and Python's own spawn would run the user's script again.
+        context = get_context("loky")
         self.pipe, far_end = context.Pipe()
         self.source = None
-        process = context.Process(target=_serve, args=(far_end, self.store, os.getpid()))
-        gpu = {} if self.gpu is None else {"CUDA_VISIBLE_DEVICES": self.gpu}
-        with environment(ONE_THREAD | KEEP_HEAP | gpu):
-            process.start()
+        arguments = far_end, self.store, os.getpid(), self.gpu or 0
+        process = context.Process(target=_serve, args=arguments, env=ONE_THREAD | KEEP_HEAP)
+        process.start()
         self.process = process
         far_end.close()
 
 
-def _send(pipe: Connection, message: object) -> None:
+def _send(pipe: Connection, message: bytes) -> None:
     with suppress(OSError):  # the worker died, which its reader will notice
-        pipe.send(message)
+        pipe.send_bytes(message)
 
 
-def _serve(pipe: Connection, store: Store, parent: int) -> None:
+def _serve(pipe: Connection, store: Store, parent: int, gpu: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the command handles it
     die_with(parent)
+    if gpu:
+        import torch
+
+        torch.cuda.set_device(gpu)  # for a user's own learner, which asks for plain "cuda"
     source = None
     with suppress(EOFError, BrokenPipeError):
         while True:
-            task, sent = pipe.recv()
+            task, sent = cloudpickle.loads(pipe.recv_bytes())
             source = source if sent is None else sent
             try:
-                run_task(task.on(source), store)
+                run_task(task.on(source), store, gpu)
             except OSError as error:  # such as a full disk, which ends the command
                 pipe.send(error)
             else:

@@ -71,7 +71,7 @@ class Mirror:
                 "tags": [tag[:64] for tag in (cell.dataset, cell.method, cell.classifier) if tag],
                 "config": content.cell_config(cell),
             }
-            self._send(cell.slot, [cell.cell_id, cell.repeats], about, lambda run: content.log_cell(run, result))
+            self._send(cell.run_key, [cell.cell_id, cell.repeats], about, lambda run: content.log_cell(run, result))
 
     def finish(self, results: Sequence[CellResult], everything: Sequence[CellResult], verdicts: Verdicts) -> None:
         """Send these cells and the run for the whole study, and say where they went."""

@@ -1,0 +1,30 @@
+"""Reading data and models from Python."""
+
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from fewlabel.core.checks import some
+from fewlabel.core.errors import InputError, in_python_terms
+from fewlabel.data.dataset import Dataset, GeneratedBags, Source
+from fewlabel.readers import user_bags, user_table
+
+read_table = in_python_terms(user_table.read_table)
+read_bags = in_python_terms(user_bags.read_bags)
+
+
+def as_source(data: Any) -> Source | str:
+    """Return a dataset, or the name of a dataset's config. A path or a DataFrame is read as a table."""
+    if isinstance(data, Dataset | GeneratedBags):
+        return data
+    if isinstance(data, str) and data.replace("-", "_").isidentifier():
+        return data
+    if isinstance(data, str | PathLike | pd.DataFrame):
+        try:
+            return user_table.read_table(data)
+        except InputError as error:
+            error.add_note("To give such arguments, read the data first: fewlabel.read_table(data, label=...).")
+            raise
+    readers = some(["read_table(X, label=y)", "read_bags(bags, labels=y)"])
+    raise InputError(f"data cannot be a {type(data).__name__}. Give it with its labels to one of: {readers}.")

@@ -1,0 +1,182 @@
+"""Cross-validating methods: `fewlabel.run`, and the steps that it shares with the command."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fewlabel.api.reading import as_source
+from fewlabel.api.study import Study
+from fewlabel.config.arguments import jobs_from_arguments
+from fewlabel.config.candidates import plan_jobs
+from fewlabel.config.compose import Composer, Job
+from fewlabel.config.inputs import job_inputs
+from fewlabel.config.launch import launch, wants_launcher
+from fewlabel.config.validate import idle_trainer_notes
+from fewlabel.core.errors import InputError, TrainingError, in_python_terms
+from fewlabel.core.outputs import Outputs, written_in
+from fewlabel.core.python_terms import as_python
+from fewlabel.data.describe import short_description
+from fewlabel.report.folder import ReportFolder
+from fewlabel.report.names import full_name
+from fewlabel.stats.records import CellResult
+from fewlabel.study.plan import Plan
+from fewlabel.study.results_table import refresh_results, results_file
+from fewlabel.study.runner import Runner, missing_folds
+from fewlabel.study.store import Store
+from fewlabel.tracking.mirror import Mirror
+
+BUDGET = "budget"
+
+
+@in_python_terms
+def run(
+    data: Any,
+    methods: Any = "auto",
+    *,
+    classifier: Any = "svm_rbf",
+    embedding: Any = None,
+    prelabel: Any = None,
+    labels: Any = BUDGET,
+    folds: int = 10,
+    repeats: int = 5,
+    seed: int = 0,
+    sampling: str = "balanced",
+    twins: bool = True,
+    trainer: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | PathLike[str] = "runs/default",
+    workers: int | None = None,
+    report: bool = True,
+    tracker: str | None = None,
+    config_dir: str | Path | None = None,
+    verbose: bool = True,
+) -> Study:
+    """Cross-validate methods against their twins, computing only the folds that `out` lacks.
+
+    Parameters
+    ----------
+    data : Dataset, a built-in set's name, a table's path or DataFrame, or a list of those
+    methods, classifier, embedding, prelabel : a config's name, an estimator, a list of those, or a dict of estimators
+        Every combination is run. An estimator is named by its key in the dict, or else by its class.
+    labels : int, None, or a list of those
+        The labels that a method may use in a fold. None keeps all. By default a built-in set's budget, else all.
+    folds, repeats, seed, sampling, twins
+        As the command's `protocol.*`.
+    trainer : dict
+        Arguments of Lightning's Trainer for every network, such as `{"max_epochs": 20}`.
+    settings : dict
+        Any other settings of the command, such as `{"method.alpha": 30}`.
+    out : path
+        The study's folder.
+    workers : int
+        Folds at a time. By default every core that memory allows.
+    report : bool
+        Whether to write `<out>/report`.
+    tracker : None or "wandb"
+    config_dir : path
+        A folder of your own configs and modules.
+    verbose : bool
+        Whether to print what was read, and a progress bar.
+
+    Raises
+    ------
+    InputError
+        Before any training, if the data or an argument cannot be used.
+    TrainingError
+        After all other folds are done and stored, if any failed.
+    """
+    swept = {"dataset": [as_source(one) for one in (data if isinstance(data, list | tuple) else [data])]}
+    swept |= {"method": methods, "classifier": classifier, "embedding": embedding, "prelabel": prelabel}
+    swept |= {} if labels is BUDGET else {"protocol.labels": labels}
+    protocol = {"folds": folds, "repeats": repeats, "seed": seed, "sampling": sampling, "twins": twins}
+    fixed: dict[str, Any] = {"tracker": tracker or "none", "protocol": protocol, "trainer": dict(trainer or {})}
+    fixed |= {"out": Path(out), "workers": workers, "report": report, **(settings or {})}
+    planned = PlannedStudy(*jobs_from_arguments(swept, fixed, config_dir))
+    if verbose:
+        print(as_python("\n".join(planned.outlook())), flush=True)
+    study = planned.compute(progress=verbose)
+    planned.write_report(study)
+    planned.send_to_tracker(study)
+    for note in planned.outputs.notes:
+        print(note)
+    if failures := list(planned.failures(study)):
+        raise TrainingError("\n".join([*failures, f"The other folds are stored: load_study({str(out)!r}) reads them."]))
+    return study
+
+
+class PlannedStudy:
+    """The cells that some jobs ask for, checked and keyed. Nothing is trained or written before `compute`."""
+
+    def __init__(self, composer: Composer, jobs: list[Job]) -> None:
+        self.composer, self.jobs, self.command = composer, jobs, jobs[0].settings
+        for key in ("out", "workers", "repeats_per_job", "report", "tracker"):
+            if any(job.settings[key] != self.command[key] for job in jobs):
+                raise InputError(f"{key} must have one value for the whole command.")
+        self.plans = plan_jobs(composer, jobs)
+        self.sources = list(dict.fromkeys(plan.source for plan in self.plans))
+        self.store = Store(Path(self.command["out"]).expanduser())
+        self.outputs = Outputs(self.store.folder, job_inputs(jobs, self.sources), "out=")
+        self.mirror = Mirror.from_settings(self.store, self.command["tracker"])
+        self.runner = Runner(self.plans, self.store)
+        self.table = results_file(self.store).path
+
+    def outlook(self) -> list[str]:
+        return [
+            *map(short_description, self.sources),
+            *idle_trainer_notes(self.jobs, self.composer),
+            *self.runner.outlook(),
+        ]
+
+    def check_outputs(self) -> None:
+        report = ReportFolder(self.store.folder).claimed()
+        # Also with report=false: a later report does not know the inputs.
+        self.outputs.check_no_input([self.store.folder / "cells", *(output.path for output in report)])
+        self.outputs.check([results_file(self.store), *(report if self.command["report"] else [])])
+
+    def compute(self, progress: bool = True) -> Study:
+        self.check_outputs()
+        if wants_launcher(self.composer, self.jobs[0]):
+            execute: Any = partial(launch, self.composer, self.jobs[0], self.store)
+        else:
+            execute = self.runner.on_this_machine(self.command["workers"], self._send_if_slow)
+        if self.table.exists() and self.table not in written_in(self.store.folder):
+            refresh_results(self.store, self.outputs)  # one that matches the records so far is unedited, and not kept
+        try:
+            self.runner.run(execute, progress)
+        finally:
+            cells, self.table = refresh_results(self.store, self.outputs)
+        return Study(self.store, cells)
+
+    def own_results(self, study: Study) -> list[CellResult]:
+        """Return the results of the planned cells alone, in their order."""
+        stored = {result.cell.cell_id: result for result in study.cells}
+        return [stored.get(plan.cell.cell_id) or self.store.result(plan.cell) for plan in self.plans]
+
+    def write_report(self, study: Study) -> Path | None:
+        if not self.command["report"]:
+            return None
+        from fewlabel.report.build import refresh_report
+
+        return refresh_report(self.store, study.cells, study.against_twins, self.outputs)
+
+    def send_to_tracker(self, study: Study) -> None:
+        if self.mirror:
+            self.mirror.finish(self.own_results(study), study.cells, study.against_twins)
+
+    def failures(self, study: Study) -> Iterator[str]:
+        for plan, result in zip(self.plans, self.own_results(study), strict=True):
+            if not (missing := [(repeat, fold) for _, repeat, fold in missing_folds(plan, result)]):
+                continue
+            causes = Counter(result.failures.get(place, "It was not run.") for place in missing)
+            yield f"Failed: {full_name(plan.cell)}"
+            for cause, count in causes.most_common(3):
+                yield f"  {count} of {plan.cell.folds * plan.cell.repeats} folds: {cause}"
+            if (details := self.store.path(plan.cell.cell_id, *missing[0], ".failed")).exists():
+                yield f"  Details: {details}"
+
+    def _send_if_slow(self, plan: Plan) -> None:
+        if self.mirror and plan.accelerators:  # a study of slow cells shows up as it goes
+            self.mirror.send_cell(self.store.result(plan.cell))

@@ -1,0 +1,75 @@
+"""Every use of Hydra's private API. Because of these, Hydra is pinned to 1.3.
+
+- `hydra.compose` reads the files and builds Hydra's own node anew for each job. `JobLoader` composes the 180 jobs of
+  `topological_table` in 1.5 s where that takes 12 s (`python scripts/bench_compose.py`). It also needs no global Hydra,
+  which a notebook may have set up for itself.
+- Hydra expands a sweep, and starts a launcher, only from inside `hydra.main`, which runs the first job before it has
+  checked the last.
+"""
+
+import copy
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.defaults_list import ResultDefault, create_defaults_list
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn, setup_globals
+from hydra.plugins.config_source import ConfigResult
+from hydra.types import HydraContext
+from hydra.version import setbase
+from omegaconf import DictConfig, OmegaConf
+
+
+def expand_sweep(overrides: list[Override]) -> list[list[str]]:
+    return [list(job) for job in BasicSweeper.split_arguments(overrides, None)[0]]
+
+
+def failure_of(job: JobReturn) -> str:
+    return str(job._return_value)
+
+
+class JobLoader(ConfigLoaderImpl):
+    """Composes without Hydra's own node, and reads each file once for the whole sweep."""
+
+    def __init__(self, built_in: Path, own: Path | None) -> None:
+        setbase("1.3")
+        setup_globals()
+        search_path = create_config_search_path(str(built_in))
+        if own:
+            search_path.prepend("command-line", f"file://{own}", SearchPathQuery(provider="schema"))
+        super().__init__(search_path)
+        self.files = CachingConfigRepository(self.repository)
+        parser = OverridesParser.create(config_loader=self)
+        self.parse = cache(lambda line: parser.parse_overrides([line])[0])
+
+    def load_job(self, lines: list[str]) -> tuple[DictConfig, dict[str, str | None]]:
+        """Return the settings, and the option chosen in each group."""
+        overrides = [self.parse(line) for line in lines]
+        experiments = [f"experiment/{o.value()}" for o in overrides if o.key_or_group == "experiment"]
+        # An experiment's own defaults list may choose a launcher, which exists only under that node.
+        with_hydra = any(found and found.defaults_list for found in map(self.files.load_config, experiments))
+        chosen = create_defaults_list(self.files, "config", overrides, with_hydra, skip_missing=False)
+        ours = [default for default in chosen.defaults if not str(default.package).startswith("hydra")]
+        config = self._compose_config_from_defaults_list(ours, self.files)
+        config.pop("hydra", None)
+        OmegaConf.set_struct(config, True)
+        self._apply_overrides_to_config(chosen.config_overrides, config)
+        return config, chosen.overrides.known_choices
+
+    def _load_single_config(self, default: ResultDefault, repo: CachingConfigRepository) -> ConfigResult:  # type: ignore[override]
+        return copy.deepcopy(super()._load_single_config(default, repo))  # merging would change the shared nodes
+
+    def launch(self, config: DictConfig, function: Callable, overrides: list[list[str]]) -> list[JobReturn]:
+        """Call `function` for each list of overrides through the launcher that `config` names, and wait."""
+        context = HydraContext(config_loader=ConfigLoaderImpl(self.get_search_path()), callbacks=Callbacks())
+        launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=function, config=config)
+        return list(launcher.launch(overrides, initial_job_idx=0))

@@ -1,0 +1,134 @@
+"""From a method, a dataset and a protocol to a cell, with the key under which its records are kept."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from fewlabel.core.errors import InputError
+from fewlabel.core.hashing import digest
+from fewlabel.core.versions import versions
+from fewlabel.data.dataset import Dataset, Source
+from fewlabel.methods.base import Method, seeded
+from fewlabel.methods.context import FitContext
+from fewlabel.methods.part import parts_in
+from fewlabel.stats.records import Cell
+from fewlabel.study.identity import Fingerprints, library_versions
+from fewlabel.study.splits import Protocol, check_protocol, make_split, method_seed
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A method with the names under which its results appear."""
+
+    name: str
+    method: Method
+    unlabelled: str  # used, ignored or revealed
+    classifier: str = ""
+    variant: list[str] = field(default_factory=list)  # the settings that differ from the usual ones, as key=value
+    named_parts: dict[str, BaseEstimator] = field(default_factory=dict)  # what its names stand for
+    settings: dict[str, Any] = field(default_factory=dict)  # to show
+    command: str = ""  # that runs it again
+    twin: "Candidate | None" = None
+
+    def check_data(self, source: Source) -> None:
+        """Let the parts that suit only some data, such as an image encoder, refuse before anything is trained."""
+        examples = source.examples if isinstance(source, Dataset) else source.whole(0).examples
+        for part in parts_in(self.method):
+            part.check_data(examples, len(source.classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A cell with all that it takes to compute it."""
+
+    cell: Cell
+    source: Source
+    protocol: Protocol
+    method: Method
+    unlabelled: str
+
+    @cached_property
+    def accelerators(self) -> set[str]:
+        """What the method's networks ask to run on. With any, its folds are long, and each is a task of its own."""
+        return set(filter(None, (part.network_accelerator() for part in parts_in(self.method))))
+
+
+class Planner:
+    """Plans the cells of one command or call. It checks and digests what they share only once."""
+
+    def __init__(self) -> None:
+        self._fingerprints = Fingerprints()
+        self._check_protocol = cache(check_protocol)
+        self._folds_digest = cache(self._digest_folds)
+
+    def plans(
+        self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twins: bool
+    ) -> Iterator[Plan]:
+        self._check_protocol(source, protocol, repeats)
+        twin = candidate.twin and self._plan(candidate.twin, source, protocol, repeats, None)
+        if twin and twins:
+            yield twin
+        yield self._plan(candidate, source, protocol, repeats, twin.cell if twin else None)
+
+    def _plan(self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twin: Cell | None) -> Plan:
+        candidate.check_data(source)
+        name = [source.name, candidate.name, candidate.classifier, sorted(candidate.variant), protocol.labels]
+        method = [self._fingerprint(candidate.method), candidate.unlabelled, library_versions(candidate.method)]
+        meanings = {name: self._fingerprint(part) for name, part in candidate.named_parts.items()}
+        cell = Cell(
+            cell_id=digest(name, method, self._folds_digest(source, protocol)),
+            run_key=digest(name),
+            pairing=digest(source.name, source.fingerprint, asdict(protocol)),
+            dataset=source.name,
+            method=candidate.name,
+            classifier=candidate.classifier,
+            variant=candidate.variant,
+            labels=protocol.labels,
+            seed=protocol.seed,
+            folds=protocol.folds,
+            repeats=repeats,
+            kind=source.kind,
+            classes=list(source.classes),
+            public=source.public,
+            twin_id=twin.cell_id if twin else None,
+            twin_method=twin.method if twin else None,
+            settings=candidate.settings | {"protocol": asdict(protocol)},
+            data_fingerprint=source.fingerprint,
+            code_fingerprint=digest(method),
+            meanings=meanings,
+            command=candidate.command,
+            versions=versions(),
+        )
+        return Plan(cell, source, protocol, candidate.method, candidate.unlabelled)
+
+    def _fingerprint(self, estimator: BaseEstimator) -> str:
+        return self._fingerprints.of(seeded(estimator, 0, FitContext()))  # its own seeds are never used
+
+    def _digest_folds(self, source: Source, protocol: Protocol) -> str:
+        """Digest the first fold as it is really made, so that a change in splitting, drawing or seeding shows."""
+        split = make_split(source, protocol, 0, 0)
+        truth = split.dataset.instance_labels
+        return digest(
+            [source.fingerprint, split.dataset.fingerprint, self._fingerprints.of(type(source)), asdict(protocol)],
+            None if truth is None else [digest(truth[bag]) for bag in range(len(truth))],
+            *(split.train, split.y_train, split.test),
+            method_seed(protocol, 0, 0),
+        )
+
+
+def distinct(plans: Iterable[Plan]) -> list[Plan]:
+    """Return each cell once, with the most repeats that were asked for. Two cells may not share a name."""
+    named: dict[str, Plan] = {}
+    for plan in plans:
+        cell = plan.cell
+        earlier = named.setdefault(cell.run_key, plan).cell
+        if earlier.data_fingerprint != cell.data_fingerprint:
+            raise InputError(f"Two different datasets are both named {cell.dataset}. Give each its own dataset.name.")
+        if earlier.cell_id != cell.cell_id:
+            raise InputError(f"Two different methods are both named {cell.method}. Give them in a dict, by name.")
+        if cell.repeats > earlier.repeats:
+            named[cell.run_key] = plan
+    return list(named.values())

@@ -1,0 +1,74 @@
+"""Finding the folds that a study lacks, and having them computed."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import product
+
+from tqdm import tqdm
+
+from fewlabel.stats.records import CellResult
+from fewlabel.study.current import superseded_ids
+from fewlabel.study.plan import Plan
+from fewlabel.study.store import Store
+from fewlabel.study.tasks import Fold, Task, make_tasks
+from fewlabel.study.workers import run_tasks
+
+Executor = Callable[[list[Fold], tqdm], None]  # writes a record or a note of failure for each fold
+
+
+class Runner:
+    def __init__(self, plans: Sequence[Plan], store: Store) -> None:
+        self.plans, self.store = plans, store
+        self._before = [store.result(plan.cell) for plan in plans]
+        self.missing = [fold for pair in zip(plans, self._before, strict=True) for fold in missing_folds(*pair)]
+
+    def outlook(self) -> list[str]:
+        """Say what will be recomputed, what will be set aside, and how much is left."""
+        lines = [
+            f"{cause} It will be recomputed."
+            for result in self._before
+            for place, cause in result.failures.items()
+            if self.store.path(result.cell.cell_id, *place).exists()
+        ]
+        stored = self.store.cells()
+        if outdated := superseded_ids([*stored, *(plan.cell for plan in self.plans)]) - superseded_ids(stored):
+            lines.append(
+                f"The data or code of {len(outdated)} stored cells changed. Their records are kept, and leave "
+                "results.csv until you run them again."
+            )
+        total, left = sum(plan.cell.folds * plan.cell.repeats for plan in self.plans), len(self.missing)
+        cells = f"{len(self.plans)} cell{'s' * (len(self.plans) > 1)}"
+        return [*lines, f"{cells}, {total} folds: {total - left} already done, {left} to compute."]
+
+    def run(self, execute: Executor, progress: bool = True) -> None:
+        for plan in self.plans:
+            self.store.register(plan.cell)
+        for plan, repeat, fold in self.missing:
+            self.store.path(plan.cell.cell_id, repeat, fold, ".failed").unlink(missing_ok=True)
+        if self.missing:
+            pause = 0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30  # a log gets a line now and then
+            with tqdm(
+                total=len(self.missing), unit="fold", smoothing=0.05, mininterval=pause, disable=not progress
+            ) as bar:
+                execute(self.missing, bar)
+
+    def on_this_machine(self, workers: int | None, cell_done: Callable[[Plan], None]) -> Executor:
+        def execute(folds: list[Fold], bar: tqdm) -> None:
+            left = Counter(plan.cell.cell_id for plan, _, _ in folds)
+
+            def task_done(task: Task) -> None:
+                bar.update(len(task.plans))
+                for plan in task.plans:
+                    left[plan.cell.cell_id] -= 1
+                    if not left[plan.cell.cell_id]:
+                        cell_done(plan)
+
+            run_tasks(make_tasks(folds), self.store, workers, task_done)
+
+        return execute
+
+
+def missing_folds(plan: Plan, result: CellResult) -> list[Fold]:
+    finished = {(record.repeat, record.fold) for record in result.records}
+    return [(plan, *fold) for fold in product(range(plan.cell.repeats), range(plan.cell.folds)) if fold not in finished]
