@@ -1,19 +1,26 @@
-"""What each released format stored must still open. store_formats.py writes the archives."""
+"""What each released format stored must still open. store_formats.py writes the archives.
+
+own_models1.tar.xz holds models of format 1 with a user's classes, whose code and configs are in its folder `mine`.
+"""
 
 import json
 import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import results, succeed
+from helpers import answers, own_table, results, succeed
+from numpy.testing import assert_allclose
 from store_formats import FORMATS
 
 import fewlabel
 from fewlabel.core.errors import InputError
 
 ARCHIVES = sorted(FORMATS.glob("*.tar.xz"))
+FORMAT_1, OWN_FORMAT_1 = FORMATS / "records1_models1.tar.xz", FORMATS / "own_models1.tar.xz"
 
 
 def stored_models():
@@ -31,7 +38,7 @@ def unpacked(tmp_path_factory):
     return folders
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
+@pytest.mark.parametrize("archive", sorted(FORMATS.glob("records*.tar.xz")), ids=lambda path: path.name)
 def test_a_stored_study_opens_whole(archive, unpacked):
     kept = unpacked[archive] / "study"
     shutil.copytree(kept / "cells", "study/cells")
@@ -46,14 +53,62 @@ def test_a_stored_study_opens_whole(archive, unpacked):
 @pytest.mark.parametrize(("archive", "folder", "data"), list(stored_models()))
 def test_a_stored_model_predicts_as_it_did(archive, folder, data, unpacked):
     kept = unpacked[archive]
-    succeed("predict", kept / folder / "model", kept / data)
+    own_code = ["--config-dir", kept / "mine"] if archive == OWN_FORMAT_1 else []
+    succeed("predict", kept / folder / "model", kept / data, *own_code)
     for path in (kept / folder).glob("predictions*.csv"):
         before = pd.read_csv(path)
         pd.testing.assert_frame_equal(pd.read_csv(path.name)[before.columns], before, atol=1e-5)
 
 
+@pytest.mark.parametrize(("archive", "folder", "data"), list(stored_models()))
+def test_a_stored_model_can_be_saved_in_todays_format(archive, folder, data, unpacked, monkeypatch):
+    kept, trusted = unpacked[archive], ["old_lab", "old_network"]
+    monkeypatch.syspath_prepend(kept / "mine")
+    saved = fewlabel.load_model(kept / folder, trusted).save("saved")
+    before = pd.read_csv(kept / folder / "predictions.csv").filter(regex="^p_")
+    assert_allclose(fewlabel.load_model(saved, trusted).predict_proba(kept / data), before, atol=1e-5)
+    assert ('"object"' in (saved / "model.json").read_text()) <= (archive == OWN_FORMAT_1)
+
+
+def test_format_1_models_of_tables_need_no_skops_torch_or_fitted_scikit_learn(unpacked):
+    listed = json.loads((unpacked[FORMAT_1] / "models.json").read_text())
+    plain = [
+        folder
+        for folder, about in listed.items()
+        if about["data"] in ("cases.csv", "three.csv") and not about["settings"].endswith(("mlp", "ad_mil"))
+    ]
+    code = (
+        "import sys, fewlabel, sklearn.tree, sklearn.svm\n"
+        "sys.modules['skops'] = sklearn.tree.BaseDecisionTree.__setstate__ = sklearn.svm.SVC.__setstate__ = None\n"
+        "print(len([fewlabel.load_model(folder) for folder in sys.argv[1:]]), 'torch' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, *plain], cwd=unpacked[FORMAT_1], capture_output=True, text=True)
+    assert done.stdout.split() == ["21", "False"], done.stderr
+
+
+def test_a_format_1_model_with_a_users_class_needs_trust(unpacked):
+    with pytest.raises(InputError) as refusal:
+        fewlabel.load_model(unpacked[OWN_FORMAT_1] / "models/00")
+    assert answers(str(refusal.value)) == [["--trust=old_lab"]]
+
+
+def test_a_format_1_model_says_that_it_has_a_pretrained_encoder(unpacked):
+    listed = json.loads((unpacked[FORMAT_1] / "models.json").read_text())
+    for folder in (folder for folder, about in listed.items() if about["data"] == "colour"):
+        notes = " ".join(fewlabel.load_model(unpacked[FORMAT_1] / folder).notes)
+        assert ("pretrained encoder timm/resnet18" in notes) == ("pretrained" in listed[folder]["settings"])
+
+
+def test_overwriting_a_format_1_model_leaves_none_of_its_files_in_use(unpacked):
+    shutil.copytree(unpacked[OWN_FORMAT_1] / "models/04", "mine")
+    succeed("fit", *own_table(unpacked[FORMAT_1] / "cases.csv"), "method=supervised", "out=mine", "--overwrite")
+    in_use = {path.name for path in Path("mine/model").glob("[!.]*") if path.suffix != ".old"}
+    assert in_use == {"model.json", "weights.safetensors"}
+    assert fewlabel.load_model("mine").schema.kind == "table"
+
+
 def test_a_format_1_model_refuses_a_column_unlike_its_own(unpacked):
-    kept = unpacked[FORMATS / "records1_models1.tar.xz"]
+    kept = unpacked[FORMAT_1]
     model, table = fewlabel.load_model(kept / "models/00"), pd.read_csv(kept / "cases.csv")
     for column, values in [("age", table.age * 365), ("marker", None), ("site", "Oslo")]:
         with pytest.raises(InputError, match=f"'{column}'"):

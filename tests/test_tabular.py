@@ -11,9 +11,9 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
+from fewlabel.methods.auto import AutoBags
 from fewlabel.methods.context import FitContext, SharedFits
 from fewlabel.methods.part import copy_for
-from fewlabel.mil.auto import AutoBags
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.committee import Committee
 from fewlabel.tabular.graph import neighbour_graph

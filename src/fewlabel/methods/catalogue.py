@@ -38,7 +38,7 @@ CATALOGUE = {
     "mlp": Entry(1, "tabular.mlp.MLP"),
     "committee": Entry(1, "tabular.committee.Committee"),
     "auto_rows": Entry(1, "tabular.auto.AutoRows"),
-    "gaussian_process": Entry(1, "tabular.auto.GaussianProcess"),
+    "gaussian_process": Entry(1, "tabular.gaussian_process.GaussianProcess"),
     "plain_view": Entry(1, "tabular.kernels.PlainView"),
     "component_view": Entry(1, "tabular.kernels.ComponentView"),
     "graph_view": Entry(1, "tabular.kernels.GraphView"),

@@ -4,59 +4,43 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import helmert
-from scipy.special import log_softmax, logsumexp, softmax
-from sklearn.base import BaseEstimator
+from scipy.special import softmax
 
 from fewlabel.data.labels import UNLABELED
 from fewlabel.tabular.base import RowClassifier
 from fewlabel.tabular.committee import Committee, first_of_each
+from fewlabel.tabular.gaussian_process import GaussianProcess
 from fewlabel.tabular.kernels import ComponentView, GraphView, PlainView
-from fewlabel.tabular.svm import fit_temperature
 
-NOISE = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10])  # the variances that a process averages over
 MAX_LABELLED = 500  # that the Gaussian processes use; the supervised ensemble uses all
 MAX_ROWS = 5000  # that the views are fitted on
 CHUNK_VALUES = 2**19
-VIEWS: dict[str, Any] = {"features": PlainView, "principal components": ComponentView, "neighbour graph": GraphView}
-
-
-class GaussianProcess(BaseEstimator):
-    """Regression of centred one-hot labels on a kernel matrix, with its evidence and leave-one-out fit in closed form.
-
-    Centring the labels makes the most probable class the one that is best for balanced accuracy.
-    """
-
-    def fit(self, K: np.ndarray, y: np.ndarray) -> Self:
-        n, k = len(y), y.max() + 1
-        Y = np.eye(k)[y] - np.bincount(y) / n
-        contrasts = helmert(n).T  # the directions orthogonal to a constant, which the intercept takes
-        spectrum, rotation = np.linalg.eigh(contrasts.T @ K @ contrasts)
-        scale = max(spectrum.sum() / n, 1e-12)
-        V = contrasts @ rotation
-        variances = spectrum.clip(0) / scale + NOISE[:, None]  # (noise, n - 1)
-        Z = V.T @ Y
-        evidence = (
-            -(k - 1) / 2 * (np.log(variances).sum(axis=1) + (n - 1) * np.log((Z**2).sum(axis=1) @ (1 / variances).T))
-        )
-        weights = softmax(evidence)
-        duals = V @ (Z / variances[:, :, None])  # (noise, n, k)
-        left_out = Y - np.tensordot(weights, duals / ((1 / variances) @ (V**2).T)[:, :, None], 1)
-        gain = 4 / fit_temperature(4 * left_out, y)
-        self.coef_ = gain * np.tensordot(weights, duals, 1) / scale
-        self.intercept_ = -K.mean(axis=0) @ self.coef_
-        self.evidence_ = float(logsumexp(evidence))
-        self.left_out_fit_ = float(log_softmax(gain * left_out, axis=1)[np.arange(n), y] @ (n / k / np.bincount(y)[y]))
-        return self
-
-    def predict_proba(self, K: np.ndarray) -> np.ndarray:
-        return softmax(K @ self.coef_ + self.intercept_, axis=1)
+PLAIN = "features"  # the view that owes nothing to the unlabelled rows
+VIEWS: dict[str, Any] = {PLAIN: PlainView, "principal components": ComponentView, "neighbour graph": GraphView}
+LEAST_TRUST = 0.5  # the share of the weight that the other views must earn to be kept
+LEAST_BLEND, TRUSTED_BLEND = 0.35, 0.35  # the processes' part of a prediction, and what full trust adds to it
+EVIDENCE_TEMPERATURE, LEFT_OUT_TEMPERATURE = 3, 2  # few labels make both criteria overconfident
 
 
 class AutoRows(RowClassifier):
     """Blend a supervised ensemble with Gaussian processes whose kernels count as far as they explain the labels.
 
     If the kernels that the unlabelled rows shaped earn less than half of the weight, they are dropped.
+
+    Parameters
+    ----------
+    random_state : int
+
+    Attributes
+    ----------
+    ensemble_ : Committee
+        Fitted on the labelled rows alone.
+    views_, processes_, shares_ : dict
+        By the name of each view that was kept: the view, a process for each of its kernels, and their weights.
+    blend_ : float
+        The processes' part of a prediction.
+    notes_ : list of str
+        What was chosen.
     """
 
     def __init__(self, random_state: int = 0) -> None:
@@ -66,52 +50,61 @@ class AutoRows(RowClassifier):
         rows, codes = self._prepare(X, y)
         known = codes != UNLABELED
         self.ensemble_ = Committee(random_state=self.random_state).fit(rows[known], codes[known])
-        chosen = first_of_each(codes, MAX_LABELLED)
-        others = np.random.default_rng(self.random_state).permutation(np.flatnonzero(~chosen))
-        nodes = rows[np.concatenate([np.flatnonzero(chosen), others])[:MAX_ROWS]]
-        names = ["features"] if known.all() else list(VIEWS)
-        self.views_: dict[str, Any] = {name: VIEWS[name]().fit(nodes, int(chosen.sum())) for name in names}
-        self.processes_ = {
-            name: [GaussianProcess().fit(K, codes[chosen]) for K in view.among_labelled()]
-            for name, view in self.views_.items()
-        }
-        self.shares_ = self._weigh()
-        trust = 1 - self.shares_["features"].sum()
-        if trust < 0.5:
-            self.views_, self.processes_ = ({"features": part["features"]} for part in (self.views_, self.processes_))  # type: ignore[assignment]
-            self.shares_, trust = self._weigh(), 0.0
-        self.blend_ = float((0.35 + 0.35 * trust) * chosen.sum() / known.sum())
+        regressed = first_of_each(codes, MAX_LABELLED)
+        self._fit_processes([PLAIN] if known.all() else list(VIEWS), rows, codes, regressed)
+        trust = 1 - self.shares_[PLAIN].sum()
+        if trust < LEAST_TRUST:
+            self._keep_plain_view()
+            trust = 0.0
+        self.blend_ = float((LEAST_BLEND + TRUSTED_BLEND * trust) * regressed.sum() / known.sum())
         self.notes_ = [] if known.all() else [self._choice()]
         return self
 
-    def _weigh(self) -> dict[str, np.ndarray]:
-        """Give each view an equal prior. Both criteria are tempered, since few labels make them overconfident."""
-        processes = [(process, len(same)) for same in self.processes_.values() for process in same]
-        evidence, fit, size = np.array([(p.evidence_, p.left_out_fit_, size) for p, size in processes]).T
-        weights = (softmax(evidence / 3 - np.log(size)) + softmax(fit / 2 - np.log(size))) / 2
-        ends = np.cumsum([len(same) for same in self.processes_.values()])
-        return dict(zip(self.processes_, np.split(weights, ends[:-1]), strict=True))
+    def _fit_processes(self, names: list[str], X: np.ndarray, y: np.ndarray, regressed: np.ndarray) -> None:
+        others = np.random.default_rng(self.random_state).permutation(np.flatnonzero(~regressed))
+        nodes = X[np.concatenate([np.flatnonzero(regressed), others])[:MAX_ROWS]]
+        self.views_: dict[str, Any] = {name: VIEWS[name]().fit(nodes, int(regressed.sum())) for name in names}
+        self.processes_ = {
+            name: [GaussianProcess().fit(K, y[regressed]) for K in view.among_labelled()]
+            for name, view in self.views_.items()
+        }
+        self.shares_ = _shares(self.processes_)
+
+    def _keep_plain_view(self) -> None:
+        self.views_ = {PLAIN: self.views_[PLAIN]}
+        self.processes_ = {PLAIN: self.processes_[PLAIN]}
+        self.shares_ = _shares(self.processes_)
 
     def _choice(self) -> str:
-        if len(self.views_) == 1:
+        shaped = {name: shares.sum() for name, shares in self.shares_.items() if name != PLAIN}
+        if not shaped:
             return (
                 "auto fell back to its supervised blend: the shape of the unlabelled data did not explain the labels."
             )
-        best = max(list(self.shares_)[1:], key=lambda name: self.shares_[name].sum())
+        best = max(shaped, key=shaped.__getitem__)
         return (
             f"auto blended its supervised ensemble with kernels shaped by the unlabelled data, chiefly by their {best}."
         )
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        chunks = np.array_split(X, len(X) * len(self.processes_["features"][0].coef_) // CHUNK_VALUES + 1)
-        averaged = [
-            sum(
-                share * process.predict_proba(K)
-                for name, view in self.views_.items()
-                for share, process, K in zip(
-                    self.shares_[name], self.processes_[name], view.kernels(chunk), strict=True
-                )
-            )
-            for chunk in chunks
-        ]
-        return self.blend_ * np.concatenate(averaged) + (1 - self.blend_) * self.ensemble_.predict_proba(X)
+        n_regressed = len(self.processes_[PLAIN][0].coef_)
+        chunks = np.array_split(X, len(X) * n_regressed // CHUNK_VALUES + 1)
+        by_processes = np.concatenate([self._mean_of_processes(chunk) for chunk in chunks])
+        return self.blend_ * by_processes + (1 - self.blend_) * self.ensemble_.predict_proba(X)
+
+    def _mean_of_processes(self, X: np.ndarray) -> np.ndarray:
+        mean = np.zeros((len(X), len(self.classes_)))
+        for name, view in self.views_.items():
+            for share, process, K in zip(self.shares_[name], self.processes_[name], view.kernels(X), strict=True):
+                mean += share * process.predict_proba(K)
+        return mean
+
+
+def _shares(processes: dict[str, list[GaussianProcess]]) -> dict[str, np.ndarray]:
+    """Weigh all processes by the mean of two posteriors, under a prior that is equal for each view."""
+    counts = [len(of_view) for of_view in processes.values()]
+    log_prior = -np.log(np.repeat(counts, counts))
+    every = [process for of_view in processes.values() for process in of_view]
+    by_evidence = softmax(np.array([process.evidence_ for process in every]) / EVIDENCE_TEMPERATURE + log_prior)
+    by_left_out = softmax(np.array([process.left_out_fit_ for process in every]) / LEFT_OUT_TEMPERATURE + log_prior)
+    return dict(zip(processes, np.split((by_evidence + by_left_out) / 2, np.cumsum(counts)[:-1]), strict=True))

@@ -27,6 +27,19 @@ class Committee(RowClassifier):
 
     In each round, of the unlabelled rows on which all three agree, the most confident of each class join the
     training set: a rising part of them, and `share` of them in the last round.
+
+    Parameters
+    ----------
+    rounds : int
+    share : float
+    random_state : int
+
+    Attributes
+    ----------
+    members_ : list
+        The three fitted classifiers.
+    transduction_ : ndarray
+        The labels that they were last fitted on, and -1 for the rows that did not join.
     """
 
     def __init__(self, rounds: int = 2, share: float = 0.5, random_state: int = 0) -> None:

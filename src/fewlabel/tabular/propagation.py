@@ -24,6 +24,8 @@ def solve(A: sparse.csr_array, B: np.ndarray) -> np.ndarray:
 
 
 class GraphLabeler(Labeler):
+    """Labels each connected part of the graph that joins every row to its `n_neighbors` nearest."""
+
     def __init__(self, n_neighbors: int = 10) -> None:
         self.n_neighbors = n_neighbors
 

@@ -17,6 +17,21 @@ class PseudoLabelClassifier(RowClassifier):
     """Fit `classifier` on the given labels and on those in `labeler`'s `transduction_`. -1 is unlabelled.
 
     With no labeller it is the supervised baseline.
+
+    Parameters
+    ----------
+    labeler : estimator or None
+        Its `fit(X, y)` sets `transduction_`.
+    classifier : estimator
+        Has `predict_proba`.
+
+    Attributes
+    ----------
+    classifier_ : estimator
+        The fitted copy.
+    transduction_ : ndarray or None
+        `y` with the inferred labels filled in. None if there was nothing to infer.
+    labelling_seconds_ : float or None
     """
 
     def __init__(self, labeler: BaseEstimator | None, classifier: BaseEstimator) -> None:

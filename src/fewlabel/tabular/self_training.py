@@ -12,7 +12,15 @@ from fewlabel.methods.labeler import Labeler
 
 
 class SelfTraining(Labeler):
-    """Refit `estimator`, by default logistic regression, on the rows it is sure of, for at most `rounds` rounds."""
+    """Refit `estimator`, by default logistic regression, on the rows it is sure of, for at most `rounds` rounds.
+
+    Parameters
+    ----------
+    estimator : estimator, optional
+    threshold : float
+        The probability above which a row is labelled.
+    rounds : int
+    """
 
     def __init__(self, estimator: BaseEstimator | None = None, threshold: float = 0.9, rounds: int = 10) -> None:
         self.estimator = estimator

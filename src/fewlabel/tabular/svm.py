@@ -31,7 +31,19 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray, balanced: bool = False) -
 
 
 class SoftmaxSVC(RowClassifier):
-    """Probabilities are a softmax of the decision values, with a temperature cross-validated on the given labels."""
+    """Probabilities are a softmax of the decision values, with a temperature cross-validated on the given labels.
+
+    Parameters
+    ----------
+    kernel, C, gamma, class_weight
+        As scikit-learn's `SVC` takes them.
+
+    Attributes
+    ----------
+    svc_ : SVC
+    temperature_ : float
+        1 if a class has too few given labels to fit it.
+    """
 
     def __init__(
         self, kernel: str = "rbf", C: float = 1.0, gamma: float | str = "scale", class_weight: str | None = None

@@ -74,10 +74,31 @@ class ShapeLabeler(Labeler):
 class TopologicalLabeler(ShapeLabeler):
     """Label each point with the class whose persistence diagram it moves least.
 
-    With d₁ ≤ d₂ the two smallest distances, it abstains if d₂ / (d₁ + d₂) < `threshold`, so a threshold of 0.5 or
-    less changes nothing, or if d₁ > `max_distance`. `order` and `ground_norm` are those of the Wasserstein
-    distance. The `fast` engine serves dimension 0 and order 1; `ripser` and `gudhi` serve any.
+    Parameters
+    ----------
+    distance : {"bottleneck", "wasserstein"}
+    threshold : float, optional
+        With d₁ ≤ d₂ the two smallest distances, abstain if d₂ / (d₁ + d₂) is less. 0.5 or less changes nothing.
+    max_distance : float, optional
+        Abstain if d₁ is greater.
+    dimension : int
+        Of the homology.
+    order, ground_norm : float
+        Those of the Wasserstein distance.
+    engine : {"fast", "ripser", "gudhi"}
+        `fast` serves dimension 0 and order 1, and the others any.
+    n_jobs : int, optional
 
+    Attributes
+    ----------
+    classes_ : ndarray
+    class_points_ : list of ndarray
+        The labelled points of each class.
+    transduction_ : ndarray
+        `y` with the inferred labels filled in, and -1 where it abstains.
+
+    Examples
+    --------
     >>> X = np.array([[0.0], [1.0], [10.0], [11.0], [1.5], [5.5]])
     >>> TopologicalLabeler().fit(X, [0, 0, 1, 1, -1, -1]).transduction_
     array([ 0,  0,  1,  1,  0, -1])
@@ -128,8 +149,19 @@ class TopologicalLabeler(ShapeLabeler):
 class ConnectivityLabeler(ShapeLabeler):
     """Label each point with the class whose radius it changes least.
 
-    The radius is the least at which the class is `connected`, or its `diameter`, at which the complex is complete.
-    With `rule="unchanged"` a point is labelled only if exactly one class's radius stays as it was.
+    Parameters
+    ----------
+    radius : {"connected", "diameter"}
+        The least radius at which the class is connected, or that at which its complex is complete.
+    rule : {"least", "unchanged"}
+        With `unchanged`, a point is labelled only if exactly one class's radius stays as it was.
+    engine : {"fast", "ripser", "gudhi"}
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    classes_, class_points_, transduction_
+        As in `TopologicalLabeler`.
     """
 
     def __init__(

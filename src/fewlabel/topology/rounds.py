@@ -12,8 +12,14 @@ MAX_JOINING = 200  # points a class and round: a class's tree costs the square o
 class GrowingLabeler(TopologicalLabeler):
     """In each round the surest points of each class join it, so that later points are judged against more of it.
 
-    At most `growth` of the unlabelled points join in a round, in equal numbers for each class. Those that never
-    join stay unlabelled.
+    Parameters
+    ----------
+    rounds : int
+    growth : float
+        The greatest share of the unlabelled points that join in a round, in equal numbers for each class. Those
+        that never join stay unlabelled.
+    distance, threshold, max_distance, engine, n_jobs
+        As in `TopologicalLabeler`.
     """
 
     def __init__(

@@ -1,0 +1,69 @@
+"""Classification by Gaussian process regression, whose evidence and leave-one-out fit have closed forms."""
+
+from typing import Self
+
+import numpy as np
+from scipy.linalg import helmert
+from scipy.special import log_softmax, logsumexp, softmax
+
+from fewlabel.methods.part import Part
+from fewlabel.tabular.svm import fit_temperature
+
+NOISE = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10])  # the variances that a process averages over, relative to its own
+USUAL_GAIN = 4  # from regressed labels to logits, before calibration
+
+
+class GaussianProcess(Part):
+    """Regression of centred one-hot labels on a kernel matrix, averaged over levels of noise by their evidence.
+
+    Centring the labels makes the most probable class the one that is best for balanced accuracy.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray
+        The logits are `K @ coef_ + intercept_`, for a kernel matrix of shape (rows, labelled rows).
+    evidence_ : float
+        The log marginal likelihood of the labels, up to a constant.
+    left_out_fit_ : float
+        The log likelihood of each label when it is left out, summed with all classes weighed equally.
+    """
+
+    def fit(self, K: np.ndarray, y: np.ndarray) -> Self:
+        n_rows, n_classes, sizes = len(y), y.max() + 1, np.bincount(y)
+        targets = np.eye(n_classes)[y] - sizes / n_rows
+        basis, spectrum = _centred_eigenbasis(K)
+        scale = max(spectrum.sum() / n_rows, 1e-12)
+        variances = spectrum.clip(0) / scale + NOISE[:, None]  # (noise, n_rows - 1), along each direction of the basis
+        coordinates = basis.T @ targets  # (n_rows - 1, n_classes)
+
+        evidence = _log_evidence(coordinates, variances)
+        noise_weights = softmax(evidence)
+        duals = basis @ (coordinates / variances[:, :, None])  # (noise, n_rows, n_classes): (K + noise I)⁻¹ targets
+        precisions = (1 / variances) @ (basis**2).T  # (noise, n_rows): the diagonal of that inverse
+        left_out = targets - np.tensordot(noise_weights, duals / precisions[:, :, None], 1)
+        gain = USUAL_GAIN / fit_temperature(USUAL_GAIN * left_out, y)
+
+        self.coef_ = gain * np.tensordot(noise_weights, duals, 1) / scale
+        self.intercept_ = -K.mean(axis=0) @ self.coef_
+        self.evidence_ = float(logsumexp(evidence))
+        log_likelihoods = log_softmax(gain * left_out, axis=1)[np.arange(n_rows), y]
+        self.left_out_fit_ = float(log_likelihoods @ (n_rows / n_classes / sizes[y]))
+        return self
+
+    def predict_proba(self, K: np.ndarray) -> np.ndarray:
+        return softmax(K @ self.coef_ + self.intercept_, axis=1)
+
+
+def _centred_eigenbasis(K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return K's eigenvectors and eigenvalues among the directions orthogonal to a constant, the intercept's part."""
+    contrasts = helmert(len(K)).T
+    spectrum, rotation = np.linalg.eigh(contrasts.T @ K @ contrasts)
+    return contrasts @ rotation, spectrum
+
+
+def _log_evidence(coordinates: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Return the log marginal likelihood at each level of noise, with the signal's amplitude at its best."""
+    n_directions, n_classes = coordinates.shape
+    log_determinant = np.log(variances).sum(axis=1)
+    misfit = (coordinates**2).sum(axis=1) @ (1 / variances).T
+    return -(n_classes - 1) / 2 * (log_determinant + n_directions * np.log(misfit))
