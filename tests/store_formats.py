@@ -1,6 +1,7 @@
 """Store what this version writes in formats/, for every later version to open: `python tests/store_formats.py`.
 
-The archive holds its inputs, a study with its report, and a model of every family with its predictions.
+The archive holds its inputs, a study with its report, and a model of every family with its predictions. To keep it
+small, the networks' weights are rounded before they predict, and the two large image encoders are left out.
 """
 
 import contextlib
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import safetensors.numpy
 from helpers import OWN_SLIDES, cases, own_table, run, succeed, witness_bags, write_slides
 from PIL import Image
 
@@ -34,8 +36,6 @@ DATA = {
     "long.csv": ["dataset=bags", "dataset.path=long.csv"],
     "grey": images("grey"),
     "colour": images("colour"),
-    "digits": images("digits"),
-    "nuclei": images("nuclei"),
 }
 LABELLERS = [
     *("supervised", "all_labels", "bottleneck", "wasserstein_t0.8", "wasserstein_rounds", "connectivity"),
@@ -65,8 +65,6 @@ MODELS = {
         "method=supervised embedding=pretrained embedding.size=32",
         "method=ad_mil embedding=pretrained embedding.size=32",
     ],
-    "digits": ["method=ad_mil"],
-    "nuclei": ["method=ad_mil"],
 }
 
 
@@ -81,12 +79,22 @@ def write_inputs():
     long = pd.DataFrame(np.concatenate(list(source.examples)).round(3)).add_prefix("f")
     sizes = source.examples.sizes
     long.assign(bag=np.repeat(source.ids, sizes), label=np.repeat(source.y, sizes)).to_csv("long.csv", index=False)
-    for folder, shape in {"grey": (8, 8), "colour": (8, 8, 3), "digits": (20, 20), "nuclei": (20, 20, 3)}.items():
+    for folder, shape in {"grey": (8, 8), "colour": (8, 8, 3)}.items():
         for bag, number in np.ndindex(8, 2):
             Path(folder, f"b{bag}").mkdir(parents=True, exist_ok=True)
             pixels = rng.integers(0, 128 + 127 * (bag % 2), shape, dtype=np.uint8)
             Image.fromarray(pixels).save(Path(folder, f"b{bag}", f"patch_{20 * number}_0.png"))
     Path("image_labels.csv").write_text("slide,label\n" + "".join(f"b{n},{'ab'[n % 2]}\n" for n in range(6)))
+
+
+def coarsen(path):
+    """Round large weight matrices to a few levels, which compress well."""
+    arrays = safetensors.numpy.load_file(path)
+    for key, array in arrays.items():
+        if ".weights_." in key and array.ndim > 1 and array.size > 1000:
+            step = 2.0 ** np.round(np.log2(array.std()))
+            arrays[key] = ((array / step).round() * step + 0.0).astype(array.dtype)
+    safetensors.numpy.save_file(arrays, path)
 
 
 def main():
@@ -99,6 +107,7 @@ def main():
         for data, settings in ((data, settings) for data, same in MODELS.items() for settings in same):
             folder = f"models/{len(listed):02}"
             succeed("fit", *DATA[data], *settings.split(), BRIEFLY, f"out={folder}")
+            coarsen(Path(folder, "model", storage.ARRAYS))
             succeed("predict", f"{folder}/model", data, "--out", f"{folder}/predictions.csv")
             if data != "slides" or settings != "method=ad_mil":
                 shutil.rmtree(f"{folder}/predictions_heatmaps", ignore_errors=True)

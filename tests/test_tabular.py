@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from helpers import blobs, witness_bags
+from helpers import blobs, configured, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -11,11 +11,12 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
-from fewlabel.methods.auto import AutoBags
 from fewlabel.methods.context import FitContext, SharedFits
 from fewlabel.methods.part import copy_for
+from fewlabel.tabular import gaussian_process
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.committee import Committee
+from fewlabel.tabular.gaussian_process import GaussianProcess
 from fewlabel.tabular.graph import neighbour_graph
 from fewlabel.tabular.propagation import LabelPropagation, LabelSpreading, PoissonLabeler
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
@@ -105,6 +106,15 @@ def test_a_rare_class_is_found_as_well_as_by_balanced_logistic_regression(learne
     assert learner.score(X[-2000:], truth[-2000:]) > regression.score(X[-2000:], truth[-2000:]) - 0.02
 
 
+def test_a_gaussian_process_is_ridge_regression_with_an_intercept(monkeypatch):
+    monkeypatch.setattr(gaussian_process, "NOISE", np.array([0.3]))
+    X, _, y = few_labels(31, n_classes=3)
+    process = GaussianProcess().fit(X @ X.T, y)
+    ridge = Ridge(alpha=0.3 * X.var(axis=0).sum()).fit(X, np.eye(3)[y] - np.bincount(y) / 31).predict(X)
+    logits = X @ X.T @ process.coef_ + process.intercept_
+    assert_allclose(logits / np.linalg.norm(logits), ridge / np.linalg.norm(ridge), atol=1e-10)
+
+
 def test_auto_gains_from_a_manifold_and_says_so():
     X, truth = make_moons(600, noise=0.06, random_state=1)
     y = np.where(np.arange(400) < 16, truth[:400], -1)
@@ -125,6 +135,6 @@ def test_auto_falls_back_where_clusters_mislead():
 def test_auto_for_bags_finds_a_rare_class():
     bags = witness_bags(400)
     train = np.flatnonzero((bags.y == 0) | (np.arange(400) < 12))[:130]
-    auto = AutoBags(trainer={"max_epochs": 5}).fit(bags.examples.take(train), bags.y[train])
+    auto = configured("bags", "method=auto", "trainer.max_epochs=5")[0].fit(bags.examples.take(train), bags.y[train])
     called = auto.infer(bags.examples.take(np.arange(300, 400))).probabilities.argmax(axis=1)
     assert recall_score(bags.y[300:], called, average=None).min() > 0.7

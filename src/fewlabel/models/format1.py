@@ -80,7 +80,7 @@ class _Migration:
             return arrays
         if value.is_plain and package_of(value.module) != "sklearn":
             return self._users_own(value, place)
-        if value.is_plain and built_in and not any(name.endswith("_") for name in value.state):
+        if value.is_plain and not any(name.endswith("_") for name in value.state):
             return unfitted_sklearn(value.module, value.name, self._state(value, place, built_in=False))
         if value.is_plain and (cls := sklearn_estimator(value.module, value.name)):
             return with_state(cls, self._state(value, place, built_in=False))
