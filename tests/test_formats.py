@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import sklearn
 from helpers import answers, own_table, results, succeed
 from numpy.testing import assert_allclose
 from store_formats import FORMATS
@@ -27,7 +28,11 @@ def stored_models():
     for archive in ARCHIVES:
         with tarfile.open(archive) as tar:
             for folder, about in json.load(tar.extractfile("./models.json")).items():
-                yield pytest.param(archive, folder, about["data"], id=f"{archive.name} {' '.join(about.values())}")
+                # This user's class holds a fitted forest, which only the version that grew it can load.
+                stranded = about["settings"] == "method=voters" and not sklearn.__version__.startswith("1.9.")
+                marks = pytest.mark.xfail(stranded, reason="trees of scikit-learn 1.9", strict=True)
+                name = f"{archive.name} {' '.join(about.values())}"
+                yield pytest.param(archive, folder, about["data"], id=name, marks=marks)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ from sklearn.preprocessing import FunctionTransformer
 import fewlabel
 from fewlabel.core.conf import builtin_options
 from fewlabel.core.errors import InputError
-from fewlabel.data.examples import Table
+from fewlabel.data.examples import Bags, Table
 from fewlabel.methods.rows import RowLearning
 from fewlabel.models.fitting import fit_model
 from fewlabel.models.packing import pack
@@ -137,7 +137,7 @@ def test_retuned_constants_and_defaults_change_no_saved_model(monkeypatch):
             if key.isupper():
                 monkeypatch.setattr(module, key, retuned(value))
             elif getattr(value, "__module__", None) == name:
-                function = vars(value).get("__init__", value)
+                function = value.__init__ if isinstance(value, type) else value
                 if getattr(function, "__defaults__", None):
                     monkeypatch.setattr(function, "__defaults__", retuned(function.__defaults__))
     assert PlainView().sharpness != model.method.learner_.views_["features"].sharpness
@@ -150,6 +150,43 @@ def test_a_table_model_loads_without_skops_or_torch():
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "fewlabel.tabular.forest" in imported
     assert not {"skops", "torch"} & set(imported)
+
+
+def test_networks_predict_without_reading_a_config():
+    bags, settings = witness_bags(16), [*ON_BAGS, "method=supervised classifier=mlp"]
+    for number, setting in enumerate(settings):
+        fit_model(bags, *configured("bags", *setting.split(), "trainer.max_epochs=1"), Protocol(), {}).save(
+            f"m{number}"
+        )
+    code = (
+        "import sys, numpy, fewlabel\n"
+        "sys.addaudithook(lambda event, of: event == 'open' and str(of[0]).endswith('.yaml') and print(of[0]))\n"
+        f"print(len([fewlabel.load_model(f'm{{n}}').predict([numpy.ones((2, 5))]) for n in range({len(settings)})]))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.split() == [str(len(settings))], done.stderr
+
+
+@pytest.mark.parametrize("setting", ["method=supervised", "method=ad_mil"])
+def test_a_pretrained_encoder_is_named_and_its_weights_are_checked(setting):
+    images = list(np.random.default_rng(0).integers(0, 256, (6, 2, 3, 8, 8), dtype=np.uint8))
+    dataset = replace(witness_bags(6), examples=Bags.from_list(images), instance_labels=None)
+    method = configured("bags", setting, "embedding=pretrained", "embedding.size=32", "trainer.max_epochs=1")
+    model = fit_model(dataset, *method, Protocol(), {})
+    path, loaded = model.save("m") / "model.json", fewlabel.load_model("m")
+    assert "pretrained encoder timm/resnet18" in model.notes[0]
+    assert json.loads(path.read_text())["notes"] == loaded.notes == model.notes
+    assert_allclose(loaded.predict_proba(images), model.predict_proba(images))
+    path.write_text(path.read_text().replace(model.method.embedding.weights_digest(), "another"))
+    with pytest.raises(InputError, match="weights"):
+        fewlabel.load_model("m").predict(images)
+
+
+def test_a_model_that_fails_to_load_names_the_scikit_learn_that_saved_it():
+    folder = fitted(supervised(GaussianNB())).save("m")
+    rewrite(folder, lambda about, _: about.update(versions={"scikit-learn": "0.1"}, method={"unknown": 1}))
+    with pytest.raises(InputError, match=r"scikit-learn 0\.1,"):
+        fewlabel.load_model(folder)
 
 
 @pytest.mark.parametrize("change", [{"settings": {"since_removed": 1}}, {"name": "SinceRemoved"}], ids=str)

@@ -83,6 +83,7 @@ def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
     folder = model_folder(path)
     if not (folder / ABOUT).is_file():
         raise InputError(f"{folder} is not a model: it has no {ABOUT}. `fewlabel fit` writes one to <out>/model.")
+    about: Any = None
     try:
         about = json.loads((folder / ABOUT).read_bytes())
         if about["format"] > FORMAT_VERSION:
@@ -97,7 +98,15 @@ def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"Cannot load the model in {folder}, which may be damaged: {error}") from error
+        message = f"Cannot load the model in {folder}, which may be damaged: {error}"
+        raise InputError(message + _version_advice(about)) from error
+
+
+def _version_advice(about: Any) -> str:
+    match about:
+        case {"versions": {"scikit-learn": str(then)}} if then != versions()["scikit-learn"]:
+            return f"\n  If it holds estimators that are not built in, it may need scikit-learn {then}, which saved it."
+    return ""
 
 
 def _read_packed(folder: Path, about: dict[str, Any]) -> Packed:

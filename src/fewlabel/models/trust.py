@@ -77,4 +77,4 @@ def modules_in_skops(archive: bytes) -> set[str]:
     import skops.io
 
     names = [name.rpartition(".") for name in skops.io.get_untrusted_types(data=archive) if name not in HELD_TYPES]
-    return {module for module, _, name in names if not sklearn_estimator(module, name)}
+    return {module for module, _, name in names if not (sklearn_estimator(module, name) and module in sys.modules)}

@@ -53,8 +53,12 @@ def _mean_shares(
     for root in roots:
         for row in range(len(X)):
             node = root
-            while children[node, 0] > node and children[node, 1] > node:
-                node = children[node, int(X[row, features[node]] > thresholds[node])]
+            while children[node, 0] > node:
+                if X[row, features[node]] <= thresholds[node]:
+                    node = children[node, 0]
+                else:
+                    node = max(children[node, 1], node + 1)  # so that no file can make this loop for ever
+            leaf = features[node]
             for code in range(shares.shape[1]):
-                total[row, code] += shares[features[node], code]
+                total[row, code] += shares[leaf, code]
     return total / len(roots)

@@ -88,7 +88,7 @@ def frozen(class_name: str, fitted: Any) -> Part | None:
         return FrozenLogistic.of(fitted)
     if class_name == "SVC" and fitted.kernel in KERNELS and getattr(fitted, "probability", None) is not True:
         return FrozenSVC.of(fitted)
-    if class_name in FORESTS:
+    if class_name in FORESTS and getattr(fitted, "categorical_features", None) is None:
         from fewlabel.tabular.forest import FrozenForest  # which imports numba
 
         return FrozenForest.of(fitted)
