@@ -1,20 +1,25 @@
 """Training speed of AD-MIL against a plain one-bag-a-step loop of the same network, and against torchmil.
 
 Needs neither Hydra nor W&B, and uses a GPU if there is one. torchmil is measured if it is installed.
+`--convolution` instead measures what the sparse backward pass of mil/cpu_conv.py gains by itself.
 """
 
 import argparse
 import statistics
 import time
 from importlib.util import find_spec
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
 
+from fewlabel.data.examples import Bags
 from fewlabel.datasets.digit_bags import mnist_bags
-from fewlabel.mil.ad_mil import AttentionMIL, AttentionMILModule
+from fewlabel.mil.composed import ComposedModule
+from fewlabel.mil.learner import BagLearner
+from fewlabel.mil.networks import Downsample
 from fewlabel.nn.devices import inference_device
 
 DEVICE = inference_device(None)
@@ -74,7 +79,7 @@ def torchmil(bags, y, epochs):
     return timed_loop(model, batches, lambda X, mask, t: F.binary_cross_entropy_with_logits(model(X, mask), t), epochs)
 
 
-class ClockedModule(AttentionMILModule):
+class ClockedModule(ComposedModule):
     """Adds up the time in the forward pass, the backward pass and Adam's update. The rest is overhead."""
 
     spent = 0.0
@@ -103,42 +108,71 @@ class ClockedModule(AttentionMILModule):
         return value
 
 
-class Clocked(AttentionMIL):
-    def module(self, architecture, recipe):
-        return ClockedModule(self, architecture, recipe)
-
-
-def whole_fit(learner, dataset, epochs, **trainer):
+def whole_fit(dataset, epochs, **trainer):
     """Seconds an epoch, with the set-up of the trainer, the network and the data counted."""
     start = now()
-    learner(trainer={"max_epochs": epochs, **trainer}).fit(dataset.examples, dataset.y)
+    BagLearner(trainer={"max_epochs": epochs, **trainer}).fit(dataset.examples, dataset.y)
     return (now() - start) / epochs
+
+
+def dense_downsample(layer, x):
+    return F.max_pool2d(nn.Conv2d.forward(layer, x), 2).relu()
+
+
+def compare_convolutions(digits, rounds):
+    """Print the CPU time of whole fits that differ only in their backward pass, taken in turn."""
+    # Random colour patches, of the size of the colon data's.
+    patches = Bags.from_list(list(np.random.default_rng(0).integers(0, 256, (40, 32, 3, 27, 27), dtype=np.uint8)))
+
+    def seconds(forward, bags, precision, epochs):
+        learner = BagLearner(trainer={"max_epochs": epochs, "precision": precision, "accelerator": "cpu"})
+        with patch.object(Downsample, "forward", forward):
+            start = time.process_time()
+            learner.fit(bags, np.arange(len(bags)) % 2)
+        return time.process_time() - start
+
+    sides = (dense_downsample, Downsample.forward)
+    for kind, bags in {"grey": digits, "colour": patches}.items():
+        for precision in ("32", "bf16-mixed"):
+            for side in sides:
+                seconds(side, bags, precision, 1)  # warms up the kernels
+            dense, sparse = np.array([[seconds(side, bags, precision, 3) for side in sides] for _ in range(rounds)]).T
+            gain = dense / sparse
+            print(
+                f"{kind:7}{precision:11}PyTorch's {np.median(dense):.2f} s, sparse {np.median(sparse):.2f} s: "
+                f"{np.median(gain):.2f} x ({gain.min():.2f} to {gain.max():.2f})"
+            )
 
 
 def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--threads", type=int, default=1)
     options.add_argument("--rounds", type=int, default=3)
+    options.add_argument("--convolution", action="store_true")
     arguments = options.parse_args()
     torch.set_num_threads(arguments.threads)
     dataset = mnist_bags("mnist_bags", 10, 2, 9, n_train=200, n_test=2).whole(0)
+    if arguments.convolution:
+        compare_convolutions(dataset.examples, arguments.rounds)
+        return
     bags = [torch.tensor(bag / np.float32(255), device=DEVICE) for bag in dataset.examples]
     y = torch.tensor(dataset.y, device=DEVICE)
     sides = {
         "plain loop, one bag a step": lambda: plain(bags, y, 3),
-        "fewlabel ad_mil": lambda: whole_fit(AttentionMIL, dataset, 20),
-        "fewlabel ad_mil, precision 32": lambda: whole_fit(AttentionMIL, dataset, 10, precision=32),
+        "fewlabel ad_mil": lambda: whole_fit(dataset, 20),
+        "fewlabel ad_mil, precision 32": lambda: whole_fit(dataset, 10, precision=32),
     }
     if find_spec("torchmil"):
         sides["torchmil ABMIL, 8 bags a step"] = lambda: torchmil(bags, y, 3)
-    whole_fit(AttentionMIL, dataset, 3)  # warms up the kernels
+    whole_fit(dataset, 3)  # warms up the kernels
     rounds = [{name: side() for name, side in sides.items()} for _ in range(arguments.rounds)]
     seconds = {name: statistics.median(one[name] for one in rounds) for name in sides}
     print(f"{torch.cuda.get_device_name() if DEVICE.type == 'cuda' else 'CPU'}, {arguments.threads} thread(s)")
     for name, epoch in seconds.items():
         speedup = seconds["plain loop, one bag a step"] / epoch
         print(f"{name:32}{dataset.examples.sizes.sum() / epoch:9,.0f} instances/s {speedup:6.1f} x")
-    total = whole_fit(Clocked, dataset, 20) * 20
+    with patch("fewlabel.mil.learner.ComposedModule", ClockedModule):
+        total = whole_fit(dataset, 20) * 20
     print(f"Lightning, loading and logging: {1 - ClockedModule.spent / total:.1%} of training time")
 
 

@@ -11,6 +11,7 @@ import sys
 import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import joblib
 import numpy as np
@@ -19,14 +20,14 @@ from sklearn.metrics import roc_auc_score
 
 from fewlabel.data.examples import Bags
 from fewlabel.data.labels import UNLABELED
+from fewlabel.methods.auto import AutoBags
 from fewlabel.methods.bags import BagLearning
 from fewlabel.methods.rows import RowLearning
-from fewlabel.mil.ad_mil import AttentionMIL
-from fewlabel.mil.auto import AutoBags
-from fewlabel.mil.consistency import ConsistencyMIL
-from fewlabel.mil.ssmilvae import SemiSupervisedMILVAE
+from fewlabel.mil.learner import BagLearner
+from fewlabel.mil.tuned import tuned_part
 from fewlabel.mil.vae_embedding import VAEEmbedding
 from fewlabel.nn.devices import training_device
+from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.mlp import MLP
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
 from fewlabel.tabular.svm import SoftmaxSVC
@@ -34,11 +35,26 @@ from fewlabel.tabular.svm import SoftmaxSVC
 SHAPES = {"features": (166,), "grey": (1, 28, 28), "colour": (3, 27, 27)}
 N_LABELLED, N_TRAIN, N_TEST = 48, 96, 60
 LEAST_AUC, MOST_DIFFERENCE = 0.9, 1e-4
+
+
+def learner(trainer, aggregator, *objectives):
+    return BagLearner(
+        aggregator=aggregator, objectives={name: name for name in ("label", *objectives)}, trainer=trainer
+    )
+
+
+def auto(trainer):
+    networks = learner(trainer, "attention"), learner(trainer, "instance_scores", "consistency")
+    return AutoBags(AutoRows(), *networks, network_share=0.4)
+
+
+WITH_HIDDEN_LAYER = partial(tuned_part("aggregator", "attention"), head_width=64)
 METHODS = {
-    "ad_mil": lambda trainer: BagLearning(AttentionMIL(trainer=trainer)),
-    "ssmilvae": lambda trainer: BagLearning(SemiSupervisedMILVAE(trainer=trainer)),
-    "consistency_mil": lambda trainer: BagLearning(ConsistencyMIL(trainer=trainer)),
-    "auto": lambda trainer: BagLearning(AutoBags(trainer=trainer)),
+    "ad_mil": lambda trainer: BagLearning(learner(trainer, "attention")),
+    "ssmilvae": lambda trainer: BagLearning(learner(trainer, WITH_HIDDEN_LAYER, "bound")),
+    "consistency_mil": lambda trainer: BagLearning(learner(trainer, "instance_scores", "consistency")),
+    "both_objectives": lambda trainer: BagLearning(learner(trainer, "attention", "bound", "consistency")),
+    "auto": lambda trainer: BagLearning(auto(trainer)),
     "classifier=mlp": lambda trainer: RowLearning(PseudoLabelClassifier(None, MLP(trainer=trainer))),
     "embedding=vae": lambda trainer: RowLearning(
         PseudoLabelClassifier(None, SoftmaxSVC()), VAEEmbedding(trainer=trainer)

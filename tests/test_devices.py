@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +11,23 @@ import torch
 from helpers import BRIEF, answers, cli, configured, results, run, witness_bags
 from torch._subclasses.fake_tensor import FakeTensorMode
 
+from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
+from fewlabel.methods.context import FitContext
+from fewlabel.methods.part import copy_for
 from fewlabel.mil import batches
-from fewlabel.mil.ad_mil import AttentionMIL
-from fewlabel.mil.consistency import ConsistencyMIL
-from fewlabel.mil.ssmilvae import SemiSupervisedMILVAE
+from fewlabel.mil.learner import BagLearner
 from fewlabel.mil.vae_embedding import VAEEmbedding
-from fewlabel.nn import devices
+from fewlabel.nn import devices, training
 from fewlabel.study import workers
 from fewlabel.study.tasks import Plan
 
-LEARNERS = [AttentionMIL, SemiSupervisedMILVAE, ConsistencyMIL, VAEEmbedding]
+ALL_OBJECTIVES = {name: name for name in ("label", "bound", "consistency")}
+LEARNERS = [
+    pytest.param(BagLearner, id="ad_mil"),
+    pytest.param(partial(BagLearner, aggregator="instance_scores", objectives=ALL_OBJECTIVES), id="all_objectives"),
+    pytest.param(VAEEmbedding, id="vae"),
+]
 SHAPES = pytest.mark.parametrize("shape", [(5,), (1, 8, 8), (3, 8, 8)], ids=["features", "grey", "colour"])
 Y = np.array([0, 1, 0, 1, -1, -1])
 
@@ -52,6 +59,24 @@ def test_a_card_that_runs_no_kernel_is_named_and_passed_over(no_gpu, monkeypatch
     assert "no kernel image" in caplog.text
 
 
+def test_a_fit_takes_the_gpu_that_its_context_names(monkeypatch):
+    learner = copy_for(BagLearner(trainer={"max_epochs": 1}), FitContext(gpu=2))
+    learner.weights_ = {}
+    asked = []
+
+    def stop(**arguments):
+        asked.append((arguments["accelerator"], arguments["devices"]))
+        assert arguments["accelerator"] == "cpu", "there is no such card"
+
+    monkeypatch.setattr(devices, "_cuda_works", lambda gpu: True)
+    monkeypatch.setattr(training.pl, "Trainer", stop)
+    with pytest.raises(InputError, match="no such card"):
+        learner.fit(bags_of((5,)), Y)
+    assert asked[-1] == ("cuda", [2])
+    monkeypatch.setattr("fewlabel.mil.learner.restore", lambda make, weights, device: device)
+    assert learner.network() == torch.device("cuda", 2)
+
+
 def test_a_gpu_is_demanded_only_where_the_training_happens(no_gpu):
     words = ["run", *BRIEF, "dataset=wine", "method=ad_mil", "trainer.max_epochs=1", "trainer.accelerator=gpu"]
     assert cli(*words, "--dry-run").status == 0
@@ -77,8 +102,8 @@ def test_double_precision_trains(learner, shape):
 
 def test_gradients_are_clipped_in_mixed_precision():
     def head(**settings):
-        learner = AttentionMIL(weight_decay=0, trainer={"precision": "bf16-mixed", **settings})
-        return learner.fit(bags_of((1, 8, 8)), Y).weights_["head.bias"]  # starts at 0
+        learner = BagLearner(weight_decay=0, trainer={"precision": "bf16-mixed", **settings})
+        return learner.fit(bags_of((1, 8, 8)), Y).weights_["aggregator.head.bias"]  # starts at 0
 
     # Adam ignores a gradient's scale until it is below its epsilon.
     assert np.abs(head(max_epochs=2, gradient_clip_val=1e-14)).max() < 1e-7 < np.abs(head(max_epochs=2)).max()
@@ -94,7 +119,7 @@ def test_a_fit_frees_its_copy_of_the_data_at_once(monkeypatch):
     monkeypatch.setattr(batches.BagReader, "pack", watched)
     gc.disable()
     try:
-        AttentionMIL(trainer={"max_epochs": 2}).fit(witness_bags().examples, witness_bags().y)
+        BagLearner(trainer={"max_epochs": 2}).fit(witness_bags().examples, witness_bags().y)
         assert {copy() is None for copy in copies} == {True}
     finally:
         gc.enable()
@@ -112,7 +137,8 @@ def test_data_leave_room_on_a_shared_card(monkeypatch, free, kept):
 def test_batches_and_losses_stay_on_the_gpu(learner, shape, monkeypatch):
     bags, cuda, repeat = bags_of(shape), torch.device("cuda", 0), torch.repeat_interleave
     module = learner(trainer={"max_epochs": 1, "accelerator": "cpu"}).fit(bags, Y).network().train()
-    module.started = True
+    for objective in module.objectives.values():
+        objective.started = True
     monkeypatch.setattr(batches, "reserve_on_gpu", lambda *_: None)
     monkeypatch.setattr(torch, "repeat_interleave", lambda sizes: repeat(sizes, output_size=3 * len(sizes)))
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
@@ -129,6 +155,7 @@ def test_batches_and_losses_stay_on_the_gpu(learner, shape, monkeypatch):
     [
         (["method=poisson"], set()),
         (["method=poisson", "embedding=pretrained"], {"auto"}),
+        (["method=poisson", "embedding=pretrained", "trainer.accelerator=cpu"], {"cpu"}),
         (["method=auto", "trainer.accelerator=cpu"], {"cpu"}),
         (["method=ad_mil", "method.dropout=[0,0.1]", "trainer.accelerator=gpu"], {"gpu"}),
     ],

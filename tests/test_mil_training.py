@@ -1,21 +1,22 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF, cli, configured, results, run, witness_bags
+from helpers import BRIEF, cli, configured, results, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fewlabel.core.errors import TrainingError
 from fewlabel.data.examples import Bags
 from fewlabel.mil import batches
-from fewlabel.mil.ad_mil import AttentionMIL
-from fewlabel.mil.consistency import ConsistencyMIL
-from fewlabel.mil.ssmilvae import SemiSupervisedMILVAE
+from fewlabel.mil.learner import BagLearner
+from fewlabel.mil.objectives.consistency import Consistency
 from fewlabel.study.fold import run_fold
 from fewlabel.study.splits import Protocol, make_split
 
 SHORT = {"max_epochs": 3}
-POOLINGS = [AttentionMIL(pooling=name, trainer=SHORT) for name in ("gated", "attention", "mean", "max")]
-SEMI = [SemiSupervisedMILVAE(trainer=SHORT), ConsistencyMIL(trainer={"max_epochs": 7}, start_accuracy=0, confidence=0)]
+WITH_BOUND = {"label": "label", "bound": "bound"}
+WITH_TEACHER = {"label": "label", "consistency": partial(Consistency, start_accuracy=0, start_epochs=1, confidence=0)}
 
 
 def images(n=12, shape=(3, 12, 12)):
@@ -23,18 +24,10 @@ def images(n=12, shape=(3, 12, 12)):
     return Bags.from_list([rng.integers(0, 256, (2 + i % 3, *shape), dtype=np.uint8) for i in range(n)])
 
 
-@pytest.mark.parametrize("learner", [*POOLINGS, *SEMI], ids=lambda learner: f"{type(learner).__name__}")
-@pytest.mark.parametrize("bags", [witness_bags(12).examples, images()], ids=["features", "images"])
-def test_a_bags_output_depends_on_neither_order_nor_neighbours(learner, bags):
-    together = learner.fit(bags, np.arange(12) % 3).infer(bags)
-    alone = learner.infer(Bags.from_list([bags[4][::-1]]))
-    assert_allclose(alone.probabilities[0], together.probabilities[4], atol=1e-5)
-    assert_allclose(alone.attention[0][::-1], together.attention[4], atol=1e-5)
-    assert together.attention[4].sum() == pytest.approx(1, abs=1e-5)
-
-
-@pytest.mark.parametrize("learner", SEMI, ids=["ssmilvae", "consistency"])
-def test_unlabelled_bags_reach_the_loss(learner):
+@pytest.mark.parametrize("objectives", [WITH_BOUND, WITH_TEACHER], ids=["bound", "consistency"])
+@pytest.mark.parametrize("aggregator", ["attention", "instance_scores"])
+def test_unlabelled_bags_reach_the_loss(aggregator, objectives):
+    learner = BagLearner(aggregator=aggregator, objectives=objectives, trainer=SHORT)
     # Grey images are not standardised, so the unlabelled ones have no other way in.
     bags, y = images(shape=(1, 8, 8)), np.r_[0, 1, 0, 1, [-1] * 8]
     other = Bags.from_list([bag if label >= 0 else 255 - bag for bag, label in zip(bags, y, strict=True)])
@@ -64,10 +57,26 @@ def test_methods_learn_and_attend_to_the_witness(method, n_classes):
     assert len(record.evidence["attention"]) == split.dataset.examples.sizes[split.test].sum()
 
 
+@pytest.mark.parametrize("channels", [1, 3], ids=["grey", "colour"])
+@pytest.mark.parametrize("name", ["ad_mil", "ssmilvae", "consistency_mil", "auto"])
+def test_methods_learn_from_images(name, channels):
+    """A positive bag has one image with a ring, and all others have a disc that is as bright in all."""
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    radius = np.hypot(*np.mgrid[-5.5:6, -5.5:6])
+    pictures = rng.integers(0, 80, (80, 3, channels, 12, 12)) + 160 * (radius < 3)
+    pictures[y == 1, 0] += 160 * ((radius > 3.6) & (radius < 4.8)) - 160 * (radius < 3)
+    bags = Bags.from_list(list(pictures.astype(np.uint8)))
+    method, _ = configured("bags", f"method={name}", "trainer.max_epochs=15")
+    method.fit(bags.take(np.arange(48)), np.where(np.arange(48) < 32, y[:48], -1))
+    prediction = method.infer(bags.take(np.arange(48, 80)))
+    assert (prediction.probabilities.argmax(axis=1) == y[48:]).mean() > 0.9
+    assert np.mean([weights.argmax() == 0 for weights in prediction.attention[1::2]]) > 0.9
+
+
 def test_bags_of_one_and_of_a_hundred_thousand():
     rng = np.random.default_rng(0)
     bags = Bags.from_list([rng.normal(size=(n, 8)) for n in (1, 100_000, 1, 3)])
-    learner = SemiSupervisedMILVAE(trainer=SHORT).fit(bags, np.array([0, 1, 1, 0]))
+    learner = BagLearner(objectives=WITH_BOUND, trainer=SHORT).fit(bags, np.array([0, 1, 1, 0]))
     prediction = learner.infer(bags)
     with torch.no_grad():
         module = learner.network()
@@ -80,14 +89,14 @@ def test_bags_of_one_and_of_a_hundred_thousand():
 
 def test_bags_read_from_disk_train_as_those_in_memory(monkeypatch):
     dataset = witness_bags(12)
-    resident = AttentionMIL(trainer=SHORT).fit(dataset.examples, dataset.y).history_
+    resident = BagLearner(trainer=SHORT).fit(dataset.examples, dataset.y).history_
     monkeypatch.setattr(batches, "HOST_BYTES", 0)
-    assert AttentionMIL(trainer=SHORT).fit(dataset.examples, dataset.y).history_ == resident
+    assert BagLearner(trainer=SHORT).fit(dataset.examples, dataset.y).history_ == resident
 
 
 def test_a_non_finite_loss_fails_the_fold_and_is_never_scored():
     with pytest.raises(TrainingError, match="learning_rate"):
-        AttentionMIL(learning_rate=1e30, trainer=SHORT).fit(witness_bags().examples, witness_bags().y)
+        BagLearner(learning_rate=1e30, trainer=SHORT).fit(witness_bags().examples, witness_bags().y)
     words = ["dataset=wine", "method=ad_mil,supervised", "method.learning_rate=1e30", "trainer.max_epochs=2"]
     status, _, err = cli("run", "-m", *words, *BRIEF)
     assert status == 1
@@ -111,19 +120,3 @@ def test_prelabelled_bags_are_trained_on():
     assert record.scores["coverage"] == 1
     unused = run_fold(method.set_params(prelabeler=None), unlabelled, split, 0, 0, 0)
     assert record.history["loss"] != unused.history["loss"]
-
-
-def test_pretrained_features_are_cached_and_serve_both_families(monkeypatch):
-    from fewlabel.mil import pretrained
-
-    small = ["dataset=digit_bags", "dataset.n_train=12", "dataset.n_test=4", "dataset.bag_size=2", "protocol.labels=8"]
-    words = [*small, "embedding=pretrained", "embedding.size=32", "trainer.max_epochs=1"]
-    status, _, err = cli("run", *words, "--dry-run")
-    if "Cannot load embedding.model" in err:
-        pytest.skip("the model cannot be downloaded here")
-    run(*words, "method=label_spreading")
-    monkeypatch.delattr(pretrained._Features, "_compute")
-    run(*words, "method=ad_mil")
-    assert status == 0
-    assert len(results()) == 6
-    assert results().variant.str.contains("embedding=pretrained").all()

@@ -68,4 +68,4 @@ class BagBatches:
 
 
 def _sample(positions: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    return rng.choice(positions, min(n, len(positions)), replace=False)
+    return rng.choice(positions, min(n, len(positions)), replace=False) if n and len(positions) else positions[:0]

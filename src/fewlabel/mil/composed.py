@@ -53,6 +53,23 @@ class ComposedModule(BagModule):
         for objective in self.objectives.values():
             objective.before_training(self)
 
+    @torch.no_grad()
+    def check_output(self, n_classes: int) -> None:
+        """Try the aggregator on three bags, so that a wrong shape is named before any training."""
+        if self.aggregator is None:
+            return
+        layout = Layout.of(torch.tensor([4, 1, 2]))
+        output = self.aggregator.eval()(torch.randn(7, self.code.width), layout)
+        parts = output if isinstance(output, tuple) else [output]
+        found = [tuple(part.shape) for part in parts if part is not None]
+        wanted = [(3, n_classes), (7,), (7, n_classes)]
+        if found not in (wanted[:2], wanted):
+            raise InputError(
+                f"For 3 bags with 7 instances in all, {type(self.aggregator).__name__} must return logits of shape "
+                f"{wanted[0]}, attention of shape {wanted[1]} and perhaps instance logits of shape {wanted[2]}. "
+                f"It returned {', '.join(map(str, found))}."
+            )
+
     def embed(self, stored: Tensor) -> Tensor:
         return self.code(super().embed(stored)).z
 

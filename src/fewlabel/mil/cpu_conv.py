@@ -1,7 +1,8 @@
 """Convolution, 2 x 2 max pooling and ReLU as one step, for training on a CPU. The results are PyTorch's.
 
 Only one output in four wins its pool and about half of those pass the ReLU, so seven eighths of a dense backward
-pass multiply by zero. This one visits the rest alone.
+pass multiply by zero. This one visits the rest alone. By `scripts/bench_mil.py --convolution`, that makes a whole fit
+1.3 (grey) to 1.5 (colour) times as fast in full precision, and 1.2 to 1.0 times in bfloat16.
 """
 
 from typing import Any

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fewlabel.core.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.methods.part import Part
 from fewlabel.mil.networks import Architecture, Shape, instance_kind
@@ -45,6 +46,10 @@ class Layers(Encoder):
     usual_dropout: float = 0.0
 
     def architecture(self, shape: Shape, dropout: float | None) -> Architecture:
+        if not self.dense or any(len(conv) != 3 for conv in self.convs):
+            raise InputError("An encoder needs a dense layer, and [channels, kernel, padding] for each of its convs.")
+        for width in (*self.dense, *(number for conv in self.convs for number in conv[:2])):
+            check_number("The size of an encoder's layer", width, 1, whole=True)
         convs = tuple((channels, kernel, padding) for channels, kernel, padding in self.convs)
         made = Architecture(shape, convs, tuple(self.dense), self.usual_dropout if dropout is None else dropout)
         if convs and (len(shape) != 3 or min(made.stages[-1]) < 1):

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import partial
 from typing import Any, Self
 
@@ -104,7 +104,7 @@ class BagLearner(Part):
         filled = {"encoder": self._encoder(), "recipes": {kind: self._recipe_values(kind) for kind in KINDS}}
         if self._is_composed():
             filled |= {"aggregator": self._aggregator(), "objectives": self._objectives()}
-        return super().resolved_settings() | filled
+        return {name: filled.get(name, value) for name, value in super().resolved_settings().items()}
 
     def check(self) -> None:
         """Check the learner's own settings. Its parts check theirs when they are made, in `check_shape` and `fit`."""
@@ -125,7 +125,9 @@ class BagLearner(Part):
         trial = clone(self)
         trial._settle(shape, n_classes)
         with torch.random.fork_rng([]):
-            trial._untrained()
+            module = trial._untrained()
+            if isinstance(module, ComposedModule):
+                module.check_output(n_classes)
 
     def network_accelerator(self) -> str:
         return accelerator_of(self.trainer)
@@ -190,10 +192,16 @@ class BagLearner(Part):
         given = {"label": "label"} if self.objectives is None else self.objectives
         if not isinstance(given, dict):
             raise InputError(f"method.objectives must hold the objectives by name, not {given!r}.")
-        return {name: _factory("objective", objective) for name, objective in given.items() if objective is not None}
+        kept = {name: _factory("objective", objective) for name, objective in given.items() if objective is not None}
+        if not kept:
+            raise InputError("method.objectives is empty, so there is nothing to learn.")
+        return kept
 
     def _recipe_values(self, kind: str) -> dict[str, Any]:
-        return tuned_values("recipe", kind) | (self.recipes or {}).get(kind, {})
+        given = (self.recipes or {}).get(kind) or {}
+        for name in given:
+            check_choice(f"A key of method.recipes.{kind}", name, [field.name for field in fields(Recipe)])
+        return tuned_values("recipe", kind) | given
 
     def _settle(self, shape: tuple[int, ...], n_classes: int) -> None:
         """Fix everything that the network is built from."""

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from fewlabel.core.checks import check_choice, check_number
+from fewlabel.mil.augment import AUGMENTATIONS
 from fewlabel.mil.inputs import Inputs
+from fewlabel.mil.likelihoods import LIKELIHOODS
 from fewlabel.mil.networks import Architecture, he_initialise
 from fewlabel.mil.packing import Layout
 from fewlabel.nn.training import Trainable
@@ -22,6 +25,15 @@ class Recipe:
     instance_drop: float = 0.0
     alpha: float = 100.0
     max_deviations: float = 8.0
+
+    def __post_init__(self) -> None:
+        check_choice("A recipe's augmentation", self.augmentation, AUGMENTATIONS)
+        check_choice("A recipe's likelihood", self.likelihood, LIKELIHOODS)
+        for name in ("learning_rate", "alpha", "max_deviations"):
+            check_number(f"A recipe's {name}", getattr(self, name), 1e-12)
+        check_number("A recipe's weight_decay", self.weight_decay)
+        check_number("A recipe's max_instances", self.max_instances, 1, whole=True)
+        check_number("A recipe's instance_drop", self.instance_drop, 0, 1)
 
 
 class BagModule(Trainable):

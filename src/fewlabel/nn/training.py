@@ -57,6 +57,11 @@ class Trainable(pl.LightningModule):
         fused = not (self.trainer.gradient_clip_val and self.trainer.precision.endswith("mixed"))
         return torch.optim.Adam(trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=fused)
 
+    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: torch.optim.Optimizer) -> None:
+        for group in optimizer.param_groups:  # the wrappers of `zero_grad` take 3% of a small network's step
+            for parameter in group["params"]:
+                parameter.grad = None
+
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         return batch  # batches are made on the device
 

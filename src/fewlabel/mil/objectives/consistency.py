@@ -57,15 +57,18 @@ class Consistency(Objective):
         self.weight, self.confidence, self.strong_augment = consistency, confidence, strong_augment
         self.start_accuracy, self.start_epochs, self.teacher_decay = start_accuracy, start_epochs, teacher_decay
         self.started = False
+        self._weight_pairs: list[tuple[Tensor, Tensor]] = []
 
     def before_training(self, network: Any) -> None:
         self.teacher = copy.deepcopy(network.stages()).requires_grad_(False)
 
     def before_epoch(self, network: Any) -> None:
         self.started = self.found_signal(network.history)
-        student = network.stages()
-        self._weights = list(zip(self.teacher.parameters(), student.parameters(), strict=True))
-        self._buffers_to_copy = list(zip(self.teacher.buffers(), student.buffers(), strict=True))
+        if not self._weight_pairs:  # only now is the network on its device
+            self.teacher.eval()
+            student = network.stages()
+            self._weight_pairs = list(zip(self.teacher.parameters(), student.parameters(), strict=True))
+            self._buffer_pairs = list(zip(self.teacher.buffers(), student.buffers(), strict=True))
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
         assert step.output is not None
@@ -82,9 +85,9 @@ class Consistency(Objective):
     @torch.no_grad()
     def after_step(self, network: Any) -> None:
         decay = min(self.teacher_decay, 1 - 1 / max(1, network.global_step))
-        for teachers, students in self._weights:
+        for teachers, students in self._weight_pairs:
             teachers.lerp_(students, 1 - decay)
-        for teachers, students in self._buffers_to_copy:
+        for teachers, students in self._buffer_pairs:
             teachers.copy_(students)
 
     def after_training(self, network: Any) -> None:
@@ -101,7 +104,7 @@ class Consistency(Objective):
 
     def _cross_entropy(self, bags: PackedBags, network: Any) -> Tensor:
         with torch.no_grad():
-            teacher = _finest_logits(network.output_for(bags, boost=0, stages=self.teacher.eval()))
+            teacher = _finest_logits(network.output_for(bags, boost=0, stages=self.teacher))
         student = _finest_logits(network.output_for(bags, boost=self.strong_augment))
         confidence, labels = teacher.softmax(dim=1).max(dim=1)
         sure = F.one_hot(labels, teacher.shape[1]) * (confidence >= self.confidence)[:, None]
