@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import sklearn
-from helpers import answers, own_table, results, succeed
+from helpers import answers, cli, own_table, results, succeed
 from numpy.testing import assert_allclose
 from store_formats import FORMATS
 
@@ -92,9 +92,8 @@ def test_format_1_models_of_tables_need_no_skops_torch_or_fitted_scikit_learn(un
 
 
 def test_a_format_1_model_with_a_users_class_needs_trust(unpacked):
-    with pytest.raises(InputError) as refusal:
-        fewlabel.load_model(unpacked[OWN_FORMAT_1] / "models/00")
-    assert answers(str(refusal.value)) == [["--trust=old_lab"]]
+    refusal = cli("predict", unpacked[OWN_FORMAT_1] / "models/00", unpacked[OWN_FORMAT_1] / "cases.csv").err
+    assert answers(refusal) == [["--trust=old_lab"]]
 
 
 def test_a_format_1_model_says_that_it_has_a_pretrained_encoder(unpacked):

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import skops.io
-from helpers import METHODS, answers, blobs, cases, configured, read, witness_bags
+from helpers import METHODS, answers, blobs, cases, cli, configured, read, succeed, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
@@ -247,9 +247,10 @@ def test_xgboost_is_saved_and_then_trusted():
     method = supervised(XGBClassifier(n_estimators=5))
     check_savable(method, ROWS.examples, ROWS.y)
     model = fitted(method)
-    with pytest.raises(InputError) as refusal:
-        fewlabel.load_model(model.save("m"))
-    assert answers(str(refusal.value)) == [["--trust=xgboost"]]
+    ROWS.examples.frame.to_csv("new.csv", index=False)
+    (answer,) = answers(cli("predict", model.save("m"), "new.csv").err)
+    assert answer == ["--trust=xgboost"]
+    succeed("predict", "m", "new.csv", *answer)
     assert_array_equal(fewlabel.load_model("m", trusted=["xgboost"]).predict_proba(X), model.predict_proba(X))
 
 

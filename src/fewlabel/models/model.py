@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.errors import InputError
+from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method, Prediction
@@ -85,10 +85,11 @@ class Model:
         cases = self._read(data, **reading)
         return attention_table(cases, self.infer(cases))
 
+    @in_python_terms
     def _read(self, data: Any, **reading: Any) -> Cases:
         cases = read_cases(data, self.schema, **reading)
         for doubt in cases.doubts:
-            warnings.warn(doubt, stacklevel=3)
+            warnings.warn(doubt, stacklevel=4)
         return cases
 
     def infer(self, cases: Cases) -> Prediction:

@@ -7,7 +7,7 @@ import sys
 import zipfile
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -68,8 +68,6 @@ class _Packer(Describer):
             return {"float": str(value)}
         if isinstance(value, np.generic) and value.dtype.kind in "biuf":
             return {"scalar": self.describe(value.item()), "dtype": value.dtype.name}
-        while isinstance(value, partial) and isinstance(inner := value.func, partial):  # as around one of Hydra's
-            value = partial(inner.func, *inner.args, *value.args, **inner.keywords | value.keywords)
         return super().describe(value)
 
     def each(self, values: dict[str, Any]) -> dict[str, Any]:
