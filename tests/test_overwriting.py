@@ -13,8 +13,8 @@ from PIL import Image
 from store_formats import FORMATS
 
 import fewlabel
-from fewlabel.cli import fit as fit_command
-from fewlabel.cli import run as run_command
+from fewlabel.models import fitting
+from fewlabel.study import runner
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import LEDGER, Output, Outputs
 
@@ -87,7 +87,7 @@ def test_an_input_that_fewlabel_wrote_is_safe_too():
     succeed(*FIT)
     again = ["dataset.path=mine/labels.csv", "dataset.label=label", "dataset.keep=[confidence]"]
     assert "your input" in refused(*FIT, *again)
-    for name in ("model.json", "estimator.skops"):
+    for name in ("model.json", "weights.safetensors"):
         assert "your input" in refused(*PREDICT, "--out", f"mine/model/{name}")
     assert "not written by fewlabel" in refused("predict", "mine", "mine/labels.csv", "--out", "cases.csv")
 
@@ -144,8 +144,8 @@ def test_an_edit_during_the_work_loses_neither_it_nor_the_work(monkeypatch):
         work = getattr(module, function)
         monkeypatch.setattr(module, function, lambda *a: (edited.update({n: edit(n) for n in names}), work(*a))[1])
 
-    editing(run_command, "run_tasks", "study/results.csv")
-    editing(fit_command, "fit_method", "mine/labels.csv", "mine/model/model.json")
+    editing(runner, "run_tasks", "study/results.csv")
+    editing(fitting, "fit_method", "mine/labels.csv", "mine/model/model.json")
     assert "Results: study/results.new.csv" in succeed(*RUN, "protocol.repeats=2")
     assert "Model:  mine/model.new" in succeed(*FIT, "classifier=logistic")
     assert {name: Path(name).read_bytes() for name in edited} == edited
@@ -170,7 +170,6 @@ def test_predictions_hold_nothing_stale_and_spare_their_input():
     assert "new_attention.csv was not" in refused("predict", "mine", "two", "--out", "new.csv")
 
     succeed(*FIT)
-    assert not Path("mine/model/weights.safetensors").exists()
     succeed(*PREDICT, "--out", "two/p.csv")
     assert list(notes.parent.glob("*.png")) == [notes]
     shutil.copy("cases.csv", "new_attention.csv")
