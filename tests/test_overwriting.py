@@ -13,10 +13,10 @@ from PIL import Image
 from store_formats import FORMATS
 
 import fewlabel
-from fewlabel.models import fitting
-from fewlabel.study import runner
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import LEDGER, Output, Outputs
+from fewlabel.models import fitting
+from fewlabel.study import runner
 
 FIT = ["fit", *own_table(), "method=supervised", "out=mine", "--overwrite"]
 RUN = ["run", *BRIEF, *own_table(), "method=supervised"]

@@ -9,7 +9,7 @@ from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
 from fewlabel.models.predictions import PredictionFiles
-from fewlabel.models.storage import load_model, model_files, model_folder
+from fewlabel.models.storage import model_files, model_folder, read_model
 from fewlabel.readers.inputs import files_read
 from fewlabel.readers.new_cases import read_cases
 from fewlabel.readers.tables.table_files import SPREADSHEETS
@@ -30,7 +30,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.config_dir:
         sys.path.append(str(arguments.config_dir.resolve()))
         own = [path.stem for path in arguments.config_dir.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))]
-    model = load_model(arguments.model, trusted=[*own, *arguments.trust])
+    model = read_model(arguments.model, trusted=[*own, *arguments.trust])
     cases = read_cases(arguments.data, model.schema, arguments.accept, arguments.decimal, arguments.sheet)
     prediction = model.infer(cases)
     table = model.prediction_table(cases, prediction)

@@ -12,7 +12,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from fewlabel.core.errors import InputError
+from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.outputs import Output, Outputs, starts_with, written_in
 from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
@@ -70,6 +70,7 @@ def model_folder(path: str | PathLike[str]) -> Path:
     return folder / "model" if (folder / "model" / ABOUT).is_file() else folder
 
 
+@in_python_terms
 def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
     """Load what `fewlabel fit` or `Model.save` wrote.
 
@@ -80,6 +81,10 @@ def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
     trusted : list of str
         The modules beyond fewlabel and scikit-learn whose code the model may use, such as `["xgboost"]`.
     """
+    return read_model(path, trusted)
+
+
+def read_model(path: str | PathLike[str], trusted: Sequence[str]) -> Model:
     folder = model_folder(path)
     if not (folder / ABOUT).is_file():
         raise InputError(f"{folder} is not a model: it has no {ABOUT}. `fewlabel fit` writes one to <out>/model.")
