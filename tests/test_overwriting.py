@@ -98,7 +98,7 @@ def test_an_input_that_fewlabel_wrote_is_safe_too():
         (RUN, "study/results.csv"),
         ([*RUN, "report=true"], "study/report/index.html"),
         ([*RUN, "report=true"], "study/report/figures"),
-        (FIT, "mine/model/estimator.skops"),
+        (FIT, "mine/model/weights.safetensors"),
         (FIT, "mine/model"),
         ([*FIT, "out=-it's (1)"], "-it's (1)/labels.csv"),
     ],

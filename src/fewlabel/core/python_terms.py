@@ -28,6 +28,7 @@ _PHRASES = {
     "dataset=table": "read_table",
     "`fewlabel fit`": "`fit`",
     "`fewlabel run`": "`run`",
+    "give their folder as --config-dir": "put their folder on sys.path",
     "--overwrite": "overwrite=True",
     "--config-dir": "config_dir",
     " or to null": " or to None",

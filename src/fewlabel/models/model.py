@@ -86,10 +86,11 @@ class Model:
         return attention_table(cases, self.infer(cases))
 
     @in_python_terms
+    @in_python_terms
     def _read(self, data: Any, **reading: Any) -> Cases:
         cases = read_cases(data, self.schema, **reading)
         for doubt in cases.doubts:
-            warnings.warn(doubt, stacklevel=4)
+            warnings.warn(doubt, stacklevel=5)
         return cases
 
     def infer(self, cases: Cases) -> Prediction:

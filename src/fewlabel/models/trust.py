@@ -33,6 +33,7 @@ class Trust:
         if packages := sorted({package_of(name) for name in refused}):
             raise InputError(
                 f"This model uses code that is not fewlabel's, from {some(packages)}. Loading it would run that code.\n"
+                "  For modules of your own, give their folder as --config-dir.\n"
                 f"  If you trust the code and whoever made the model, add: {as_option('trust', packages)}"
             )
 
