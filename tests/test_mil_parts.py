@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 from helpers import BRIEF, ROOT, cli, configured, results, succeed, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_wine
 from torch import nn
 from torch.nn import functional as F
 
@@ -21,6 +20,7 @@ import fewlabel
 from fewlabel.core import conf
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
+from fewlabel.methods.bags import BagLearning
 from fewlabel.mil import tuned
 from fewlabel.mil.aggregators import Attention, InstanceScores
 from fewlabel.mil.learner import BagLearner, BagModule
@@ -28,7 +28,9 @@ from fewlabel.mil.objectives.bound import VariationalBound
 from fewlabel.mil.objectives.consistency import Consistency
 from fewlabel.mil.objectives.label import LabelLoss
 from fewlabel.mil.pooling import POOLINGS, make_pooling
+from fewlabel.models.fitting import fit_model
 from fewlabel.models.format1_networks import upgraded
+from fewlabel.study.splits import Protocol
 
 PAGE = (ROOT / "docs/aggregators.md").read_text(encoding="utf-8")
 SHORT = {"max_epochs": 2}
@@ -211,18 +213,12 @@ def test_a_whole_network_trains_as_the_same_one_in_parts(bags):
     assert_array_equal(whole.probabilities, composed.probabilities)
 
 
-def test_a_whole_network_is_saved_and_predicts():
-    Path("mine/method").mkdir(parents=True)
-    Path("mine/method/whole.yaml").write_text(
-        f"_target_: {__name__}.WholeLearner\nrole: bags\nunlabelled: ignored\ntrainer: ${{trainer}}\n"
-    )
-    for method in ("whole", "ad_mil"):
-        succeed(
-            "fit", "--config-dir", "mine", "dataset=wine", f"method={method}", "trainer.max_epochs=2", f"out={method}"
-        )
-    table = load_wine(as_frame=True).data
-    whole, composed = (fewlabel.load_model(f"{name}/model", trusted=[__name__]) for name in ("whole", "ad_mil"))
-    assert whole.predict(table).equals(composed.predict(table))
+@pytest.mark.parametrize("own", ["network", "aggregator"])
+def test_a_users_part_is_saved_and_predicts(own, top_k):
+    learner = WholeLearner() if own == "network" else BagLearner(aggregator=top_k, objectives=OBJECTIVES["both"])
+    model = fit_model(witness_bags(12), BagLearning(learner.set_params(trainer=SHORT)), "used", Protocol(labels=8), {})
+    loaded = fewlabel.load_model(model.save("model"), trusted=[__name__, "top_k"])
+    assert_array_equal(loaded.predict_proba(list(FEATURES)), model.predict_proba(list(FEATURES)))
 
 
 def test_a_whole_network_of_format_1_predicts_as_it_did():
