@@ -1,6 +1,7 @@
 """Choosing and sharing devices. All of this runs without a GPU."""
 
 import gc
+import multiprocessing
 import weakref
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from fewlabel.mil.learner import BagLearner
 from fewlabel.mil.vae_embedding import VAEEmbedding
 from fewlabel.nn import devices, training
 from fewlabel.study import workers
-from fewlabel.study.tasks import Plan
+from fewlabel.study.plan import Plan
 
 ALL_OBJECTIVES = {name: name for name in ("label", "bound", "consistency")}
 LEARNERS = [
@@ -161,7 +162,7 @@ def test_batches_and_losses_stay_on_the_gpu(learner, shape, monkeypatch):
     ],
 )
 def test_a_plan_knows_what_its_networks_run_on(settings, asked):
-    assert Plan(None, None, None, *configured("bags", *settings), neural=False).accelerators == asked
+    assert Plan(None, None, None, *configured("bags", *settings)).accelerators == asked
 
 
 @pytest.mark.parametrize(("accelerator", "network_lanes"), [("auto", 2), ("cpu", 4)])
@@ -169,18 +170,18 @@ def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, netwo
     begun = []
 
     def begin(worker, task):
-        begun.append((worker, task.plans[0].neural))
+        begun.append((worker, bool(task.plans[0].accelerators)))
         workers.run_task(task, worker.store)
-        worker.task, (worker.pipe, far_end) = task, workers.multiprocessing.Pipe()
+        worker.task, (worker.pipe, far_end) = task, multiprocessing.Pipe()
         far_end.send(None)
 
     monkeypatch.setattr(workers._Worker, "begin", begin)
-    monkeypatch.setattr(workers, "visible_gpus", lambda: ["3", "5"])
+    monkeypatch.setattr(workers, "count_gpus", lambda: 2)
     monkeypatch.setattr(workers, "default_workers", lambda tasks: 4)
     monkeypatch.setattr(workers, "WORKERS_PER_GPU", 1)
     words = ["dataset=wine", "method=ad_mil,supervised", "protocol.folds=4", "trainer.max_epochs=1"]
     run(*words, f"trainer.accelerator={accelerator}", "workers=null")
     assert len({worker for worker, _ in begun}) == 4
     assert len({worker for worker, neural in begun if neural}) == network_lanes
-    assert [worker.gpu for worker, _ in begun[:2]] == ["3", "5"]
+    assert [worker.gpu for worker, _ in begun[:2]] == ([0, 1] if accelerator == "auto" else [None, None])
     assert len(results(Path("study"))) == 8
