@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from fewlabel.config.candidates import plan_jobs
+from fewlabel.api.running import PlannedStudy
 from fewlabel.config.compose import Composer
 from fewlabel.config.validate import validate
 from fewlabel.methods.encoding import TableEncoder
@@ -25,7 +25,7 @@ def bare_loop(settings):
     jobs = composer.jobs()
     validate(jobs, composer)
     spent = 0.0
-    for plan in plan_jobs(composer, jobs):
+    for plan in PlannedStudy(composer, jobs).plans:
         for repeat, fold in itertools.product(range(plan.cell.repeats), range(plan.cell.folds)):
             dataset, split = plan.source, make_split(plan.source, plan.protocol, repeat, fold)
             encoder = TableEncoder().fit(dataset.examples.take(split.train))

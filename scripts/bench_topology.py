@@ -7,9 +7,7 @@ from ripser import ripser
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from fewlabel import TopologicalLabeler
-from fewlabel.config.assemble import load_source
-from fewlabel.config.compose import Composer
+from fewlabel import TopologicalLabeler, load_dataset
 from fewlabel.methods.encoding import TableEncoder
 from fewlabel.study.splits import Protocol, whole_split
 from fewlabel.tabular.propagation import LabelPropagation
@@ -53,7 +51,7 @@ def against_cdist():
 def time_per_point():
     print("The slides' tables with 50 labels: milliseconds a point, serial / parallel")
     for name in ("banknote", "breast_cancer", "ionosphere", "pima", "sonar"):
-        dataset = load_source(Composer([f"dataset={name}"]).jobs()[0].settings["dataset"])
+        dataset = load_dataset(name)
         split = whole_split(dataset, Protocol(labels=50))
         X, y = TableEncoder().fit_transform(dataset.examples.take(split.train)), split.y_train
         each = 1e3 / (len(y) - 50)

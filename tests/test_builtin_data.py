@@ -13,8 +13,7 @@ import pytest
 from helpers import cli
 from numpy.testing import assert_array_equal
 
-from fewlabel.config.assemble import load_source
-from fewlabel.config.compose import Composer
+import fewlabel
 from fewlabel.core.errors import InputError
 from fewlabel.datasets import colon
 from fewlabel.datasets.fetch import Remote, fetch
@@ -23,7 +22,7 @@ CONTENT = b"1,2,a\n"
 
 
 def load(name):
-    return load_source(Composer([f"dataset={name}"]).jobs()[0].settings["dataset"])
+    return fewlabel.load_dataset(name)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fewlabel.api.built_in import load_dataset
     from fewlabel.api.fitting import fit
     from fewlabel.api.reading import read_bags, read_table
     from fewlabel.api.running import run
@@ -19,6 +20,7 @@ __all__ = [
     "TopologicalLabeler",
     "TrainingError",
     "fit",
+    "load_dataset",
     "load_model",
     "load_study",
     "read_bags",
@@ -34,6 +36,7 @@ _HOMES = {
     "TopologicalLabeler": "fewlabel.topology.labelers",
     "TrainingError": "fewlabel.core.errors",
     "fit": "fewlabel.api.fitting",
+    "load_dataset": "fewlabel.api.built_in",
     "load_model": "fewlabel.models.storage",
     "load_study": "fewlabel.api.study",
     "read_bags": "fewlabel.api.reading",

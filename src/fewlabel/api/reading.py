@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, in_python_terms
+from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset, GeneratedBags, Source
 from fewlabel.readers import user_bags, user_table
 

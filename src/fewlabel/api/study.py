@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fewlabel.core.checks import check_choice
+from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.outputs import Outputs
 from fewlabel.report.folder import ReportFolder

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fewlabel.api.fitting import PlannedFit
 from fewlabel.cli.single import single_job
-from fewlabel.core.checks import some
+from fewlabel.core.wording import some
 
 
 def main(arguments: argparse.Namespace) -> int:

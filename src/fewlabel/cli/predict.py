@@ -5,9 +5,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
+from fewlabel.core.wording import some
 from fewlabel.models.predictions import PredictionFiles
 from fewlabel.models.storage import model_files, model_folder, read_model
 from fewlabel.readers.inputs import files_read

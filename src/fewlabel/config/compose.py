@@ -18,9 +18,9 @@ from omegaconf.errors import OmegaConfBaseException
 from fewlabel.config.hydra_internals import JobLoader, expand_sweep
 from fewlabel.config.literals import Literals
 from fewlabel.config.nodes import NAMED_PARTS, Settings
-from fewlabel.core.checks import suggestion
 from fewlabel.core.conf import CONF, GROUPS
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import suggestion
 
 # Their keys are checked later, against what the chosen class accepts, so they never need a `+`.
 OPEN_NODES = (*GROUPS, "prelabel", "trainer", "per_method")

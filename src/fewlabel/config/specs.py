@@ -9,8 +9,8 @@ A method's config says by its `role` what its `_target_` is:
 - `by_kind`: the config holds one config under `table` and one under `bags`.
 """
 
+from fewlabel.checks import check_choice
 from fewlabel.config.nodes import Settings, class_of, takes_trainer
-from fewlabel.core.checks import check_choice
 from fewlabel.core.errors import InputError
 from fewlabel.methods.rows import MeanEmbedding
 from fewlabel.study.fold import UNLABELLED_MODES

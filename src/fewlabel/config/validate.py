@@ -3,12 +3,13 @@
 import copy
 from collections import defaultdict
 
+from fewlabel.checks import check_choice, check_number
 from fewlabel.config.compose import OPEN_NODES, Composer, Job
 from fewlabel.config.nodes import NAMED_PARTS, OPTION, RESERVED, Settings, parameters, put, short_names, takes_trainer
 from fewlabel.config.specs import for_kind
-from fewlabel.core.checks import check_choice, check_number, suggestion
 from fewlabel.core.conf import GROUPS
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import suggestion
 
 TRAINER_OWN = {"logger", "callbacks", "plugins", "strategy", "num_nodes", "enable_checkpointing", "fast_dev_run"}
 

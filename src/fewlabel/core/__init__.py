@@ -1,1 +1,1 @@
-"""What every layer needs: errors, checks, digests and safe files."""
+"""What every layer needs: errors, digests and safe files."""

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from fewlabel.core.checks import some
+from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Bags, Table
 from fewlabel.data.labels import UNLABELED

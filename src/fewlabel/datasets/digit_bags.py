@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewlabel.core.checks import check_choice, check_number
+from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import derive_seed, digest
 from fewlabel.data.dataset import Dataset, GeneratedBags

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.balance import class_sizes, is_imbalanced, with_equal_priors

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewlabel.core.checks import check_choice, check_number
+from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import BagOutput, Blueprint

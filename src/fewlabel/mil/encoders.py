@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.methods.part import Part
 from fewlabel.mil.networks import Architecture, Shape, instance_kind

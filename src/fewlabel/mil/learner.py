@@ -11,7 +11,7 @@ import torch
 from sklearn.base import clone
 from torch import Tensor
 
-from fewlabel.core.checks import check_choice, check_number
+from fewlabel.checks import check_choice, check_number
 from fewlabel.core.conf import tuned_values
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags

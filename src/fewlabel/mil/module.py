@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from fewlabel.core.checks import check_choice, check_number
+from fewlabel.checks import check_choice, check_number
 from fewlabel.mil.augment import AUGMENTATIONS
 from fewlabel.mil.inputs import Inputs
 from fewlabel.mil.likelihoods import LIKELIHOODS

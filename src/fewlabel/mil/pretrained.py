@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torchvision.transforms.v2 import functional as TF
 
+from fewlabel.checks import check_choice, check_number
 from fewlabel.core.cache import cache_folder
-from fewlabel.core.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest

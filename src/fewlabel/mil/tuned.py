@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from fewlabel.core.checks import check_choice
+from fewlabel.checks import check_choice
 from fewlabel.core.conf import CONF, builtin_options, tuned_values
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import sklearn
 from sklearn.base import BaseEstimator
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, as_option
+from fewlabel.core.wording import some
 
 # What fitted scikit-learn estimators hold beyond the types that skops trusts by itself.
 HELD_TYPES = {

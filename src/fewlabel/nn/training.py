@@ -18,7 +18,7 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 from tqdm import tqdm
 
-from fewlabel.core.checks import check_choice
+from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, TrainingError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import derive_seed

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.checks import check_choice, some
+from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Examples, Table
 from fewlabel.data.schema import Schema

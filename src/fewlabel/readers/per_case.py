@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
 from fewlabel.data.labels import UNLABELED
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.raw import RawTable, cell_text

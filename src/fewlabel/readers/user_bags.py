@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.wording import some
 from fewlabel.data.classes import code_labels
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.grouping import joined

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.balance import class_sizes, is_imbalanced
 from fewlabel.methods.labeler import decode_labels

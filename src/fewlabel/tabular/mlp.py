@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.nn.devices import CPU, accelerator_of
 from fewlabel.nn.training import Trainable, make_trainer, restore, train, weights_of
 from fewlabel.tabular.base import RowClassifier

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.labeler import Labeler
 from fewlabel.tabular.graph import neighbour_graph

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import SelfTrainingClassifier
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.methods.labeler import Labeler
 
 

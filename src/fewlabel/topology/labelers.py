@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist, pdist
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewlabel.core.checks import check_choice, check_number
+from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.labeler import Labeler, decode_labels

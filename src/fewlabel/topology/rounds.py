@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.data.labels import UNLABELED
 from fewlabel.topology.labelers import TopologicalLabeler
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional as F
 
-from fewlabel.core.checks import check_choice, check_number
+from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
 from fewlabel.mil.likelihoods import LIKELIHOODS
 from fewlabel.mil.parts import Blueprint, Codes, Objective, Step

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.mil.packing import PackedBags
 from fewlabel.mil.parts import BagOutput, Blueprint, History, Objective, Step
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.checks import check_number
+from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema

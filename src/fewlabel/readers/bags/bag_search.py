@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
 from fewlabel.readers.bags.bag_files import (
     FEATURE_SUFFIXES,
     TIFF_SUFFIXES,

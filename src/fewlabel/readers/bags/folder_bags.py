@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from fewlabel.core.checks import check_number, some
+from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
+from fewlabel.core.wording import some
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.bag_copies import content_key

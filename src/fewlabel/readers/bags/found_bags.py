@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
 from fewlabel.data.classes import label_key
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema

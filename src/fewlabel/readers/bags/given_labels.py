@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.slide_table import match_tables
 from fewlabel.readers.columns import roles

@@ -5,8 +5,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.wording import some
 from fewlabel.readers.tables.raw import RawTable, name_key
 
 # Only known endings are removed, because ids hold dots too.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel.core.checks import some
+from fewlabel.core.wording import some
 from fewlabel.data.classes import label_key
 from fewlabel.readers.bags.found_bags import members, one_each, refuse
 from fewlabel.readers.bags.id_matching import id_column, resolve, slide_key

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
 from fewlabel.data.examples import Bags
 from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, members
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.wording import some
 from fewlabel.readers.bags.id_matching import NoIdColumn, links, resolve, slide_key
 from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.columns import roles

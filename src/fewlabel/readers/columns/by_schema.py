@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, as_option
+from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema
 from fewlabel.data.spelling import GAPS, NO, YES, exact_key, label_key
 from fewlabel.readers.columns.features import refuse_infinite

@@ -11,8 +11,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.checks import check_choice, some
+from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema
 from fewlabel.data.spelling import GAPS, case_matters, exact_key, label_key
 from fewlabel.readers.columns import non_features

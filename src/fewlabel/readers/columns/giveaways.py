@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import Question
+from fewlabel.core.wording import some
 from fewlabel.data.spelling import label_key
 from fewlabel.readers.columns.roles import MIN_ROWS_TO_JUDGE
 from fewlabel.readers.options import Options

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, Question, as_typed
+from fewlabel.core.wording import some
 from fewlabel.data.classes import class_named
 from fewlabel.data.spelling import GAPS, NUMBER_GAPS, case_matters, exact_key, label_key, loose_key
 from fewlabel.readers.options import Options

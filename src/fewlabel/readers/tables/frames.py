@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
 from fewlabel.readers.tables.margins import COLUMNS_CHECKED, rows_aside
 from fewlabel.readers.tables.raw import TEXT, RawTable
 from fewlabel.readers.tables.transposed import transposed

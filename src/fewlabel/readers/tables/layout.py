@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
 from fewlabel.data.spelling import NUMBER_GAPS
 from fewlabel.readers.tables.margins import count_extra_headers, is_remark, rows_aside
 from fewlabel.readers.tables.numbers import looks_numeric

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.checks import some, suggestion
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some, suggestion
 
 TEXT = "string[pyarrow]"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
 from fewlabel.readers.tables.arff import read_arff
 from fewlabel.readers.tables.layout import HEAD_ROWS, Row, find_table
 from fewlabel.readers.tables.raw import RawTable

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.checks import some
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.wording import some
 from fewlabel.readers.tables.numbers import looks_numeric, read_amounts
 from fewlabel.readers.tables.raw import TEXT, RawTable, name_key
 

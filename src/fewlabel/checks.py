@@ -1,28 +1,11 @@
-"""Checks on settings, and the wording of messages that name the fix."""
+"""Checks on settings, with messages that name the fix. Users' own parts import them from here."""
 
-import difflib
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 from fewlabel.core.errors import InputError
-
-
-def suggestion(word: object, known: Iterable[str]) -> str:
-    """Return a sentence that offers the nearest known word, if one is near."""
-    near = difflib.get_close_matches(str(word), list(known), n=1)
-    return f" Did you mean {near[0]}?" if near else ""
-
-
-def some(names: Iterable[object], limit: int = 8) -> str:
-    """List names for a message.
-
-    >>> some("abcd", limit=2)
-    'a, b and 2 more'
-    """
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
 
 
 def check_choice(key: str, value: Any, choices: Iterable[Any]) -> None:

@@ -1,0 +1,20 @@
+"""Pieces of messages."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest known word, if one is near."""
+    near = difflib.get_close_matches(str(word), list(known), n=1)
+    return f" Did you mean {near[0]}?" if near else ""
+
+
+def some(names: Iterable[object], limit: int = 8) -> str:
+    """List names for a message.
+
+    >>> some("abcd", limit=2)
+    'a, b and 2 more'
+    """
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
