@@ -12,9 +12,10 @@ from helpers import OWN_SLIDES, ROOT, blobs, cases, own_table, results, run, suc
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.semi_supervised import SelfTrainingClassifier
+from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 import fewlabel
 from fewlabel.methods.base import Prediction
@@ -148,6 +149,12 @@ def test_the_trainers_settings_reach_a_users_config(own, words, epochs):
     [
         (lambda: study_of(blobs(), "auto", folds=1), "^folds must be a whole number"),
         (lambda: study_of(blobs(), "auto", labels=500), "Set labels to 30 or less. To keep all, add: labels=None"),
+        (lambda: study_of(blobs(), "auto", labels=[0, 1, 0]), "labels is a budget"),
+        (lambda: study_of(cases(), "auto"), "go to read_table"),
+        (lambda: study_of(blobs(), LogisticRegression(), settings={"method.C": 2}), "give C to the method itself"),
+        (lambda: study_of(blobs(), {"supervised": LogisticRegression()}), "is the name of a config"),
+        (lambda: study_of(blobs(), GridSearchCV(LabelSpreading(), {})), "cannot hold LabelSpreading"),
+        (lambda: study_of(blobs(), FunctionTransformer()), "is no method"),
         (lambda: study_of(blobs(), "atuo"), "Did you mean auto"),
         (lambda: study_of(blobs(), LogisticRegression), r"as in LogisticRegression\(\)"),
         (lambda: study_of(np.ones((9, 2)), "auto"), r"read_table\(X, label=y\)"),

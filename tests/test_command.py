@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import BRIEF, METHODS, ROOT, answers, cases, cli, own_table, process, results, run, succeed
+from helpers import BRIEF, METHODS, ROOT, answers, candidate, cases, cli, own_table, process, results, run, succeed
 
 from fewlabel.config.compose import Composer
 from fewlabel.core.conf import builtin_options
@@ -176,3 +176,12 @@ def test_the_command_for_a_missing_twin_works_when_pasted():
     command = shlex.split(" ".join(out.partition("Add it with: ")[2].partition("\n")[0].split()))
     succeed(*command[1:], "workers=1", "tracker=none", "report=false")
     assert results("my (study)").groupby("method").size().to_dict() == {"poisson": 2, "supervised": 2}
+
+
+@pytest.mark.parametrize(
+    ("setting", "names"), [("method.encoder=[mlp,conv]", ["mlp", "conv"]), ("method.alpha=[30,100]", [30, 100])]
+)
+def test_a_list_for_a_nested_setting_is_a_choice_under_its_short_name(setting, names):
+    chosen = candidate("bags", "method=ssmilvae", setting)
+    assert chosen.variant == [setting]
+    assert list(chosen.method.candidates) == [f"{setting.partition('=')[0]}={name}" for name in names]

@@ -4,11 +4,15 @@ import os
 import shutil
 import sys
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from helpers import BRIEF, ROOT, blobs, cases, own_table, process, results, run, succeed, witness_bags
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import fewlabel
 from fewlabel.config.arguments import jobs_from_arguments
@@ -71,8 +75,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 WEIGHTS, CALLS = [1, 2], []
 
+@np.vectorize
+def scale(label):
+    return label * 1
+
 def shift(y):
+    y = scale(y) + shift.offset
     return np.clip(y + 0, a_min=-1)
+
+shift.offset = 0
 
 class Mine(BaseEstimator):
     radius = 1
@@ -92,10 +103,12 @@ class Mine(BaseEstimator):
         ("y + 0", "y + 1", False),
         ("[1, 2]", "[3, 2]", False),
         ("radius = 1", "radius = 2", False),
+        ("label * 1", "label * 2", False),
+        ("offset = 0", "offset = 1", False),
         ("minimum", "maximum", False),
         ("a_min=-1", "a_max=-1", False),
     ],
-    ids=["words", "log", "helper", "variable", "class_attribute", "call", "keyword"],
+    ids=["words", "log", "helper", "variable", "class_attribute", "wrapped", "function_attribute", "call", "keyword"],
 )
 def test_a_notebooks_estimator_is_keyed_by_its_code(old, new, same):
     def defined(source):
@@ -114,6 +127,40 @@ def test_a_module_that_was_edited_and_not_reloaded_does_not_pass_for_the_new_cod
     stale = key(blobs(), loaded)
     del sys.modules["edited_lab"]
     assert key(blobs(), __import__("edited_lab").Mine()) != stale
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch, request):
+    """A module of the user's, imported in this session."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    write("session_lab.py", "N = 4\n\ndef first(X):\n    return X[:, :N]\n")
+    yield import_module("session_lab")
+    del sys.modules["session_lab"]
+
+
+def piped(function):
+    return make_pipeline(FunctionTransformer(function), LogisticRegression())
+
+
+def test_a_module_imported_inside_a_function_is_in_the_key(lab):
+    def lazily(X):
+        from session_lab import first
+
+        return first(X)
+
+    before = key(blobs(), piped(lazily))
+    lab.N = 1
+    assert key(blobs(), piped(lazily)) != before
+
+
+def test_workers_run_a_module_as_it_is_in_the_session(lab):
+    def scores(workers, out):
+        arguments = {"folds": 2, "repeats": 1, "report": False, "workers": workers, "out": out}
+        return list(fewlabel.run(blobs(gap=1), piped(lab.first), **arguments).results.auc)
+
+    as_on_disk, lab.N = scores(1, "a"), 1
+    assert scores(2, "b") == scores(1, "c") != as_on_disk
 
 
 def test_seeds_wiring_instance_labels_and_versions_are_in_the_key(monkeypatch):

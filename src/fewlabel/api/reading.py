@@ -24,7 +24,9 @@ def as_source(data: Any) -> Source | str:
         try:
             return user_table.read_table(data)
         except InputError as error:
-            error.add_note("To give such arguments, read the data first: fewlabel.read_table(data, label=...).")
-            raise
+            error.from_python = True
+            raise InputError(
+                f"{error}\nSuch arguments go to read_table(data, ...), whose result is the data."
+            ) from None
     readers = some(["read_table(X, label=y)", "read_bags(bags, labels=y)"])
     raise InputError(f"data cannot be a {type(data).__name__}. Give it with its labels to one of: {readers}.")

@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fewlabel.api.reading import as_source
 from fewlabel.api.study import Study
 from fewlabel.config.arguments import jobs_from_arguments
@@ -88,6 +90,10 @@ def run(
     TrainingError
         After all other folds are done and stored, if any failed.
     """
+    if np.ndim(labels) and len(set(labels)) < len(labels):
+        raise InputError(
+            "Here labels is a budget, or a list of different ones. The cases' labels go to read_table or read_bags."
+        )
     swept = {"dataset": [as_source(one) for one in (data if isinstance(data, list | tuple) else [data])]}
     swept |= {"method": methods, "classifier": classifier, "embedding": embedding, "prelabel": prelabel}
     swept |= {} if labels is BUDGET else {"protocol.labels": labels}

@@ -14,6 +14,8 @@ from fewlabel.config.objects import with_object
 from fewlabel.config.validate import validate
 from fewlabel.core.errors import InputError
 
+Choices = dict[str, tuple[str, Any]]  # by setting, the name and the value of what was chosen
+
 # What is composed in the place of an object, and then replaced by it.
 STAND_INS = {
     "dataset": "table",
@@ -28,15 +30,28 @@ def jobs_from_arguments(
     swept: Mapping[str, Any], settings: Mapping[str, Any], config_dir: str | Path | None
 ) -> tuple[Composer, list[Job]]:
     """Make a job of each combination in `swept`, whose values are one choice, a list of them, or a dict by name."""
-    composer = Composer([], config_dir=None if config_dir is None else Path(config_dir).expanduser())
+    composer = Composer([], config_dir=None if config_dir is None else Path(config_dir).expanduser(), in_session=True)
     fixed = [f"{key}={_as_override(value)}" for key, value in flatten(dict(settings))]
     combinations = [
         dict(zip(swept, choices, strict=True))
         for choices in itertools.product(*(list(_choices(key, value)) for key, value in swept.items()))
     ]
+    _check_objects(combinations, settings, composer)
     jobs = [composer.job([*_overrides(combination), *fixed]) for combination in combinations]
     validate(jobs, composer)
     return composer, [_with_objects(*pair) for pair in zip(jobs, combinations, strict=True)]
+
+
+def _check_objects(combinations: list[Choices], settings: Mapping[str, Any], composer: Composer) -> None:
+    for group in STAND_INS.keys() & combinations[0].keys():
+        chosen = [combination[group] for combination in combinations]
+        names = [name for name, value in chosen if _is_object(group, value)]
+        if group != "dataset" and (taken := set(names) & set(composer.options(group))):
+            raise InputError(f"{min(taken)!r} is the name of a config. Give your {group} another.")
+        unused = [key for key, _ in flatten(dict(settings)) if key.startswith(f"{group}.")]
+        if unused and len(names) == len(chosen):
+            where = "read_table or read_bags" if group == "dataset" else f"the {group} itself"
+            raise InputError(f"settings reach configs alone, so give {unused[0].partition('.')[2]} to {where}.")
 
 
 def _choices(key: str, given: Any) -> Iterator[tuple[str, Any]]:
@@ -56,7 +71,7 @@ def _is_object(key: str, value: Any) -> bool:
     return key in STAND_INS and not isinstance(value, str | None)
 
 
-def _overrides(combination: dict[str, tuple[str, Any]]) -> Iterator[str]:
+def _overrides(combination: Choices) -> Iterator[str]:
     for key, (_, value) in combination.items():
         if key not in STAND_INS:
             yield f"{key}={_as_override(value)}"
@@ -64,7 +79,7 @@ def _overrides(combination: dict[str, tuple[str, Any]]) -> Iterator[str]:
             yield f"{key}={STAND_INS[key] if _is_object(key, value) else value}"
 
 
-def _with_objects(job: Job, combination: dict[str, tuple[str, Any]]) -> Job:
+def _with_objects(job: Job, combination: Choices) -> Job:
     for key, (name, value) in combination.items():
         job = with_object(job, key, name, value) if _is_object(key, value) else job
     return job

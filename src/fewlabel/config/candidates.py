@@ -27,7 +27,7 @@ FROM_PYTHON = "fewlabel.run(..., twins=True) in Python, with"
 
 def plan_jobs(composer: Composer, jobs: list[Job]) -> list[Plan]:
     """Return the distinct cells of a sweep, twins included. Each dataset is read once."""
-    load, planner, plans = cache(lambda text: load_source(json.loads(text))), Planner(), list[Plan]()
+    load, planner, plans = cache(lambda text: load_source(json.loads(text))), Planner(composer.in_session), list[Plan]()
     for job in jobs:
         node, asked = job.settings["dataset"], job.settings["protocol"]
         source = node[OBJECT] if OBJECT in node else load(json.dumps(node, sort_keys=True))

@@ -34,7 +34,10 @@ class Job:
 
 
 class Composer:
-    def __init__(self, overrides: list[str], multirun: bool = False, config_dir: Path | None = None) -> None:
+    def __init__(
+        self, overrides: list[str], multirun: bool = False, config_dir: Path | None = None, in_session: bool = False
+    ) -> None:
+        self.in_session = in_session  # called from a notebook or a script, not from the command
         self.config_dir = config_dir and use_config_dir(config_dir)
         self.loader = JobLoader(CONF, self.config_dir)
         self.options = cache(self.loader.get_group_options)
@@ -73,7 +76,7 @@ class Composer:
     def _job(self, overrides: list[str]) -> Job:
         with _explained():
             config, chosen = self.loader.load_job(
-                [line for line in map(_for_hydra, _by_short_names(overrides)) if line]
+                [line for line in map(_for_hydra, _making_room(_by_short_names(overrides))) if line]
             )
             plain = OmegaConf.to_container(config, resolve=True)
         choices = {group: str(chosen[group]) for group in GROUPS} | {"prelabel": chosen.get("method@prelabel") or ""}
@@ -143,6 +146,15 @@ def _by_short_names(overrides: list[str]) -> list[str]:
         if f"method.{part}" in keys:
             overrides = [re.sub(rf"^\+*method\.{part}\.", "method.", word) for word in overrides]
     return overrides
+
+
+def _making_room(overrides: list[str]) -> Iterator[str]:
+    """Hydra cannot put a list of names to choose from where a part's node is, so the node goes first."""
+    for word in overrides:
+        key, _, value = word.partition("=")
+        if key.rpartition(".")[2] in NAMED_PARTS and value.startswith("["):
+            yield f"{key}=null"
+        yield word
 
 
 def _for_hydra(override: str) -> str:

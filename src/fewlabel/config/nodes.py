@@ -25,7 +25,10 @@ def locate(target: str) -> Callable[..., Any]:
         return get_object(target)
     except ImportError as error:
         cause = error.__cause__ or error
-        raise InputError(f"Cannot import {target}: {cause}. Your own modules go in the --config-dir.") from error
+        advice = "Your own modules go in the --config-dir."
+        if target.startswith("fewlabel."):
+            advice = "fewlabel's classes may move. Build on a config by its name, as in `defaults: [ad_mil, _self_]`."
+        raise InputError(f"Cannot import {target}: {cause}. {advice}") from error
 
 
 def class_of(node: Settings) -> Any:
@@ -62,7 +65,7 @@ def short_names(node: Settings) -> dict[str, list[str]]:
     """Map each setting that only a learner's parts take, such as `alpha`, to its paths in the node."""
     own, paths = parameters(node), dict[str, list[str]]()
     for path, part in nested_parts(node):
-        for name in parameters(part).keys() - own.keys():
+        for name in parameters(part).keys() - {*own, "blueprint"}:
             paths.setdefault(name, []).append(f"{path}.{name}")
     return paths
 

@@ -16,6 +16,7 @@ from fewlabel.core.hashing import digest
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.catalogue import name_of
+from fewlabel.methods.part import estimators_in
 from fewlabel.methods.rows import RowEncoder
 
 MAX_SHOWN = 60  # characters of an argument in a cell's name
@@ -64,6 +65,11 @@ def _role(estimator: BaseEstimator, source: Source | None) -> Settings:
         role = "rows" if _reads_minus_one_as_unlabelled(estimator, source) else "classifier"
     else:
         role = "classifier" if isinstance(estimator, ClassifierMixin) else "labeler"
+        if role == "labeler" and type(estimator).__module__.startswith("sklearn."):
+            raise InputError(
+                f"{type(estimator).__name__} has neither predict_proba nor transduction_, so it is no method. A "
+                "labeller needs no Pipeline to scale its rows."
+            )
     ignores = role == "classifier" or (name_of(type(estimator)) and role == "bags" and _is_supervised(estimator))
     return {"role": role, "unlabelled": "ignored" if ignores else "used"} | declared
 
@@ -78,7 +84,13 @@ def _reads_minus_one_as_unlabelled(estimator: BaseEstimator, source: Source | No
     if name := name_of(type(last)):
         return name not in BUILT_IN_CLASSIFIERS
     if type(last).__module__.startswith("sklearn."):
-        return type(last).__module__.startswith("sklearn.semi_supervised")
+        takes_unlabelled = [one for one in estimators_in(last) if _is_known_semi_supervised(one)]
+        if takes_unlabelled and takes_unlabelled[0] is not last:
+            raise InputError(
+                f"{type(last).__name__} would take unlabelled rows for a class, so it cannot hold "
+                f"{type(takes_unlabelled[0]).__name__}. Give that by itself, once for each setting to compare."
+            )
+        return bool(takes_unlabelled)
     examples = source and (source.examples if isinstance(source, Dataset) else source.whole(0).examples)
     width = RowEncoder().fit_transform(examples.take(np.arange(len(examples))[:1000])).shape[1] if examples else 20
     y = np.resize([0, 1, UNLABELED], TRIAL_ROWS)
@@ -94,6 +106,11 @@ def _reads_minus_one_as_unlabelled(estimator: BaseEstimator, source: Source | No
                 f"{refusal!r}. Give its class the attribute role = 'rows' if it does, or role = 'classifier' if not."
             ) from refusal
     return False
+
+
+def _is_known_semi_supervised(estimator: BaseEstimator) -> bool:
+    name = name_of(type(estimator))
+    return name not in (None, *BUILT_IN_CLASSIFIERS) or type(estimator).__module__.startswith("sklearn.semi_supervised")
 
 
 def _count_classes(estimator: BaseEstimator, X: np.ndarray, y: np.ndarray) -> int:

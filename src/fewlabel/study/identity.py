@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from functools import cached_property, partial
+from importlib import import_module
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
@@ -12,12 +13,13 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import joblib
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from fewlabel.core.hashing import digest
 from fewlabel.methods.description import Describer
 from fewlabel.methods.part import parts_in
-from fewlabel.study.source_code import KNOWN_BY_VERSION, is_installed, source_digest
+from fewlabel.study.source_code import KNOWN_BY_VERSION, is_installed, is_own_module, source_digest
 
 _CONSTANTS = (bool, int, float, complex, str, bytes, tuple, frozenset, type(None))
 
@@ -27,6 +29,7 @@ class Fingerprints(Describer):
 
     def __init__(self) -> None:
         self._described: dict[int, tuple[Any, dict[str, Any]]] = {}
+        self.own_modules: set[str] = set()  # of the user, not installed, that the described code is from
         self._opened: dict[int, Any] = {}
 
     def of(self, value: Any) -> str:
@@ -49,11 +52,13 @@ class Fingerprints(Describer):
             return {"method": self.of_callable(value.__func__), "of": self.describe(value.__self__)}
         if isinstance(value, partial):
             return {"partial": self.describe([value.func, value.args, value.keywords])}
-        if callable(value) and hasattr(value, "__name__"):
+        if inspect.isroutine(value) or isinstance(value, type | np.ufunc):
             return self.of_callable(value)
         if isinstance(value, set | frozenset):
             return {"set": sorted(map(self.of, value))}
-        return {"object": self.of_callable(type(value)), "state": self._state(value)}
+        # A hash knows a function by its name alone, so those that an object wraps are described.
+        wrapped = {name: one for name, one in getattr(value, "__dict__", {}).items() if isinstance(one, FunctionType)}
+        return {"object": self.of_callable(type(value)), "state": self._state(value), "wraps": self.each(wrapped)}
 
     def _state(self, value: Any) -> Any:
         try:
@@ -72,8 +77,9 @@ class Fingerprints(Describer):
         if module != "__main__" and (not module or module.partition(".")[0] in KNOWN_BY_VERSION):
             return None
         on_disk = None if module == "__main__" else source_digest(module)
-        if is_installed(Path(getattr(sys.modules.get(module), "__file__", None) or "")) and on_disk:
+        if on_disk and is_installed(Path(getattr(sys.modules.get(module), "__file__", None) or "")):
             return on_disk, list(map(self.of_callable, getattr(target, "__bases__", ())))
+        self.own_modules |= {module} - {"__main__"}
         if isinstance(target, type):
             members = {name: self._member(value) for name, value in vars(target).items() if _is_written(name, value)}
             return on_disk, list(map(self.of_callable, target.__bases__)), members
@@ -97,7 +103,11 @@ class Fingerprints(Describer):
             outside = {name: value for name, value in outside.items() if _is_fixed(value)}
         outside |= inspect.getclosurevars(function).nonlocals
         notes |= {name for name, value in outside.items() if name in added_to and isinstance(value, list | set)}
-        attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+        changed = {"__wrapped__", *(step.argval for step in steps if step.opname == "STORE_ATTR")}
+        outside |= {f".{name}": value for name, value in vars(function).items() if name not in changed}
+        imported = (step.argval for step in steps if step.opname == "IMPORT_NAME")
+        outside |= {name: import_module(name) for name in imported if is_own_module(name)}
+        attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")}
         used = {name: self._used(value, attributes) for name, value in outside.items() if name not in notes}
         code = [(step.opname, _argument(step)) for step in steps]
         return code, self.describe([function.__defaults__, function.__kwdefaults__]), used
@@ -105,10 +115,13 @@ class Fingerprints(Describer):
     def _used(self, value: Any, attributes: set[str]) -> Any:
         if not isinstance(value, ModuleType):
             return self.describe(value)
-        file = getattr(value, "__file__", None)
-        if value.__name__.partition(".")[0] in KNOWN_BY_VERSION or not file or is_installed(Path(file)):
+        if not is_own_module(value.__name__):
             return value.__name__
-        members = {name: member for name, member in vars(value).items() if name in attributes and callable(member)}
+        self.own_modules.add(value.__name__)
+        members = {
+            name: one for name, one in vars(value).items() if name in attributes and not isinstance(one, ModuleType)
+        }
+        members = {name: one for name, one in members.items() if callable(one) or _is_fixed(one)}
         return source_digest(value.__name__), self.each(members)
 
 

@@ -49,6 +49,7 @@ class Plan:
     protocol: Protocol
     method: Method
     unlabelled: str
+    session_modules: frozenset[str] = frozenset()  # to send to workers as they are in memory, not as they are on disk
 
     @cached_property
     def accelerators(self) -> set[str]:
@@ -59,7 +60,8 @@ class Plan:
 class Planner:
     """Plans the cells of one command or call. It checks and digests what they share only once."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_session: bool = False) -> None:
+        self._in_session = in_session  # in which modules can be changed, or their files edited, after their import
         self._fingerprints = Fingerprints()
         self._check_protocol = cache(check_protocol)
         self._folds_digest = cache(self._digest_folds)
@@ -102,7 +104,8 @@ class Planner:
             command=candidate.command,
             versions=versions(),
         )
-        return Plan(cell, source, protocol, candidate.method, candidate.unlabelled)
+        modules = frozenset(self._fingerprints.own_modules if self._in_session else ())
+        return Plan(cell, source, protocol, candidate.method, candidate.unlabelled, modules)
 
     def _fingerprint(self, estimator: BaseEstimator) -> str:
         return self._fingerprints.of(seeded(estimator, 0, FitContext()))  # its own seeds are never used

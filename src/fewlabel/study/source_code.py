@@ -29,6 +29,12 @@ def source_digest(module: str) -> str:
     return digest(found)
 
 
+def is_own_module(name: str) -> bool:
+    """Tell whether a module is a file of the user's, as opposed to an installed library."""
+    path = None if name.partition(".")[0] in ("", *KNOWN_BY_VERSION) else _source_file(name)
+    return path is not None and not is_installed(path)
+
+
 def is_installed(path: Path) -> bool:
     return bool({"site-packages", "dist-packages"} & {*path.parts})
 

@@ -1,6 +1,7 @@
 """Running tasks in worker processes that each use one thread and at most one GPU, and end with the command."""
 
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -20,6 +21,7 @@ from joblib.externals.loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
 from fewlabel.core.environment import environment
+from fewlabel.core.errors import InputError
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Packed, Table
 from fewlabel.study.store import Store
@@ -132,8 +134,8 @@ class _Worker:
         if self.process is None:
             self._start()
         self.task, source = task, task.plans[0].source
-        # The data are sent once, not with each fold. cloudpickle also sends the code of a notebook's estimators.
-        message = cloudpickle.dumps((task.on(None), None if source is self.source else source))
+        # The data are sent once, not with each fold.
+        message = _pickled(task.on(None), None if source is self.source else source)
         self.source = source
         # A large message waits for the worker's imports, which must not hold up the other workers' start.
         threading.Thread(target=_send, args=(self.pipe, message), daemon=True).start()
@@ -168,6 +170,22 @@ class _Worker:
         process.start()
         self.process = process
         far_end.close()
+
+
+def _pickled(task: Task, source: Source | None) -> bytes:
+    """Pickle a notebook's code, and the user's modules as they are in this session, by value."""
+    names = {name for plan in task.plans for name in plan.session_modules} & sys.modules.keys()
+    for name in names:
+        cloudpickle.register_pickle_by_value(sys.modules[name])
+    try:
+        return cloudpickle.dumps((task, source))
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"Cannot send the method to other processes: {error}. To run it in this one, add: workers=1"
+        ) from error
+    finally:
+        for name in names:
+            cloudpickle.unregister_pickle_by_value(sys.modules[name])
 
 
 def _send(pipe: Connection, message: bytes) -> None:
