@@ -1,6 +1,7 @@
 """What the runner lends to a fit. It is handed from each estimator to those inside it, and is never global."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from pickle import PicklingError
@@ -39,11 +40,14 @@ class SharedFits:
             key = digest(joblib.hash([type(fresh), fresh.get_params(deep=False)]), X, y, *extra.values())
         except PicklingError:  # a notebook's class or a lambda, whose fits are not shared
             key = str(id(fresh))
+        return self.once(key, lambda: fresh.fit(X, y, **extra))
+
+    def once(self, key: str, compute: Callable[[], Any]) -> tuple[Any, float]:
         if key in self.fits:
             self.seconds_saved += self.fits[key][1]
         else:
             start = time.perf_counter()
-            self.fits[key] = fresh.fit(X, y, **extra), time.perf_counter() - start
+            self.fits[key] = compute(), time.perf_counter() - start
         return self.fits[key]
 
 

@@ -73,8 +73,13 @@ class RowLearning(Method):
         self.embedding = embedding
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
-        self.encoder_ = self.copy_of(RowEncoder(self.embedding))
-        self.learner_ = self.copy_of(self.learner).fit(self.encoder_.fit_transform(examples), y)
+        encoder, shared = self.copy_of(RowEncoder(self.embedding)), self.context.shared
+        if shared and self.embedding is None and isinstance(examples, Table):
+            (self.encoder_, X), _ = shared.once(examples.digest(), lambda: (encoder, encoder.fit_transform(examples)))
+            X = X.copy()  # which a user's learner may change
+        else:
+            self.encoder_, X = encoder, encoder.fit_transform(examples)
+        self.learner_ = self.copy_of(self.learner).fit(X, y)
         self.adopt(self.learner_)
         return self
 
