@@ -16,7 +16,8 @@ from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name, status
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.style import Picture, styled
-from fewlabel.report.tables import score_tables, time_table, verdict_frame, verdict_table
+from fewlabel.report.tables import multiplier_table, score_tables, time_table, verdict_frame, verdict_table
+from fewlabel.stats.multipliers import multiplier_frame
 from fewlabel.stats.records import CellResult
 from fewlabel.stats.summary import summary_frame
 from fewlabel.stats.verdicts import Verdict, Verdicts
@@ -54,12 +55,15 @@ def build_report(
         "headline": verdict_table(overview, headline, "verdicts", "Every method against its twin"),
         "others": verdict_table(overview, others, "verdicts_other_metrics", "The same by accuracy, AUC and recall"),
         "pairs": verdict_table(overview, pairs, "comparisons", "Method against method"),
+        "multipliers": multiplier_table(overview, verdicts.multipliers),
         "times": time_table(overview),
     }
     scores = score_tables(overview)
     with store.lock("report"):
         files = {"verdicts.csv": csv_bytes(verdict_frame(verdicts.given))}
         files["summary.csv"] = csv_bytes(summary_frame(overview.complete))
+        if verdicts.multipliers:
+            files["multipliers.csv"] = csv_bytes(multiplier_frame(verdicts.multipliers))
         if pairs:
             files["comparisons.csv"] = csv_bytes(verdict_frame(pairs).rename(columns={"twin": "against"}))
         for table in (*scores, *tables.values()):

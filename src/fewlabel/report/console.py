@@ -6,16 +6,19 @@ from pathlib import Path
 
 from fewlabel.report.names import (
     METRIC_NAMES,
+    MULTIPLIER,
     POOLED,
     budget,
     defined_scores,
     learner_name,
     mean_and_sd,
+    multiplier_texts,
     shared_settings,
     status,
 )
 from fewlabel.report.sentences import sentence, tally, why_no_verdict
 from fewlabel.stats.metrics import headline_metric
+from fewlabel.stats.multipliers import Multiplier
 from fewlabel.stats.records import Cell, CellResult
 from fewlabel.stats.verdicts import Verdicts
 
@@ -58,7 +61,7 @@ def print_scores(results: Sequence[CellResult]) -> None:
 
 
 def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Path) -> None:
-    """Print the headline verdicts of these cells."""
+    """Print the headline verdicts of these cells, and their label multipliers."""
     wanted = {result.cell.cell_id for result in results}
     given = [verdict for verdict in verdicts.given if verdict.is_headline and verdict.cell.cell_id in wanted]
     lines = [why_no_verdict(withheld, folder) for withheld in verdicts.withheld if withheld.cell.cell_id in wanted]
@@ -73,6 +76,17 @@ def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Pa
         lines[MAX_LINES:] = [f"... and {len(lines) - MAX_LINES} more in the report."]
     if lines:
         print("", *lines, sep="\n")
+    _print_multipliers([multiplier for multiplier in verdicts.multipliers if multiplier.cell.cell_id in wanted])
+
+
+def _print_multipliers(multipliers: list[Multiplier]) -> None:
+    """Print them all, or if they are many those of each dataset's smallest budget."""
+    fewest = {one.cell.dataset: one.used for one in sorted(multipliers, key=lambda one: -one.used)}
+    shown = [one for one in multipliers if len(multipliers) <= MAX_LINES or one.used == fewest[one.cell.dataset]]
+    if shown:
+        rows = [dict(zip(("twin needs", "label multiplier"), multiplier_texts(one), strict=True)) for one in shown]
+        rest = " The report has those of the larger budgets." * (len(shown) < len(multipliers))
+        print("", cell_table([one.cell for one in shown], rows), MULTIPLIER + rest, sep="\n")
 
 
 def _score(result: CellResult, metric: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from fewlabel.stats.multipliers import Multiplier
 from fewlabel.stats.records import Cell, CellResult
 
 METRIC_NAMES = {
@@ -18,6 +19,7 @@ POOLED = (
     "A test fold lacked a class, so each repeat's predictions were scored together. The SD is then over repeats, and "
     "does not show how uncertain the score is."
 )
+MULTIPLIER = "A label multiplier is how many labels the twin needs to match the method, over how many the method used."
 
 
 def budget(cell: Cell) -> str:
@@ -31,7 +33,8 @@ def shared_settings(cells: Iterable[Cell]) -> set[str]:
 
 
 def method_name(cell: Cell, leave_out: Iterable[str] = ()) -> str:
-    variant = " ".join(setting for setting in cell.variant if setting not in set(leave_out))
+    unsaid = {*leave_out, f"dataset.task={cell.dataset}"}
+    variant = " ".join(setting for setting in cell.variant if setting not in unsaid)
     return f"{cell.method} ({variant})" if variant else cell.method
 
 
@@ -49,6 +52,11 @@ def defined_scores(result: CellResult, metric: str) -> list[float]:
 
 def mean_and_sd(scores: Sequence[float]) -> tuple[float, float]:
     return float(np.mean(scores)), float(np.std(scores, ddof=1)) if len(scores) > 1 else np.nan
+
+
+def multiplier_texts(multiplier: Multiplier) -> tuple[str, str]:
+    """Return the labels that the twin needs, and the multiplier."""
+    return f"{multiplier.bound} {multiplier.needed:.0f}".strip(), f"{multiplier.bound} {multiplier.value:.1f}".strip()
 
 
 def status(result: CellResult) -> str:

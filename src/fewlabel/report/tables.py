@@ -6,10 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fewlabel.report.names import METRIC_NAMES, POOLED, budget, defined_scores, mean_and_sd, status
+from fewlabel.report.names import (
+    METRIC_NAMES,
+    MULTIPLIER,
+    POOLED,
+    budget,
+    defined_scores,
+    mean_and_sd,
+    multiplier_texts,
+    status,
+)
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.sentences import caveats, p_text, points
 from fewlabel.stats.metrics import ATTENTION_METRICS, headline_metric
+from fewlabel.stats.multipliers import Multiplier
 from fewlabel.stats.records import CellResult
 from fewlabel.stats.verdicts import Verdict
 
@@ -154,6 +164,19 @@ def verdict_table(overview: Overview, verdicts: Sequence[Verdict], name: str, ti
     return TextTable(
         name, title, [("", n) for n in names[:width]], [row[:width] for row in rows], " ".join([note, *said]), 5
     )
+
+
+def multiplier_table(overview: Overview, multipliers: Sequence[Multiplier]) -> TextTable:
+    names = ["Data", "Method", "Metric", "Score", "Labels that its twin needs", "Multiplier"]
+    rows = []
+    for one in multipliers:
+        texts = [overview.task(one.cell), overview.learner(one.cell), METRIC_NAMES[headline_metric(one.cell.kind)]]
+        rows.append([*map(Entry, [*texts, f"{100 * one.score:.1f}", *multiplier_texts(one)])])
+    note = (
+        f"{MULTIPLIER} It is read off the twin's learning curve, and is a bound where that does not reach. It is no "
+        "test: where the curve is flat, chance moves it far."
+    )
+    return TextTable("multipliers", "Label multipliers", [("", name) for name in names], rows, note, 3)
 
 
 def time_table(overview: Overview) -> TextTable | None:

@@ -3,10 +3,11 @@
 import gc
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from fewlabel.stats.comparison import COMPARED_METRICS, Comparison, Paired
 from fewlabel.stats.metrics import headline_metric
+from fewlabel.stats.multipliers import Multiplier, label_multipliers
 from fewlabel.stats.noise import LEVEL
 from fewlabel.stats.records import Cell, CellResult
 
@@ -53,6 +54,7 @@ class NoVerdict:
 class Verdicts:
     given: list[Verdict]  # for each pair of cells, the headline metric first
     withheld: list[NoVerdict]
+    multipliers: list[Multiplier] = field(default_factory=list)  # against twins only
 
 
 def twin_verdicts(results: Sequence[CellResult]) -> Verdicts:
@@ -68,7 +70,7 @@ def twin_verdicts(results: Sequence[CellResult]) -> Verdicts:
             withheld.append(NoVerdict(cell, f"Its twin, {cell.twin_method}, is missing.", twin_is_missing=True))
         else:
             pairs.append((result, by_id[cell.twin_id]))
-    return _judge(pairs, withheld)
+    return replace(_judge(pairs, withheld), multipliers=label_multipliers(results))
 
 
 def method_verdicts(results: Sequence[CellResult], method: str, other: str) -> Verdicts:

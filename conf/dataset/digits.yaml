@@ -1,0 +1,4 @@
+_target_: fewlabel.datasets.tables.bundled_table
+name: digits
+budget: 50
+table: digits
