@@ -35,6 +35,7 @@ from fewlabel.models.savable import check_savable
 from fewlabel.models.trust import Trust
 from fewlabel.models.unpacking import unpack
 from fewlabel.study.splits import Protocol
+from fewlabel.tabular import auto
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.kernels import PlainView
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
@@ -123,8 +124,10 @@ def test_a_built_in_model_is_a_description_and_arrays_that_predict_the_same(kind
 def test_retuned_constants_and_defaults_change_no_saved_model(monkeypatch):
     moons, y = make_moons(300, noise=0.06, random_state=1)
     table = Table.from_array(np.column_stack([moons, moons.sum(axis=1)]))
+    monkeypatch.setattr(auto, "ProcessBlend", partial(auto.ProcessBlend, least_share=0, left_out_temperature=100))
     model = fitted(RowLearning(AutoRows()), replace(blobs(300), examples=table, y=y))
-    assert len(model.method.learner_.views_) == 3
+    views = model.method.learner_.members_[0].views_
+    assert len(views) == 7
     expected, folder = model.predict_proba(table.frame), model.save("m")
 
     def retuned(value):
@@ -140,7 +143,7 @@ def test_retuned_constants_and_defaults_change_no_saved_model(monkeypatch):
                 function = value.__init__ if isinstance(value, type) else value
                 if getattr(function, "__defaults__", None):
                     monkeypatch.setattr(function, "__defaults__", retuned(function.__defaults__))
-    assert PlainView().sharpness != model.method.learner_.views_["features"].sharpness
+    assert PlainView().sharpness != views["features"].sharpness
     assert_allclose(fewlabel.load_model(folder).predict_proba(table.frame), expected, rtol=0, atol=1e-10)
 
 

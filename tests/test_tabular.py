@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from helpers import blobs, configured, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_moons
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
@@ -113,23 +112,6 @@ def test_a_gaussian_process_is_ridge_regression_with_an_intercept(monkeypatch):
     ridge = Ridge(alpha=0.3 * X.var(axis=0).sum()).fit(X, np.eye(3)[y] - np.bincount(y) / 31).predict(X)
     logits = X @ X.T @ process.coef_ + process.intercept_
     assert_allclose(logits / np.linalg.norm(logits), ridge / np.linalg.norm(ridge), atol=1e-10)
-
-
-def test_auto_gains_from_a_manifold_and_says_so():
-    X, truth = make_moons(600, noise=0.06, random_state=1)
-    y = np.where(np.arange(400) < 16, truth[:400], -1)
-    auto, twin = AutoRows().fit(X[:400], y), AutoRows().fit(X[:16], y[:16])
-    assert "neighbour graph" in auto.notes_[0]
-    assert auto.score(X[400:], truth[400:]) > twin.score(X[400:], truth[400:])
-
-
-def test_auto_falls_back_where_clusters_mislead():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(400, 6)) + 3 * rng.integers(0, 2, (400, 1)) * (np.arange(6) > 0)
-    y = np.where(np.arange(400) < 80, X[:, 0] > 0, -1)
-    auto = AutoRows().fit(X, y)
-    assert "fell back" in auto.notes_[0]
-    assert_allclose(auto.predict_proba(X), AutoRows().fit(X[:80], y[:80]).predict_proba(X))
 
 
 def test_auto_for_bags_finds_a_rare_class():

@@ -19,6 +19,16 @@ from fewlabel.models.unpacking import unfitted_sklearn, with_state
 from fewlabel.tabular.frozen import FORESTS, frozen
 
 SHARPNESS = {"sharpness": (0.25, 1.0, 4.0)}
+GRAPH = {"neighbours": (5, 15), "damping": (0.01, 0.1), "decay": 4.0, "max_nodes": 5000}
+# The settings that `auto` has gained. Only fitting reads them.
+AUTO = {"trust": 0.0, "trust_slope": 0.0, "tree_share": 0.0, "student_share": 0.0, "max_tilt": 0.0}
+BLEND = {
+    "evidence_temperature": 3.0,
+    "left_out_temperature": 2.0,
+    "least_share": 0.0,
+    "max_columns": 500,
+}
+AUTO_ROWS = "fewlabel.tabular.auto.AutoRows"
 TOLERANCES = {"tie_": 1e-9, "unchanged_": 1e-5}
 # Each class's name in the catalogue, and the attributes that it has gained since.
 PARTS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -28,11 +38,11 @@ PARTS: dict[str, tuple[str, dict[str, Any]]] = {
     "fewlabel.methods.rows.MeanEmbedding": ("mean_embedding", {"cleaner_": None}),
     "fewlabel.methods.rows.RowEncoder": ("row_encoder", {}),
     "fewlabel.methods.rows.RowLearning": ("row_learning", {}),
-    "fewlabel.tabular.auto.AutoRows": ("auto_rows", {}),
+    AUTO_ROWS: ("auto_rows", AUTO),
     "fewlabel.tabular.auto.GaussianProcess": ("gaussian_process", {}),
     "fewlabel.tabular.committee.Committee": ("committee", {}),
     "fewlabel.tabular.kernels.ComponentView": ("component_view", SHARPNESS | {"components": (1, 2, 4, 8, 16, 32)}),
-    "fewlabel.tabular.kernels.GraphView": ("graph_view", {"neighbours": (5, 15), "damping": (0.01, 0.1), "decay": 4.0}),
+    "fewlabel.tabular.kernels.GraphView": ("graph_view", GRAPH),
     "fewlabel.tabular.kernels.PlainView": ("plain_view", SHARPNESS),
     "fewlabel.tabular.propagation.LabelPropagation": ("label_propagation", {}),
     "fewlabel.tabular.propagation.LabelSpreading": ("label_spreading", {}),
@@ -99,6 +109,8 @@ class _Migration:
         bases = [f"{base.__module__}.{base.__name__}" for base in cls.__mro__]
         if gained := next((PARTS[base][1] for base in bases if base in PARTS), None):
             state = gained | state
+        if AUTO_ROWS in bases:
+            state = _with_members(state)
         if "fewlabel.mil.learner.BagLearner" in bases:
             from fewlabel.models.format1_networks import upgraded
 
@@ -114,7 +126,25 @@ def _part(path: str, state: dict[str, Any]) -> Any:
     name, gained = PARTS[path]
     if name == "bag_learning":
         gained = {"embedding_": state["embedding"] if hasattr(state["embedding"], "encode_instances") else None}
-    return with_state(class_named(name), gained | state)
+    return with_state(class_named(name), gained | (_with_members(state) if path == AUTO_ROWS else state))
+
+
+def _with_members(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of `auto` for rows, whose processes were its own attributes."""
+    if "blend_" not in state:  # it is not fitted
+        return state
+    rest = dict(state)
+    fitted = {name: rest.pop(name) for name in ("views_", "processes_", "shares_")}
+    settings: dict[str, Any] = BLEND | {"views": {}, "random_state": state["random_state"]}
+    members, blend = (
+        [with_state(class_named("process_blend"), settings | fitted), rest.pop("ensemble_")],
+        rest.pop("blend_"),
+    )
+    return rest | {
+        "members_": members,
+        "shares_": np.array([blend, 1 - blend]),
+        "tilt_": np.ones(len(state["classes_"])),
+    }
 
 
 def _as_arrays(stored: Stored) -> Any:

@@ -1,110 +1,133 @@
 """`auto` for rows: the labels themselves say how far the shape of the unlabelled rows is to be trusted."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
+from scipy.special import expit
+from sklearn.ensemble import ExtraTreesClassifier
 
+from fewlabel.checks import check_number
 from fewlabel.data.labels import UNLABELED
+from fewlabel.methods.balance import class_sizes, is_imbalanced
 from fewlabel.tabular.base import RowClassifier
-from fewlabel.tabular.committee import Committee, first_of_each
-from fewlabel.tabular.gaussian_process import GaussianProcess
-from fewlabel.tabular.kernels import ComponentView, GraphView, PlainView
+from fewlabel.tabular.committee import Committee, balanced_trees, evenness_of
+from fewlabel.tabular.kernels import ComponentView, GraphView, PlainView, WarpedView
+from fewlabel.tabular.mixtures import MixtureView
+from fewlabel.tabular.process_blend import ProcessBlend
+from fewlabel.tabular.student import SoftDiscriminant, sharpened, tilt_to_proportions
+from fewlabel.tabular.warps import LocalWhitening, NormalScores
 
-MAX_LABELLED = 500  # that the Gaussian processes use; the supervised ensemble uses all
-MAX_ROWS = 5000  # that the views are fitted on
-CHUNK_VALUES = 2**19
 PLAIN = "features"  # the view that owes nothing to the unlabelled rows
-VIEWS: dict[str, Any] = {PLAIN: PlainView, "principal components": ComponentView, "neighbour graph": GraphView}
-LEAST_TRUST = 0.5  # the share of the weight that the other views must earn to be kept
-LEAST_BLEND, TRUSTED_BLEND = 0.35, 0.35  # the processes' part of a prediction, and what full trust adds to it
-EVIDENCE_TEMPERATURE, LEFT_OUT_TEMPERATURE = 3, 2  # few labels make both criteria overconfident
+LEAST_ADVANTAGE = 0.5  # of the other views, for the note to name one
+TRIED_SHARE, MAX_TRIED = 0.7, 200  # of the columns, at each split of a tree
+LABELS_FOR_PAIRS = 10  # of each class, from which a leaf holds two rows
+MAX_TREE_ROWS = 3000  # beyond which each tree draws its own sample of the labels
 
 
+def usual_views(n_classes: int) -> dict[str, Any]:
+    sizes = tuple(min(n_classes * each, 40) for each in (1, 2, 4, 8))
+    return {
+        PLAIN: PlainView(),
+        "local spread": WarpedView((NormalScores(), LocalWhitening()), PlainView()),
+        "principal components": ComponentView(),
+        "neighbour graph": GraphView(),
+        "whitened neighbour graph": WarpedView((LocalWhitening(floor=0.3),), GraphView(neighbours=(7,))),
+        "clusters": MixtureView(sizes, "diag", max_axes=1024, floor=0.05),
+        "elliptical clusters": MixtureView(sizes),
+    }
+
+
+@dataclass(eq=False, repr=False)
 class AutoRows(RowClassifier):
-    """Blend a supervised ensemble with Gaussian processes whose kernels count as far as they explain the labels.
+    """Blend Gaussian processes on several views with supervised learners, and let the blend teach a student.
 
-    If the kernels that the unlabelled rows shaped earn less than half of the weight, they are dropped.
+    The processes count the more, the better the views that unlabelled rows shaped explain the labels.
 
     Parameters
     ----------
+    trust, trust_slope : float
+        The log odds of the processes against the supervised learners are `trust + trust_slope * asinh(advantage)`.
+    tree_share : float
+        Of the supervised learners' part, what goes to trees that seek out the best columns. The committee has the rest.
+    student_share : float
+        The student's share of the prediction, as a fraction of the supervised learners' part, when labels are few.
+    max_tilt : float
+        The most, as a log factor, by which a class is favoured so that the unlabelled rows get the labels' proportions.
     random_state : int
 
     Attributes
     ----------
-    ensemble_ : Committee
-        Fitted on the labelled rows alone.
-    views_, processes_, shares_ : dict
-        By the name of each view that was kept: the view, a process for each of its kernels, and their weights.
-    blend_ : float
-        The processes' part of a prediction.
+    members_, shares_ : list, ndarray
+        The fitted `ProcessBlend`, committee, trees and student, and their shares of a prediction.
+    tilt_ : ndarray
+        The factor on each class's probability.
     notes_ : list of str
         What was chosen.
     """
 
-    def __init__(self, random_state: int = 0) -> None:
-        self.random_state = random_state
+    random_state: int = 0
+    trust: float = 0.2
+    trust_slope: float = 0.6
+    tree_share: float = 0.5
+    student_share: float = 0.5
+    max_tilt: float = 0.15
+
+    def check(self) -> None:
+        check_number("method.trust", self.trust, -100, 100)
+        check_number("method.trust_slope", self.trust_slope)
+        for name in ("tree_share", "student_share", "max_tilt"):
+            check_number(f"method.{name}", getattr(self, name), 0, 1)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         rows, codes = self._prepare(X, y)
-        known = codes != UNLABELED
-        self.ensemble_ = Committee(random_state=self.random_state).fit(rows[known], codes[known])
-        regressed = first_of_each(codes, MAX_LABELLED)
-        self._fit_processes([PLAIN] if known.all() else list(VIEWS), rows, codes, regressed)
-        trust = 1 - self.shares_[PLAIN].sum()
-        if trust < LEAST_TRUST:
-            self._keep_plain_view()
-            trust = 0.0
-        self.blend_ = float((LEAST_BLEND + TRUSTED_BLEND * trust) * regressed.sum() / known.sum())
-        self.notes_ = [] if known.all() else [self._choice()]
+        known, n_classes = codes != UNLABELED, len(self.classes_)
+        processes = ProcessBlend(usual_views(n_classes), random_state=self.random_state).fit(rows, codes)
+        committee = Committee(random_state=self.random_state).fit(rows[known], codes[known])
+        self.members_: list[Any] = [processes, committee, self._fit_trees(rows[known], codes[known])]
+        # With many labels, the trees and the SVM resolve more than the processes' few columns or a linear student can.
+        plenty = known.sum() / processes.max_columns
+        doubt = 1 - expit(self.trust + self.trust_slope * np.arcsinh(processes.advantage_)) / np.sqrt(max(plenty, 1))
+        self.shares_ = np.array([1 - doubt, doubt * (1 - self.tree_share), doubt * self.tree_share])
+
+        targets = np.eye(n_classes)[codes]
+        if not known.all():
+            inferred = self._blend(rows[~known])
+            targets[~known] = sharpened(inferred)
+        student, share = SoftDiscriminant().fit(rows, targets), self.student_share * doubt / (1 + plenty)
+        self.members_.append(student)
+        self.shares_ = np.append((1 - share) * self.shares_, share)
+
+        self.tilt_, self.notes_ = np.ones(n_classes), []
+        if not known.all():
+            inferred = (1 - share) * inferred + share * student.predict_proba(rows[~known])
+            self.tilt_ = tilt_to_proportions(inferred, class_sizes(codes), self.max_tilt)
+            self.notes_ = [_choice(processes)]
         return self
 
-    def _fit_processes(self, names: list[str], X: np.ndarray, y: np.ndarray, regressed: np.ndarray) -> None:
-        others = np.random.default_rng(self.random_state).permutation(np.flatnonzero(~regressed))
-        nodes = X[np.concatenate([np.flatnonzero(regressed), others])[:MAX_ROWS]]
-        self.views_: dict[str, Any] = {name: VIEWS[name]().fit(nodes, int(regressed.sum())) for name in names}
-        self.processes_ = {
-            name: [GaussianProcess().fit(K, y[regressed]) for K in view.among_labelled()]
-            for name, view in self.views_.items()
-        }
-        self.shares_ = _shares(self.processes_)
-
-    def _keep_plain_view(self) -> None:
-        self.views_ = {PLAIN: self.views_[PLAIN]}
-        self.processes_ = {PLAIN: self.processes_[PLAIN]}
-        self.shares_ = _shares(self.processes_)
-
-    def _choice(self) -> str:
-        shaped = {name: shares.sum() for name, shares in self.shares_.items() if name != PLAIN}
-        if not shaped:
-            return (
-                "auto fell back to its supervised blend: the shape of the unlabelled data did not explain the labels."
-            )
-        best = max(shaped, key=shaped.__getitem__)
-        return (
-            f"auto blended its supervised ensemble with kernels shaped by the unlabelled data, chiefly by their {best}."
+    def _fit_trees(self, X: np.ndarray, y: np.ndarray) -> ExtraTreesClassifier:
+        """Unlike the committee's, these try most columns at each split, so they find the few that decide."""
+        trees = balanced_trees(y, evenness_of(y) if is_imbalanced(y) else 1.0).set_params(
+            max_features=int(np.clip(TRIED_SHARE * X.shape[1], 1, MAX_TRIED)),
+            min_samples_leaf=2 if class_sizes(y).min() >= LABELS_FOR_PAIRS else 1,
+            random_state=self.random_state,
         )
+        if len(y) > MAX_TREE_ROWS:
+            trees.set_params(bootstrap=True, max_samples=MAX_TREE_ROWS)
+        return trees.fit(X, y)
+
+    def _blend(self, X: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.shares_, [member.predict_proba(X) for member in self.members_], 1)
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        n_regressed = len(self.processes_[PLAIN][0].coef_)
-        chunks = np.array_split(X, len(X) * n_regressed // CHUNK_VALUES + 1)
-        by_processes = np.concatenate([self._mean_of_processes(chunk) for chunk in chunks])
-        return self.blend_ * by_processes + (1 - self.blend_) * self.ensemble_.predict_proba(X)
-
-    def _mean_of_processes(self, X: np.ndarray) -> np.ndarray:
-        mean = np.zeros((len(X), len(self.classes_)))
-        for name, view in self.views_.items():
-            for share, process, K in zip(self.shares_[name], self.processes_[name], view.kernels(X), strict=True):
-                mean += share * process.predict_proba(K)
-        return mean
+        tilted = self._blend(X) * self.tilt_
+        return tilted / tilted.sum(axis=1, keepdims=True)
 
 
-def _shares(processes: dict[str, list[GaussianProcess]]) -> dict[str, np.ndarray]:
-    """Weigh all processes by the mean of two posteriors, under a prior that is equal for each view."""
-    counts = [len(of_view) for of_view in processes.values()]
-    log_prior = -np.log(np.repeat(counts, counts))
-    every = [process for of_view in processes.values() for process in of_view]
-    by_evidence = softmax(np.array([process.evidence_ for process in every]) / EVIDENCE_TEMPERATURE + log_prior)
-    by_left_out = softmax(np.array([process.left_out_fit_ for process in every]) / LEFT_OUT_TEMPERATURE + log_prior)
-    return dict(zip(processes, np.split((by_evidence + by_left_out) / 2, np.cumsum(counts)[:-1]), strict=True))
+def _choice(processes: ProcessBlend) -> str:
+    shaped = {name: shares.sum() for name, shares in processes.shares_.items() if name != PLAIN}
+    if not shaped or processes.advantage_ < LEAST_ADVANTAGE:
+        return "auto leaned on its supervised learners: the unlabelled data's shape did little to explain the labels."
+    best = max(shaped, key=shaped.__getitem__)
+    return f"auto blended its supervised learners with kernels shaped by the unlabelled data, chiefly by their {best}."

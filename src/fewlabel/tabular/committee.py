@@ -74,18 +74,26 @@ class Committee(RowClassifier):
         used = np.concatenate([np.flatnonzero(given != UNLABELED), joined[:: len(joined) // MAX_JOINED + 1]])
         X, y = X[used], codes[used]
         # A pure leaf or a hard margin fences in each row of a rare class whatever its weight. So both must soften.
-        sizes = class_sizes(y)
-        evenness = sizes.min() / sizes.max() if is_imbalanced(given) else 1.0
-        leaf_weight = LEAST_LEAF * (1 - evenness) / (len(sizes) * sizes.min())
-        trees = ExtraTreesClassifier(
-            class_weight="balanced", min_weight_fraction_leaf=min(leaf_weight, 0.5), random_state=self.random_state
-        )
+        evenness = evenness_of(y) if is_imbalanced(given) else 1.0
+        trees = balanced_trees(y, evenness).set_params(random_state=self.random_state)
         svm = SoftmaxSVC(C=SVM_C * evenness**SVM_SOFTENING, class_weight="balanced")
         return [
             LogisticRegression(max_iter=1000, class_weight="balanced").fit(X, y),
             trees.fit(X, y),
             svm.fit(X, y, given=first_of_each(given[used], MAX_SVM_ROWS)),
         ]
+
+
+def evenness_of(y: np.ndarray) -> float:
+    sizes = class_sizes(y)
+    return sizes.min() / sizes.max()
+
+
+def balanced_trees(y: np.ndarray, evenness: float) -> ExtraTreesClassifier:
+    """Return unfitted trees that weigh the classes equally, with leaves the larger the less even those are."""
+    sizes = class_sizes(y)
+    leaf_weight = LEAST_LEAF * (1 - evenness) / (len(sizes) * sizes.min())
+    return ExtraTreesClassifier(class_weight="balanced", min_weight_fraction_leaf=min(leaf_weight, 0.5))
 
 
 def first_of_each(y: np.ndarray, n: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from scipy.linalg import helmert
+from scipy.linalg import helmert, pinvh
 from scipy.special import log_softmax, logsumexp, softmax
 
 from fewlabel.methods.part import Part
@@ -22,6 +22,8 @@ class GaussianProcess(Part):
     ----------
     coef_, intercept_ : ndarray
         The logits are `K @ coef_ + intercept_`, for a kernel matrix of shape (rows, labelled rows).
+    gain_, noise_ : float
+        The factor from regressed labels to logits, and the noise's variance in the kernel's units.
     evidence_ : float
         The log marginal likelihood of the labels, up to a constant.
     left_out_fit_ : float
@@ -45,13 +47,38 @@ class GaussianProcess(Part):
 
         self.coef_ = gain * np.tensordot(noise_weights, duals, 1) / scale
         self.intercept_ = -K.mean(axis=0) @ self.coef_
+        self.gain_, self.noise_ = gain, float(scale * np.exp(noise_weights @ np.log(NOISE)))
         self.evidence_ = float(logsumexp(evidence))
         log_likelihoods = log_softmax(gain * left_out, axis=1)[np.arange(n_rows), y]
         self.left_out_fit_ = float(log_likelihoods @ (n_rows / n_classes / sizes[y]))
         return self
 
+    def extend(self, K: np.ndarray, moments: "Moments") -> None:
+        """Regress more labels on the same columns, with the noise and gain that were found. `K` is as in `fit`."""
+        mean_kernel, mean_label = moments.kernel / moments.weight, moments.label / moments.weight
+        scatter = moments.kernel_kernel - np.outer(moments.kernel, mean_kernel)
+        covariance = moments.kernel_label - np.outer(moments.kernel, mean_label)
+        self.coef_ = self.gain_ * pinvh(scatter + self.noise_ * K) @ covariance
+        self.intercept_ = -mean_kernel @ self.coef_
+
     def predict_proba(self, K: np.ndarray) -> np.ndarray:
         return softmax(K @ self.coef_ + self.intercept_, axis=1)
+
+
+class Moments:
+    """Weighted sums, over rows, of a kernel's values, one-hot labels and their products."""
+
+    def __init__(self, n_columns: int, n_classes: int) -> None:
+        self.weight, self.kernel, self.label = 0.0, np.zeros(n_columns), np.zeros(n_classes)
+        self.kernel_kernel, self.kernel_label = np.zeros((n_columns, n_columns)), np.zeros((n_columns, n_classes))
+
+    def add(self, K: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        labels, rooted = np.eye(len(self.label))[y] * weights[:, None], K * np.sqrt(weights)[:, None]
+        self.weight += weights.sum()
+        self.kernel += weights @ K
+        self.label += labels.sum(axis=0)
+        self.kernel_kernel += rooted.T @ rooted
+        self.kernel_label += K.T @ labels
 
 
 def _centred_eigenbasis(K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

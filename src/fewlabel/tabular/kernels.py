@@ -1,20 +1,20 @@
-"""Ways of saying which rows are alike. Two of them are shaped by the unlabelled rows.
+"""Ways of saying which rows are alike. All but the plain one are shaped by the unlabelled rows.
 
 Each view is fitted on rows whose first `n_labelled` are the labelled ones, and yields several kernels as matrices
 of shape (rows, n_labelled).
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils.extmath import randomized_svd
 
 from fewlabel.methods.part import Part
 from fewlabel.tabular.graph import DECAY, edge_weights, neighbour_graph
+from fewlabel.tabular.warps import leading_axes
 
 
 @dataclass(eq=False, repr=False)
@@ -46,8 +46,7 @@ class ComponentView(PlainView):
     components: tuple[int, ...] = (1, 2, 4, 8, 16, 32)  # how many of them each kernel sees, ascending
 
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
-        n_axes = min(self.components[-1], *X.shape)
-        self.axes_ = randomized_svd(X - X.mean(axis=0), n_axes, n_iter=10, random_state=0)[2].T
+        self.axes_ = leading_axes(X, self.components[-1])
         return super().fit(X, n_labelled)
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
@@ -58,16 +57,18 @@ class ComponentView(PlainView):
 
 @dataclass(eq=False, repr=False)
 class GraphView(Part):
-    """D^−½ (L + εI)^−p D^−½ for p = 1 and 2, where L is the normalised Laplacian of a neighbour graph of all the rows.
+    """D^−½ (L + εI)^−p D^−½ for p = 1 and 2, where L is the normalised Laplacian of a neighbour graph of the rows.
 
-    A new row takes the weighted mean of its neighbours' values.
+    The first `max_nodes` are its nodes. A new row takes the weighted mean of its neighbours' values.
     """
 
     neighbours: tuple[int, ...] = (5, 15)  # of each graph, ascending
     damping: tuple[float, ...] = (0.01, 0.1)  # ε: the smaller, the farther a label carries along the graph
     decay: float = DECAY  # of an edge's weight with its length
+    max_nodes: int = 3000
 
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
+        X = X[: self.max_nodes].copy()
         self.nodes_, self.n_labelled_ = X, n_labelled
         self.columns_: list[list[np.ndarray]] = []
         for k in self.neighbours:
@@ -97,3 +98,27 @@ class GraphView(Part):
             mean = sparse.csr_array((weights.ravel(), nearest[:, :k].ravel(), starts), shape=(len(X), len(self.nodes_)))
             found += [mean @ columns for columns in same_graph]
         return found
+
+
+@dataclass(eq=False, repr=False)
+class WarpedView(Part):
+    """Another view, of the rows after some changes of coordinates."""
+
+    warps: tuple[Any, ...]
+    view: Any
+
+    def fit(self, X: np.ndarray, n_labelled: int) -> Self:
+        self.warps_ = []
+        for warp in self.warps:
+            self.warps_.append(self.copy_of(warp).fit(X))
+            X = self.warps_[-1].transform(X)
+        self.view_ = self.copy_of(self.view).fit(X, n_labelled)
+        return self
+
+    def among_labelled(self) -> list[np.ndarray]:
+        return self.view_.among_labelled()
+
+    def kernels(self, X: np.ndarray) -> list[np.ndarray]:
+        for warp in self.warps_:
+            X = warp.transform(X)
+        return self.view_.kernels(X)

@@ -1,0 +1,64 @@
+"""Changes of coordinates that are learnt from rows without their labels."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.decomposition import PCA
+from sklearn.neighbors import NearestNeighbors
+
+from fewlabel.methods.part import Part
+
+
+def leading_axes(X: np.ndarray, most: int) -> np.ndarray:
+    """Return at most so many principal axes of the rows, as columns."""
+    with np.errstate(invalid="ignore"):  # constant rows have no variance to share out
+        return PCA(min(most, *X.shape), iterated_power=10, random_state=0).fit(X).components_.T
+
+
+@dataclass(eq=False, repr=False)
+class NormalScores(Part):
+    """Make each column's distribution normal, with the spread that it had. A column of two values stays as it is."""
+
+    quantiles: int = 200
+
+    def fit(self, X: np.ndarray) -> Self:
+        levels = (np.arange(self.quantiles) + 0.5) / self.quantiles
+        self.knots_ = np.sort(X, axis=0)[(levels * len(X)).astype(int)].T  # (columns, quantiles)
+        self.columns_ = np.flatnonzero((np.diff(self.knots_) > 0).sum(axis=1) > 1)
+        self.knots_ = self.knots_[self.columns_]
+        self.scores_ = np.empty_like(self.knots_)
+        for knots, scores in zip(self.knots_, self.scores_, strict=True):
+            middle_ranks = (knots.searchsorted(knots, "left") + knots.searchsorted(knots, "right")) / 2
+            normal = ndtri(middle_ranks / self.quantiles)
+            scores[:] = normal * knots.std() / normal.std()
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        rows = X.copy()
+        for column, knots, scores in zip(self.columns_, self.knots_, self.scores_, strict=True):
+            rows[:, column] = np.interp(X[:, column], knots, scores)
+        return rows
+
+
+@dataclass(eq=False, repr=False)
+class LocalWhitening(Part):
+    """Shrink the directions in which neighbours differ. Neighbours mostly share a class, so those say little of it."""
+
+    floor: float = 0.1  # added to each direction's variance, relative to the mean one
+    neighbours: int = 5
+    max_axes: int = 256
+    max_rows: int = 3000  # the first so many are searched for neighbours
+
+    def fit(self, X: np.ndarray) -> Self:
+        axes = leading_axes(X[: self.max_rows], self.max_axes)
+        rows = X[: self.max_rows] @ axes
+        nearest = NearestNeighbors(n_neighbors=min(self.neighbours, len(rows) - 1)).fit(rows).kneighbors()[1]
+        steps = (rows[:, None] - rows[nearest]).reshape(-1, rows.shape[1])
+        variances, directions = np.linalg.eigh(steps.T @ steps)
+        self.axes_ = axes @ directions / np.sqrt(variances.clip(0) / (variances.mean() or 1) + self.floor)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return X @ self.axes_
