@@ -23,6 +23,7 @@ CASES = [
     *(("table", f"method={name}") for name in METHODS if not name.endswith(("_t0.2", "_t0.4", "_t0.6"))),
     *(("table", f"classifier={name}") for name in ("svm", "logistic", "random_forest", "mlp")),
     ("table", "classifier.C=[0.01,10]"),
+    ("features", "embedding=prototypes"),
     *((data, settings) for data in ("features", "grey", "colour") for settings in NETWORKS),
     *(("features", settings) for settings in ("method=poisson", "embedding=vae", "method=ad_mil prelabel=poisson")),
 ]

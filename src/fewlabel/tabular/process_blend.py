@@ -27,7 +27,7 @@ class ProcessBlend(Part):
     views_, processes_, shares_ : dict
         By the name of each view that was kept: the view, a process for each of its kernels, and their weights.
     advantage_ : float
-        How much better the kept views predict left-out labels than the first view does, as a tempered log ratio.
+        How much better the kept views predict left-out labels than the first does, as a tempered log ratio, or 0.
     """
 
     views: dict[str, Any]
@@ -71,7 +71,7 @@ class ProcessBlend(Part):
         shares[shares < min(self.least_share, shares.max())] = 0
         by_view = np.split(shares / shares.sum(), starts)
         fits = np.array([logsumexp(of_view) for of_view in np.split(by_left_out, starts)])
-        return by_view, float((fits - fits[0]) @ [of_view.sum() for of_view in by_view])
+        return by_view, max(float((fits - fits[0]) @ [of_view.sum() for of_view in by_view]), 0.0)
 
     def _regress_all(self, X: np.ndarray, y: np.ndarray, of_columns: np.ndarray) -> None:
         # The classes keep the proportions for which the processes were calibrated, and no row counts more than once.
