@@ -43,9 +43,12 @@ def learner(trainer, aggregator, *objectives):
     )
 
 
+def contrastive(trainer):
+    return learner(trainer, "witnesses", "contrast", "region", "consistency").set_params(encoder="normalised")
+
+
 def auto(trainer):
-    networks = learner(trainer, "attention"), learner(trainer, "instance_scores", "consistency")
-    return AutoBags(AutoRows(), *networks, network_share=0.4)
+    return AutoBags(AutoRows(), learner(trainer, "attention"), contrastive(trainer), network_share=0.4)
 
 
 WITH_HIDDEN_LAYER = partial(tuned_part("aggregator", "attention"), head_width=64)
@@ -53,6 +56,7 @@ METHODS = {
     "ad_mil": lambda trainer: BagLearning(learner(trainer, "attention")),
     "ssmilvae": lambda trainer: BagLearning(learner(trainer, WITH_HIDDEN_LAYER, "bound")),
     "consistency_mil": lambda trainer: BagLearning(learner(trainer, "instance_scores", "consistency")),
+    "contrastive_mil": lambda trainer: BagLearning(contrastive(trainer)),
     "both_objectives": lambda trainer: BagLearning(learner(trainer, "attention", "bound", "consistency")),
     "auto": lambda trainer: BagLearning(auto(trainer)),
     "classifier=mlp": lambda trainer: RowLearning(PseudoLabelClassifier(None, MLP(trainer=trainer))),

@@ -52,6 +52,7 @@ MODELS = {
         *(f"method={name}" for name in ("auto", "ad_mil", "ssmilvae", "consistency_mil", "poisson")),
         "method=ad_mil method.pooling=max prelabel=poisson",
         "method=consistency_mil method.pooling=noisy_or",
+        "method=contrastive_mil method.decides=instance",
         "method=poisson embedding=vae",
     ],
     "long.csv": ["method=ad_mil method.pooling=attention"],

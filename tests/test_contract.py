@@ -57,7 +57,10 @@ def test_contract(setting, kind):
 @pytest.mark.parametrize(
     "settings",
     [
-        *(f"method={name}" for name in ("committee", "auto", "ssmilvae", "consistency_mil", "poisson")),
+        *(
+            f"method={name}"
+            for name in ("committee", "auto", "ssmilvae", "consistency_mil", "contrastive_mil", "poisson")
+        ),
         "method=poisson embedding=vae",
         "method=ad_mil prelabel=poisson",
         "method=ssmilvae prelabel=poisson",

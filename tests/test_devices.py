@@ -18,6 +18,7 @@ from fewlabel.methods.context import FitContext
 from fewlabel.methods.part import copy_for
 from fewlabel.mil import batches
 from fewlabel.mil.learner import BagLearner
+from fewlabel.mil.objectives.region import RegionLabels
 from fewlabel.mil.vae_embedding import VAEEmbedding
 from fewlabel.nn import devices, training
 from fewlabel.study import workers
@@ -29,6 +30,8 @@ LEARNERS = [
     pytest.param(partial(BagLearner, aggregator="instance_scores", objectives=ALL_OBJECTIVES), id="all_objectives"),
     pytest.param(VAEEmbedding, id="vae"),
 ]
+STAGED = {"contrast": "contrast", "region": partial(RegionLabels, decides="instance"), "label": "label"}
+CONTRASTIVE = partial(BagLearner, encoder="normalised", aggregator="witnesses", objectives=STAGED)
 SHAPES = pytest.mark.parametrize("shape", [(5,), (1, 8, 8), (3, 8, 8)], ids=["features", "grey", "colour"])
 Y = np.array([0, 1, 0, 1, -1, -1])
 
@@ -94,7 +97,7 @@ def test_settings_that_cannot_train_are_refused_beforehand(setting):
 
 
 @SHAPES
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", [*LEARNERS, pytest.param(CONTRASTIVE, id="contrastive")])
 def test_double_precision_trains(learner, shape):
     trained = learner(trainer={"max_epochs": 2, "precision": 64}).fit(bags_of(shape), Y)
     assert trained.weights_["encoder.0.weight" if len(shape) == 3 else "encoder.1.weight"].dtype == np.float64

@@ -22,11 +22,13 @@ from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
 from fewlabel.methods.bags import BagLearning
 from fewlabel.mil import tuned
-from fewlabel.mil.aggregators import Attention, InstanceScores
+from fewlabel.mil.aggregators import Attention, InstanceScores, Witnesses
 from fewlabel.mil.learner import BagLearner, BagModule
 from fewlabel.mil.objectives.bound import VariationalBound
 from fewlabel.mil.objectives.consistency import Consistency
+from fewlabel.mil.objectives.contrast import Contrast
 from fewlabel.mil.objectives.label import LabelLoss
+from fewlabel.mil.objectives.region import RegionLabels
 from fewlabel.mil.pooling import POOLINGS, make_pooling
 from fewlabel.models.fitting import fit_model
 from fewlabel.models.format1_networks import upgraded
@@ -38,11 +40,18 @@ EAGER = partial(Consistency, start_accuracy=0, start_epochs=1, confidence=0)
 AGGREGATORS = {name: partial(Attention, pooling=name) for name in POOLINGS} | {
     f"scores_{name}": partial(InstanceScores, pooling=name) for name in ("lse", "noisy_or", "mean")
 }
+AGGREGATORS["witnesses"] = Witnesses
 OBJECTIVES = {
     "label": {"label": LabelLoss},
     "bound": {"label": LabelLoss, "bound": VariationalBound},
     "consistency": {"label": LabelLoss, "consistency": EAGER},
     "both": {"label": LabelLoss, "bound": VariationalBound, "consistency": EAGER},
+    "regions": {
+        "label": LabelLoss,
+        "bound": VariationalBound,
+        "contrast": partial(Contrast, contrast_steps=1),
+        "region": partial(RegionLabels, decides="instance"),
+    },
 }
 FEATURES = witness_bags(12).examples
 IMAGES = Bags.from_list(
@@ -75,6 +84,13 @@ def test_a_bags_output_depends_on_neither_order_nor_neighbours(bags, aggregator,
     assert_allclose(alone.attention[0][::-1], together.attention[4], atol=1e-5)
     assert_allclose([weights.sum() for weights in together.attention], 1, atol=1e-5)
     assert any(learner.history_.get("consistency", [])) == (objectives in ("consistency", "both"))
+
+
+@pytest.mark.parametrize("shape", [(5,), (1, 28, 28), (3, 27, 27), (3, 9, 40)], ids=str)
+def test_the_bound_redraws_what_the_normalised_encoder_takes(shape):
+    bags = Bags.from_list(list(np.random.default_rng(0).integers(0, 256, (len(Y), 2, *shape), np.uint8)))
+    learner = BagLearner(encoder="normalised", objectives=OBJECTIVES["bound"], trainer=SHORT).fit(bags, Y)
+    assert np.isfinite(learner.history_["loss"]).all()
 
 
 def test_the_pages_commands_work(top_k):

@@ -58,7 +58,7 @@ def test_methods_learn_and_attend_to_the_witness(method, n_classes):
 
 
 @pytest.mark.parametrize("channels", [1, 3], ids=["grey", "colour"])
-@pytest.mark.parametrize("name", ["ad_mil", "ssmilvae", "consistency_mil", "auto"])
+@pytest.mark.parametrize("name", ["ad_mil", "ssmilvae", "consistency_mil", "contrastive_mil", "auto"])
 def test_methods_learn_from_images(name, channels):
     """A positive bag has one image with a ring, and all others have a disc that is as bright in all."""
     rng, y = np.random.default_rng(0), np.arange(80) % 2

@@ -142,3 +142,11 @@ def test_every_row_gets_a_prediction(model):
     from_file = model.predict("new.csv")
     assert list(from_file.id) == [str(number) for number in range(1, 41)]
     pd.testing.assert_frame_equal(from_file, model.predict(new))
+
+
+@pytest.mark.parametrize(("level", "doubted"), [(0.009, False), (0.00001, True)])
+def test_a_value_just_below_a_skewed_columns_range_raises_no_doubt(level, doubted):
+    patients().assign(level=np.geomspace(0.01, 100, 80).round(4)).to_csv("train.csv", index=False)
+    succeed("fit", "dataset=table", "dataset.path=train.csv", "method=supervised", "out=fit")
+    NEW[:1].assign(level=level).to_csv("new.csv", index=False)
+    assert ("lies outside" in succeed("predict", "fit/model", "new.csv")) == doubted

@@ -19,6 +19,7 @@ from fewlabel.study.splits import Protocol, make_split
 
 PINS = Path(__file__).with_name("pinned_outputs.json")
 NETWORKS = ["method=ad_mil", "method=ssmilvae", "method=consistency_mil method.start_accuracy=0", "method=auto"]
+NETWORKS += ["method=contrastive_mil method.contrast_steps=2 method.decides=instance"]
 CASES = [
     *(("table", f"method={name}") for name in METHODS if not name.endswith(("_t0.2", "_t0.4", "_t0.6"))),
     *(("table", f"classifier={name}") for name in ("svm", "logistic", "random_forest", "mlp")),

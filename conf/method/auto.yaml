@@ -1,6 +1,6 @@
 defaults:
   - ad_mil@bags.network
-  - consistency_mil@bags.image_network
+  - contrastive_mil@bags.image_network
   - _self_
 
 role: by_kind
@@ -12,4 +12,4 @@ bags:
   role: bags
   rows:
     _target_: fewlabel.tabular.auto.AutoRows
-  network_share: 0.4  # of the blend for bags of features
+  network_share: 0.4  # of a blend

@@ -17,8 +17,8 @@ from fewlabel.methods.rows import RowLearning
 class AutoBags(Part):
     """For features, blend a row method on the bags' means with a network, which gives the attention.
 
-    For images, train `image_network`, and `network` in its place if that cannot fit the labelled bags. A network's
-    probabilities are corrected for the classes' sizes.
+    For images, `image_network` predicts alone if it finds the instances that decide, and is otherwise blended with
+    `network`. A network's probabilities are corrected for the classes' sizes.
 
     Parameters
     ----------
@@ -33,9 +33,9 @@ class AutoBags(Part):
     Attributes
     ----------
     network_ : BagLearner
-        The network that predicts.
-    rows_ : RowLearning or None
-        None for images.
+        The network that gives the attention.
+    partner_ : RowLearning, BagLearner or None
+        What it is blended with.
     class_sizes_ : array or None
         None if they are equal.
     history_, notes_
@@ -56,31 +56,35 @@ class AutoBags(Part):
             network.check_shape(shape, n_classes)
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
-        self.rows_ = None
+        self.partner_: Any = None
         self.class_sizes_ = class_sizes(y) if is_imbalanced(y) else None
         if bags.are_images:
             self.network_ = self.copy_of(self.image_network).fit(bags, y, inferred)
-            self.notes_ = ["auto chose consistency_mil.", *self.network_.notes_]
+            self.notes_ = ["auto chose contrastive_mil.", *self.network_.notes_]
             if not self.network_.found_signal_:
-                self.network_ = self._supervised(bags, y, inferred)
-                self.notes_ = ["auto fell back to ad_mil: instance scores did not fit the labelled bags."]
+                self.partner_, self.network_ = self.network_, self._supervised(bags, y, inferred)
+                self.notes_[0] = "auto blended ad_mil with contrastive_mil, which found no instances to rely on."
         else:
             given = y if inferred is None else np.where(inferred, UNLABELED, y)
-            self.rows_ = self.copy_of(RowLearning(self.rows)).fit(bags, given)
+            self.partner_ = self.copy_of(RowLearning(self.rows)).fit(bags, given)
             self.network_ = self._supervised(bags, y, inferred)
-            self.notes_ = ["auto blended ad_mil with auto on the bags' means.", *self.rows_.notes_]
+            self.notes_ = ["auto blended ad_mil with auto on the bags' means.", *self.partner_.notes_]
         self.history_ = self.network_.history_
         return self
 
     def infer(self, bags: Bags) -> Prediction:
-        prediction = self.network_.infer(bags)
-        probabilities = prediction.probabilities
-        if self.class_sizes_ is not None:
-            probabilities = with_equal_priors(probabilities, self.class_sizes_)
-        if self.rows_ is not None:
-            of_rows = self.rows_.infer(bags).probabilities
-            probabilities = self.network_share * probabilities + (1 - self.network_share) * of_rows
-        return Prediction(probabilities, prediction.attention)
+        prediction = self._balanced(self.network_, bags)
+        if self.partner_ is None:
+            return prediction
+        other = self._balanced(self.partner_, bags) if bags.are_images else self.partner_.infer(bags)
+        blend = self.network_share * prediction.probabilities + (1 - self.network_share) * other.probabilities
+        return Prediction(blend, prediction.attention)
+
+    def _balanced(self, network: Any, bags: Bags) -> Prediction:
+        prediction = network.infer(bags)
+        if self.class_sizes_ is None:
+            return prediction
+        return Prediction(with_equal_priors(prediction.probabilities, self.class_sizes_), prediction.attention)
 
     def _supervised(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None) -> Any:
         known = np.flatnonzero(y != UNLABELED)

@@ -1,16 +1,23 @@
 """What the runner lends to a fit. It is handed from each estimator to those inside it, and is never global."""
 
+import shutil
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pickle import PicklingError
 from typing import Any
+from zipfile import BadZipFile
 
 import joblib
 import numpy as np
+from filelock import FileLock
 
+from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
+
+Weights = dict[str, np.ndarray]
 
 
 @dataclass
@@ -51,9 +58,39 @@ class SharedFits:
         return self.fits[key]
 
 
+@dataclass
+class StageCache:
+    """Keeps what a label-free stage learnt, so that a fold runs it once for all its budgets and methods."""
+
+    folder: Path
+    fingerprint: Callable[[Any], str]  # of a stage's settings and code
+    seconds_saved: float = 0.0  # as in SharedFits
+
+    def once(
+        self, settings: Any, start: str, context: "FitContext", train: Callable[["FitContext"], Weights]
+    ) -> Weights:
+        """Return the weights that `train` gives. `start` is a digest of the stage's data and first weights."""
+        path = self.folder / f"{digest(self.fingerprint(settings), start)}.npz"
+        waiting = time.perf_counter()
+        with FileLock(path.with_suffix(".lock")):  # another worker may be on it, for another budget
+            began = time.perf_counter()
+            self.seconds_saved -= began - waiting
+            with suppress(OSError, ValueError, EOFError, KeyError, BadZipFile), np.load(path) as stored:
+                weights = dict(stored)
+                self.seconds_saved += float(weights.pop("seconds"))
+                return weights
+            keeping = context.checkpoints and Checkpoints(path.with_suffix(".checkpoints"), context.checkpoints.seconds)
+            weights = train(replace(context, checkpoints=keeping))
+            with replacing(path) as draft, draft.open("wb") as file:
+                np.savez(file, allow_pickle=False, seconds=time.perf_counter() - began, **weights)
+            shutil.rmtree(path.with_suffix(".checkpoints"), ignore_errors=True)
+            return weights
+
+
 @dataclass(frozen=True)
 class FitContext:
     threads: int | None = None  # None allows every core
     gpu: int = 0  # which of the visible GPUs a network takes, if it takes one
     checkpoints: Checkpoints | None = None
     shared: SharedFits | None = None
+    stages: StageCache | None = None

@@ -61,10 +61,7 @@ class InstanceScores(nn.Module):
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
         scores = self.head(z).to(z.dtype)  # (N, classes)
         if self.pooling == "mean":
-            logits = layout.mean(scores)
-            winner = logits.argmax(dim=1)[layout.bag, None]
-            support = scores.detach().log_softmax(dim=1).gather(1, winner).squeeze(1)
-            return BagOutput(logits, layout.softmax(support))
+            return _by_mean(scores, layout)
         s = scores[:, 1] - scores[:, 0]  # (N,) log-odds that an instance is positive
         if self.pooling == "lse":
             log_odds = layout.logsumexp(s) - layout.sizes.log()
@@ -81,3 +78,46 @@ class InstanceScores(nn.Module):
             return None
         negative = (y == 0)[layout.bag]
         return -(output.instance_logits.log_softmax(dim=1)[:, 0] * negative).sum() / negative.sum().clamp(min=1)
+
+
+class Witnesses(nn.Module):
+    """Classify each instance. A bag is of a class if it holds one such instance, and of the background class if none.
+
+    The objective `region` may name another background class than the first, or none: then the whole bag decides, by
+    the mean of its instances' scores.
+    """
+
+    background: Tensor  # a class, or -1
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.head = nn.Linear(blueprint.width, blueprint.n_classes)
+        self.register_buffer("background", torch.tensor(0))
+
+    def set_background(self, code: int | None) -> None:
+        self.background.fill_(-1 if code is None else code)
+
+    def forward(self, z: Tensor, layout: Layout) -> BagOutput:
+        scores, background = self.head(z).to(z.dtype), int(self.background)
+        if background < 0:
+            return _by_mean(scores, layout)
+        log_odds = scores - scores[:, background, None]  # (N, classes), against the background
+        logits = layout.logsumexp(log_odds) - layout.sizes.log()[:, None]
+        others = log_odds.detach().index_fill(1, self.background[None], -torch.inf)
+        return BagOutput(logits, layout.softmax(F.logsigmoid(others.logsumexp(dim=1))), scores)
+
+    def loss(self, z: Tensor, layout: Layout, output: BagOutput, y: Tensor) -> Tensor | None:
+        """Return the instances' loss for being of neither their bag's class nor the background."""
+        if output.instance_logits is None:
+            return None
+        n_classes = output.instance_logits.shape[1]
+        allowed = (F.one_hot(y[layout.bag], n_classes) + F.one_hot(self.background, n_classes)) > 0
+        return -output.instance_logits.log_softmax(dim=1).masked_fill(~allowed, -torch.inf).logsumexp(dim=1).mean()
+
+
+def _by_mean(scores: Tensor, layout: Layout) -> BagOutput:
+    """An instance's attention is its support for the bag's class."""
+    logits = layout.mean(scores)
+    winner = logits.argmax(dim=1)[layout.bag, None]
+    support = scores.detach().log_softmax(dim=1).gather(1, winner).squeeze(1)
+    return BagOutput(logits, layout.softmax(support))

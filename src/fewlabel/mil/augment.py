@@ -51,4 +51,48 @@ class Noise(nn.Module):
         return x + 0.2 * strength * torch.randn_like(x)
 
 
-AUGMENTATIONS = {"affine": Affine, "tissue": Tissue, "noise": Noise}
+class Warp(nn.Module):
+    """For strokes: a linear map near the identity, a smooth bending, and thicker or thinner lines."""
+
+    KNOTS = 4  # a side of the lattice that is moved, and between whose points the movement is interpolated
+
+    def forward(self, x: Tensor, strength: float) -> Tensor:
+        x = _bent(x, 0.2 * strength, 0.14 * strength, self.KNOTS, "zeros")
+        return x.clamp(min=1e-4).log().mul((0.8 * strength * _uniform(x, 1, 1, 1)).exp()).exp()
+
+
+class WarpedTissue(Tissue):
+    """For H&E: `Tissue`'s changes, after a slight bending."""
+
+    def forward(self, x: Tensor, strength: float) -> Tensor:
+        x = _bent(x, 0.12 * strength, 0.06 * strength, Warp.KNOTS, "reflection")
+        return super().forward(x, 1.5 * strength)
+
+
+def _bent(x: Tensor, linear: float, bending: float, knots: int, padding: str) -> Tensor:
+    steps = torch.linspace(-1, 1, knots, device=x.device, dtype=x.dtype)
+    lattice = torch.stack([steps.repeat(knots), steps.repeat_interleave(knots), steps.new_ones(knots**2)])
+    moved = (torch.eye(2, 3, device=x.device) + linear * _uniform(x, 2, 3)).to(x.dtype) @ lattice
+    moved = moved + bending * _uniform(x, 2, knots**2)
+    unit_moves = torch.eye(knots**2, device=x.device, dtype=x.dtype).view(-1, 1, knots, knots)
+    basis = F.interpolate(unit_moves, x.shape[2:], mode="bicubic", align_corners=True).flatten(1)
+    grid = (moved.flatten(0, 1) @ basis).view(len(x), 2, *x.shape[2:]).permute(0, 2, 3, 1)
+    return F.grid_sample(x, grid, padding_mode=padding, align_corners=True)
+
+
+class Swap(Noise):
+    """For standardised features: noise, and a fifth of the values taken from other instances."""
+
+    def forward(self, x: Tensor, strength: float) -> Tensor:
+        others = x[torch.randperm(len(x), device=x.device)]
+        return super().forward(torch.where(torch.rand_like(x) < 0.2 * strength, others, x), strength)
+
+
+AUGMENTATIONS = {
+    "affine": Affine,
+    "tissue": Tissue,
+    "noise": Noise,
+    "warp": Warp,
+    "warped_tissue": WarpedTissue,
+    "swap": Swap,
+}

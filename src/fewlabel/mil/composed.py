@@ -106,7 +106,7 @@ class ComposedModule(BagModule):
         figures: dict[str, Tensor] = {}
         for objective in self.objectives.values():
             figures |= objective(step, self)
-            losses.append(figures.pop("loss"))
+            losses += [figures.pop("loss")] if "loss" in figures else []
         return {"loss": sum(losses[1:], start=losses[0]), **figures}
 
     def on_train_epoch_start(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.methods.part import Part
-from fewlabel.mil.networks import Architecture, Shape, instance_kind
+from fewlabel.mil.networks import Architecture, NormalisedArchitecture, Shape, instance_kind
 from fewlabel.mil.tuned import tuned_part
 
 
@@ -82,6 +82,36 @@ class Halving(Encoder):
         depth = max(1, int(math.log2(min(shape[1:]) / self.last_side)))
         convs = [[min(self.first_channels * 2**level, self.most_channels), 3, 1] for level in range(depth)]
         return Layers(convs=convs, dense=self.dense, usual_dropout=self.usual_dropout)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Normalised(Encoder):
+    """Convolutions of stride 2, or for features a dense layer, and then a dense layer. Each is batch-normalised.
+
+    Parameters
+    ----------
+    first_channels, most_channels, last_side : int
+        As in `Halving`.
+    feature_width : int
+        Of the first layer for features.
+    width : int
+        Of the last layer.
+    """
+
+    first_channels: int
+    most_channels: int
+    last_side: int
+    feature_width: int
+    width: int
+
+    def architecture(self, shape: Shape, dropout: float | None) -> Architecture:
+        for name, value in self.get_params().items():
+            check_number(f"method.encoder.{name}", value, 1, whole=True)
+        if len(shape) == 1:
+            return NormalisedArchitecture(shape, (), (self.feature_width, self.width), dropout or 0.0)
+        depth = max(1, math.ceil(math.log2(max(shape[1:]) / self.last_side)))
+        convs = tuple((min(self.first_channels * 2**level, self.most_channels), 3, 1) for level in range(depth))
+        return NormalisedArchitecture(shape, convs, (self.width,), dropout or 0.0)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

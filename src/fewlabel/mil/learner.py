@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,9 +14,11 @@ from torch import Tensor
 from fewlabel.checks import check_choice, check_number
 from fewlabel.core.conf import tuned_values
 from fewlabel.core.errors import InputError
+from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Prediction
+from fewlabel.methods.context import FitContext
 from fewlabel.methods.part import Part
 from fewlabel.mil.batches import BagBatches, BagReader
 from fewlabel.mil.composed import ComposedModule
@@ -24,7 +26,7 @@ from fewlabel.mil.encoders import Encoder, as_encoder
 from fewlabel.mil.module import BagModule, Recipe
 from fewlabel.mil.networks import KINDS, Architecture, instance_kind
 from fewlabel.mil.packing import Layout
-from fewlabel.mil.parts import Blueprint
+from fewlabel.mil.parts import Blueprint, Preparation, Stage
 from fewlabel.mil.tuned import tuned_part
 from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
 from fewlabel.nn.training import make_trainer, restore, train, weights_of
@@ -69,7 +71,7 @@ class BagLearner(Part):
     history_ : dict of lists
         The loss and its terms, a value an epoch.
     found_signal_ : bool
-        False if an objective waited in vain for the network to fit the labels.
+        False if an objective did not find in the labels what it looks for.
     notes_ : list of str
     """
 
@@ -144,6 +146,10 @@ class BagLearner(Part):
         def make_module() -> BagModule:
             module = self._untrained()
             module.inputs.calibrate(bags)
+            given = np.where(marks, UNLABELED, y)
+            for name, objective in module.objectives.items() if isinstance(module, ComposedModule) else ():
+                run = partial(self._run_stage, self.objectives_[name], bags.are_images)
+                objective.prepare(module, Preparation(bags, given, self.random_state, run))
             return module
 
         def make_batches(device: torch.device) -> BagBatches:
@@ -175,6 +181,18 @@ class BagLearner(Part):
         with torch.inference_mode():
             redrawn = module.redraw(torch.tensor(instances).to(module.device))
             return None if redrawn is None else (255 * redrawn.clamp(0, 1)).round().byte().cpu().numpy()
+
+    def _run_stage(self, objective: partial, mixed: bool, stage: Stage) -> None:
+        def trained(context: FitContext) -> dict[str, np.ndarray]:
+            return weights_of(train(lambda: stage, lambda _: stage, self.trainer, self.random_state, context, mixed))
+
+        if (cache := self.context.stages) is None:
+            trained(replace(self.context, checkpoints=None))
+            return
+        settings = [objective, self.encoder_, self.recipe_["augmentation"], self.augment, self.dropout, self.trainer]
+        start = digest(stage.data_digest, self.random_state, *weights_of(stage).values())
+        weights = cache.once(settings, start, self.context, trained)
+        stage.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
     def _is_composed(self) -> bool:
         return type(self).module is BagLearner.module

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -80,6 +82,46 @@ class Architecture:
         for small, large in itertools.pairwise(reversed(self.stages)):
             layers += [nn.ReLU(), Upsample(small, large)]
         return nn.Sequential(*layers[1:])
+
+
+class Norm(nn.BatchNorm1d):
+    """Batch normalisation that keeps its statistics outside `learning_norms`: a few bags are no batch to judge by."""
+
+    is_learning = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        learning = self.is_learning and self.training
+        return nn.functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, learning)
+
+
+@contextmanager
+def learning_norms(module: nn.Module) -> Iterator[None]:
+    norms = [layer for layer in module.modules() if isinstance(layer, Norm)]
+    for norm in norms:
+        norm.is_learning = True
+    yield
+    for norm in norms:
+        norm.is_learning = False
+
+
+class NormalisedArchitecture(Architecture):
+    """Convolutions of stride 2 in place of pooling, and a `Norm` after every layer."""
+
+    @property
+    def stages(self) -> list[Shape]:
+        shapes = [self.shape]
+        for channels, _, _ in self.convs:
+            shapes.append((channels, *((side + 1) // 2 for side in shapes[-1][1:])))
+        return shapes
+
+    def encoder(self) -> nn.Sequential:
+        layers: list[nn.Module] = []
+        for shape, (channels, kernel, padding) in zip(self.stages, self.convs, strict=False):
+            layers += [nn.Conv2d(shape[0], channels, kernel, 2, padding, bias=False), Norm(channels), nn.ReLU()]
+        layers.append(nn.Flatten())
+        for n_in, n_out in itertools.pairwise((math.prod(self.stages[-1]), *self.dense)):
+            layers += [nn.Linear(n_in, n_out, bias=False), Norm(n_out), nn.ReLU(), nn.Dropout(self.dropout)]
+        return nn.Sequential(*layers)
 
 
 def he_initialise(module: nn.Module) -> None:

@@ -7,16 +7,20 @@ An aggregator is a module that is built from a `Blueprint` and its settings. Its
 - `chosen`, a dict of the settings that it filled in itself, which a fitted learner keeps.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 from torch import Tensor, nn
 from torch.distributions import Normal
 
+from fewlabel.core.hashing import derive_seed, digest
+from fewlabel.data.examples import Bags
 from fewlabel.mil.module import Recipe
 from fewlabel.mil.networks import Architecture, instance_kind
 from fewlabel.mil.packing import Batch
+from fewlabel.nn.training import Trainable
 
 History = Mapping[str, Sequence[float]]
 
@@ -60,6 +64,36 @@ class Step:
     output: BagOutput | None  # for the labelled bags; None without an aggregator
 
 
+class Stage(Trainable):
+    """A training of its own, without labels, on some of the network's layers. It is also its own batches.
+
+    `data` are all the tensors that it learns from. With its first weights and settings, they identify its result.
+    """
+
+    def __init__(self, learning_rate: float, weight_decay: float, data: Sequence[Tensor]) -> None:
+        super().__init__(learning_rate, weight_decay)
+        self.data_digest = digest(*(tensor.numpy() for tensor in data))
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Any]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What an objective may use before the network trains on the bags."""
+
+    bags: Bags
+    y: np.ndarray  # UNLABELED where no label is given
+    seed: int
+    run: Callable[[Stage], None]  # trains a stage, or loads what the same stage learnt for another budget
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng(derive_seed(purpose, self.seed))
+
+
 class Objective(nn.Module):
     """A term of the loss. One that takes the setting `unlabelled_batch_size` gets that many unlabelled bags a step.
 
@@ -71,7 +105,7 @@ class Objective(nn.Module):
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
         """Return the term as "loss", and under other names any figures for the training curves."""
-        raise NotImplementedError
+        return {}
 
     def code_layer(self) -> nn.Module | None:
         """Make a layer to stand between the encoder and the aggregator. It has a `width`, and returns `Codes`."""
@@ -79,6 +113,9 @@ class Objective(nn.Module):
 
     def before_training(self, network: Any) -> None:
         """Called once the network has its first weights."""
+
+    def prepare(self, network: Any, preparation: Preparation) -> None:
+        """Called in each fit, in the objectives' order, once the network has seen the scale of its inputs."""
 
     def before_epoch(self, network: Any) -> None: ...
 

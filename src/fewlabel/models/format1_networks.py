@@ -158,7 +158,10 @@ def _auto_bags(old: Attributes) -> BaseEstimator:
     shared = _among(old, ("trainer", "random_state"))
     rows = class_named("auto_rows")(random_state=old["random_state"])
     auto = class_named("auto_bags")(rows, _attention_mil(shared), _consistency_mil(shared), network_share=0.4)
-    return _with(auto, {"class_sizes_": None} | _fitted(old)) if "network_" in old else auto
+    if "network_" not in old:
+        return auto
+    fitted = _fitted(old)
+    return _with(auto, {"class_sizes_": None, "partner_": fitted.pop("rows_")} | fitted)
 
 
 def _pretrained_embedding(old: Attributes) -> BaseEstimator:

@@ -46,6 +46,7 @@ class Trainable(pl.LightningModule):
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.history: dict[str, list[float]] = {}
         self.progress = 1.0  # the share of training that is done after the current epoch
+        self.n_epochs = 1
         self._steps: list[dict[str, Tensor]] = []
 
     def loss_terms(self, batch: Any) -> dict[str, Tensor]:
@@ -53,9 +54,14 @@ class Trainable(pl.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        # In mixed precision, Lightning refuses to clip a fused optimiser's gradients.
-        fused = not (self.trainer.gradient_clip_val and self.trainer.precision.endswith("mixed"))
-        return torch.optim.Adam(trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=fused)
+        return torch.optim.Adam(
+            trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=self.may_fuse
+        )
+
+    @property
+    def may_fuse(self) -> bool:
+        """In mixed precision, Lightning refuses to clip a fused optimiser's gradients."""
+        return not (self.trainer.gradient_clip_val and self.trainer.precision.endswith("mixed"))
 
     def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: torch.optim.Optimizer) -> None:
         for group in optimizer.param_groups:  # the wrappers of `zero_grad` take 3% of a small network's step
@@ -66,11 +72,14 @@ class Trainable(pl.LightningModule):
         return batch  # batches are made on the device
 
     def on_train_epoch_start(self) -> None:
-        epochs = max(1, round(self.trainer.estimated_stepping_batches / self.trainer.num_training_batches))
-        self.progress = min(1.0, (self.current_epoch + 1) / epochs)
-        # The last weights are the ones that are used, so the rate falls linearly over the last third.
+        self.n_epochs = max(1, round(self.trainer.estimated_stepping_batches / self.trainer.num_training_batches))
+        self.progress = min(1.0, (self.current_epoch + 1) / self.n_epochs)
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.learning_rate * min(1.0, 3 * (1 - self.progress + 1 / epochs))
+            group["lr"] = self.learning_rate * self.rate_factor()
+
+    def rate_factor(self) -> float:
+        """The last weights are the ones that are used, so the rate falls linearly over the last third."""
+        return min(1.0, 3 * (1 - self.progress + 1 / self.n_epochs))
 
     def training_step(self, batch: Any) -> Tensor:
         terms = self.loss_terms(batch)

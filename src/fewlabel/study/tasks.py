@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fewlabel.core.errors import InputError, TrainingError
-from fewlabel.methods.context import Checkpoints, FitContext, SharedFits
+from fewlabel.methods.context import Checkpoints, FitContext, SharedFits, StageCache
 from fewlabel.stats.records import FoldRecord
 from fewlabel.study.fold import run_fold
+from fewlabel.study.identity import Fingerprints, library_versions
 from fewlabel.study.plan import Plan
 from fewlabel.study.splits import Split, make_split, method_seed
 from fewlabel.study.store import Store
@@ -65,7 +66,10 @@ def _run_cell(plan: Plan, task: Task, split: Split, store: Store, shared: Shared
     place = plan.cell.cell_id, task.repeat, task.fold
     seconds = float(os.environ.get("FEWLABEL_CHECKPOINT_SECONDS", Checkpoints.seconds))
     checkpoints = Checkpoints(store.path(*place, ".checkpoints"), seconds)
-    context = FitContext(threads=1, gpu=gpu, checkpoints=checkpoints, shared=shared)
+    stages = StageCache(
+        store.folder / "stages", lambda parts: Fingerprints().of([parts, library_versions(plan.method)])
+    )
+    context = FitContext(threads=1, gpu=gpu, checkpoints=checkpoints, shared=shared, stages=stages)
     seed, saved = method_seed(plan.protocol, task.repeat, task.fold), shared.seconds_saved
     try:
         record = run_fold(plan.method, plan.unlabelled, split, seed, task.repeat, task.fold, context)
@@ -73,5 +77,7 @@ def _run_cell(plan: Plan, task: Task, split: Split, store: Store, shared: Shared
         cause = str(error) if isinstance(error, InputError | TrainingError) else f"{type(error).__name__}: {error}"
         store.write_failure(*place, cause, traceback.format_exc())
         return
-    store.write(plan.cell, replace(record, seconds=record.seconds + shared.seconds_saved - saved))
+    store.write(
+        plan.cell, replace(record, seconds=record.seconds + shared.seconds_saved - saved + stages.seconds_saved)
+    )
     shutil.rmtree(checkpoints.folder, ignore_errors=True)

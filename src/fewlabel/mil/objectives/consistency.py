@@ -99,7 +99,7 @@ class Consistency(Objective):
 
     def notes(self, history: History, had_unlabelled: bool) -> list[str]:
         if had_unlabelled and not any(history["consistency_on"]):
-            return ["Consistency never started, so the network learned from the labelled bags alone."]
+            return ["Consistency never started, because the network did not fit the labelled bags."]
         return []
 
     def _cross_entropy(self, bags: PackedBags, network: Any) -> Tensor:

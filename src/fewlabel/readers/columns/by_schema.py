@@ -23,6 +23,7 @@ MOSTLY, MOSTLY_OUTSIDE = 0.9, 0.75  # shares of the rows that are empty, and out
 OTHER_SCALE = 8  # the factor between two units, at least
 FAR_SMALLER = 5 * OTHER_SCALE  # the usual size over the largest new value, where a range that starts at 0 hides a unit
 OTHER_MARK_SCALE = 30  # a number that is off by this factor may have been read under the wrong decimal mark
+JUST_OUTSIDE = 0.5  # of the range's nearer end, which in a skewed column is itself far from the usual size
 MIN_ROWS_FOR_SCALE = 5
 
 
@@ -93,7 +94,8 @@ class SchemaReader:
         if column.low is None or column.high is None or not len(values):
             return
         beyond = np.maximum(column.low - values, values - column.high)
-        far = (beyond > column.high - column.low) | _is_far_off(values, column, OTHER_SCALE)
+        just_outside = beyond < JUST_OUTSIDE * np.abs(values.clip(column.low, column.high))
+        far = (beyond > column.high - column.low) | (_is_far_off(values, column, OTHER_SCALE) & ~just_outside)
         n_rows, n_outside, n_far = len(values), int((beyond > 0).sum()), int(far.sum())
         shifted = n_outside > MANY_UNSEEN * n_rows and _is_no_accident(n_outside, n_rows, column.novelty_rate)
         left_its_range = shifted and (n_outside >= MOSTLY_OUTSIDE * n_rows or _are_many(n_far, n_rows))

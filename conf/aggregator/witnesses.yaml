@@ -1,0 +1,2 @@
+_target_: fewlabel.mil.aggregators.Witnesses
+_partial_: true

@@ -1,0 +1,145 @@
+"""Teaching the network the instances that the bags' labels point to."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.preprocessing import normalize
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fewlabel.checks import check_choice, check_number
+from fewlabel.data.labels import UNLABELED
+from fewlabel.mil.aggregators import Witnesses
+from fewlabel.mil.instances import Instances, nearest, sample_instances
+from fewlabel.mil.objectives.contrast import Contrast, unit_codes
+from fewlabel.mil.parts import Blueprint, History, Objective, Preparation, Step
+from fewlabel.mil.regions import Region, find_region, graph_embedding, whole_bag_accuracy
+
+GRAPH_NEIGHBOURS = 10
+MAX_LABELLED_BAGS, MAX_LABELLED_INSTANCES = 200, 20_000  # that the search for regions looks at
+LEAST_ACCURACY, ALLOWED_DEFICIT = 0.7, 0.1  # of the regions on left-out bags, and against the bags' means
+FIRST_CLASS_PRIOR = 2.0  # the log-odds that class 0, as the negative one, is the class with no region
+SURE_INSIDE, SURE_OUTSIDE = 0.6, 0.1  # chances of lying in a region; the first as a share of the highest
+MAX_OWN_BAG_SHARE = 0.1  # of an instance's neighbours, beyond chance
+
+
+class RegionLabels(Objective):
+    """The labelled bags pick out a region among the instances' codes for every class but one, whose bags hold none.
+
+    The instances of all bags are labelled by those regions, and the network learns these labels. If the bags' mean
+    codes explain the labels better, the whole bag decides, and this objective does nothing.
+
+    Parameters
+    ----------
+    decides : {"instance", "bag"} or None
+        None lets the labels tell.
+    region_weight : float
+        The weight of this loss.
+    region_batch_size : int
+        Instances a step, drawn equally from each class.
+    region_instances : int
+        Of more, a sample is labelled.
+    """
+
+    uses_labels = False
+    stored: Tensor
+    targets: Tensor
+    odds: Tensor  # of each instance's being drawn
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        decides: str | None = None,
+        region_weight: float = 1.0,
+        region_batch_size: int = 128,
+        region_instances: int = 6000,
+    ) -> None:
+        super().__init__()
+        check_choice("method.decides", decides, (None, "instance", "bag"))
+        check_number("method.region_weight", region_weight)
+        check_number("method.region_batch_size", region_batch_size, 1, whole=True)
+        check_number("method.region_instances", region_instances, 2, whole=True)
+        self.decides, self.weight, self.n_classes = decides, region_weight, blueprint.n_classes
+        self.batch_size, self.most_instances = region_batch_size, region_instances
+        self.background: int | None = None
+        self.codes_follow_bags = False
+
+    def before_training(self, network: Any) -> None:
+        """With another aggregator than `Witnesses`, the regions teach the encoder through a head of their own."""
+        shares_head = isinstance(network.aggregator, Witnesses)
+        self.head = None if shares_head else nn.Linear(network.code.width, self.n_classes)
+
+    def prepare(self, network: Any, preparation: Preparation) -> None:
+        bags, y, rng = preparation.bags, preparation.y, preparation.rng("region")
+        contrasts = (one.projection for one in network.objectives.values() if isinstance(one, Contrast))
+        projection = next(contrasts, nn.Identity())
+        nodes = sample_instances(bags, self.most_instances, rng)
+        chosen = _evenly_by_class(y, rng)
+        labelled = sample_instances(bags.take(chosen), MAX_LABELLED_INSTANCES, rng)
+        node_codes, codes = (unit_codes(network, projection, one.stored) for one in (nodes, labelled))
+        self.codes_follow_bags = _own_bag_share(node_codes, nodes) > MAX_OWN_BAG_SHARE
+
+        neighbours = nearest(node_codes, node_codes, GRAPH_NEIGHBOURS, (nodes.bag, nodes.bag)).numpy()
+        of_nodes = graph_embedding(neighbours)
+        around = nearest(codes, node_codes, GRAPH_NEIGHBOURS, (torch.from_numpy(chosen)[labelled.bag], nodes.bag))
+        embedded, bag = normalize(of_nodes[around.numpy()].mean(axis=1)), labelled.bag.numpy()
+        regions = {code: find_region(embedded, bag, y[chosen] == code, rng) for code in range(self.n_classes)}
+        background = min(regions, key=lambda code: regions[code].log_evidence - FIRST_CLASS_PRIOR * (code == 0))
+        del regions[background]
+        if (self.decides or _what_decides(regions, codes.numpy(), bag, y[chosen])) == "instance":
+            self.background = background
+            self._label(nodes, normalize(of_nodes[neighbours].mean(axis=1)), regions, y)
+        if self.head is None:
+            network.aggregator.set_background(self.background)
+
+    def _label(self, nodes: Instances, embedded: np.ndarray, regions: dict[int, Region], y: np.ndarray) -> None:
+        """Keep the instances that are surely in one region or in none. A labelled bag holds no other class's."""
+        inside = np.zeros((len(nodes), self.n_classes))
+        of_bag = y[nodes.bag.numpy()]
+        for code, region in regions.items():
+            inside[:, code] = region.probabilities(embedded) * np.isin(of_bag, (code, UNLABELED))
+        best, total = inside.max(axis=1), inside.sum(axis=1)
+        is_witness = best > SURE_INSIDE * inside.max(axis=0)[inside.argmax(axis=1)]
+        sure = is_witness | (total <= SURE_OUTSIDE)
+        targets = np.where(is_witness, inside.argmax(axis=1), self.background)[sure]
+        self.register_buffer("stored", nodes.stored[sure], persistent=False)
+        self.register_buffer("targets", torch.from_numpy(targets), persistent=False)
+        self.register_buffer("odds", torch.from_numpy(1 / np.bincount(targets)[targets]).float(), persistent=False)
+
+    def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
+        if self.background is None:
+            return dict.fromkeys(("loss", "region"), step.x.new_zeros(()))
+        drawn = torch.multinomial(self.odds, self.batch_size, replacement=True)
+        z = network.embed(self.stored[drawn])
+        loss = F.cross_entropy((self.head or network.aggregator.head)(z).to(z.dtype), self.targets[drawn])
+        return {"loss": self.weight * loss, "region": loss}
+
+    def found_signal(self, history: History) -> bool:
+        return self.background is not None and not self.codes_follow_bags
+
+    def notes(self, history: History, had_unlabelled: bool) -> list[str]:
+        if self.decides:
+            return []
+        deciding = "whole bags" if self.background is None else "single instances"
+        return [f"The labels are best explained by {deciding}."]
+
+
+def _evenly_by_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    most = max(2, MAX_LABELLED_BAGS // (y.max() + 1))
+    return np.sort(np.concatenate([rng.permutation(np.flatnonzero(y == code))[:most] for code in range(y.max() + 1)]))
+
+
+def _what_decides(regions: dict[int, Region], codes: np.ndarray, bag: np.ndarray, y: np.ndarray) -> str:
+    means = np.add.reduceat(codes, np.flatnonzero(np.diff(bag, prepend=-1))) / np.bincount(bag)[:, None]
+    by_instance = np.mean([region.left_out_accuracy for region in regions.values()])
+    by_bag = np.mean([whole_bag_accuracy(means, y == code) for code in regions])
+    has_choice = len(codes) > len(y)  # in bags of one, the instance is the whole bag
+    return "instance" if has_choice and by_instance >= max(LEAST_ACCURACY, by_bag - ALLOWED_DEFICIT) else "bag"
+
+
+def _own_bag_share(codes: Tensor, instances: Instances) -> float:
+    """Return how much more often than by chance an instance's nearest others are from its own bag."""
+    others = nearest(codes, codes, GRAPH_NEIGHBOURS + 1)[:, 1:]
+    chance = (torch.bincount(instances.bag)[instances.bag] - 1) / max(len(instances) - 1, 1)
+    return float((instances.bag[others] == instances.bag[:, None]).float().mean() - chance.mean())
