@@ -75,6 +75,22 @@ def test_a_region_is_the_kind_that_only_the_classs_bags_hold():
     assert region.log_evidence > 0 > other.log_evidence
 
 
+def test_a_region_has_a_part_for_each_kind_that_makes_the_class():
+    bags, code = bags_of_kinds(36, [None, 0, None, 0, None, 1])
+    embedded, bag = normalize(np.concatenate(list(bags))), np.arange(36).repeat(8)
+    region = find_region(embedded, bag, code % 2 == 1, np.random.default_rng(0))
+    assert_array_equal(region.probabilities(normalize(KINDS)) > 0.5, np.arange(8) < 2)
+    assert region.left_out_accuracy == 1
+
+
+def test_a_lone_bag_is_not_found_by_its_own_instances():
+    bags, y = bags_of_kinds(6, [None] * 5 + [0])
+    region = find_region(
+        normalize(np.concatenate(list(bags))), np.arange(6).repeat(8), y == 5, np.random.default_rng(0)
+    )
+    assert region.left_out_accuracy == 0.5
+
+
 def test_labels_that_mean_nothing_give_regions_no_credit():
     accuracies = []
     for seed in range(20):

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 from sklearn.preprocessing import normalize
 
 N_EIGENVECTORS = 60
 DAMPING = 1.005  # an eigenvector counts 1 / (DAMPING − its eigenvalue), so the smoothest count most
 CUTS = np.array([0.1, 0.3, 0.5, 0.7])  # the cosines at which a region may end
-MISS, STRAY = 0.05, 0.02  # the chances that a class's bag has no instance in its region, and that another's has one
-MAX_PROPOSALS = 1000
+MISSES = np.array([0.05, 0.4])  # the chances that a class's bag has no instance in a part, if it is the only one or not
+STRAY = 0.02  # that another class's bag has one
+UNEXPLAINED = 0.3  # that a bag which the earlier parts miss is of no further part
+MAX_PROPOSALS, MAX_PARTS = 1000, 3
 
 
 def graph_embedding(neighbours: np.ndarray) -> np.ndarray:
@@ -30,37 +32,76 @@ def graph_embedding(neighbours: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Region:
+class RegionPart:
     """Each instance of a class's bags proposes the instances near it, at each cut. The labels weigh the proposals."""
 
     centres: np.ndarray  # (proposals, dimensions)
-    weights: np.ndarray  # (proposals, cuts), summing to 1
+    weights: np.ndarray  # (proposals, cuts), summing to at most 1
     log_evidence: float  # over that of labels that have nothing to do with the instances
-    left_out_accuracy: float  # balanced, in telling the class's bags from the others
+    found: np.ndarray  # (bags,) whether each holds an instance of the part, as found without that bag
 
     def probabilities(self, embedded: np.ndarray) -> np.ndarray:
-        """Return the chance that each instance lies in the region."""
         cosines = embedded @ self.centres.T
         return np.sum([(cosines > cut) @ weights for cut, weights in zip(CUTS, self.weights.T, strict=True)], axis=0)
 
 
+@dataclass(frozen=True)
+class Region:
+    """A class's instances may be of several kinds, so each further part explains the bags that the earlier ones miss."""
+
+    parts: list[RegionPart]
+    left_out_accuracy: float  # balanced, in telling the class's bags from the others
+
+    @property
+    def log_evidence(self) -> float:
+        return self.parts[0].log_evidence
+
+    def probabilities(self, embedded: np.ndarray) -> np.ndarray:
+        """Return the chance that each instance lies in the region."""
+        return np.max([part.probabilities(embedded) for part in self.parts], axis=0)
+
+
 def find_region(embedded: np.ndarray, bag: np.ndarray, in_class: np.ndarray, rng: np.random.Generator) -> Region:
     """`embedded` are the labelled bags' instances, `bag` their ascending bags from 0, and `in_class` marks bags."""
-    proposers = rng.permutation(np.flatnonzero(in_class[bag]))[:MAX_PROPOSALS]
+    parts: list[RegionPart] = []
+    found = np.zeros(len(in_class), dtype=bool)
+    while len(parts) < MAX_PARTS and (wanted := in_class & ~found).any():
+        parts.append(_find_part(embedded, bag, wanted, ~in_class, rng, is_first=not parts))
+        found |= parts[-1].found
+        if not found[wanted].any():
+            break
+    return Region(parts, _balanced_accuracy(found, in_class))
+
+
+def _find_part(
+    embedded: np.ndarray,
+    bag: np.ndarray,
+    wanted: np.ndarray,
+    others: np.ndarray,
+    rng: np.random.Generator,
+    is_first: bool,
+) -> RegionPart:
+    proposers = rng.permutation(np.flatnonzero(wanted[bag]))[:MAX_PROPOSALS]
     centres = embedded[proposers]
     closest = np.maximum.reduceat(embedded @ centres.T, np.flatnonzero(np.diff(bag, prepend=-1)))
-    holds = closest[:, :, None] > CUTS  # (bags, proposals, cuts)
-    if_in_class, if_not = np.where(holds, 1 - MISS, MISS), np.where(holds, STRAY, 1 - STRAY)
-    each = np.log(np.where(in_class[:, None, None], if_in_class, if_not))
+    holds = (closest[:, :, None] > CUTS)[..., None]  # (bags, proposals, cuts, 1)
+    each = np.zeros((*holds.shape[:3], len(MISSES)))  # log-likelihoods
+    each[wanted] = np.log(np.where(holds[wanted], 1 - MISSES, MISSES))
+    each[others] = np.log(np.where(holds[others], STRAY, 1 - STRAY))
     # A proposal explains its own bag by construction, which is no evidence.
-    each[bag[proposers], np.arange(len(proposers))] = np.log(0.5)
-    fit = each.sum(axis=0)
+    own = bag[proposers], np.arange(len(proposers))
+    each[own] = np.log(0.5)
+    fit = each.sum(axis=0) - np.log(each[0].size)
+    each_without_part = wanted * np.log(UNEXPLAINED) + others * np.log(1 - STRAY)
+    without_part = -1e9 if is_first else each_without_part.sum()
+    evidence = np.logaddexp(logsumexp(fit), without_part)
 
-    is_own = (bag[proposers] == np.arange(len(in_class))[:, None])[:, :, None]
-    without = softmax(np.where(is_own, -1e9, fit - each), axis=(1, 2))
-    said = (without * holds).sum(axis=(1, 2)) > 0.5
-    evidence = logsumexp(fit) - np.log(fit.size) - len(in_class) * np.log(0.5)
-    return Region(centres, softmax(fit), float(evidence), _balanced_accuracy(said, in_class))
+    left_out = fit - each
+    left_out[own] = -np.inf
+    totals = np.logaddexp(logsumexp(left_out, axis=(1, 2, 3)), without_part - each_without_part)
+    chances = (np.exp(left_out - totals[:, None, None, None]) * holds).sum(axis=(1, 2, 3))
+    by_chance = np.count_nonzero(wanted | others) * np.log(0.5)
+    return RegionPart(centres, np.exp(fit - evidence).sum(axis=2), float(evidence - by_chance), chances > 0.5)
 
 
 def whole_bag_accuracy(means: np.ndarray, in_class: np.ndarray) -> float:

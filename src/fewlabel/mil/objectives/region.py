@@ -96,12 +96,15 @@ class RegionLabels(Objective):
     def _label(self, nodes: Instances, embedded: np.ndarray, regions: dict[int, Region], y: np.ndarray) -> None:
         """Keep the instances that are surely in one region or in none. A labelled bag holds no other class's."""
         inside = np.zeros((len(nodes), self.n_classes))
-        of_bag = y[nodes.bag.numpy()]
+        bag = nodes.bag.numpy()
+        of_bag = y[bag]
         for code, region in regions.items():
             inside[:, code] = region.probabilities(embedded) * np.isin(of_bag, (code, UNLABELED))
         best, total = inside.max(axis=1), inside.sum(axis=1)
         is_witness = best > SURE_INSIDE * inside.max(axis=0)[inside.argmax(axis=1)]
-        sure = is_witness | (total <= SURE_OUTSIDE)
+        # A labelled bag in which the regions miss what makes its class teaches nothing about the background.
+        is_missed = ~np.isin(of_bag, (self.background, UNLABELED)) & ~np.isin(bag, bag[is_witness])
+        sure = is_witness | ((total <= SURE_OUTSIDE) & ~is_missed)
         targets = np.where(is_witness, inside.argmax(axis=1), self.background)[sure]
         self.register_buffer("stored", nodes.stored[sure], persistent=False)
         self.register_buffer("targets", torch.from_numpy(targets), persistent=False)
