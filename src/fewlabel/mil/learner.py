@@ -24,14 +24,12 @@ from fewlabel.mil.batches import BagBatches, BagReader
 from fewlabel.mil.composed import ComposedModule
 from fewlabel.mil.encoders import Encoder, as_encoder
 from fewlabel.mil.module import BagModule, Recipe
-from fewlabel.mil.networks import KINDS, Architecture, instance_kind
+from fewlabel.mil.networks import CHUNK_VALUES, KINDS, Architecture, instance_kind
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import Blueprint, Preparation, Stage
 from fewlabel.mil.tuned import tuned_part
 from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
 from fewlabel.nn.training import make_trainer, restore, train, weights_of
-
-CHUNK_VALUES = 2**19  # input values that go through an encoder at once when predicting
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

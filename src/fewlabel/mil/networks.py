@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 KINDS = ("features", "grey", "colour")
+CHUNK_VALUES = 2**19  # input values that go through an encoder at once outside training
 Shape = tuple[int, ...]
 
 

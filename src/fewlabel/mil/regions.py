@@ -47,7 +47,7 @@ class RegionPart:
 
 @dataclass(frozen=True)
 class Region:
-    """A class's instances may be of several kinds, so each further part explains the bags that the earlier ones miss."""
+    """A class's instances may be of several kinds. Each further part explains bags that the earlier ones miss."""
 
     parts: list[RegionPart]
     left_out_accuracy: float  # balanced, in telling the class's bags from the others

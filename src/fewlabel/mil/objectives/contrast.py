@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewlabel.checks import check_number
-from fewlabel.mil.instances import CHUNK_ROWS, Instances, nearest, sample_instances
-from fewlabel.mil.networks import learning_norms
+from fewlabel.mil.instances import Instances, nearest, sample_instances
+from fewlabel.mil.networks import CHUNK_VALUES, learning_norms
 from fewlabel.mil.parts import Blueprint, Objective, Preparation, Stage
 
 WARM_UP = 0.3  # the share of the stage over which the rate rises. After it, neighbours serve as second views.
@@ -72,7 +72,8 @@ def unit_codes(network: Any, projection: nn.Module, stored: Tensor) -> Tensor:
     """Return the instances' codes, without augmentation, as unit vectors."""
     was_training = network.encoder.training
     network.encoder.eval()
-    chunks = [_project(network, projection, network.inputs(chunk, 0)) for chunk in stored.split(CHUNK_ROWS)]
+    rows = max(1, CHUNK_VALUES // stored[0].numel())
+    chunks = [_project(network, projection, network.inputs(chunk, 0)) for chunk in stored.split(rows)]
     network.encoder.train(was_training)
     return torch.cat(chunks)
 
