@@ -1,5 +1,6 @@
 """Teaching the network the instances that the bags' labels point to."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from fewlabel.mil.regions import Region, find_region, graph_embedding, whole_bag
 GRAPH_NEIGHBOURS = 10
 MAX_LABELLED_BAGS, MAX_LABELLED_INSTANCES = 200, 20_000  # that the search for regions looks at
 LEAST_ACCURACY, ALLOWED_DEFICIT = 0.7, 0.1  # of the regions on left-out bags, and against the bags' means
+ROUNDING = 1e-9  # accuracies on a few bags often equal those limits
 FIRST_CLASS_PRIOR = 2.0  # the log-odds that class 0, as the negative one, is the class with no region
 SURE_INSIDE, SURE_OUTSIDE = 0.6, 0.1  # chances of lying in a region; the first as a share of the highest
 MAX_OWN_BAG_SHARE = 0.1  # of an instance's neighbours, beyond chance
@@ -63,7 +65,7 @@ class RegionLabels(Objective):
         self.decides, self.weight, self.n_classes = decides, region_weight, blueprint.n_classes
         self.batch_size, self.most_instances = region_batch_size, region_instances
         self.background: int | None = None
-        self.codes_follow_bags = False
+        self.is_reliable = False
 
     def before_training(self, network: Any) -> None:
         """With another aggregator than `Witnesses`, the regions teach the encoder through a head of their own."""
@@ -78,7 +80,6 @@ class RegionLabels(Objective):
         chosen = _evenly_by_class(y, rng)
         labelled = sample_instances(bags.take(chosen), MAX_LABELLED_INSTANCES, rng)
         node_codes, codes = (unit_codes(network, projection, one.stored) for one in (nodes, labelled))
-        self.codes_follow_bags = _own_bag_share(node_codes, nodes) > MAX_OWN_BAG_SHARE
 
         neighbours = nearest(node_codes, node_codes, GRAPH_NEIGHBOURS, (nodes.bag, nodes.bag)).numpy()
         of_nodes = graph_embedding(neighbours)
@@ -87,7 +88,15 @@ class RegionLabels(Objective):
         regions = {code: find_region(embedded, bag, y[chosen] == code, rng) for code in range(self.n_classes)}
         background = min(regions, key=lambda code: regions[code].log_evidence - FIRST_CLASS_PRIOR * (code == 0))
         del regions[background]
-        if (self.decides or _what_decides(regions, codes.numpy(), bag, y[chosen])) == "instance":
+
+        by_regions = np.mean([region.left_out_accuracy for region in regions.values()]) + ROUNDING
+        by_means = _accuracy_of_means(regions, codes, bag, y[chosen])
+        follows_bags = _own_bag_share(node_codes, nodes) > MAX_OWN_BAG_SHARE
+        self.is_reliable = bool(by_regions >= LEAST_ACCURACY) and not follows_bags
+        # Where each bag's instances are alike, the whole bag is the safer guess. In bags of one it is the only one.
+        needed = max(LEAST_ACCURACY if follows_bags else 0, by_means - ALLOWED_DEFICIT)
+        told = "instance" if by_regions >= needed and len(labelled) > len(chosen) else "bag"
+        if (self.decides or told) == "instance":
             self.background = background
             self._label(nodes, normalize(of_nodes[neighbours].mean(axis=1)), regions, y)
         if self.head is None:
@@ -119,7 +128,7 @@ class RegionLabels(Objective):
         return {"loss": self.weight * loss, "region": loss}
 
     def found_signal(self, history: History) -> bool:
-        return self.background is not None and not self.codes_follow_bags
+        return self.background is not None and self.is_reliable
 
     def notes(self, history: History, had_unlabelled: bool) -> list[str]:
         if self.decides:
@@ -133,12 +142,9 @@ def _evenly_by_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.sort(np.concatenate([rng.permutation(np.flatnonzero(y == code))[:most] for code in range(y.max() + 1)]))
 
 
-def _what_decides(regions: dict[int, Region], codes: np.ndarray, bag: np.ndarray, y: np.ndarray) -> str:
-    means = np.add.reduceat(codes, np.flatnonzero(np.diff(bag, prepend=-1))) / np.bincount(bag)[:, None]
-    by_instance = np.mean([region.left_out_accuracy for region in regions.values()])
-    by_bag = np.mean([whole_bag_accuracy(means, y == code) for code in regions])
-    has_choice = len(codes) > len(y)  # in bags of one, the instance is the whole bag
-    return "instance" if has_choice and by_instance >= max(LEAST_ACCURACY, by_bag - ALLOWED_DEFICIT) else "bag"
+def _accuracy_of_means(classes: Iterable[int], codes: Tensor, bag: np.ndarray, y: np.ndarray) -> float:
+    means = np.add.reduceat(codes.numpy(), np.flatnonzero(np.diff(bag, prepend=-1))) / np.bincount(bag)[:, None]
+    return float(np.mean([whole_bag_accuracy(means, y == code) for code in classes]))
 
 
 def _own_bag_share(codes: Tensor, instances: Instances) -> float:
