@@ -17,6 +17,7 @@ from sklearn.preprocessing import normalize
 from fewlabel.data.examples import Bags
 from fewlabel.mil.instances import nearest, sample_instances
 from fewlabel.mil.objectives.contrast import ContrastStage
+from fewlabel.mil.objectives.region import share_between_bags
 from fewlabel.mil.regions import find_region, graph_embedding, whole_bag_accuracy
 
 KINDS = 5 * np.eye(8, 12)  # the centres of eight kinds of instance
@@ -107,6 +108,13 @@ def test_whole_bags_are_scored_as_by_refitting_without_each():
     ridge, targets = KernelRidge(0.3, kernel="precomputed"), np.where(in_class, 3, -1.5)
     said = cross_val_predict(ridge, kernel / kernel.diagonal().mean() + 1, targets, cv=LeaveOneOut()) > 0
     assert_allclose(whole_bag_accuracy(means, in_class), balanced_accuracy_score(in_class, said))
+
+
+@pytest.mark.parametrize("share", [0, 0.2])
+def test_the_share_between_bags_is_the_one_that_the_codes_were_drawn_with(share):
+    rng, bag = np.random.default_rng(0), 3 * np.arange(400).repeat(5)
+    codes = np.sqrt(share) * rng.normal(size=(1200, 32))[bag] + np.sqrt(1 - share) * rng.normal(size=(2000, 32))
+    assert share_between_bags(torch.tensor(codes), torch.tensor(bag)) == pytest.approx(share, abs=0.015)
 
 
 @pytest.mark.parametrize("witnesses", [[None, 0], [0, None], [1, None, 0]], ids=["second", "first", "three"])

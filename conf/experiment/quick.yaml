@@ -1,10 +1,10 @@
 # @package _global_
-# Both families of methods on data that scikit-learn ships. `make run` runs it.
+# The table methods on data that scikit-learn ships. `make run` runs it, and then `quick_bags`.
 hydra:
   sweeper:
     params:
-      dataset: breast_cancer,digit_bags
-      method: wasserstein_t0.8,label_spreading,ad_mil,ssmilvae
+      dataset: breast_cancer,digits
+      method: wasserstein_t0.8,label_spreading,auto
 
 protocol:
   folds: 5

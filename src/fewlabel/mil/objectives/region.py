@@ -1,6 +1,5 @@
 """Teaching the network the instances that the bags' labels point to."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ LEAST_ACCURACY, ALLOWED_DEFICIT = 0.7, 0.1  # of the regions on left-out bags, a
 ROUNDING = 1e-9  # accuracies on a few bags often equal those limits
 FIRST_CLASS_PRIOR = 2.0  # the log-odds that class 0, as the negative one, is the class with no region
 SURE_INSIDE, SURE_OUTSIDE = 0.6, 0.1  # chances of lying in a region; the first as a share of the highest
-MAX_OWN_BAG_SHARE = 0.1  # of an instance's neighbours, beyond chance
+MOST_BETWEEN_BAGS = 0.05  # of the codes' variance. Past it, any trait of a few labelled bags can pass for a region.
 
 
 class RegionLabels(Objective):
@@ -90,9 +89,10 @@ class RegionLabels(Objective):
         del regions[background]
 
         by_regions = np.mean([region.left_out_accuracy for region in regions.values()]) + ROUNDING
-        by_means = _accuracy_of_means(regions, codes, bag, y[chosen])
-        follows_bags = _own_bag_share(node_codes, nodes) > MAX_OWN_BAG_SHARE
-        self.is_reliable = bool(by_regions >= LEAST_ACCURACY) and not follows_bags
+        means, _ = _bag_means(codes, labelled.bag)
+        by_means = float(np.mean([whole_bag_accuracy(means, y[chosen] == code) for code in regions]))
+        follows_bags = share_between_bags(node_codes, nodes.bag) > MOST_BETWEEN_BAGS
+        self.is_reliable = bool(by_regions >= LEAST_ACCURACY and not follows_bags)
         # Where each bag's instances are alike, the whole bag is the safer guess. In bags of one it is the only one.
         needed = max(LEAST_ACCURACY if follows_bags else 0, by_means - ALLOWED_DEFICIT)
         told = "instance" if by_regions >= needed and len(labelled) > len(chosen) else "bag"
@@ -142,13 +142,18 @@ def _evenly_by_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.sort(np.concatenate([rng.permutation(np.flatnonzero(y == code))[:most] for code in range(y.max() + 1)]))
 
 
-def _accuracy_of_means(classes: Iterable[int], codes: Tensor, bag: np.ndarray, y: np.ndarray) -> float:
-    means = np.add.reduceat(codes.numpy(), np.flatnonzero(np.diff(bag, prepend=-1))) / np.bincount(bag)[:, None]
-    return float(np.mean([whole_bag_accuracy(means, y == code) for code in classes]))
+def _bag_means(codes: Tensor, bag: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean code and the size of each bag that has an instance here."""
+    _, starts, sizes = np.unique(bag.numpy(), return_index=True, return_counts=True)
+    return np.add.reduceat(codes.numpy(), starts) / sizes[:, None], sizes
 
 
-def _own_bag_share(codes: Tensor, instances: Instances) -> float:
-    """Return how much more often than by chance an instance's nearest others are from its own bag."""
-    others = nearest(codes, codes, GRAPH_NEIGHBOURS + 1)[:, 1:]
-    chance = (torch.bincount(instances.bag)[instances.bag] - 1) / max(len(instances) - 1, 1)
-    return float((instances.bag[others] == instances.bag[:, None]).float().mean() - chance.mean())
+def share_between_bags(codes: Tensor, bag: Tensor) -> float:
+    """Return the share of the codes' variance that lies between bags, beyond chance (the adjusted R²)."""
+    centred = codes.double() - codes.double().mean(dim=0)
+    means, sizes = _bag_means(centred, bag)
+    total = float(centred.square().sum())
+    if len(sizes) == len(codes) or not total:
+        return 0.0
+    within = total - sizes @ np.square(means).sum(axis=1)
+    return 1 - within / (len(codes) - len(sizes)) / (total / (len(codes) - 1))
