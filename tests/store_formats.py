@@ -54,6 +54,7 @@ MODELS = {
         "method=consistency_mil method.pooling=noisy_or",
         "method=contrastive_mil method.decides=instance",
         "method=poisson embedding=vae",
+        "method=supervised embedding=prototypes",
     ],
     "long.csv": ["method=ad_mil method.pooling=attention"],
     "grey": [

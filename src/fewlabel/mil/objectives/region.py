@@ -112,7 +112,7 @@ class RegionLabels(Objective):
         best, total = inside.max(axis=1), inside.sum(axis=1)
         is_witness = best > SURE_INSIDE * inside.max(axis=0)[inside.argmax(axis=1)]
         # A labelled bag in which the regions miss what makes its class teaches nothing about the background.
-        is_missed = ~np.isin(of_bag, (self.background, UNLABELED)) & ~np.isin(bag, bag[is_witness])
+        is_missed = np.isin(of_bag, list(regions)) & ~np.isin(bag, bag[is_witness])
         sure = is_witness | ((total <= SURE_OUTSIDE) & ~is_missed)
         targets = np.where(is_witness, inside.argmax(axis=1), self.background)[sure]
         self.register_buffer("stored", nodes.stored[sure], persistent=False)
