@@ -98,7 +98,8 @@ def test_experiments_can_be_planned(name, real_data):
     else:
         status, out, err = cli("run", "-m", f"+experiment={name}", "--dry-run")
         assert status == 0, err
-        assert "ssmilvae_twin" in out
+        method = {"quick": "auto", "suite": "auto", "quick_bags": "contrastive_mil"}.get(name, "ssmilvae")
+        assert f"{method}_twin" in out
 
 
 def test_installed_from_a_wheel_the_command_works_in_any_folder(tmp_path):
