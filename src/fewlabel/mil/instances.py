@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags
 
 MAX_BYTES = 256 * 2**20
@@ -19,6 +20,9 @@ class Instances:
 
     def __len__(self) -> int:
         return len(self.bag)
+
+    def digest(self) -> str:
+        return digest(self.stored.numpy(), self.bag.numpy())
 
 
 def sample_instances(bags: Bags, most: int, rng: np.random.Generator) -> Instances:

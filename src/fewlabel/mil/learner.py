@@ -182,12 +182,15 @@ class BagLearner(Part):
 
     def _run_stage(self, objective: partial, mixed: bool, stage: Stage) -> None:
         def trained(context: FitContext) -> dict[str, np.ndarray]:
-            return weights_of(train(lambda: stage, lambda _: stage, self.trainer, self.random_state, context, mixed))
+            return weights_of(train(lambda: stage, stage.batches, self.trainer, self.random_state, context, mixed))
 
         if (cache := self.context.stages) is None:
             trained(replace(self.context, checkpoints=None))
             return
-        settings = [objective, self.encoder_, self.recipe_["augmentation"], self.augment, self.dropout, self.trainer]
+        used = {name: value for name, value in objective.keywords.items() if name not in stage.unused_settings}
+        inputs = [self.recipe_["augmentation"], self.recipe_["max_deviations"], self.augment]
+        rates = [stage.learning_rate, stage.weight_decay]
+        settings = [partial(objective.func, **used), self.encoder_, self.dropout, inputs, rates, self.trainer]
         start = digest(stage.data_digest, self.random_state, *weights_of(stage).values())
         weights = cache.once(settings, start, self.context, trained)
         stage.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})

@@ -7,20 +7,21 @@ An aggregator is a module that is built from a `Blueprint` and its settings. Its
 - `chosen`, a dict of the settings that it filled in itself, which a fitted learner keeps.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
-from fewlabel.core.hashing import derive_seed, digest
+from fewlabel.core.hashing import derive_seed
 from fewlabel.data.examples import Bags
 from fewlabel.mil.module import Recipe
 from fewlabel.mil.networks import Architecture, instance_kind
 from fewlabel.mil.packing import Batch
-from fewlabel.nn.training import Trainable
+from fewlabel.nn.training import Batches, Trainable
 
 History = Mapping[str, Sequence[float]]
 
@@ -65,19 +66,19 @@ class Step:
 
 
 class Stage(Trainable):
-    """A training of its own, without labels, on some of the network's layers. It is also its own batches.
+    """A training of its own, without labels, on some of the network's layers.
 
-    `data` are all the tensors that it learns from. With its first weights and settings, they identify its result.
+    Its result is identified by `data_digest`, of all that it learns from, by its first weights, and by its objective's
+    settings other than `unused_settings`.
     """
 
-    def __init__(self, learning_rate: float, weight_decay: float, data: Sequence[Tensor]) -> None:
+    unused_settings: tuple[str, ...] = ()
+
+    def __init__(self, learning_rate: float, weight_decay: float, data_digest: str) -> None:
         super().__init__(learning_rate, weight_decay)
-        self.data_digest = digest(*(tensor.numpy() for tensor in data))
+        self.data_digest = data_digest
 
-    def __len__(self) -> int:
-        raise NotImplementedError
-
-    def epoch(self, rng: np.random.Generator) -> Iterator[Any]:
+    def batches(self, device: torch.device) -> Batches:
         raise NotImplementedError
 
 

@@ -2,14 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional as F
 
 from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
+from fewlabel.core.hashing import digest
+from fewlabel.data.examples import Bags
+from fewlabel.mil.batches import BagBatches, BagReader
 from fewlabel.mil.likelihoods import LIKELIHOODS
-from fewlabel.mil.parts import Blueprint, Codes, Objective, Step
+from fewlabel.mil.packing import Batch
+from fewlabel.mil.parts import Blueprint, Codes, Objective, Preparation, Stage, Step
 
 
 class GaussianCode(nn.Module):
@@ -47,6 +53,9 @@ class VariationalBound(Objective):
         charged for.
     unlabelled_batch_size : int
         Unlabelled bags a step.
+    schedule : {"short", "paper"}
+        With `short`, the unlabelled bags are seen only during the labelled steps. With `paper`, the auto-encoder first
+        passes over all the bags once for each of the trainer's epochs, and the KL term's weight rises during that.
     """
 
     encodes_unlabelled = True
@@ -61,6 +70,7 @@ class VariationalBound(Objective):
         likelihood: str | None = None,
         kl_warmup: float = 0.3,
         unlabelled_batch_size: int = 8,
+        schedule: str = "short",
     ) -> None:
         super().__init__()
         check_number("method.alpha", alpha, 1e-9, optional=True)
@@ -68,23 +78,33 @@ class VariationalBound(Objective):
         check_number("method.latent", latent, 1, whole=True)
         check_choice("method.likelihood", likelihood, (None, *LIKELIHOODS))
         check_number("method.kl_warmup", kl_warmup, 0, 1)
+        check_choice("method.schedule", schedule, ("short", "paper"))
         if blueprint.kind == "features" and likelihood not in (None, "gaussian"):
             raise InputError(f"method.likelihood={likelihood} is for images. Use gaussian for features.")
         self.alpha, self.weighting, self.kl_warmup = alpha or blueprint.recipe.alpha, weighting, kl_warmup
         self.encoder_width, self.latent = blueprint.width, latent
+        self.schedule, self.bags_a_step, self.recipe = schedule, unlabelled_batch_size, blueprint.recipe
         self.decoder = blueprint.architecture.decoder(latent)
         self.likelihood: Any = LIKELIHOODS[likelihood or blueprint.recipe.likelihood]()
 
     def code_layer(self) -> nn.Module:
         return GaussianCode(self.encoder_width, self.latent)
 
-    def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
-        z, q = step.codes
+    def prepare(self, network: Any, preparation: Preparation) -> None:
+        if self.schedule == "paper":
+            preparation.run(BoundStage(network, self, preparation.bags))
+
+    def terms(self, x: Tensor, codes: Codes, progress: float) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return each instance's u_k at this point of the KL term's warm-up, and figures for the training curves."""
+        z, q = codes
         assert q is not None
         kl = (0.5 * (q.mean.square() + q.variance - 1) - q.stddev.log()).sum(dim=1)  # (N,)
-        log_px = self.likelihood(step.x, self.decoder(z).to(step.x.dtype))  # (N,)
-        kl_weight = min(1.0, network.progress / self.kl_warmup) if self.kl_warmup else 1.0
-        u = kl_weight * kl - log_px
+        log_px = self.likelihood(x, self.decoder(z).to(x.dtype))  # (N,)
+        kl_weight = min(1.0, progress / self.kl_warmup) if self.kl_warmup else 1.0
+        return kl_weight * kl - log_px, {"kl": kl.mean(), "log_px": log_px.mean()}
+
+    def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
+        u, figures = self.terms(step.x, step.codes, network.progress if self.schedule == "short" else 1.0)
         if self.weighting == "label":
             loss = u.mean() / self.alpha
         else:
@@ -92,8 +112,32 @@ class VariationalBound(Objective):
             loss = u[:n_labelled].sum() / len(step.batch.y)
             if unlabelled is not None:
                 loss = loss + u[n_labelled:].sum() / len(unlabelled.layout.sizes) / self.alpha
-        return {"loss": loss, "kl": kl.mean(), "log_px": log_px.mean()}
+        return {"loss": loss, **figures}
 
     def decode(self, z: Tensor) -> Tensor:
         """Return the mean of p(x|z)."""
         return self.likelihood.mean(self.decoder(z))
+
+
+class BoundStage(Stage):
+    """The auto-encoder alone, in epochs that each pass over all the bags."""
+
+    unused_settings = ("alpha", "weighting")
+
+    def __init__(self, network: Any, bound: VariationalBound, bags: Bags) -> None:
+        recipe = bound.recipe
+        read_as = (recipe.max_instances, type(bound.likelihood).__name__)
+        super().__init__(recipe.learning_rate, recipe.weight_decay, digest(bags.digest(), *read_as))
+        self.inputs, self.encoder, self.code, self.bound = network.inputs, network.encoder, network.code, bound
+        self.bags = bags
+
+    def batches(self, device: torch.device) -> BagBatches:
+        reader = BagReader(self.bags, device, self.bound.recipe.max_instances)
+        one_class = np.zeros(len(self.bags), dtype=np.int64)
+        return BagBatches(reader, one_class, one_class.astype(bool), self.bound.bags_a_step, n_unlabelled=0)
+
+    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        x = self.inputs(batch.labelled.x)
+        h = self.encoder(self.inputs.for_encoder(x)).to(x.dtype)
+        u, figures = self.bound.terms(x, self.code(h), self.progress)
+        return {"loss": u.mean(), **figures}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -88,13 +88,16 @@ class ContrastStage(Stage):
     partners: Tensor  # (N, k): whose views serve as each instance's second one
 
     def __init__(self, network: Any, objective: Contrast, instances: Instances) -> None:
-        super().__init__(objective.rate, weight_decay=0.01, data=[instances.stored, instances.bag])
+        super().__init__(objective.rate, weight_decay=0.01, data_digest=instances.digest())
         self.inputs, self.encoder, self.projection = network.inputs, network.encoder, objective.projection
         self.steps, self.temperature, self.pairs = objective.steps, objective.temperature, objective.pairs
         self.register_buffer("stored", instances.stored, persistent=False)
         self.register_buffer("bag", instances.bag, persistent=False)
         k = min(objective.neighbours, len(instances))
         self.register_buffer("partners", torch.arange(len(instances))[:, None].repeat(1, k))
+
+    def batches(self, device: torch.device) -> Self:
+        return self
 
     def __len__(self) -> int:
         return self.steps
