@@ -72,7 +72,8 @@ class CandidateMaker:
                 for group, part in parts.items()
             },
             settings={"dataset": self._data_settings | {"name": self.source.name}} | _as_plain(spec),
-            command=self._command(),
+            command=self._command("run", self.job.overrides),
+            fit_command=self._command("fit", self._fit_overrides(name, spec)),
         )
 
     def _usual(self, group: str, node: Settings) -> Settings:
@@ -132,12 +133,23 @@ class CandidateMaker:
             f"protocol.{key}": protocol[key] for key in ("folds", "seed", "sampling") if protocol[key] != usual[key]
         }
 
-    def _command(self) -> str:
+    def _fit_overrides(self, name: str, spec: Settings) -> list[str]:
+        """Return the job's overrides, with those that `fit` needs to train this method, or its twin, as `run` did."""
+        chosen, labels = self.job.choices["method"], self.job.settings["protocol"]["labels"]
+        is_twin = name != chosen
+        replaced = ["dataset=", "method=", "protocol.labels=", "protocol.repeats="]
+        replaced += ["method.", "per_method"] * (is_twin and name == "supervised")
+        replaced += ["prelabel"] * ("prelabel" not in spec) + ["classifier"] * ("classifier" not in spec)
+        kept = [word for word in self.job.overrides if not word.lstrip("+").startswith(tuple(replaced))]
+        method = [f"method={chosen}", "method.unlabelled=ignored"] if name == f"{chosen}_twin" else [f"method={name}"]
+        return [f"dataset={self.job.choices['dataset']}", *kept, *method, *[f"protocol.labels={labels}"] * bool(labels)]
+
+    def _command(self, command: str, overrides: list[str]) -> str:
         if any(isinstance(node, dict) and OBJECT in node for node in self.job.settings.values()):
-            return FROM_PYTHON
-        words = [word for word in self.job.overrides if not word.lstrip("+").startswith(OF_THE_COMMAND)]
+            return FROM_PYTHON if command == "run" else ""
+        words = [word for word in overrides if not word.lstrip("+").startswith(OF_THE_COMMAND)]
         folder = ["--config-dir", str(self.composer.config_dir)] if self.composer.config_dir else []
-        return " ".join([shlex.join(["fewlabel", "run", *folder]), *map(self._pasteable, words)])
+        return " ".join([shlex.join(["fewlabel", command, *folder]), *map(self._pasteable, words)])
 
     def _pasteable(self, override: str) -> str:
         """Quote an override for the shell. A list of names has lost its own quotes, so it is written anew."""

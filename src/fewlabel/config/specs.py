@@ -52,7 +52,8 @@ def twin_of(settings: Settings, kind: str, name: str) -> tuple[str, Settings] | 
 
 
 def for_kind(method: Settings, kind: str) -> Settings:
-    return {"role": "labeler", "unlabelled": "used"} | (method[kind] if method.get("role") == "by_kind" else method)
+    usual = {"role": "labeler", "unlabelled": method.get("unlabelled", "used")}
+    return usual | (method[kind] if method.get("role") == "by_kind" else method)
 
 
 def with_trainer(node: Settings, usual: Settings, trainer: Settings, asked: Settings) -> Settings:

@@ -32,6 +32,7 @@ class Dataset:
     reading: Schema = field(default_factory=Schema)  # how the data were read, to read new cases the same way
     settings: dict[str, Any] = field(default_factory=dict)  # the reader's arguments, but for data and the name
     inputs: tuple[Path, ...] = ()  # the files, and folders of a bag's images, that were read: no output replaces them
+    sites: np.ndarray | None = None  # (n,) text: the hospital, batch or scanner
 
     def __repr__(self) -> str:
         from fewlabel.data.describe import short_description

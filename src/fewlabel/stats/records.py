@@ -37,6 +37,11 @@ class Cell:
     meanings: dict[str, str]  # the fingerprint of each part, by the name and settings that chose it
     command: str  # runs this cell and its twin alone
     versions: dict[str, str]
+    fit_command: str = ""  # trains this cell's method on everything; empty where no command can
+    data_text: str = ""  # the data as read: their size, classes, and what was left out
+    n_labels: int | None = None  # that the data hold
+    design: str = "random"  # of the folds: "random", "given" by the user, or "sites" left out in turn
+    test_ratio: float | None = None  # test examples over labelled training ones before any budget; None if random
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class FoldRecord:
     scores: dict[str, float | None]  # None where undefined
     seconds: float
     labelling_seconds: float | None = None
+    sites: np.ndarray | None = None  # (n_test,) text
     history: dict[str, list[float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     evidence: dict[str, np.ndarray] = field(default_factory=dict)  # attention, and material for figures

@@ -67,6 +67,7 @@ def run_fold(
         probabilities=prediction.probabilities,
         scores=scores,
         seconds=seconds,
+        sites=None if dataset.sites is None else dataset.sites[split.test],
         labelling_seconds=fitted.labelling_seconds_,
         history={name: list(map(float, values)) for name, values in (fitted.history_ or {}).items()},
         notes=list(fitted.notes_),

@@ -11,6 +11,8 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.core.versions import versions
 from fewlabel.data.dataset import Dataset, Source
+from fewlabel.data.describe import short_description
+from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Method, seeded
 from fewlabel.methods.context import FitContext
 from fewlabel.methods.part import parts_in
@@ -31,6 +33,7 @@ class Candidate:
     named_parts: dict[str, BaseEstimator] = field(default_factory=dict)  # what its names stand for
     settings: dict[str, Any] = field(default_factory=dict)  # to show
     command: str = ""  # that runs it again
+    fit_command: str = ""
     twin: "Candidate | None" = None
 
     def check_data(self, source: Source) -> None:
@@ -65,6 +68,7 @@ class Planner:
         self._fingerprints = Fingerprints()
         self._check_protocol = cache(check_protocol)
         self._folds_digest = cache(self._digest_folds)
+        self._description = cache(short_description)
 
     def plans(
         self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twins: bool
@@ -103,6 +107,9 @@ class Planner:
             meanings=meanings,
             command=candidate.command,
             versions=versions(),
+            fit_command=candidate.fit_command,
+            data_text=self._description(source),
+            n_labels=int((source.y != UNLABELED).sum()) if isinstance(source, Dataset) else None,
         )
         modules = frozenset(self._fingerprints.own_modules if self._in_session else ())
         return Plan(cell, source, protocol, candidate.method, candidate.unlabelled, modules)

@@ -24,7 +24,7 @@ FORMAT_VERSION = 2
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, OSError, RuntimeError)
 _RECORD_NAME = re.compile(r"r(\d+)f\d+\.npz")
-_ARRAYS = ("ids", "groups", "y_true", "probabilities")
+_ARRAYS = ("ids", "groups", "y_true", "probabilities", "sites")
 
 
 class Store:
@@ -48,7 +48,7 @@ class Store:
 
     def write(self, cell: Cell, record: FoldRecord) -> None:
         header = {f.name: getattr(record, f.name) for f in fields(record) if f.name != "evidence"}
-        header |= {name: header[name].tolist() for name in _ARRAYS}
+        header |= {name: header[name].tolist() for name in _ARRAYS if header[name] is not None}
         content = {"format": FORMAT_VERSION, "cell": asdict(cell), "record": header}
         arrays: dict[str, Any] = record.evidence
         with replacing(self.path(cell.cell_id, record.repeat, record.fold)) as draft:
@@ -74,7 +74,8 @@ class Store:
             header = content["record"]
             if (content["cell"]["cell_id"], header["repeat"], header["fold"]) != (cell_id, repeat, fold):
                 return f"The record {path} is damaged: it belongs to another fold."
-            return FoldRecord(**header | {name: np.array(header[name]) for name in _ARRAYS}, evidence=evidence)
+            arrays = {name: np.array(header[name]) for name in _ARRAYS if header.get(name) is not None}
+            return FoldRecord(**header | arrays, evidence=evidence)
         except FileNotFoundError:
             note = path.with_suffix(".failed")
             return note.read_text(encoding="utf-8").partition("\n")[0] if note.exists() else None
