@@ -18,6 +18,7 @@ CATALOGUE = {
     "bag_learning": Entry(1, "methods.bags.BagLearning"),
     "validated_choice": Entry(1, "methods.choice.ValidatedChoice"),
     "with_clinical": Entry(1, "methods.clinical.WithClinical"),
+    "familiarity": Entry(1, "methods.familiarity.Familiarity"),
     "row_encoder": Entry(1, "methods.rows.RowEncoder"),
     "table_encoder": Entry(1, "methods.encoding.TableEncoder"),
     "standardiser": Entry(1, "methods.encoding.Standardiser"),
