@@ -7,15 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.outputs import Outputs
-from fewlabel.report.folder import ReportFolder
-from fewlabel.report.tables import verdict_frame
-from fewlabel.stats.out_of_fold import out_of_fold_frame
+from fewlabel.report.folder import FRAMES, ReportFolder
+from fewlabel.report.tables import comparison_frame, verdict_frame
+from fewlabel.stats.findings import Findings
 from fewlabel.stats.records import CellResult
-from fewlabel.stats.summary import summary_frame
-from fewlabel.stats.verdicts import Verdicts, method_verdicts, twin_verdicts
+from fewlabel.stats.verdicts import Verdicts, named_verdicts, twin_verdicts
 from fewlabel.study.results_table import refresh_results, results_file, results_frame
 from fewlabel.study.store import Store
 
@@ -26,18 +24,25 @@ class Study:
     Attributes
     ----------
     folder : Path
+    answer : DataFrame
+        For each dataset and budget, the cell to use, and its score corrected for its having been chosen.
     results : DataFrame
         A row for each cell and fold, as in results.csv.
     summary : DataFrame
         A row for each cell and metric, with the `estimate` and its 95% interval from `low` to `high`.
+    classes, confusion, sites : DataFrame
+        The same for each class, the confusion matrices, and the same for each site.
     verdicts : DataFrame
         Each method's gain over its twin, as in verdicts.csv.
     out_of_fold : DataFrame
         A row for each cell and labelled case, with the predictions of the models that did not train on it.
+    summary_by_group, out_of_fold_by_group : DataFrame
+        With each group, such as a patient, judged as a whole.
     """
 
     def __init__(self, store: Store, cells: Sequence[CellResult]) -> None:
         self.store, self.cells, self.folder = store, cells, store.folder
+        self.findings = Findings(cells)
 
     def __repr__(self) -> str:
         return f"<Study of {len(self.cells)} cells in {self.folder}>"
@@ -46,30 +51,31 @@ class Study:
     def results(self) -> pd.DataFrame:
         return results_frame(self.cells)
 
-    @cached_property
-    def summary(self) -> pd.DataFrame:
-        return summary_frame(self.cells)
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in FRAMES:
+            raise AttributeError(f"A Study has no attribute {name!r}")
+        return getattr(self.findings, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *FRAMES]
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
         return verdict_frame(self.against_twins.given)
 
     @cached_property
-    def out_of_fold(self) -> pd.DataFrame:
-        return out_of_fold_frame(self.cells)
-
-    @cached_property
     def against_twins(self) -> Verdicts:
         return twin_verdicts(self.cells)
 
     def between(self, method: str, other: str) -> Verdicts:
-        for name in (method, other):
-            check_choice("A method to compare", name, sorted({result.cell.method for result in self.cells}))
-        return method_verdicts(self.cells, method, other)
+        return named_verdicts(self.cells, method, other)
 
     def compare(self, method: str, other: str) -> pd.DataFrame:
-        """Return the gain of one method over another wherever they share their folds, as in comparisons.csv."""
-        return verdict_frame(self.between(method, other).given).rename(columns={"twin": "against"})
+        """Return the gain of some cells over others wherever they share their folds, as in comparisons.csv.
+
+        Each side is a method's name, which a classifier or settings may narrow down: `"supervised+svm labels=50"`.
+        """
+        return comparison_frame(self.between(method, other).given)
 
     def report(self, compare: Sequence[tuple[str, str]] = (), outputs: Outputs | None = None) -> Path:
         """Write results.csv and the report, which also tests these pairs of methods, and return the page's path."""
@@ -77,9 +83,9 @@ class Study:
 
         outputs = outputs or Outputs(self.folder)
         compared = [self.between(*pair) for pair in compare]
-        outputs.check([results_file(self.store), *ReportFolder(self.folder).claimed()])
+        outputs.check([results_file(self.store), *ReportFolder(self.folder / "report").claimed()])
         refresh_results(self.store, outputs)
-        return build_report(self.store, self.cells, self.against_twins, outputs, compared)
+        return build_report(self.store, self.findings, self.against_twins, outputs, compared)
 
 
 def open_study(folder: Path, superseded: bool = False) -> Study:

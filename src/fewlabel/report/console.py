@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_command
 from fewlabel.report.names import (
     METRIC_NAMES,
     MULTIPLIER,
@@ -16,7 +17,9 @@ from fewlabel.report.names import (
     shared_settings,
     status,
 )
+from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import sentence, tally, why_no_verdict
+from fewlabel.stats.findings import Findings
 from fewlabel.stats.metrics import headline_metric
 from fewlabel.stats.multipliers import Multiplier
 from fewlabel.stats.records import Cell, CellResult
@@ -35,10 +38,27 @@ def cell_table(cells: Sequence[Cell], rows: Sequence[dict[str, str]]) -> str:
     columns = [
         name for name in dict.fromkeys(key for row in named for key in row) if any(row.get(name) for row in named)
     ]
-    lines = [columns, *([row.get(name, "") for name in columns] for row in named)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    text = _aligned([columns, *([row.get(name, "") for name in columns] for row in named)])
     return "\n".join(text + ([f"All with {' '.join(sorted(shared))}"] if shared else []))
+
+
+def print_answers(findings: Findings, results: Sequence[CellResult], folder: Path) -> None:
+    """Print the answers for these cells' data and protocols, from all the study's cells that have them."""
+    wanted, overview = {result.cell.pairing for result in results}, Overview(findings.results)
+    answers = [answer for answer in findings.answers if answer.best.cell.pairing in wanted]
+    if len(answers) > MAX_IN_WORDS:
+        table = answer_table(answers, overview)
+        lines = [[name for _, name in table.header], *([entry.text for entry in row] for row in table.rows)]
+        print("", *_aligned(lines), f"{table.note} The report has the command that trains it.", sep="\n")
+        return
+    for answer in answers:
+        command = fit_command(answer.best.cell, folder)
+        print("", "\n  ".join([*advice(answer, overview), *[f"Train it with: {command}"] * bool(command)]), sep="\n")
+
+
+def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 def print_scores(results: Sequence[CellResult]) -> None:

@@ -14,12 +14,13 @@ FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
 LearningCurve = list[tuple[int, float, float]]  # labels, mean, SD
 
 
-def roc(result: CellResult) -> np.ndarray | None:
-    """Return the true positive rates at FALSE_POSITIVE_RATES, averaged as the AUC is."""
+def roc(result: CellResult, of_class: int | None = None) -> np.ndarray | None:
+    """Return the true positive rates at FALSE_POSITIVE_RATES, of one class or averaged as the AUC is."""
     k = len(result.cell.classes)
+    codes = [of_class] if of_class is not None else [1] if k == 2 else range(k)
     curves = []
-    for y, probabilities in map(joined_predictions, result.scored_together()):
-        for code in [1] if k == 2 else range(k):
+    for y, probabilities, _ in map(joined_predictions, result.scored_together()):
+        for code in codes:
             positive, score = y == code, probabilities[:, code]
             if 0 < positive.sum() < len(positive):
                 order = np.argsort(-score)

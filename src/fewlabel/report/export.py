@@ -39,12 +39,12 @@ def as_frame(table: TextTable) -> pd.DataFrame:
 def as_markdown(table: TextTable) -> str:
     emphasis = {"best": "**{}**", "worst": "*{}*"}
     lines = [
-        [_markdown(name) for name in as_frame(table).columns],
+        [markdown_text(name) for name in as_frame(table).columns],
         [":--" if a == "l" else "--:" for a in _alignment(table)],
     ]
-    lines += [[emphasis.get(entry.mark, "{}").format(_markdown(entry.text)) for entry in row] for row in table.rows]
+    lines += [[emphasis.get(entry.mark, "{}").format(markdown_text(entry.text)) for entry in row] for row in table.rows]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return f"{body}\n\n{_markdown(f'{table.title}. {table.note}')}\n"
+    return f"{body}\n\n{markdown_text(f'{table.title}. {table.note}')}\n"
 
 
 def as_latex(table: TextTable) -> str:
@@ -65,7 +65,7 @@ def _alignment(table: TextTable) -> str:
     return "l" * table.n_names + "r" * (len(table.header) - table.n_names)
 
 
-def _markdown(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
 
 

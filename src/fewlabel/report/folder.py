@@ -1,9 +1,9 @@
-"""Which files of <study>/report are fewlabel's."""
+"""Which files in the folder of a report or an evaluation are fewlabel's."""
 
 import re
 from pathlib import Path
 
-from fewlabel.core.outputs import Output, written_in
+from fewlabel.core.outputs import Output, Outputs, written_in
 from fewlabel.report.names import METRIC_NAMES
 
 # The names that are known before a report is made. Any other is known from the ledger, once it has been written.
@@ -14,9 +14,13 @@ _NAMES = re.compile(
 )
 
 
+FRAMES = ("answer", "summary", "classes", "confusion", "sites", "summary_by_group", "out_of_fold", "out_of_fold_by_group")
+_OTHER_FRAMES = ("multipliers", "predictions", "predictions_by_group")
+
+
 class ReportFolder:
-    def __init__(self, study: Path) -> None:
-        self.path = study / "report"
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self.page = self.path / "index.html"
         # A page of ours that no ledger lists vouches for the files that go with it.
         self._unlisted = (
@@ -29,10 +33,20 @@ class ReportFolder:
     def present(self) -> list[Output]:
         """Return the files that a new report would replace or remove."""
         folders = [self.path, self.path / "tables", self.path / "figures"]
-        listed = {path for folder in folders for path in written_in(folder)}
+        frames = {self.path / f"{name}.csv" for name in (*FRAMES, *_OTHER_FRAMES)}  # other commands may write here too
+        listed = {path for folder in folders for path in written_in(folder) if folder != self.path or path in frames}
         found = {path.relative_to(self.path).as_posix(): path for folder in folders for path in folder.glob("*")}
         return [self.output(name) for name, path in sorted(found.items()) if path in listed or _NAMES.fullmatch(name)]
 
     def claimed(self) -> list[Output]:
         """Return what must be free before a report is begun."""
-        return [*self.present(), *map(self.output, ("index.html", "tables/accuracy.csv", "figures/gains.png"))]
+        usual = ("index.html", "summary.csv", "classes.csv", "tables/accuracy.csv", "figures/gains.png")
+        return [*self.present(), *map(self.output, usual)]
+
+    def replace(self, files: dict[str, bytes], page: str, outputs: Outputs) -> Path:
+        """Write the page last, and remove what no longer applies. Return where the page went."""
+        new = {self.page, *(self.path / name for name in files)}
+        outputs.remove(output for output in self.present() if output.path not in new)
+        for name, content in files.items():
+            outputs.write(self.output(name), content)
+        return outputs.write(self.output(self.page.name), page.encode(errors="replace"))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from fewlabel.stats.assessment import Estimate
 from fewlabel.stats.multipliers import Multiplier
 from fewlabel.stats.records import Cell, CellResult
 
@@ -12,6 +13,11 @@ METRIC_NAMES = {
     "balanced_accuracy": "balanced accuracy",
     "auc": "AUC",
     "recall": "recall",
+    "precision": "precision",
+    "specificity": "specificity",
+    "f1": "F1",
+    "brier": "Brier score",
+    "log_loss": "log loss",
     "instance_auc": "instance AUC",
     "instance_average_precision": "instance average precision",
 }
@@ -23,7 +29,13 @@ MULTIPLIER = "A label multiplier is how many labels the twin needs to match the 
 
 
 def budget(cell: Cell) -> str:
-    return "all" if cell.labels is None else str(cell.labels)
+    """Return how many labels a cell has: its budget, or all those of its data."""
+    return str(cell.labels or cell.n_labels or "all")
+
+
+def shared_budget(cells: Sequence[Cell]) -> str:
+    """Name one setting of the budget, which without a limit may be another number for each dataset."""
+    return budget(cells[0]) if len(set(map(budget, cells))) == 1 else "all"
 
 
 def shared_settings(cells: Iterable[Cell]) -> set[str]:
@@ -52,6 +64,19 @@ def defined_scores(result: CellResult, metric: str) -> list[float]:
 
 def mean_and_sd(scores: Sequence[float]) -> tuple[float, float]:
     return float(np.mean(scores)), float(np.std(scores, ddof=1)) if len(scores) > 1 else np.nan
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def with_interval(estimate: Estimate, lead: str = "") -> str:
+    """
+    >>> with_interval(Estimate(0.8, 0.7, 0.875), "95% interval ")
+    '0.800 (95% interval 0.700 to 0.875)'
+    """
+    value, low, high = estimate
+    return "undefined" if np.isnan(value) else f"{value:.3f} ({lead}{low:.3f} to {high:.3f})"
 
 
 def multiplier_texts(multiplier: Multiplier) -> tuple[str, str]:

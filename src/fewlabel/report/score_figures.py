@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
-from fewlabel.report.names import METRIC_NAMES, budget, defined_scores
+from fewlabel.report.names import METRIC_NAMES, defined_scores, shared_budget
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.sentences import p_text
 from fewlabel.report.style import GREY, VERDICT_COLOURS, Picture, legend_below, panels, series_style, wrapped
@@ -55,9 +55,9 @@ def gain_figures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Pi
 
 def rank_figures(overview: Overview) -> Iterator[Picture]:
     contenders = [result for result in overview.complete if result.cell.method != "all_labels"]
-    groups = grouped(contenders, lambda result: (result.cell.classifier, budget(result.cell), result.cell.kind))
-    for number, ((classifier, labels, kind), same) in enumerate(groups.items(), start=1):
-        metric = headline_metric(kind)
+    groups = grouped(contenders, lambda result: (result.cell.classifier, result.cell.labels, result.cell.kind))
+    for number, ((classifier, _, kind), same) in enumerate(groups.items(), start=1):
+        metric, labels = headline_metric(kind), shared_budget([result.cell for result in same])
         scores = overview.dataset_means(((overview.method(result.cell), result) for result in same), metric)
         if ranking := rank_methods(scores):
             left_out = ", ".join(name for name in scores if name not in ranking.mean_ranks)

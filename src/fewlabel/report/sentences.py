@@ -19,18 +19,19 @@ def p_text(p_value: float) -> str:
 
 def sentence(verdict: Verdict, leave_out: Iterable[str] = ()) -> str:
     cell, comparison = verdict.cell, verdict.comparison
-    ours, theirs = learner_name(cell, leave_out), learner_name(verdict.other, leave_out)
+    ours, theirs = learner_name(cell, leave_out), learner_name(verdict.other, leave_out) + other_budget(verdict)
     if verdict.other.cell_id == cell.twin_id:
         claims = (f"unlabelled data help {ours}", f"unlabelled data hurt {ours}", f"unlabelled data help {ours}")
     else:
         claims = (f"{ours} is better than {theirs}", f"{ours} is worse than {theirs}", f"{ours} and {theirs} differ")
     claim = {"helps": claims[0], "hurts": claims[1], "unclear": f"it is unclear whether {claims[2]}"}[verdict.word]
     text = f"On {cell.dataset} with {budget(cell)} labels, {claim}: {METRIC_NAMES[verdict.metric]} "
+    other = "the other" if verdict.other.method == cell.method else verdict.other.method
     if not comparison.margin:
-        return text + f"is the same as that of {verdict.other.method} in every fold."
+        return text + f"is the same as that of {other} in every fold."
     low, high = verdict.interval
     text += (
-        f"{points(comparison.gain)} points against {verdict.other.method} (95% interval {points(low)} to "
+        f"{points(comparison.gain)} points against {other} (95% interval {points(low)} to "
         f"{points(high)}, adjusted p {'= ' * (verdict.p_value >= 0.001)}{p_text(verdict.p_value)})."
     )
     if verdict.detectable is None:
@@ -38,6 +39,10 @@ def sentence(verdict: Verdict, leave_out: Iterable[str] = ()) -> str:
     else:
         power = f"The study could have detected a gain of {100 * verdict.detectable:.1f} points."
     return " ".join([text, power, *caveats(verdict).values()])
+
+
+def other_budget(verdict: Verdict) -> str:
+    return f" with {budget(verdict.other)} labels" * (verdict.other.labels != verdict.cell.labels)
 
 
 def caveats(verdict: Verdict) -> dict[str, str]:

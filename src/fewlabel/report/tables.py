@@ -10,20 +10,20 @@ from fewlabel.report.names import (
     METRIC_NAMES,
     MULTIPLIER,
     POOLED,
-    budget,
+    capitalised,
     defined_scores,
     mean_and_sd,
     multiplier_texts,
+    shared_budget,
     status,
 )
 from fewlabel.report.overview import Overview, grouped
-from fewlabel.report.sentences import caveats, p_text, points
+from fewlabel.report.sentences import caveats, other_budget, p_text, points
+from fewlabel.stats.cell_columns import NAMES, cell_columns, with_swept_settings
 from fewlabel.stats.metrics import ATTENTION_METRICS, headline_metric
 from fewlabel.stats.multipliers import Multiplier
 from fewlabel.stats.records import CellResult
 from fewlabel.stats.verdicts import Verdict
-
-VERDICT_COLUMNS = ("dataset", "method", "classifier", "variant", "labels", "metric", "twin")
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,10 @@ def _score_table(overview: Overview, metric: str) -> TextTable:
     if any(result.is_pooled(metric) for result in shown):
         note += f" [pooled]: {POOLED}"
     unnamed = "no classifier" if any(classifier for _, classifier in columns) else ""
-    title = METRIC_NAMES[metric][0].upper() + METRIC_NAMES[metric][1:]
+    title = capitalised(METRIC_NAMES[metric])
     return TextTable(
         metric,
-        title + (f", {budget(shown[0].cell)} labels" if one_budget else ""),
+        title + (f", {shared_budget([result.cell for result in shown])} labels" if one_budget else ""),
         [("", "Method"), *((task, classifier or unnamed) for task, classifier in scores)],
         body,
         note,
@@ -118,24 +118,19 @@ def _entry(
 
 def verdict_frame(verdicts: Sequence[Verdict]) -> pd.DataFrame:
     rows = [
-        (
-            c.dataset,
-            c.method,
-            c.classifier,
-            " ".join(c.variant),
-            c.labels,
-            v.metric,
-            v.other.method,
-            v.comparison.gain,
-            *v.interval,
-            v.p_value,
-            v.word,
-        )
+        (*cell_columns(v.cell).values(), v.metric, v.other.method, v.comparison.gain, *v.interval, v.p_value, v.word)
         for v in verdicts
-        for c in [v.cell]
     ]
-    columns = [*VERDICT_COLUMNS, "gain", "low", "high", "p_value", "verdict"]
-    return pd.DataFrame(rows, columns=columns).astype({"labels": "Int64"})
+    columns = [*NAMES, "metric", "twin", "gain", "low", "high", "p_value", "verdict"]
+    frame = pd.DataFrame(rows, columns=columns).astype({"labels": "Int64"})
+    return with_swept_settings(frame, [verdict.cell for verdict in verdicts], [1] * len(verdicts))
+
+
+def comparison_frame(verdicts: Sequence[Verdict]) -> pd.DataFrame:
+    """As `verdict_frame`, with all that names the other cell."""
+    others = pd.DataFrame([cell_columns(verdict.other) for verdict in verdicts], columns=list(NAMES[2:]))
+    frame = verdict_frame(verdicts).rename(columns={"twin": "against"})
+    return frame.join(others.astype({"labels": "Int64"}).add_prefix("against_"))
 
 
 def verdict_table(overview: Overview, verdicts: Sequence[Verdict], name: str, title: str) -> TextTable:
@@ -153,7 +148,9 @@ def verdict_table(overview: Overview, verdicts: Sequence[Verdict], name: str, ti
     ]
     rows = []
     for v in verdicts:
-        texts = [overview.task(v.cell), overview.learner(v.cell), overview.method(v.other), METRIC_NAMES[v.metric]]
+        other = overview.method(v.other) if v.other.classifier == v.cell.classifier else overview.learner(v.other)
+        other += other_budget(v)
+        texts = [overview.task(v.cell), overview.learner(v.cell), other, METRIC_NAMES[v.metric]]
         detectable = "none" if v.detectable is None else f"{100 * v.detectable:.1f}" if v.detectable else ""
         numbers = [points(v.comparison.gain), " to ".join(map(points, v.interval)), p_text(v.p_value), detectable]
         flags = ", ".join(caveats(v))

@@ -1,6 +1,5 @@
 """Whether two cells on the same folds differ. A difference must stand out from both sources of noise."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,6 @@ from scipy import stats
 
 from fewlabel.stats.held_out import HeldOut, Terms
 from fewlabel.stats.noise import LEVEL, StandardError, error_over_folds, over_subjects, reuse_factor
-from fewlabel.stats.records import FoldRecord
 
 POWER = 0.8
 COMPARED_METRICS = ("balanced_accuracy", "accuracy", "auc", "recall")
@@ -39,28 +37,29 @@ class Comparison:
 
 
 class Paired:
-    """The records of two cells for the same whole repeats, in the same order."""
+    """The predictions of two cells for the same whole repeats, in the same order."""
 
-    def __init__(self, first: Sequence[FoldRecord], second: Sequence[FoldRecord], folds: int) -> None:
-        self.first, self.second, self.folds = HeldOut(first), HeldOut(second), folds
+    def __init__(self, first: HeldOut, second: HeldOut) -> None:
+        self.first, self.second = first, second
 
     def compare(self, metric: str) -> Comparison:
-        """Test the first cell's gain over subjects and, unless the folds are pooled, over folds."""
+        """Test the first cell's gain over subjects and, if there are folds and they are not pooled, over those."""
         gain, error = self.gain_over_subjects(metric)
         errors = [error]
-        if not self.first.pooled:
+        if not self.first.pooled and len(self.first.records) > 1:
             ours, theirs = ([r.scores[metric] for r in side.records] for side in (self.first, self.second))
             gains = np.array(ours, dtype=float) - np.array(theirs, dtype=float)
-            gain, errors = float(gains.mean()), [error_over_folds(gains, self.folds), error]
+            gain, errors = float(gains.mean()), [error_over_folds(gains, self.first.design), error]
         return Comparison(gain if abs(gain) > ROUNDING else 0.0, tuple(errors), self.first.pooled)
 
     def gain_over_subjects(self, metric: str) -> tuple[float, StandardError]:
         differences = self.first.terms(metric) - self.second.terms(metric)
-        total, variance, df = over_subjects(self.first, differences)
-        if total and not variance:  # every example moved alike
+        gain = over_subjects(self.first, differences)
+        variance = gain.variance
+        if gain.score and not variance:  # every example moved alike
             variance = self._largest_step(differences) ** 2
-        variance *= reuse_factor(self.first, self.folds, min(self.first.auc, self.second.auc))
-        return total / 2 if metric == "auc" else total, StandardError(float(np.sqrt(variance)), df)
+        variance *= reuse_factor(self.first, min(self.first.auc, self.second.auc))
+        return gain.score, StandardError(float(np.sqrt(variance)), gain.df)
 
     def _largest_step(self, terms: Terms) -> float:
         """Return the most that one example can change the sum of the terms."""

@@ -7,6 +7,8 @@ import numpy as np
 from fewlabel.data.labels import UNLABELED
 
 PREDICTION_METRICS = ("accuracy", "balanced_accuracy", "auc", "recall", "precision", "f1")
+LOSSES = ("brier", "log_loss")  # of calibrated probabilities; less is better
+CLASS_METRICS = ("recall", "precision", "specificity", "f1", "auc")  # of one class against the rest
 PSEUDO_LABEL_METRICS = ("coverage", "pseudo_label_accuracy")
 ATTENTION_METRICS = ("instance_auc", "instance_average_precision")
 
@@ -25,14 +27,19 @@ def binary_auc(positive: np.ndarray, score: np.ndarray) -> float:
     return float(below.mean() / (2 * len(negatives)))
 
 
-def prediction_scores(y: np.ndarray, probabilities: np.ndarray) -> Scores:
-    """Score predictions: of class 1 if there are two classes, else as macro averages.
+def confusion_counts(y: np.ndarray, predicted: np.ndarray, k: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Return how often each true class (rows) was called each class (columns)."""
+    return np.bincount(y * k + predicted, weights, minlength=k * k).reshape(k, k)
+
+
+def prediction_scores(y: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray | None = None) -> Scores:
+    """Score predictions, by default the most probable classes: of class 1 if there are two, else as macro averages.
 
     An average over classes is undefined unless `y` holds them all, and in it a class that is never predicted has
     precision 0. The counts are taken here because scikit-learn's input checks would cost more than a small fold.
     """
     k = probabilities.shape[1]
-    confusion = np.bincount(y * k + probabilities.argmax(axis=1), minlength=k * k).reshape(k, k)
+    confusion = confusion_counts(y, probabilities.argmax(axis=1) if predicted is None else predicted, k)
     hits, actual, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     scores: Scores = dict.fromkeys(PREDICTION_METRICS)
     scores["accuracy"] = float(hits.sum() / len(y))

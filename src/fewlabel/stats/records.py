@@ -1,10 +1,10 @@
 """What is stored about a cell and about each of its folds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -44,6 +44,23 @@ class Cell:
     test_ratio: float | None = None  # test examples over labelled training ones before any budget; None if random
 
 
+class Design(NamedTuple):
+    """How the test examples were held out, which decides how uncertain a score is."""
+
+    folds: int
+    kind: str = "random"
+    given_ratio: float | None = None
+
+    @classmethod
+    def of(cls, cell: Cell) -> Self:
+        return cls(cell.folds, cell.design, cell.test_ratio)
+
+    @property
+    def test_ratio(self) -> float:
+        """Test examples over labelled training ones. With a single split, no test example ever trains."""
+        return 0.0 if self.folds == 1 else self.given_ratio or 1 / (self.folds - 1)
+
+
 @dataclass(frozen=True)
 class FoldRecord:
     """The predictions and scores of one finished fold."""
@@ -64,14 +81,35 @@ class FoldRecord:
     notes: list[str] = field(default_factory=list)
     evidence: dict[str, np.ndarray] = field(default_factory=dict)  # attention, and material for figures
 
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.classes_of(self.probabilities)
+
+    def classes_of(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities.argmax(axis=1)
+
+    def scored(self) -> Self:
+        return replace(self, scores=prediction_scores(self.y_true, self.probabilities, self.predicted))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRecord(FoldRecord):
+    """Predictions as a model gives them: calibrated already, and turned into classes by a rule. It is never stored."""
+
+    decide: Callable[[np.ndarray], np.ndarray]
+
+    def classes_of(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.decide(probabilities)
+
 
 def some_fold_lacks_a_class(records: Iterable[FoldRecord]) -> bool:
     return any(len(np.unique(record.y_true)) < record.probabilities.shape[1] for record in records)
 
 
-def joined_predictions(records: Sequence[FoldRecord]) -> tuple[np.ndarray, np.ndarray]:
-    """Return these folds' true classes and probabilities, end to end."""
-    return np.concatenate([r.y_true for r in records]), np.concatenate([r.probabilities for r in records])
+def joined_predictions(records: Sequence[FoldRecord]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return these folds' true classes, probabilities and predicted classes, end to end."""
+    y, probabilities, predicted = zip(*((r.y_true, r.probabilities, r.predicted) for r in records), strict=True)
+    return np.concatenate(y), np.concatenate(probabilities), np.concatenate(predicted)
 
 
 @dataclass(frozen=True)

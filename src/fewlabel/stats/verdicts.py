@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fewlabel.stats.comparison import COMPARED_METRICS, Comparison, Paired
+from fewlabel.stats.held_out import HeldOut
 from fewlabel.stats.metrics import headline_metric
 from fewlabel.stats.multipliers import Multiplier, label_multipliers
 from fewlabel.stats.noise import LEVEL
-from fewlabel.stats.records import Cell, CellResult
+from fewlabel.stats.records import Cell, CellResult, Design
+from fewlabel.stats.selection import Selection, rivals_of
 
 
 @dataclass(frozen=True)
@@ -73,21 +75,15 @@ def twin_verdicts(results: Sequence[CellResult]) -> Verdicts:
     return replace(_judge(pairs, withheld), multipliers=label_multipliers(results))
 
 
-def method_verdicts(results: Sequence[CellResult], method: str, other: str) -> Verdicts:
-    """Compare each cell of `method` with those of `other` that have its folds, and its classifier if both use one."""
+def named_verdicts(results: Sequence[CellResult], name: str, other: str) -> Verdicts:
+    """Compare each cell that `name` selects with those most like it that `other` does."""
+    ours, theirs = Selection(results, name), Selection(results, other)
     pairs, withheld = [], []
-    for result in (result for result in results if result.cell.method == method):
-        cell = result.cell
-        rivals = [
-            rival
-            for rival in results
-            if (rival.cell.method, rival.cell.pairing) == (other, cell.pairing)
-            and rival is not result
-            and (cell.classifier == rival.cell.classifier or not (cell.classifier and rival.cell.classifier))
-        ]
+    for result in ours.results:
+        rivals = rivals_of(result, theirs.results, across_budgets=ours.fixes_budget or theirs.fixes_budget)
         pairs += [(result, rival) for rival in rivals]
-        if not rivals:
-            withheld.append(NoVerdict(cell, f"Unpaired: {other} was not run on the same folds and labels."))
+        if not rivals and (all(result is not one for one in theirs.results) or len(ours.results) == 1):
+            withheld.append(NoVerdict(result.cell, f"Unpaired: {other} was not run on the same folds and labels."))
     return _judge(pairs, withheld)
 
 
@@ -102,7 +98,10 @@ def _judge(pairs: Iterable[tuple[CellResult, CellResult]], withheld: list[NoVerd
             withheld.append(NoVerdict(first.cell, f"Partial: it and {second.cell.method} share no finished repeat."))
             continue
         ours, theirs = ([record for record in side.records if record.repeat in repeats] for side in (first, second))
-        paired = Paired(ours, theirs, first.cell.folds)
+        paired = Paired(HeldOut(ours, Design.of(first.cell)), HeldOut(theirs, Design.of(second.cell)))
+        if len(set(paired.first.y)) < paired.first.n_classes:
+            withheld.append(NoVerdict(first.cell, "Some class is in no test fold."))
+            continue
         for metric in dict.fromkeys([headline_metric(first.cell.kind), *COMPARED_METRICS[1:]]):
             given.append(Verdict(first.cell, second.cell, metric, paired.compare(metric), len(repeats)))
     return Verdicts(_holm(given), withheld)

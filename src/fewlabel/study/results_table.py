@@ -1,12 +1,13 @@
 """results.csv: a row for each finished fold of each current cell."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from fewlabel.core.files import csv_bytes
 from fewlabel.core.outputs import Output, Outputs, starts_with
+from fewlabel.stats.cell_columns import with_swept_settings
 from fewlabel.stats.metrics import ATTENTION_METRICS, PREDICTION_METRICS, PSEUDO_LABEL_METRICS
 from fewlabel.stats.records import CellResult
 from fewlabel.study.store import Store
@@ -16,7 +17,7 @@ FOLD_COLUMNS = ("repeat", "fold", "n_labelled", "n_unlabelled")
 COLUMNS = (*CELL_COLUMNS, *FOLD_COLUMNS, "n_test", *PREDICTION_METRICS, *PSEUDO_LABEL_METRICS, "seconds")
 
 
-def results_frame(results: Iterable[CellResult]) -> pd.DataFrame:
+def results_frame(results: Sequence[CellResult]) -> pd.DataFrame:
     rows = [
         {name: getattr(result.cell, name) for name in CELL_COLUMNS}
         | {name: getattr(record, name) for name in FOLD_COLUMNS}
@@ -26,6 +27,7 @@ def results_frame(results: Iterable[CellResult]) -> pd.DataFrame:
         for record in result.records
     ]
     frame = pd.DataFrame(rows, columns=[*COLUMNS, *ATTENTION_METRICS]).astype({"labels": "Int64"})
+    frame = with_swept_settings(frame, [result.cell for result in results], [len(result.records) for result in results])
     return frame.sort_values([*CELL_COLUMNS[1:], "cell_id", "repeat", "fold"], ignore_index=True)
 
 

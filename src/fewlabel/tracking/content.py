@@ -9,7 +9,7 @@ import pandas as pd
 
 from fewlabel.core.hashing import digest
 from fewlabel.report.names import defined_scores, mean_and_sd
-from fewlabel.stats.metrics import PREDICTION_METRICS
+from fewlabel.stats.metrics import ATTENTION_METRICS, PREDICTION_METRICS
 from fewlabel.stats.records import Cell, CellResult
 from fewlabel.stats.verdicts import Verdicts
 from fewlabel.study.results_table import CELL_COLUMNS, results_frame
@@ -52,7 +52,7 @@ def log_study(run: Any, results: Sequence[CellResult], verdicts: Verdicts, image
     from fewlabel.report.tables import verdict_frame
 
     study = Overview(results)
-    folds = results_frame(study.complete)
+    folds = results_frame(study.complete).loc[:, : ATTENTION_METRICS[-1]]
     pooled = folds.cell_id.isin([result.cell.cell_id for result in study.complete if result.pooled])
     folds.loc[pooled & (folds.fold > 0), list(PREDICTION_METRICS)] = np.nan  # a repeat's score counts once in the SD
     folds = folds.drop(columns=["repeat", "fold"])

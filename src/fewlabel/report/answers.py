@@ -1,0 +1,102 @@
+"""The answer in plain words: which method to use, what to expect of it, and where it fails."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fewlabel.core.wording import some
+from fewlabel.report.names import METRIC_NAMES, budget, capitalised, with_interval
+from fewlabel.report.overview import Overview
+from fewlabel.report.sentences import with_folder
+from fewlabel.report.tables import Entry, TextTable
+from fewlabel.stats.answer import CEILING, Answer
+from fewlabel.stats.assessment import Assessment, Estimate
+from fewlabel.stats.records import Cell
+from fewlabel.stats.subsets import Subsets
+
+MAX_IN_WORDS = 3  # more answers than this make a table
+INTERVAL = "95% interval "
+TESTED_ON = {
+    "random": "on new cases like these",
+    "given": "on cases like those that the given splits test",
+    "sites": "at new sites",
+}
+LEAST_SITE = 5  # cases, for a site to be named as the worst
+
+
+def advice(answer: Answer, overview: Overview) -> list[str]:
+    """Return the recommendation, and then the sentences that go with it."""
+    best, cell = answer.best, answer.best.cell
+    name, task = overview.learner(cell), f"On {overview.data(cell)} with {budget(cell)} labels"
+    lines = [f"{task}, use {name}." if answer.n_cells > 1 else f"{task}, only {name} was run."]
+    lines.append(expectation(best, answer.estimate, answer.n_cells))
+    if answer.as_good:
+        others = some((overview.learner(other.cell) for other in answer.as_good), 6)
+        lines.append(f"As good, as far as these cases can tell: {others}.")
+    elif answer.n_cells > 1:
+        lines.append("Every other method is clearly worse.")
+    return [*lines, *weaknesses(best)]
+
+
+def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> str:
+    metric, own = assessment.headline, assessment.mean(assessment.headline)
+    score = f"{METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}"
+    text = f"Expect {score} {TESTED_ON[assessment.cell.design]}."
+    if n_cells > 1 and round(own, 3) != round(estimate.value, 3):
+        text += f" It scored {own:.3f}, which is flattered by its being the best of {n_cells}."
+    return " ".join([text, *doubt_of_chance(assessment, estimate)])
+
+
+def doubt_of_chance(assessment: Assessment, estimate: Estimate) -> list[str]:
+    sizes = assessment.class_sizes
+    chance = {"auc": 0.5, "balanced_accuracy": 1 / len(sizes)}.get(assessment.headline, 0)
+    return [f"Guessing scores {chance:.2f}, so it may be no better than that."] * (estimate.low <= chance)
+
+
+def weaknesses(assessment: Assessment) -> list[str]:
+    """Name the weakest class, and say how whole groups and single sites fare."""
+    code, subsets = assessment.weakest_class, Subsets(assessment)
+    found, size = assessment.confusion[code, code], assessment.class_sizes[code]
+    recall = with_interval(assessment.class_estimate("recall", code), INTERVAL)
+    lines = [f"Weakest class: {assessment.cell.classes[code]}, {count(found)} of {size} found: recall {recall}."]
+    if groups := subsets.by_group:
+        score = f"{METRIC_NAMES[groups.headline]} {with_interval(groups.estimate(groups.headline), INTERVAL)}"
+        lines.append(f"With each of {groups.class_sizes.sum()} groups, such as patients, judged as a whole: {score}.")
+    sites = {site: one for site, one in subsets.by_site.items() if one.class_sizes.sum() >= LEAST_SITE}
+    if len(sites) > 1:
+        worst = min(sites, key=lambda site: sites[site].mean("accuracy"))
+        accuracy = with_interval(sites[worst].estimate("accuracy"), INTERVAL)
+        lines.append(f"Weakest site: {worst}, with {sites[worst].class_sizes.sum()} cases: accuracy {accuracy}.")
+    if len(subsets.by_site) > 1 and assessment.cell.design == "random":
+        lines.append("The same sites trained and tested it. For the score at a new site, add: protocol.holdout=site")
+    return lines
+
+
+def count(cases: float) -> str:
+    """A count that was averaged over repeats may not be whole."""
+    return f"{cases:.1f}".removesuffix(".0")
+
+
+def fit_command(cell: Cell, folder: Path) -> str:
+    """Return what trains this cell's method on all the data, or nothing if its records do not say."""
+    if cell.fit_command:
+        return with_folder(cell.fit_command, folder)
+    if cell.n_labels is None or cell.method == CEILING:
+        return ""
+    settings = {"method.unlabelled": "ignored"} if cell.method.endswith("_twin") else {}
+    given = {"classifier": cell.classifier, "labels": cell.labels, "settings": settings, "out": str(folder)}
+    arguments = [repr(cell.method.removesuffix("_twin")), *(f"{k}={v!r}" for k, v in given.items() if v)]
+    changed = [setting for setting in cell.variant if not setting.startswith(("dataset.", "protocol.folds"))]
+    return f"fewlabel.fit(data, {', '.join(arguments)})" + (f"  # with {' '.join(changed)}" if changed else "")
+
+
+def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:
+    def row(answer: Answer) -> Iterable[str]:
+        best, code = answer.best, answer.best.weakest_class
+        names = overview.task(best.cell), overview.learner(best.cell), METRIC_NAMES[answer.metric]
+        weakest = f"{best.cell.classes[code]} {best.confusion[code, code] / best.class_sizes[code]:.2f}"
+        return *names, with_interval(answer.estimate), f"{len(answer.as_good)} of {answer.n_cells - 1}", weakest
+
+    names = ["data", "use", "metric", "expect (95% interval)", "others as good", "weakest class, recall"]
+    header, rows = [("", capitalised(name)) for name in names], [list(map(Entry, row(one))) for one in answers]
+    note = "Each expected score is corrected for its method's having been chosen as the best."
+    return TextTable("answer", "Which method to use", header, rows, note, n_names=3)

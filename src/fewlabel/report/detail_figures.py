@@ -1,0 +1,79 @@
+"""The picture of one cell: its confusion matrix, each class's ROC curve, and how far its probabilities hold."""
+
+import textwrap
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fewlabel.report.answers import count
+from fewlabel.report.curves import FALSE_POSITIVE_RATES, roc
+from fewlabel.report.style import COLOURS, GREY, Picture, panels, series_style
+from fewlabel.stats.assessment import Assessment
+
+MAX_CURVES = 6
+MAX_COUNTED = 10  # classes, up to which the matrix shows its numbers
+MAX_NAMED = 30
+CASES_A_BIN, MAX_BINS = 12, 10
+
+
+def detail_figure(assessment: Assessment, name: str) -> Picture:
+    figure, (left, middle, right) = panels(3, size=(4.0, 3.6))
+    _confusion(left, assessment)
+    _class_curves(middle, assessment)
+    _reliability(right, assessment)
+    caption = "Left: each row is shaded by its share of the class. Middle: each class against the rest"
+    caption += f", for the {MAX_CURVES} of lowest AUC" * (len(assessment.cell.classes) > MAX_CURVES)
+    caption += ". Right: on the diagonal, probabilities mean what they say. Each point stands for equally many cases."
+    return Picture("Answer", name, caption, figure)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 18 else textwrap.shorten(name[:17], 17, placeholder="") + "…"
+
+
+def _confusion(ax: Axes, assessment: Assessment) -> None:
+    counts, names = assessment.confusion, [_short(name) for name in assessment.cell.classes]
+    shares = counts / assessment.class_sizes.clip(1)[:, None]
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if len(names) <= MAX_COUNTED:
+        for (row, column), share in np.ndenumerate(shares):
+            colour, size = "white" if share > 0.6 else "black", 9 if len(names) < 6 else 6
+            ax.text(column, row, count(counts[row, column]), ha="center", va="center", color=colour, size=size)
+    if len(names) <= MAX_NAMED:
+        size, upright = 9 if len(names) <= MAX_COUNTED else 6, len(names) * max(map(len, names)) > 36
+        ax.set_xticks(range(len(names)), names, rotation=90 * upright, size=size)
+        ax.set_yticks(range(len(names)), names, size=size)
+    ax.set(title="Confusion", xlabel="Prediction", ylabel="Label")
+
+
+def _class_curves(ax: Axes, assessment: Assessment) -> None:
+    classes = assessment.cell.classes
+    areas = {code: assessment.class_estimates[name]["auc"].value for code, name in enumerate(classes)}
+    codes = [code for code in ([1] if len(classes) == 2 else areas) if not np.isnan(areas[code])]
+    for number, code in enumerate(sorted(codes, key=areas.__getitem__)[:MAX_CURVES]):
+        if (rates := roc(assessment.result, code)) is not None:
+            style = series_style(number) | {"markevery": (8, 20), "markersize": 3.5, "linewidth": 1.1}
+            ax.plot(np.append(0, FALSE_POSITIVE_RATES), np.append(0, rates), **style)
+            ax.lines[-1].set_label(f" {_short(classes[code])}: {areas[code]:.3f}")  # a leading _ would hide it
+    if ax.lines:
+        ax.legend(loc="lower right", title="AUC")
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
+    ax.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
+
+
+def _reliability(ax: Axes, assessment: Assessment) -> None:
+    held_out, classes = assessment.held_out, assessment.cell.classes
+    n_bins = int(np.clip(len(held_out.first_rows) // CASES_A_BIN, 2, MAX_BINS))
+    claimed = np.ones_like(held_out.y) if len(classes) == 2 else held_out.predicted
+    curves = {"calibrated": (assessment.calibrated, COLOURS[0])}
+    if assessment.calibrated is not held_out.probabilities:
+        curves["the method's own"] = held_out.probabilities, COLOURS[4]
+    for marker, (label, (probabilities, colour)) in zip("os", curves.items(), strict=False):
+        said = probabilities[np.arange(len(claimed)), claimed]
+        bins = [rows for rows in np.array_split(np.argsort(said, kind="stable"), n_bins) if len(rows)]
+        points = np.array([(said[rows].mean(), (held_out.y == claimed)[rows].mean()) for rows in bins])
+        ax.plot(*points.T, marker=marker, markersize=4, color=colour, label=label, clip_on=False)
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, zorder=0)
+    ax.legend(loc="best")
+    of_what = _short(classes[1]) if len(classes) == 2 else "the prediction"
+    ax.set(title="Reliability", xlabel=f"Probability of {of_what}", ylabel="How often it was so")

@@ -1,0 +1,70 @@
+"""The tables of one cell: its scores, classes, confusion, sites and suspect labels."""
+
+from collections.abc import Iterable, Sequence
+
+from fewlabel.report.answers import count
+from fewlabel.report.names import METRIC_NAMES, capitalised, with_interval
+from fewlabel.report.tables import Entry, TextTable
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.findings import SITE_METRICS, cases_of
+from fewlabel.stats.metrics import CLASS_METRICS
+from fewlabel.stats.subsets import Subsets
+
+MAX_SUSPECTS = 10
+INTERVALS = "With 95% intervals."
+
+
+def score_table(assessment: Assessment) -> TextTable:
+    subsets, classes = Subsets(assessment), assessment.cell.classes
+    sides = {"Cases": assessment} | ({"Groups": subsets.by_group} if subsets.by_group else {})
+    rows = [
+        [capitalised(METRIC_NAMES[metric]), *(with_interval(side.estimates[metric]) for side in sides.values())]
+        for metric in assessment.estimates
+    ]
+    of_what = f"those of {classes[1]}" if len(classes) == 2 else "means over the classes"
+    note = f"{INTERVALS} Recall, precision and F1 are {of_what}. For the Brier score and log loss, less is better."
+    if subsets.by_group:
+        note += " A group, such as a patient, has the mean of its cases' probabilities."
+        note += f" Left out: {len(subsets.mixed_groups)} groups of mixed classes." * bool(len(subsets.mixed_groups))
+    header = ["Metric", *(f"{name} ({side.class_sizes.sum()})" for name, side in sides.items())]
+    return _table("scores", "Scores", header, rows, note)
+
+
+def class_table(assessment: Assessment) -> TextTable:
+    rows = [
+        [name, str(size), *map(with_interval, scores.values())]
+        for (name, scores), size in zip(assessment.class_estimates.items(), assessment.class_sizes, strict=True)
+    ]
+    header = ["Class", "Cases", *(capitalised(METRIC_NAMES[metric]) for metric in CLASS_METRICS)]
+    return _table("classes", "Each class against the rest", header, rows, f"{INTERVALS} Recall is sensitivity.")
+
+
+def confusion_table(assessment: Assessment) -> TextTable:
+    classes = assessment.cell.classes
+    rows = [[name, *map(count, called)] for name, called in zip(classes, assessment.confusion, strict=True)]
+    note = "Cases of each class" + ", averaged over the repeats" * (assessment.cell.repeats > 1) + "."
+    return _table("confusion", "Confusion matrix", ["Label", *(f"Called {name}" for name in classes)], rows, note)
+
+
+def site_table(assessment: Assessment) -> TextTable:
+    rows = [
+        [site, str(one.class_sizes.sum()), *(with_interval(one.estimate(metric)) for metric in SITE_METRICS)]
+        for site, one in Subsets(assessment).by_site.items()
+    ]
+    header = ["Site", "Cases", *(capitalised(METRIC_NAMES[metric]) for metric in SITE_METRICS)]
+    return _table("sites", "Each site", header, rows, f"{INTERVALS} A site that lacks a class has only an accuracy.")
+
+
+def suspect_table(assessment: Assessment) -> TextTable:
+    cases = cases_of(assessment).dropna(subset="suspect").nsmallest(MAX_SUSPECTS, "suspect").to_dict("records")
+    rows = [[case["id"], case["label"], case["prediction"], f"{case['p_' + case['label']]:.3f}"] for case in cases]
+    note = "The model, which had not seen these labels, finds them least probable. It may well be the one that is wrong."
+    header = ["Case", "Label", "Prediction", "Probability of its label"]
+    return _table("suspects", "Labels worth checking", header, rows, note, n_names=3)
+
+
+def _table(
+    name: str, title: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str, n_names: int = 1
+) -> TextTable:
+    entries = [[Entry(str(text)) for text in row] for row in rows]
+    return TextTable(name, title, [("", text) for text in header], entries, note, n_names)

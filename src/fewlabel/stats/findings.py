@@ -1,0 +1,122 @@
+"""What a study's cells show, as the tables that users take away."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.stats.answer import Answer, answers
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.cell_columns import cell_frame
+from fewlabel.stats.records import Cell, CellResult
+from fewlabel.stats.subsets import Subsets
+
+SCORE_COLUMNS = ("metric", "estimate", "low", "high")
+CASE_COLUMNS = ("id", "group", "label", "prediction")
+SITE_METRICS = ("accuracy", "balanced_accuracy", "auc")
+
+
+class Findings:
+    """Superseded cells are left out, and only complete ones have scores. One that no fold defines is NaN."""
+
+    def __init__(self, results: Sequence[CellResult]) -> None:
+        self.results = results
+
+    @cached_property
+    def started(self) -> list[Assessment]:
+        return [Assessment(result) for result in self.results if result.records and not result.superseded]
+
+    @property
+    def complete(self) -> list[Assessment]:
+        return [one for one in self.started if one.result.complete]
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return answers(self.complete)
+
+    @cached_property
+    def subsets(self) -> dict[Assessment, Subsets]:
+        return {one: Subsets(one) for one in self.complete}
+
+    @cached_property
+    def answer(self) -> pd.DataFrame:
+        columns = [*SCORE_COLUMNS, "uncorrected", "n_cells", "n_as_good", "weakest_class"]
+        return _frame(((answer.best.cell, [_answer_row(answer)]) for answer in self.answers), columns)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return _summary(self.complete)
+
+    @cached_property
+    def summary_by_group(self) -> pd.DataFrame:
+        return _summary(self._by_group)
+
+    @cached_property
+    def classes(self) -> pd.DataFrame:
+        def rows(one: Assessment) -> list[tuple[object, ...]]:
+            return [(name, m, *found) for name, scores in one.class_estimates.items() for m, found in scores.items()]
+
+        return _frame(((one.cell, rows(one)) for one in self.complete), ["class", *SCORE_COLUMNS])
+
+    @cached_property
+    def confusion(self) -> pd.DataFrame:
+        def rows(one: Assessment) -> list[tuple[object, ...]]:
+            names = one.cell.classes
+            return [(names[true], names[called], n) for (true, called), n in np.ndenumerate(one.confusion.round(6))]
+
+        return _frame(((one.cell, rows(one)) for one in self.complete), ["label", "prediction", "cases"])
+
+    @cached_property
+    def sites(self) -> pd.DataFrame:
+        def rows(by_site: dict[str, Assessment]) -> list[tuple[object, ...]]:
+            sizes = {site: one.class_sizes.sum() for site, one in by_site.items()}
+            return [(site, sizes[site], m, *one.estimate(m)) for site, one in by_site.items() for m in SITE_METRICS]
+
+        parts = ((one.cell, rows(subsets.by_site)) for one, subsets in self.subsets.items() if subsets.by_site)
+        return _frame(parts, ["site", "cases", *SCORE_COLUMNS])
+
+    @cached_property
+    def out_of_fold(self) -> pd.DataFrame:
+        return cell_frame(((one.cell, cases_of(one)) for one in self.started), CASE_COLUMNS)
+
+    @cached_property
+    def out_of_fold_by_group(self) -> pd.DataFrame:
+        return cell_frame(((one.cell, cases_of(one).drop(columns="id")) for one in self._by_group), CASE_COLUMNS[1:])
+
+    @property
+    def _by_group(self) -> list[Assessment]:
+        return [subsets.by_group for subsets in self.subsets.values() if subsets.by_group]
+
+
+def cases_of(assessment: Assessment) -> pd.DataFrame:
+    """Return a row for each tested case, from its probabilities averaged over the repeats.
+
+    `p_<class>` is calibrated. `suspect` ranks the cases that were called wrongly, from the least probable label.
+    """
+    held_out, classes = assessment.held_out, np.array(assessment.cell.classes)
+    ids, y, calibrated = held_out.of_examples("ids"), held_out.of_examples("y_true"), assessment.calibrated
+    predicted = held_out.records[0].classes_of(held_out.by_example(held_out.probabilities))
+    probabilities = held_out.by_example(calibrated)
+    suspicion = pd.Series(probabilities[np.arange(len(y)), y]).where(predicted != y)
+    frame = pd.DataFrame(
+        dict(zip(CASE_COLUMNS, (ids, held_out.of_examples("groups"), classes[y], classes[predicted]), strict=True))
+        | {f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)}
+        | {"suspect": suspicion.rank(method="first").astype("Int64")}
+        | ({"site": held_out.of_examples("sites")} if all(r.sites is not None for r in held_out.records) else {})
+    )
+    return frame.iloc[np.lexsort((ids, frame["id"].str.len()))]  # so that 2 comes before 10
+
+
+def _frame(parts: Iterable[tuple[Cell, Sequence[tuple[object, ...]]]], columns: Sequence[str]) -> pd.DataFrame:
+    return cell_frame(((cell, pd.DataFrame(rows, columns=columns)) for cell, rows in parts), columns)
+
+
+def _summary(assessments: Sequence[Assessment]) -> pd.DataFrame:
+    parts = ((one.cell, [(metric, *found) for metric, found in one.estimates.items()]) for one in assessments)
+    return _frame(parts, SCORE_COLUMNS)
+
+
+def _answer_row(answer: Answer) -> tuple[object, ...]:
+    best, counts = answer.best, (answer.n_cells, len(answer.as_good))
+    return answer.metric, *answer.estimate, best.mean(answer.metric), *counts, best.cell.classes[best.weakest_class]

@@ -1,0 +1,62 @@
+"""A cell's predictions seen by group, such as by patient, or at one site."""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.records import CellResult, FoldRecord
+
+PER_EXAMPLE = ("ids", "groups", "y_true", "probabilities", "sites")
+
+
+class Subsets:
+    def __init__(self, whole: Assessment) -> None:
+        self.whole, held_out = whole, whole.held_out
+        labels = pd.Series(held_out.y[held_out.first_rows]).groupby(held_out.of_examples("groups"))
+        self.mixed_groups = labels.nunique().loc[lambda counts: counts > 1].index  # which have no one class to score
+        self._any_has_several = bool((labels.size().drop(self.mixed_groups) > 1).any())
+
+    @cached_property
+    def by_group(self) -> Assessment | None:
+        """With each group as one example, whose probabilities are the mean of its own. None if none has several."""
+        if not self._any_has_several:
+            return None
+        records = (_averaged(_taken(r, ~pd.Index(r.groups).isin(self.mixed_groups))) for r in self.whole.result.records)
+        return Assessment(CellResult(self.whole.cell, [record.scored() for record in records if len(record.ids)]))
+
+    @cached_property
+    def by_site(self) -> dict[str, Assessment]:
+        """Each site's examples alone, with each repeat's scored together."""
+        records = self.whole.result.records
+        if any(record.sites is None for record in records):
+            return {}
+        repeats = [_joined(list(folds)) for _, folds in groupby(records, lambda record: record.repeat)]
+        cell = replace(self.whole.cell, folds=1, design="given")
+        return {
+            site: Assessment(CellResult(cell, [_taken(r, r.sites == site).scored() for r in repeats if site in r.sites]))  # type: ignore[operator]
+            for site in map(str, np.unique(self.whole.held_out.of_examples("sites")))
+        }
+
+
+def _arrays(record: FoldRecord) -> dict[str, np.ndarray]:
+    return {name: values for name in PER_EXAMPLE if (values := getattr(record, name)) is not None}
+
+
+def _taken(record: FoldRecord, rows: np.ndarray) -> FoldRecord:
+    return replace(record, **{name: values[rows] for name, values in _arrays(record).items()})  # type: ignore[arg-type]
+
+
+def _joined(records: list[FoldRecord]) -> FoldRecord:
+    joined = {name: np.concatenate([getattr(record, name) for record in records]) for name in _arrays(records[0])}
+    return replace(records[0], **joined)  # type: ignore[arg-type]
+
+
+def _averaged(record: FoldRecord) -> FoldRecord:
+    names, first, codes, sizes = np.unique(record.groups, return_index=True, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(names), record.probabilities.shape[1]))
+    np.add.at(sums, codes, record.probabilities)
+    return replace(_taken(record, first), ids=names, probabilities=sums / sizes[:, None])
