@@ -187,10 +187,10 @@ class BagLearner(Part):
         if (cache := self.context.stages) is None:
             trained(replace(self.context, checkpoints=None))
             return
-        used = {name: value for name, value in objective.keywords.items() if name not in stage.unused_settings}
+        as_used = partial(objective, **dict.fromkeys(stage.unused_settings))
         inputs = [self.recipe_["augmentation"], self.recipe_["max_deviations"], self.augment]
         rates = [stage.learning_rate, stage.weight_decay]
-        settings = [partial(objective.func, **used), self.encoder_, self.dropout, inputs, rates, self.trainer]
+        settings = [as_used, self.encoder_, self.dropout, inputs, rates, self.trainer]
         start = digest(stage.data_digest, self.random_state, *weights_of(stage).values())
         weights = cache.once(settings, start, self.context, trained)
         stage.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
