@@ -1,6 +1,7 @@
 defaults:
   - ad_mil@bags.network
   - contrastive_mil@bags.image_network
+  - /embedding@bags.features.prototypes: prototypes
   - _self_
 
 role: by_kind
@@ -10,6 +11,12 @@ table:
 bags:
   _target_: fewlabel.methods.auto.AutoBags
   role: bags
-  rows:
-    _target_: fewlabel.tabular.auto.AutoRows
-  network_share: 0.4  # of a blend
+  features:
+    _target_: fewlabel.methods.feature_bags.FeatureBlend
+    rows:
+      _target_: fewlabel.tabular.auto.AutoRows
+    trees:
+      _target_: fewlabel.methods.feature_bags.InstanceTrees
+    rows_share: 0.1
+  share_of_features: 0.1  # the network's, in the blend for each kind of bag
+  share_of_images: 0.4

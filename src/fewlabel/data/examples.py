@@ -1,6 +1,6 @@
 """What a method sees: rows or bags, with no labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -44,6 +44,18 @@ class Packed(Sequence[np.ndarray]):
 
     def __getitem__(self, position: Any) -> Any:
         return self.values[self.offsets[position] : self.offsets[position + 1]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Mapped(Sequence[np.ndarray]):
+    source: Sequence[np.ndarray]
+    change: Callable[[np.ndarray], np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.change(self.source[position])
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +109,15 @@ class Bags:
     def blocks(self, n_instances: int) -> list[np.ndarray]:
         """Return runs of positions that hold about `n_instances` instances each, or one larger bag."""
         return np.split(np.arange(len(self)), np.flatnonzero(np.diff(np.cumsum(self.sizes) // n_instances)) + 1)
+
+    def drawn(self, n_instances: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Return random instances of each bag: an equal share of `n_instances`, or all that it has."""
+        each = -(-n_instances // len(self))
+        return [bag[rng.permutation(len(bag))[:each]] for bag in self]
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """Return bags to which `change`, which keeps their shapes, is applied whenever one is read."""
+        return replace(self, source=_Mapped(self.source, change), source_digest=None)
 
     def digest(self) -> str:
         if self.source_digest is not None:

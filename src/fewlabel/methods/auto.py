@@ -1,9 +1,9 @@
 """`auto` for bags."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
@@ -11,30 +11,29 @@ from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.balance import class_sizes, is_imbalanced, with_equal_priors
 from fewlabel.methods.base import Prediction
 from fewlabel.methods.part import Part
-from fewlabel.methods.rows import RowLearning
 
 
+@dataclass(eq=False, repr=False)
 class AutoBags(Part):
-    """For features, blend a row method on the bags' means with a network, which gives the attention.
+    """For features, blend `features` with a network, which gives the attention.
 
     For images, `image_network` predicts alone if it finds the instances that decide, and is otherwise blended with
     `network`. A network's probabilities are corrected for the classes' sizes.
 
     Parameters
     ----------
-    rows : estimator
-        A semi-supervised classifier of rows.
+    features : FeatureBlend
     network : BagLearner
         It sees the labelled bags alone.
     image_network : BagLearner
-    network_share : float
-        The network's share of the blend.
+    share_of_features, share_of_images : float
+        The share of `network` in the blend, for each kind of bag.
 
     Attributes
     ----------
     network_ : BagLearner
         The network that gives the attention.
-    partner_ : RowLearning, BagLearner or None
+    partner_ : FeatureBlend, BagLearner or None
         What it is blended with.
     class_sizes_ : array or None
         None if they are equal.
@@ -42,14 +41,15 @@ class AutoBags(Part):
         The network's training curves, and what was chosen.
     """
 
-    def __init__(self, rows: BaseEstimator, network: Any, image_network: Any, network_share: float) -> None:
-        self.rows = rows
-        self.network = network
-        self.image_network = image_network
-        self.network_share = network_share
+    features: Any
+    network: Any
+    image_network: Any
+    share_of_features: float
+    share_of_images: float
 
     def check(self) -> None:
-        check_number("method.network_share", self.network_share, 0, 1)
+        check_number("method.share_of_features", self.share_of_features, 0, 1)
+        check_number("method.share_of_images", self.share_of_images, 0, 1)
 
     def check_shape(self, shape: tuple[int, ...], n_classes: int) -> None:
         for network in [self.network] if len(shape) == 1 else [self.network, self.image_network]:
@@ -66,9 +66,9 @@ class AutoBags(Part):
                 self.notes_[0] = "auto blended ad_mil with contrastive_mil, which found no instances to rely on."
         else:
             given = y if inferred is None else np.where(inferred, UNLABELED, y)
-            self.partner_ = self.copy_of(RowLearning(self.rows)).fit(bags, given)
+            self.partner_ = self.copy_of(self.features).fit(bags, given)
             self.network_ = self._supervised(bags, y, inferred)
-            self.notes_ = ["auto blended ad_mil with auto on the bags' means.", *self.partner_.notes_]
+            self.notes_ = ["auto blended ad_mil with learners of the bags' means, extremes, prototypes and instances."]
         self.history_ = self.network_.history_
         return self
 
@@ -77,8 +77,8 @@ class AutoBags(Part):
         if self.partner_ is None:
             return prediction
         other = self._balanced(self.partner_, bags) if bags.are_images else self.partner_.infer(bags)
-        blend = self.network_share * prediction.probabilities + (1 - self.network_share) * other.probabilities
-        return Prediction(blend, prediction.attention)
+        share = self.share_of_images if bags.are_images else self.share_of_features
+        return Prediction(share * prediction.probabilities + (1 - share) * other.probabilities, prediction.attention)
 
     def _balanced(self, network: Any, bags: Bags) -> Prediction:
         prediction = network.infer(bags)

@@ -69,10 +69,14 @@ class PrototypeEmbedding(TransformerMixin, Part):
     def transform(self, bags: Bags) -> np.ndarray:
         return np.stack([self._row(self._as_rows(bag)) for bag in bags])
 
+    def cosines(self, instances: np.ndarray) -> np.ndarray:
+        """Return the greatest cosine of one bag's cleaned instances to each prototype."""
+        return (self._directions(instances) @ self.prototypes_.T).max(axis=0)
+
     def _drawn(self, bags: Bags) -> np.ndarray:
-        rng, each = np.random.default_rng(self.random_state), -(-self.sample // len(bags))
-        chosen = np.sort(rng.permutation(len(bags))[: self.sample])
-        return np.vstack([self._as_rows(bag[rng.permutation(len(bag))[:each]]) for bag in bags.take(chosen)])
+        rng = np.random.default_rng(self.random_state)
+        chosen = bags.take(np.sort(rng.permutation(len(bags))[: self.sample]))
+        return np.vstack([self._as_rows(instances) for instances in chosen.drawn(self.sample, rng)])
 
     def _as_rows(self, instances: np.ndarray) -> np.ndarray:
         cleaned = instances if self.cleaner_ is None else self.cleaner_.transform(instances)
@@ -82,4 +86,4 @@ class PrototypeEmbedding(TransformerMixin, Part):
         return normalize(self.scaler_.transform(instances) @ self.axes_)
 
     def _row(self, instances: np.ndarray) -> np.ndarray:
-        return np.concatenate([(self._directions(instances) @ self.prototypes_.T).max(axis=0), instances.mean(axis=0)])
+        return np.concatenate([self.cosines(instances), instances.mean(axis=0)])
