@@ -6,6 +6,7 @@ label: null
 id: null  # the label table's column of file names
 name: null
 group: null  # null takes a case_id or patient_id column; none keeps no groups
+site: null  # the column of hospital, batch or scanner; never a feature
 positive: null
 classes: null
 drop: null

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "out")
-TEXT_KEYS = tuple(f"dataset.{key}" for key in ("name", "label", "id", "group", "bag", "positive", "sheet", "decimal"))
+TEXT_KEYS = tuple(
+    f"dataset.{key}" for key in ("name", "label", "id", "group", "site", "bag", "positive", "sheet", "decimal")
+)
 LIST_KEYS = tuple(f"dataset.{key}" for key in ("classes", "merge", "drop", "keep", "categorical", "numeric", "missing"))
 
 _ITEM = re.compile(r"""\s*("(?:[^"]|"")*"|'[^']*'|\[[^][]*(?:\[[^][]*\][^][]*)*\]|[^,]*?)\s*(?:,|$)""")

@@ -32,7 +32,7 @@ class Dataset:
     reading: Schema = field(default_factory=Schema)  # how the data were read, to read new cases the same way
     settings: dict[str, Any] = field(default_factory=dict)  # the reader's arguments, but for data and the name
     inputs: tuple[Path, ...] = ()  # the files, and folders of a bag's images, that were read: no output replaces them
-    sites: np.ndarray | None = None  # (n,) text: the hospital, batch or scanner
+    sites: np.ndarray | None = None  # (n,) text: the hospital, batch or scanner; blank where it is not known
 
     def __repr__(self) -> str:
         from fewlabel.data.describe import short_description
@@ -45,7 +45,8 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.examples.digest(), self.y, self.classes, self.ids, self.groups)
+        sites = [] if self.sites is None else [self.sites]
+        return digest(self.examples.digest(), self.y, self.classes, self.ids, self.groups, *sites)
 
 
 class GeneratedBags(ABC):

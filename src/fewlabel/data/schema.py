@@ -53,8 +53,11 @@ class Schema:
     kind: str = "table"
     columns: dict[str, Column] = field(default_factory=dict)  # empty for bags that came from no table
     missing: list[str] = field(default_factory=list)  # marks for a gap, beyond the usual ones
-    id: str | None = None  # the column that names the cases
+    id: str | None = None  # the column that names the cases, or the bags in a table of labels
     bag: str | None = None  # the column of a long table that names the bags
+    label: str | None = None  # these three are columns of the table, or else of the table of labels
+    group: str | None = None
+    site: str | None = None
     transposed: bool = False
     width: int | None = None  # of a file with no header, whose columns are known by position
     label_position: int | None = None
@@ -64,6 +67,11 @@ class Schema:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         return replace(cls(**stored), columns={name: Column(**column) for name, column in stored["columns"].items()})
+
+    def with_label_table(self, table: "Schema") -> Self:
+        """Return this reading with the columns that a separate table of labels gave."""
+        names = {role: getattr(self, role) or getattr(table, role) for role in ("id", "label", "group", "site")}
+        return replace(self, **names, missing=self.missing or table.missing)
 
     def describing(self, examples: Examples) -> Self:
         if isinstance(examples, Bags):

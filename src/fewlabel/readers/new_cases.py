@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,16 @@ from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Examples, Table
 from fewlabel.data.schema import Schema
-from fewlabel.readers.bags.array_bags import holds_arrays, read_arrays
+from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
+from fewlabel.readers.bags.bag_subjects import new_bag_subjects
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
-from fewlabel.readers.bags.found_bags import FoundBags, shape_text
+from fewlabel.readers.bags.found_bags import FoundBags, one_each, shape_text
 from fewlabel.readers.bags.long_bags import BAG_NAMES, bag_rows, pack
 from fewlabel.readers.bags.mat_bags import read_mat_bags
 from fewlabel.readers.columns.by_schema import SchemaReader
-from fewlabel.readers.columns.column_names import names_ids
+from fewlabel.readers.columns.column_names import names_ids, names_subjects
+from fewlabel.readers.columns.sites import site_names
+from fewlabel.readers.columns.subjects import group_names, remembered_subjects
 from fewlabel.readers.tables.numbers import STYLES
 from fewlabel.readers.tables.raw import RawTable
 from fewlabel.readers.tables.table_files import existing, read_raw
@@ -35,6 +39,39 @@ class Cases:
     coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # the notes that bear on how far the predictions can be trusted
+    groups: np.ndarray | None = None  # text, spelled as in `Dataset.groups`
+    sites: np.ndarray | None = None  # text; blank where it is not known
+    has_own_ids: bool = True  # if not, the ids only number the cases
+
+    def take(self, positions: np.ndarray) -> "Cases":
+        return replace(
+            self,
+            examples=self.examples.take(positions),
+            ids=self.ids[positions],
+            coords=None if self.coords is None else [self.coords[position] for position in positions],
+            groups=None if self.groups is None else self.groups[positions],
+            sites=None if self.sites is None else self.sites[positions],
+        )
+
+
+@dataclass(frozen=True)
+class NewData:
+    """New cases with what they were read from, which may say more about them than a model needs."""
+
+    cases: Cases
+    raw: RawTable | None = None  # their table, long or not
+    found: FoundBags | None = None  # if they are bags
+    rows: dict[str, np.ndarray] | None = None  # of each bag in a long table
+
+    def each(self, what: str, cells: Sequence[str] | np.ndarray) -> list[str]:
+        """Return a value for each case, from one for each row of the table."""
+        assert self.raw is not None
+        return list(cells) if self.rows is None else one_each(self.raw.source, self.rows, what, list(cells))
+
+    def with_groups(self, written: list[str] | None) -> Cases:
+        if self.found is not None:
+            return replace(self.cases, groups=new_bag_subjects(self.found, written))
+        return replace(self.cases, groups=None if written is None else group_names(written, list(self.cases.ids)))
 
 
 def schema_of(dataset: Dataset) -> Schema:
@@ -45,12 +82,20 @@ def read_cases(
     data: Any, schema: Schema, accept: Collection[str] = (), decimal: str | None = None, sheet: str | None = None
 ) -> Cases:
     """Read a path, a DataFrame, an array of rows, or a list or dict of bags as arrays."""
+    return read_new_data(data, schema, accept, decimal, sheet).cases
+
+
+def read_new_data(
+    data: Any, schema: Schema, accept: Collection[str], decimal: str | None, sheet: str | None
+) -> NewData:
     check_choice("The decimal mark", decimal, (None, *STYLES))
     if schema.kind == "bags" and (found := _whole_bags(data, schema)):
         shapes = [shape_text(shape) for shape in (found.bags.instance_shape, schema.instance_shape)]
         if shapes[0] != shapes[1]:
             raise InputError(f"These instances have size {shapes[0]}, and the model was trained on {shapes[1]}.")
-        return Cases(found.bags, np.array(found.ids), found.coords, found.notes)
+        are_named = bag_keys(data) is not None if holds_arrays(data) else Path(data).suffix.lower() != ".mat"
+        cases = Cases(found.bags, np.array(found.ids), found.coords, found.notes, has_own_ids=are_named)
+        return NewData(replace(cases, groups=new_bag_subjects(found, None)), found=found)
     if not schema.columns:
         raise InputError("This model was not trained on a table. Give a folder of bags like the one it was trained on.")
     raw = _raw_table(data, schema, sheet)
@@ -60,10 +105,25 @@ def read_cases(
     reader = SchemaReader(raw, schema, [accept] if isinstance(accept, str) else accept, decimal)
     frame = reader.read()
     if schema.kind == "table":
-        return Cases(Table(frame), raw.text(id_at) if id_at else raw.row_numbers(), None, raw.notes, reader.doubts)
-    bag_at = raw.find(filter(None, [schema.bag, *BAG_NAMES])) or raw.column(schema.bag, "The bag ids")
-    found = pack(raw, bag_rows(raw, bag_at), frame)
-    return Cases(found.bags, np.array(found.ids), found.coords, found.notes, reader.doubts)
+        ids = raw.text(id_at) if id_at else raw.row_numbers()
+        are_named = id_at is not None and not _only_counts_rows(id_at, ids)
+        new = NewData(Cases(Table(frame), ids, None, raw.notes, reader.doubts, has_own_ids=are_named), raw)
+    else:
+        rows = bag_rows(raw, raw.find(filter(None, [schema.bag, *BAG_NAMES])) or raw.column(schema.bag, "The bag ids"))
+        found = pack(raw, rows, frame)
+        new = NewData(
+            Cases(found.bags, np.array(found.ids), found.coords, found.notes, reader.doubts), raw, found, rows
+        )
+    group_at, site_at = remembered_subjects(raw, schema.group), raw.find(filter(None, [schema.site]))
+    cases = new.with_groups(new.each("groups", raw.text(group_at)) if group_at else None)
+    sites = np.array(new.each("sites", site_names(raw.text(site_at), schema.missing))) if site_at else None
+    return replace(new, cases=replace(cases, sites=sites))
+
+
+def _only_counts_rows(column: str, ids: np.ndarray) -> bool:
+    """Tell whether ids run 0, 1, 2 or 1, 2, 3, as those of any other file may, under a name that says no more."""
+    counts = any(np.array_equal(ids.astype(str), (np.arange(len(ids)) + first).astype(str)) for first in (0, 1))
+    return counts and not names_subjects(column)
 
 
 def _id_column(raw: RawTable, schema: Schema) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from pandas.api.types import is_list_like
 
 Names = Sequence[object] | None
-ROLES = ("label", "group", "id", "bag")  # each names a column, or holds a value for each case
+ROLES = ("label", "group", "site", "id", "bag")  # each names a column, or holds a value for each case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,7 @@ class Options:
     label: object = None
     id: object = None
     group: object = None
+    site: object = None
     bag: object = None
     positive: object = None
     classes: Names = None
@@ -31,6 +32,7 @@ class Options:
     sheet: str | None = None
     transpose: bool | None = None
     image_size: int | None = None
+    for_model: bool = False  # `classes` are a model's, and the labels only score it, so little is asked or refused
 
     def __post_init__(self) -> None:
         for field in fields(self):

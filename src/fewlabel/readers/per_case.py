@@ -1,4 +1,4 @@
-"""Labels, groups and ids that are given in Python, with a value for each case, in place of a column's name."""
+"""Labels, groups, sites and ids that are given in Python, with a value for each case, in place of a column's name."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +12,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.labels import UNLABELED
 from fewlabel.readers.options import Options
-from fewlabel.readers.tables.raw import RawTable, cell_text
+from fewlabel.readers.tables.raw import GIVEN, RawTable, cell_text
 
 
 def aligned(values: Any, setting: str, n_cases: int, keys: pd.Index | None) -> pd.Series:
@@ -32,7 +32,7 @@ def aligned(values: Any, setting: str, n_cases: int, keys: pd.Index | None) -> p
 
 def with_values(raw: RawTable, options: Options, values: Mapping[str, pd.Series]) -> Options:
     """Add these values to a table, beside its own columns. Return the options with the names that they have there."""
-    names = {role: f"(the given {role}s)" for role in values}
+    names = {role: f"{GIVEN}{role}s)" for role in values}
     for role, series in values.items():
         text = np.array([cell_text(value) for value in series], dtype=object)
         if role == "label":

@@ -15,18 +15,15 @@ from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.data.classes import code_labels
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.grouping import joined
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
-from fewlabel.readers.bags.bag_copies import copies
 from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, is_features
 from fewlabel.readers.bags.bag_search import SeveralSets
+from fewlabel.readers.bags.bag_subjects import bag_subjects
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.given_labels import GivenLabels
 from fewlabel.readers.bags.long_bags import read_long_table
 from fewlabel.readers.bags.mat_bags import read_mat_bags
-from fewlabel.readers.bags.named_subjects import barcode_patients
-from fewlabel.readers.columns.subjects import group_names
 from fewlabel.readers.options import Names, Options, parse_arguments
 from fewlabel.readers.per_case import aligned
 from fewlabel.readers.tables.raw import cell_text
@@ -47,6 +44,7 @@ def read_bags(
     id: object = None,
     name: str | None = None,
     group: object = None,
+    site: object = None,
     positive: object = None,
     classes: Names = None,
     merge: Names = None,
@@ -81,6 +79,8 @@ def read_bags(
     group : column, sequence, dict or "none", optional
         The subjects, whose bags stay on one side of each fold. A sequence has one for each array, or each row of a long
         table, and a dict one for each id. By default they are looked for.
+    site : column, sequence or dict, optional
+        The hospital, batch or scanner of each bag, given as `group` is. It is never a feature.
     positive, classes, merge, missing, sheet : optional
         As for `read_table`.
     drop, keep, numeric, decimal : optional
@@ -110,6 +110,7 @@ def read_bags(
         label=label,
         id=id,
         group=group,
+        site=site,
         positive=positive,
         classes=classes,
         merge=merge,
@@ -167,8 +168,9 @@ def _given_labels(source: object, labels: object, slides: object, options: Optio
         raise InputError("Give the labels of whole bags as dataset.labels. Here dataset.label names a table's column.")
     if "id" in per_case and not holds_arrays(source):
         raise InputError("These bags have ids already. Here dataset.id names a column of dataset.labels.")
-    if "group" in per_case and (not is_long or isinstance(options.group, Mapping)):
-        values["group"] = options.group
+    for role in ("group", "site"):
+        if role in per_case and (not is_long or isinstance(per_case[role], Mapping)):
+            values[role] = per_case[role]
     return GivenLabels(tables, values, options)
 
 
@@ -194,6 +196,8 @@ def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) 
         refuse(no_table, "label")
     if not is_long and "group" not in given.values and options.group != "none":
         refuse(no_table, "group")
+    if not is_long and "site" not in given.values:
+        refuse(no_table, "site")
     if not is_long and not given.has_labels:
         refuse(no_table, "missing", "merge")
 
@@ -218,6 +222,8 @@ def _from_long_table(source: object, given: GivenLabels, options: Options) -> Fo
         options = replace(options, group="none")
     elif given.tables and "group" not in options.per_case() and options.group != "none":
         options = replace(options, group=None)  # it names a column of the label table
+    if "site" in given.values or (given.tables and "site" not in options.per_case()):
+        options = replace(options, site=None)
     return read_long_table(source, options, (lambda ids: given.match(ids).labels) if given.has_labels else None)
 
 
@@ -248,36 +254,9 @@ def _cohort(source: Path, has_labels: bool, image_size: int | None) -> dict[str,
     return paths
 
 
-def _subjects(
-    found: FoundBags, groupings: list[list[str] | None], options: Options
-) -> tuple[np.ndarray | None, list[str]]:
-    """Merge the groups that tables gave with those that the bags' names and contents show. Return them, and notes."""
-    given = [group_names(groups, found.ids) for groups in groupings if groups is not None]
-    if not given and options.group == "none":
-        return None, []
-    groups = joined(*given) if given else group_names([""] * len(found.ids), found.ids)
-    copy_of = np.array(found.ids)
-    for positions in copies(found.bags, found.content_keys):
-        copy_of[positions] = found.ids[positions[0]]
-    evidence = {"are copies of each other": copy_of}
-    if options.group is None:
-        evidence["have one patient's TCGA barcode"] = group_names(barcode_patients(found.ids), found.ids)
-    notes = []
-    for reason, grouping in evidence.items():
-        merged = joined(groups, grouping)
-        if (merged != groups).any():
-            together = some(np.array(found.ids)[merged == merged[(merged != groups).argmax()]], 3)
-            notes.append(
-                f"Bags that {reason}, such as {together}, stay on one side of each fold "
-                "(dataset.group=none turns it off)."
-            )
-        groups = merged
-    return groups if given or notes else None, notes
-
-
 def _dataset(found: FoundBags, groupings: list[list[str] | None], name: str, options: Options) -> Dataset:
     coding = code_labels(found.labels, name, options.positive, options.classes)
-    groups, notes = _subjects(found, groupings, options)
+    groups, notes = bag_subjects(found, groupings, options)
     return Dataset(
         name,
         found.bags.take(coding.keep),
@@ -285,6 +264,7 @@ def _dataset(found: FoundBags, groupings: list[list[str] | None], name: str, opt
         coding.classes,
         np.array(found.ids)[coding.keep],
         None if groups is None else groups[coding.keep],
+        sites=None if found.sites is None else np.array(found.sites)[coding.keep],
         coords=None if found.coords is None else [found.coords[position] for position in coding.keep],
         notes=(*found.notes, *notes, *coding.notes),
         reading=found.reading,

@@ -17,6 +17,7 @@ from fewlabel.readers.columns import non_features, roles
 from fewlabel.readers.columns.features import Features, read_features
 from fewlabel.readers.columns.giveaways import check_for_giveaways
 from fewlabel.readers.columns.resemblance import copied_rows
+from fewlabel.readers.columns.sites import site_column, site_names
 from fewlabel.readers.columns.subjects import find_subjects, group_names
 from fewlabel.readers.options import Names, Options, parse_arguments
 from fewlabel.readers.tables.raw import RawTable
@@ -38,6 +39,7 @@ def read_table(
     name: str | None = None,
     id: object = None,
     group: object = None,
+    site: object = None,
     positive: object = None,
     classes: Names = None,
     merge: Names = None,
@@ -53,8 +55,8 @@ def read_table(
 ) -> Dataset:
     """Read a table with a row for each case, as `dataset=table` does. The input is never changed.
 
-    A column is given by its name, or its position from 0. In place of a column, `label`, `id` and `group` take a
-    sequence with a value for each case. With a DataFrame, a Series or dict is aligned by the index.
+    A column is given by its name, or its position from 0. In place of a column, `label`, `id`, `group` and `site`
+    take a sequence with a value for each case. With a DataFrame, a Series or dict is aligned by the index.
 
     Parameters
     ----------
@@ -69,6 +71,8 @@ def read_table(
         index 0, 1, 2, are numbered from 1.
     group : column, sequence or "none", optional
         The subject of each case, whose rows stay on one side of each fold. By default it is looked for.
+    site : column or sequence, optional
+        The hospital, batch or scanner of each case. It is never a feature.
     positive : optional
         The positive one of two classes.
     classes : list, optional
@@ -109,6 +113,7 @@ def read_table(
         label=label,
         id=id,
         group=group,
+        site=site,
         positive=positive,
         classes=classes,
         merge=merge,
@@ -124,7 +129,7 @@ def read_table(
     if labels is not None and ("label" in options.per_case() or not is_table(labels)):
         raise InputError("dataset.labels takes a table of ids and labels. Give a sequence as dataset.label, alone.")
     file = existing(path, "dataset.path") if is_path(path) else None
-    raw, options = read_main_table(file or path, roles.expected(label, id, group), options)
+    raw, options = read_main_table(file or path, roles.expected(label, id, group, site), options)
     side = None if labels is None else table_source(labels, "dataset.labels")
     label_table = None if side is None else read_side_table(side, roles.expected(label), "labels")
     dataset = _dataset(raw, label_table, str(name or (stem(file) if file else "table")), options)
@@ -141,7 +146,7 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     if label_table is None:
         id_at = None if options.id is None else raw.column(options.id, "dataset.id")
         label_at = roles.label_column(raw, options.label)
-        matched = Matched(roles.read_labels(raw, label_at, options), None)
+        matched = Matched(roles.read_labels(raw, label_at, options))
     else:
         id_at = str(options.id) if options.id in raw.derived else raw.find([str(options.id)]) or raw.cells.columns[0]
         label_at = None
@@ -150,7 +155,8 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     row_numbers, labels = raw.row_numbers()[coding.keep], np.array(matched.labels)[coding.keep]
     raw = raw.take(coding.keep)
 
-    others = [column for column in raw.cells if column not in (label_at, id_at)]
+    site_at = site_column(raw, options, label_at)
+    others = [column for column in raw.cells if column not in (label_at, id_at, site_at)]
     features = read_features(raw, others, options)
     measured = features.frame()
     same = copied_rows(measured) if options.group != "none" and features.values else None
@@ -167,9 +173,19 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     groupings += [] if matched.groups is None else [group_names(list(np.array(matched.groups)[coding.keep]), list(ids))]
     if same is not None:
         groupings = _with_copies(groupings or [ids], same, raw)
-    reading = replace(features.schema(raw, label_at, options), id=id_at if id_at in raw.cells else None)
-    groups, notes = joined(*groupings) if groupings else None, (*raw.notes, *coding.notes)
-    return Dataset(name, Table(frame), coding.y, coding.classes, ids, groups, notes=notes, reading=reading)
+    reading = features.schema(raw, options, label_at, subjects.column, site_at).with_label_table(matched.reading)
+    sites = None if matched.sites is None else np.array(matched.sites)[coding.keep]
+    return Dataset(
+        name,
+        Table(frame),
+        coding.y,
+        coding.classes,
+        ids,
+        joined(*groupings) if groupings else None,
+        sites=site_names(raw.text(site_at), options.missing) if site_at else sites,
+        notes=(*raw.notes, *coding.notes),
+        reading=replace(reading, id=raw.own(id_at)),
+    )
 
 
 def _match(raw: RawTable, id_at: str, label_table: RawTable, options: Options) -> tuple[Matched, Options]:
@@ -179,12 +195,14 @@ def _match(raw: RawTable, id_at: str, label_table: RawTable, options: Options) -
         label=options.label,
         id=None if raw.has(options.id) and not label_table.has(options.id) else options.id,
         group=None if group_is_here else options.group,
+        site=None if raw.has(options.site) else options.site,
         classes=options.classes,
         merge=options.merge,
         missing=options.missing,
     )
     matched = match_labels(label_table, list(roles.check_ids(raw, id_at)), for_labels, "cases")
     raw.notes += label_table.notes
+    options = options if for_labels.site is None else replace(options, site=None)
     return matched, options if group_is_here or options.group == "none" else replace(options, group=None)
 
 

@@ -21,6 +21,7 @@ class FoundBags:
     ids: list[str]
     labels: list[str]  # blank where unlabelled
     groups: list[str] | None = None
+    sites: list[str] | None = None
     coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
     reading: Schema = field(default_factory=Schema)

@@ -1,32 +1,42 @@
-"""The labels and groups of bags that come from outside the bags' own data: from tables, or as values in Python."""
+"""The labels, groups and sites of bags that come from outside their own data: from tables, or as values in Python."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
+from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.slide_table import match_tables
 from fewlabel.readers.columns import roles
+from fewlabel.readers.columns.sites import site_names
 from fewlabel.readers.options import Options
 from fewlabel.readers.per_case import aligned, with_values
 from fewlabel.readers.tables.raw import RawTable, cell_text
 from fewlabel.readers.tables.sources import TableSource
 
-SETTINGS = {"label": "labels", "group": "group", "id": "id"}  # by role
+SETTINGS = {"label": "labels", "group": "group", "site": "site", "id": "id"}  # by role
 
 
 @dataclass(frozen=True)
 class Matches:
     labels: list[str] | None
     groups: list[str] | None
+    sites: list[str] | None
     notes: list[str]
+    reading: Schema = field(default_factory=Schema)
 
     def onto(self, found: FoundBags) -> FoundBags:
-        return replace(found, labels=self.labels or found.labels, notes=found.notes + self.notes)
+        return replace(
+            found,
+            labels=self.labels or found.labels,
+            sites=self.sites or found.sites,
+            notes=found.notes + self.notes,
+            reading=found.reading.with_label_table(self.reading),
+        )
 
 
 @dataclass(frozen=True)
@@ -45,11 +55,13 @@ class GivenLabels:
         named = with_values(raw, self.options, values)
         labels = roles.read_labels(raw, str(named.label), named) if "label" in values else None
         groups = list(raw.text(str(named.group))) if "group" in values else None
+        sites = list(site_names(raw.text(str(named.site)), named.missing)) if "site" in values else None
         if not self.tables:
-            return Matches(labels, groups, raw.notes)
+            return Matches(labels, groups, sites, raw.notes)
         options = replace(self.options, group="none") if "group" in self.options.per_case() else self.options
+        options = replace(options, site=None) if "site" in self.options.per_case() else options
         matched, notes = match_tables(self.tables, ids, options)
-        return Matches(matched.labels, groups or matched.groups, notes)
+        return Matches(matched.labels, groups or matched.groups, sites or matched.sites, notes, matched.reading)
 
     def for_arrays(self, keys: pd.Index | None, ids: Sequence[str], are_named: bool) -> "GivenLabels":
         """Return the values by id. They follow the arrays' `keys`, or their order, or the ids that they were given."""

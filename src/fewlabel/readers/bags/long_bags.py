@@ -13,6 +13,7 @@ from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, members, o
 from fewlabel.readers.columns import roles
 from fewlabel.readers.columns.features import read_features
 from fewlabel.readers.columns.giveaways import check_for_giveaways
+from fewlabel.readers.columns.sites import site_column, site_names
 from fewlabel.readers.columns.subjects import find_subjects
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.numbers import read_amounts
@@ -30,7 +31,7 @@ def read_long_table(
 
     If the labels are not in this table, `labels_of` gives them for the bags' ids.
     """
-    names = roles.expected(options.label, options.bag, options.group)
+    names = roles.expected(options.label, options.bag, options.group, options.site)
     raw, options = read_main_table(data, names, replace(options, transpose=False))
     _refuse_other_tables(raw, options.bag)
     is_arff = isinstance(data, Path) and data.suffix.lower() == ".arff"
@@ -40,7 +41,8 @@ def read_long_table(
     rows = bag_rows(raw, bag)
     labels = one_each(raw.source, rows, "labels", roles.read_labels(raw, label, options)) if label else [""] * len(rows)
 
-    others = [column for column in raw.cells if column not in (bag, label, *coordinate_columns(raw))]
+    site = site_column(raw, options, label)
+    others = [column for column in raw.cells if column not in (bag, label, site, *coordinate_columns(raw))]
     features = read_features(replace(raw, nominal=set()), others, options)
     for column in [column for column, read in features.columns.items() if read.is_text]:
         features.leave_out(column, "text, since instances are numbers")
@@ -57,8 +59,9 @@ def read_long_table(
     check_for_giveaways(raw, frame.filter(of_bags).take(first_rows), known, options)
 
     groups = one_each(raw.source, rows, "groups", list(raw.text(subjects.column))) if subjects.column else None
-    reading = replace(features.schema(raw, label, options), bag=bag if bag in raw.cells else None)
-    return replace(pack(raw, rows, frame), labels=labels, groups=groups, reading=reading)
+    sites = one_each(raw.source, rows, "sites", list(site_names(raw.text(site), options.missing))) if site else None
+    reading = replace(features.schema(raw, options, label, subjects.column, site), bag=raw.own(bag))
+    return replace(pack(raw, rows, frame), labels=labels, groups=groups, sites=sites, reading=reading)
 
 
 def pack(raw: RawTable, rows: dict[str, np.ndarray], features: pd.DataFrame) -> FoundBags:

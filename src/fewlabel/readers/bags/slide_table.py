@@ -23,7 +23,7 @@ _MAX_NEIGHBOURS, _MAX_NEIGHBOUR_BYTES = 20, 2**22
 
 def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Options) -> tuple[Matched, list[str]]:
     """Return the bags' labels and groups from one table or two, with the notes on how they were read."""
-    names = roles.expected(options.label, options.id, options.group)
+    names = roles.expected(options.label, options.id, options.group, options.site)
     raw = read_side_table(tables[0], names, "labels", options.sheet)
     if len(tables) == 2:
         other = read_side_table(tables[1], names, "slides", options.sheet)

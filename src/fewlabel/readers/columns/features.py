@@ -79,9 +79,10 @@ class Features:
             raise InputError(" ".join([f"No column of {raw.source} is left to learn from.", *raw.notes]))
         return self.frame()
 
-    def schema(self, raw: RawTable, label: str | None, options: Options) -> Schema:
-        """Return how the table was read. `label` is its column of labels, if it has one."""
+    def schema(self, raw: RawTable, options: Options, label: str | None, group: str | None, site: str | None) -> Schema:
+        """Return how the table was read, with its columns of labels, subjects and sites where it has them."""
         schema = Schema(columns=self.columns, missing=list(map(str, options.missing or [])), transposed=raw.transposed)
+        schema = replace(schema, label=raw.own(label), group=raw.own(group), site=raw.own(site))
         if raw.has_header:
             return schema
         label_position = int(label) if label is not None and label in raw.cells else None

@@ -41,9 +41,15 @@ def read_labels(raw: RawTable, column: str, options: Options) -> list[str]:
     gaps = {label_key(word) for word in (*_NEVER_A_CLASS, *(options.missing or []))}
     gaps -= {label_key(name) for name in options.classes or []} - {""}
     written = [label for label, _ in counts.most_common() if label_key(label) not in gaps]
-    _check_number_of_classes(raw, column, written, options)
-    unsure = _unsure_labels(raw, column, written, "" in counts, options)
-    spelling = _spellings(raw, column, [label for label in written if label not in unsure], options)
+    if options.for_model:
+        spelling = _as_the_model_spells(written, [str(name) for name in options.classes or []])
+    else:
+        _check_number_of_classes(raw, column, written, options)
+        unsure = _unsure_labels(raw, column, written, "" in counts, options)
+        spelling = _spellings(raw, column, [label for label in written if label not in unsure], options)
+    for same in _by(spelling.__getitem__, filter(spelling.__contains__, written)):
+        if others := [label for label in same if label != spelling[label]]:
+            raw.notes.append(f"Read {some(map(repr, others))} as the class {spelling[same[0]]!r}.")
     if blanks := sorted(counts.keys() - spelling.keys() - {""}):
         raw.notes.append(f"Read the label {some(map(repr, blanks))} as unlabelled.")
     all_are_labelled = len(spelling) == len(counts)
@@ -110,9 +116,21 @@ def _spellings(raw: RawTable, column: str, written: list[str], options: Options)
         _ask_about_slips(raw, column, classes, listed, options)
     for slip in [label for label in written if label not in spelling]:
         spelling[slip] = next((name for name in classes if loose_key(name) == loose_key(slip)), slip)
-    for same in _by(spelling.__getitem__, written):
-        if others := [label for label in same if label != spelling[label]]:
-            raw.notes.append(f"Read {some(map(repr, others))} as the class {spelling[same[0]]!r}.")
+    return spelling
+
+
+def _as_the_model_spells(written: list[str], classes: list[str]) -> dict[str, str]:
+    """Map each label to the one class that it spells, or else to itself. Words such as `unknown` are no labels.
+
+    >>> _as_the_model_spells(["BENIGN", "benign.", "cyst", "unknown"], ["benign", "malignant"])
+    {'BENIGN': 'benign', 'benign.': 'benign', 'cyst': 'cyst'}
+    """
+    spelling = {}
+    for label in written:
+        alike = ([name for name in classes if key(name) == key(label)] for key in (exact_key, label_key, loose_key))
+        named = next((names[0] for names in alike if len(names) == 1), None)
+        if named or label_key(label) not in _MAYBE_A_CLASS:
+            spelling[label] = named or label
     return spelling
 
 

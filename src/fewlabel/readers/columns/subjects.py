@@ -71,6 +71,15 @@ def find_subjects(
     return Subjects(chosen.name, list(dict.fromkeys([chosen.name, *parts])))
 
 
+def remembered_subjects(raw: RawTable, name: str | None) -> str | None:
+    """Return the column that gives a new table's subjects as `name` gave those of the training table, if it has one."""
+    column = None if name is None else raw.find([name.removesuffix(STEM)])
+    if column is None or not str(name).endswith(STEM):
+        return column
+    raw.derived[column + STEM] = _stems(pd.Series(raw.text(column), dtype=TEXT)).to_numpy(dtype=object)
+    return column + STEM
+
+
 def group_names(written: Sequence[str], ids: Sequence[str]) -> np.ndarray:
     """An example with no group is a group of its own."""
     keys = {group: re.sub(r"^0+(?=\d+$)", "", label_key(group)) for group in set(written)}

@@ -14,6 +14,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some, suggestion
 
 TEXT = "string[pyarrow]"
+GIVEN = "(the given "  # starts the name of values that are given in Python
 
 
 def name_key(name: object) -> str:
@@ -58,6 +59,10 @@ class RawTable:
 
     def has(self, name: object) -> bool:
         return name is not None and (name in self.derived or self.find([str(name)]) is not None)
+
+    def own(self, column: str | None) -> str | None:
+        """Return a column's name if another such file could have it: not if its values were given beside the table."""
+        return None if column is None or column.startswith(GIVEN) else column
 
     @cached_property
     def _by_key(self) -> dict[str, str]:

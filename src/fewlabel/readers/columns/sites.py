@@ -1,0 +1,31 @@
+"""The column of hospitals, batches or scanners."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewlabel.core.errors import InputError
+from fewlabel.data.spelling import GAPS, label_key
+from fewlabel.readers.options import Names, Options
+from fewlabel.readers.tables.raw import RawTable
+
+
+def site_column(raw: RawTable, options: Options, label_at: str | None) -> str | None:
+    if options.site is None:
+        return None
+    column = raw.column(options.site, "dataset.site")
+    if column == label_at:
+        raise InputError(f"dataset.site names the labels' column, {column!r}. Give the column of hospitals or batches.")
+    return column
+
+
+def site_names(written: Sequence[str] | np.ndarray, missing: Names) -> np.ndarray:
+    """Return each site in its commonest spelling, and a blank where it is not known.
+
+    >>> site_names(["Lyon", "LYON", "Lyon", "n/a", "Bern"], None).tolist()
+    ['Lyon', 'Lyon', 'Lyon', '', 'Bern']
+    """
+    spelling = dict.fromkeys(GAPS | set(map(label_key, missing or [])), "")
+    named = {site: spelling.setdefault(label_key(site), site) for site, _ in Counter(written).most_common()}
+    return np.array([named[site] for site in written], dtype=str)
