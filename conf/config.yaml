@@ -15,6 +15,9 @@ protocol:
   labels: ${oc.select:dataset.budget,null}  # labelled examples a fold, validation included; null keeps all
   sampling: balanced  # or proportional
   twins: true
+  splits: null  # your own, in place of random folds: a table of ids and folds, or CLAM's split files
+  overlap: refuse  # a patient on both sides of those; or drop from training, or allow
+  holdout: null  # site leaves each site out in turn
 
 trainer:  # any argument of Lightning's Trainer that is a plain value
   max_epochs: 100

@@ -47,6 +47,9 @@ def run(
     seed: int = 0,
     sampling: str = "balanced",
     twins: bool = True,
+    splits: str | PathLike[str] | None = None,
+    overlap: str = "refuse",
+    holdout: str | None = None,
     trainer: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     out: str | PathLike[str] = "runs/default",
@@ -67,6 +70,13 @@ def run(
         The labels that a method may use in a fold. None keeps all. By default a built-in set's budget, else all.
     folds, repeats, seed, sampling, twins
         As the command's `protocol.*`.
+    splits : path
+        Your own splits, in place of random folds: a table of ids and folds, or CLAM's split files or their folder.
+    overlap : {"refuse", "drop", "allow"}
+        What to do about a patient who has cases on both sides of one of `splits`. "drop" leaves them out of training.
+    holdout : None or "site"
+        Whether to leave each of the data's sites out in turn. With this or `splits`, `folds` does not apply, and
+        `repeats` only with a budget of `labels`.
     trainer : dict
         Arguments of Lightning's Trainer for every network, such as `{"max_epochs": 20}`.
     settings : dict
@@ -97,7 +107,8 @@ def run(
     swept = {"dataset": [as_source(one) for one in (data if isinstance(data, list | tuple) else [data])]}
     swept |= {"method": methods, "classifier": classifier, "embedding": embedding, "prelabel": prelabel}
     swept |= {} if labels is BUDGET else {"protocol.labels": labels}
-    protocol = {"folds": folds, "repeats": repeats, "seed": seed, "sampling": sampling, "twins": twins}
+    protocol: dict[str, Any] = {"folds": folds, "repeats": repeats, "seed": seed, "sampling": sampling, "twins": twins}
+    protocol |= {"splits": _as_path(splits), "overlap": overlap, "holdout": holdout}
     fixed: dict[str, Any] = {"tracker": tracker or "none", "protocol": protocol, "trainer": dict(trainer or {})}
     fixed |= {"out": Path(out), "workers": workers, "report": report, **(settings or {})}
     planned = PlannedStudy(*jobs_from_arguments(swept, fixed, config_dir))
@@ -111,6 +122,12 @@ def run(
     if failures := list(planned.failures(study)):
         raise TrainingError("\n".join([*failures, f"The other folds are stored: load_study({str(out)!r}) reads them."]))
     return study
+
+
+def _as_path(splits: object) -> Path | None:
+    if not isinstance(splits, str | PathLike | None):
+        raise InputError(f"splits takes a path, not a {type(splits).__name__}. Save a table of ids and folds as CSV.")
+    return None if splits is None else Path(splits)
 
 
 class PlannedStudy:
@@ -130,8 +147,10 @@ class PlannedStudy:
         self.table = results_file(self.store).path
 
     def outlook(self) -> list[str]:
+        designs = dict.fromkeys(filter(None, (plan.protocol.design for plan in self.plans)))
         return [
             *map(short_description, self.sources),
+            *("\n  ".join(design.notes) for design in designs),
             *idle_trainer_notes(self.jobs, self.composer),
             *self.runner.outlook(),
         ]

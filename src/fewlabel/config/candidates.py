@@ -9,6 +9,7 @@ from typing import Any
 
 from fewlabel.config.assemble import Change, build_method, load_source
 from fewlabel.config.compose import Composer, Job
+from fewlabel.config.designs import Designs, has_design
 from fewlabel.config.literals import LIST_KEYS
 from fewlabel.config.nodes import OBJECT, OPTION, RESERVED, Settings, parameters, short_names
 from fewlabel.config.objects import changed_arguments
@@ -28,15 +29,18 @@ FROM_PYTHON = "fewlabel.run(..., twins=True) in Python, with"
 def plan_jobs(composer: Composer, jobs: list[Job]) -> list[Plan]:
     """Return the distinct cells of a sweep, twins included. Each dataset is read once."""
     load, planner, plans = cache(lambda text: load_source(json.loads(text))), Planner(composer.in_session), list[Plan]()
+    designs = Designs()
     for job in jobs:
         node, asked = job.settings["dataset"], job.settings["protocol"]
         source = node[OBJECT] if OBJECT in node else load(json.dumps(node, sort_keys=True))
         candidate = CandidateMaker(composer, job, source).with_twin()
-        plans += planner.plans(candidate, source, protocol_of(job), asked["repeats"], asked["twins"])
+        protocol = designs.applied(protocol_of(job), job, source)
+        plans += planner.plans(candidate, source, protocol, asked["repeats"], asked["twins"])
     return distinct(plans)
 
 
 def protocol_of(job: Job) -> Protocol:
+    """Return the protocol with random folds, which is all that training on everything needs."""
     asked = job.settings["protocol"]
     return Protocol(asked["folds"], asked["seed"], asked["labels"], asked["sampling"])
 
@@ -129,8 +133,9 @@ class CandidateMaker:
         usual = {} if is_object else self.composer.defaults("dataset", self.job.choices["dataset"])
         changes = {f"dataset.{key}": value for key, value in self._data_settings.items() if value != usual.get(key)}
         protocol, usual = self.job.settings["protocol"], self.composer.defaults()["protocol"]
+        keys = ("seed", "sampling") if has_design(self.job) else ("folds", "seed", "sampling")
         return dict(sorted(changes.items())) | {
-            f"protocol.{key}": protocol[key] for key in ("folds", "seed", "sampling") if protocol[key] != usual[key]
+            f"protocol.{key}": protocol[key] for key in keys if protocol[key] != usual[key]
         }
 
     def _fit_overrides(self, name: str, spec: Settings) -> list[str]:

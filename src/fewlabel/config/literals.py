@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "out")
+PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "protocol.splits", "out")
 TEXT_KEYS = tuple(
     f"dataset.{key}" for key in ("name", "label", "id", "group", "site", "bag", "positive", "sheet", "decimal")
 )

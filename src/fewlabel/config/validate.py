@@ -10,6 +10,7 @@ from fewlabel.config.specs import for_kind
 from fewlabel.core.conf import GROUPS
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import suggestion
+from fewlabel.study.designs import OVERLAPS
 
 TRAINER_OWN = {"logger", "callbacks", "plugins", "strategy", "num_nodes", "enable_checkpointing", "fast_dev_run"}
 
@@ -94,11 +95,21 @@ def _check_closed(settings: Settings, usual: Settings) -> None:
     check_number("protocol.labels", protocol["labels"], whole=True, optional=True)
     check_choice("protocol.sampling", protocol["sampling"], ("balanced", "proportional"))
     check_choice("protocol.twins", protocol["twins"], (True, False))
+    _check_design(protocol)
     check_choice("report", settings["report"], (True, False))
     for key in ("workers", "repeats_per_job"):
         check_number(key, settings[key], 1, whole=True, optional=True)
     if not isinstance(settings["out"], str) or not settings["out"]:
         raise InputError("out must be the path of a folder.")
+
+
+def _check_design(protocol: Settings) -> None:
+    check_choice("protocol.holdout", protocol["holdout"], (None, "site"))
+    check_choice("protocol.overlap", protocol["overlap"], OVERLAPS)
+    if protocol["splits"] is not None and not (isinstance(protocol["splits"], str) and protocol["splits"]):
+        raise InputError("protocol.splits must be the path of a file or folder.")
+    if protocol["splits"] and protocol["holdout"]:
+        raise InputError("protocol.splits and protocol.holdout each decide the folds. Give one of them.")
 
 
 def _unknown(prefix: str, key: str, known: set[str]) -> InputError:

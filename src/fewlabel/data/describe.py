@@ -24,6 +24,8 @@ def short_description(source: Source) -> str:
         parts.append(f"{unlabelled} unlabelled")
     if dataset.groups is not None:
         parts.append(f"{len(set(dataset.groups))} groups")
+    if dataset.sites is not None:
+        parts.append(f"{len(set(dataset.sites) - {''})} sites")
     notes = list(dataset.notes)
     if isinstance(dataset.examples, Table) or dataset.examples.nbytes <= QUICKLY_READ_BYTES:
         notes += _wild_value_notes(dataset, limit=3)
@@ -41,6 +43,9 @@ def long_description(source: Source) -> str:
     facts["Ids"] = some(dataset.ids, 3)
     sizes = [] if dataset.groups is None else Counter(dataset.groups).values()
     facts["Groups"] = f"{len(sizes)}, the largest of {max(sizes)}" if sizes else "none"
+    if dataset.sites is not None:
+        sites = Counter(filter(None, dataset.sites)).most_common()
+        facts["Sites"] = f"{len(sites)}: {some(f'{site} ({count})' for site, count in sites)}"
     facts |= _bag_facts(dataset, examples) if isinstance(examples, Bags) else _table_facts(dataset, examples)
     width = max(map(len, facts)) + 2
     lines = [f"{name + ':':{width}}{value}" for name, value in facts.items()]

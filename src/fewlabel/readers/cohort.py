@@ -109,11 +109,11 @@ def _by_position(values: dict[str, pd.Series], n_cases: int, options: Options) -
 def _in_tables(new: NewData, table: RawTable | None, schema: Schema, options: Options) -> Iterator[Matches]:
     """Yield what the table of labels says, and then what the table of the cases does."""
     given = options.per_case()
-    options = replace(options, **dict.fromkeys(given))  # type: ignore[arg-type]
+    options = options.without(given)
     if table is not None:
-        here = {role: None for role in ("group", "site") if new.raw and new.raw.has(getattr(options, role))}
-        yield _in_label_table(table, list(new.cases.ids), schema, replace(options, **here), new.raw is not None)
-        options = replace(options, label=None, **{role: None for role in ("group", "site") if role not in here})
+        here = {role for role in ("group", "site") if new.raw and new.raw.has(getattr(options, role))}
+        yield _in_label_table(table, list(new.cases.ids), schema, options.without(here), new.raw is not None)
+        options = options.without({"label", "group", "site"} - here)
     if new.raw is not None:
         yield _in_own_table(new, new.raw, schema, options, needs_labels=table is None and "label" not in given)
     elif named := [role for role in ("label", "group", "site") if getattr(options, role) not in (None, "none")]:

@@ -1,8 +1,8 @@
 """What the user said about how to read their files: the `dataset.*` settings that the readers share."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 from pandas.api.types import is_list_like
@@ -42,6 +42,10 @@ class Options:
     def per_case(self) -> dict[str, Any]:
         """Return the roles that hold values, and name no column."""
         return {role: getattr(self, role) for role in ROLES if is_list_like(getattr(self, role))}
+
+    def without(self, roles: Iterable[str]) -> Self:
+        unset: dict[str, Any] = dict.fromkeys(roles)
+        return replace(self, **unset)
 
     def adding(self, setting: str, values: Iterable[object]) -> dict[str, object]:
         """Return a list setting with more values. Given twice, a setting keeps only its last list."""

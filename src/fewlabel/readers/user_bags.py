@@ -15,6 +15,7 @@ from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.data.classes import code_labels
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.site_effect import with_site_notes
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, is_features
 from fewlabel.readers.bags.bag_search import SeveralSets
@@ -141,7 +142,7 @@ def read_bags(
     groupings = [matches.groups] if groups_are_elsewhere else [matches.groups, found.groups]
     name = name or (stem(source) if isinstance(source, Path) else "bags")
     dataset = _dataset(matches.onto(found), groupings, str(name), options)
-    return replace(dataset, settings=settings, inputs=files_among(*files, *given.tables))
+    return replace(with_site_notes(dataset), settings=settings, inputs=files_among(*files, *given.tables))
 
 
 def _is_mat(source: object) -> bool:

@@ -12,6 +12,7 @@ from fewlabel.data.classes import code_labels
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.data.grouping import joined
+from fewlabel.data.site_effect import with_site_notes
 from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.columns import non_features, roles
 from fewlabel.readers.columns.features import Features, read_features
@@ -133,7 +134,7 @@ def read_table(
     side = None if labels is None else table_source(labels, "dataset.labels")
     label_table = None if side is None else read_side_table(side, roles.expected(label), "labels")
     dataset = _dataset(raw, label_table, str(name or (stem(file) if file else "table")), options)
-    return replace(dataset, settings=settings, inputs=files_among(file, side))
+    return replace(with_site_notes(dataset), settings=settings, inputs=files_among(file, side))
 
 
 def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Options) -> Dataset:

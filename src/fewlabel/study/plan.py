@@ -1,7 +1,7 @@
 """From a method, a dataset and a protocol to a cell, with the key under which its records are kept."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
@@ -73,6 +73,7 @@ class Planner:
     def plans(
         self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twins: bool
     ) -> Iterator[Plan]:
+        repeats = protocol.useful_repeats(repeats)
         self._check_protocol(source, protocol, repeats)
         twin = candidate.twin and self._plan(candidate.twin, source, protocol, repeats, None)
         if twin and twins:
@@ -81,17 +82,19 @@ class Planner:
 
     def _plan(self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twin: Cell | None) -> Plan:
         candidate.check_data(source)
+        design = protocol.design
         name = [source.name, candidate.name, candidate.classifier, sorted(candidate.variant), protocol.labels]
+        name += [] if design is None else [design.key]
         method = [self._fingerprint(candidate.method), candidate.unlabelled, library_versions(candidate.method)]
         meanings = {name: self._fingerprint(part) for name, part in candidate.named_parts.items()}
         cell = Cell(
             cell_id=digest(name, method, self._folds_digest(source, protocol)),
             run_key=digest(name),
-            pairing=digest(source.name, source.fingerprint, asdict(protocol)),
+            pairing=digest(source.name, source.fingerprint, protocol.settings()),
             dataset=source.name,
             method=candidate.name,
             classifier=candidate.classifier,
-            variant=candidate.variant,
+            variant=candidate.variant + (design.variant if design else []),
             labels=protocol.labels,
             seed=protocol.seed,
             folds=protocol.folds,
@@ -101,15 +104,17 @@ class Planner:
             public=source.public,
             twin_id=twin.cell_id if twin else None,
             twin_method=twin.method if twin else None,
-            settings=candidate.settings | {"protocol": asdict(protocol)},
+            settings=candidate.settings | {"protocol": protocol.settings()},
             data_fingerprint=source.fingerprint,
             code_fingerprint=digest(method),
             meanings=meanings,
             command=candidate.command,
             versions=versions(),
             fit_command=candidate.fit_command,
-            data_text=self._description(source),
+            data_text="\n  ".join([self._description(source), *(design.notes if design else [])]),
             n_labels=int((source.y != UNLABELED).sum()) if isinstance(source, Dataset) else None,
+            design=design.kind if design else "random",
+            test_ratio=design.test_ratio(source.y) if design and isinstance(source, Dataset) else None,
         )
         modules = frozenset(self._fingerprints.own_modules if self._in_session else ())
         return Plan(cell, source, protocol, candidate.method, candidate.unlabelled, modules)
@@ -122,7 +127,7 @@ class Planner:
         split = make_split(source, protocol, 0, 0)
         truth = split.dataset.instance_labels
         return digest(
-            [source.fingerprint, split.dataset.fingerprint, self._fingerprints.of(type(source)), asdict(protocol)],
+            [source.fingerprint, split.dataset.fingerprint, self._fingerprints.of(type(source)), protocol.settings()],
             None if truth is None else [digest(truth[bag]) for bag in range(len(truth))],
             *(split.train, split.y_train, split.test),
             method_seed(protocol, 0, 0),

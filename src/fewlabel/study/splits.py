@@ -10,6 +10,7 @@ from fewlabel.core.hashing import derive_seed
 from fewlabel.data.dataset import Dataset, GeneratedBags, Source
 from fewlabel.data.folds import assign_folds
 from fewlabel.data.labels import UNLABELED
+from fewlabel.study.designs import Design
 
 MIN_LABELS_PER_CLASS = 2
 NEARBY_FOLDS = 20  # how many numbers of folds are tried for advice, before one fold for each example or group
@@ -21,6 +22,16 @@ class Protocol:
     seed: int = 0
     labels: int | None = None
     sampling: str = "balanced"
+    design: Design | None = None  # fixed folds, as many as `folds`, in place of random ones
+
+    def settings(self) -> dict[str, object]:
+        """Return what decides the splits, as plain values that key records."""
+        plain = {name: value for name, value in vars(self).items() if name != "design"}
+        return plain if self.design is None else plain | {"design": self.design.kind, "splits": self.design.key}
+
+    def useful_repeats(self, asked: int) -> int:
+        """Fixed folds are repeated only where a budget draws other labels each time."""
+        return asked if self.design is None or self.labels is not None else 1
 
 
 @dataclass(frozen=True)
@@ -32,14 +43,22 @@ class Split:
 
 
 def make_split(source: Source, protocol: Protocol, repeat: int, fold: int) -> Split:
+    dataset, trains, tests = _sides(source, protocol, repeat, fold)
+    rng = np.random.default_rng(derive_seed("labels", protocol.seed, repeat, fold))
+    train = rng.permutation(np.flatnonzero(trains))
+    y_train = keep_labels(dataset.y[train], protocol.labels, protocol.sampling)
+    return Split(dataset, train, y_train, np.flatnonzero(tests & (dataset.y != UNLABELED)))
+
+
+def _sides(source: Source, protocol: Protocol, repeat: int, fold: int) -> tuple[Dataset, np.ndarray, np.ndarray]:
+    """Return a fold's dataset, with masks of the examples that train and of those that are held out to test."""
     if isinstance(source, GeneratedBags):
         dataset, held_out = source.draw(protocol.seed, repeat, fold, protocol.folds)
-    else:
-        dataset, held_out = source, _fold_numbers(source, protocol.folds, protocol.seed, repeat) == fold
-    rng = np.random.default_rng(derive_seed("labels", protocol.seed, repeat, fold))
-    train = rng.permutation(np.flatnonzero(~held_out))
-    y_train = keep_labels(dataset.y[train], protocol.labels, protocol.sampling)
-    return Split(dataset, train, y_train, np.flatnonzero(held_out & (dataset.y != UNLABELED)))
+        return dataset, ~held_out, held_out
+    if protocol.design is not None:
+        return source, protocol.design.train[fold], protocol.design.test[fold]
+    held_out = _fold_numbers(source, protocol.folds, protocol.seed, repeat) == fold
+    return source, ~held_out, held_out
 
 
 def method_seed(protocol: Protocol, repeat: int, fold: int) -> int:
@@ -91,9 +110,11 @@ def _fold_numbers(dataset: Dataset, folds: int, seed: int, repeat: int) -> np.nd
 
 def check_protocol(source: Source, protocol: Protocol, repeats: int) -> None:
     """Raise an InputError that names the fix if any fold could not be run."""
-    if isinstance(source, Dataset):
+    if isinstance(source, Dataset) and protocol.design is None:
         _check_folds(source, protocol, repeats)
     counts = _training_counts(source, protocol, repeats)
+    if protocol.design is not None:
+        _check_design(source, protocol.design, counts)
     if counts.min() < MIN_LABELS_PER_CLASS:
         raise InputError(f"{source.name} has too few bags to train on {MIN_LABELS_PER_CLASS} a class. Draw more.")
     _check_least_labels(source, protocol)
@@ -102,6 +123,18 @@ def check_protocol(source: Source, protocol: Protocol, repeats: int) -> None:
         raise InputError(
             f"Cannot keep {protocol.labels} labels: with {protocol.folds} folds, a training part of {source.name} has "
             f"only {most}. Set protocol.labels to {most} or less. To keep all, add: protocol.labels=null"
+        )
+
+
+def _check_design(source: Source, design: Design, counts: np.ndarray) -> None:
+    enough = counts.min(axis=0) >= MIN_LABELS_PER_CLASS
+    if not enough.all():
+        fold, rare = np.unravel_index(counts.argmin(), counts.shape)
+        where = "at other sites" if design.kind == "sites" else "on its training side"
+        raise InputError(
+            f"Class {source.classes[rare]!r} of {source.name} has {counts[fold, rare]} labelled to train on in "
+            f"{design.fold_names[fold]}, and {MIN_LABELS_PER_CLASS} are needed. Label more of it {where}."
+            + (_leaving_out(source, enough) if isinstance(source, Dataset) else "")
         )
 
 
@@ -157,9 +190,9 @@ def _unit_counts(dataset: Dataset) -> np.ndarray:
 
 def _training_counts(source: Source, protocol: Protocol, repeats: int) -> np.ndarray:
     """Return the labels of each class (columns) in each training part (rows), before any budget."""
+    whole = replace(protocol, labels=None)
     # Generated folds all have the same class counts.
-    folds = [(0, 0)] if isinstance(source, GeneratedBags) else np.ndindex(repeats, protocol.folds)
-    whole = Protocol(protocol.folds, protocol.seed)
+    folds = [(0, 0)] if isinstance(source, GeneratedBags) else np.ndindex(whole.useful_repeats(repeats), whole.folds)
     labels = (make_split(source, whole, repeat, fold).y_train for repeat, fold in folds)
     return np.array([np.bincount(y[y != UNLABELED], minlength=len(source.classes)) for y in labels])
 
