@@ -7,6 +7,7 @@ id: null  # the label table's column of file names
 name: null
 group: null  # null takes a case_id or patient_id column; none keeps no groups
 site: null  # the column of hospital, batch or scanner; never a feature
+clinical: null  # columns of the label table that join the model, such as [age,stage]
 positive: null
 classes: null
 drop: null

@@ -15,7 +15,9 @@ from fewlabel.config.nodes import OBJECT, OPTION, RESERVED, Settings, parameters
 from fewlabel.config.objects import changed_arguments
 from fewlabel.config.specs import for_kind, method_spec, own_trainer, twin_of, with_trainer
 from fewlabel.core.errors import as_typed
-from fewlabel.data.dataset import Source
+from fewlabel.data.dataset import Dataset, Source
+from fewlabel.data.examples import Bags
+from fewlabel.methods.clinical import WithClinical
 from fewlabel.study.plan import Candidate, Plan, Planner, distinct
 from fewlabel.study.splits import Protocol
 
@@ -60,6 +62,7 @@ class CandidateMaker:
         spec = {group: self._with_trainer(group, node) for group, node in spec.items()}
         changes = {group: list(self._changes(group, node)) for group, node in spec.items()}
         method, parts = build_method(spec, [change for same in changes.values() for change in same])
+        method = WithClinical(method) if _has_clinical(self.source) else method
         said = {group: {change.name: change.value for change in same} for group, same in changes.items()}
         shown: Settings = {group: self.job.choices[group] for group in ("embedding", "prelabel") if group in spec}
         shown |= self._changes_of_the_data()
@@ -161,6 +164,10 @@ class CandidateMaker:
         key = override.partition("=")[0].lstrip("+")
         names = self.job.settings["dataset"].get(key.removeprefix("dataset."))
         return as_typed(key, names) if key in LIST_KEYS and isinstance(names, list) else shlex.quote(override)
+
+
+def _has_clinical(source: Source) -> bool:
+    return isinstance(source, Dataset) and isinstance(source.examples, Bags) and source.examples.clinical is not None
 
 
 def _as_variant(settings: Settings) -> list[str]:

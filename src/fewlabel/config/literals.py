@@ -11,7 +11,9 @@ PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "protocol.split
 TEXT_KEYS = tuple(
     f"dataset.{key}" for key in ("name", "label", "id", "group", "site", "bag", "positive", "sheet", "decimal")
 )
-LIST_KEYS = tuple(f"dataset.{key}" for key in ("classes", "merge", "drop", "keep", "categorical", "numeric", "missing"))
+LIST_KEYS = tuple(
+    f"dataset.{key}" for key in ("classes", "merge", "drop", "keep", "clinical", "categorical", "numeric", "missing")
+)
 
 _ITEM = re.compile(r"""\s*("(?:[^"]|"")*"|'[^']*'|\[[^][]*(?:\[[^][]*\][^][]*)*\]|[^,]*?)\s*(?:,|$)""")
 _TOKEN = re.compile(r"__literal_(\d+)__")

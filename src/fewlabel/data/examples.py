@@ -60,6 +60,7 @@ class Bags:
     instance_shape: tuple[int, ...]
     feature_names: tuple[str, ...] | None = None  # where the file names its columns
     source_digest: str | None = None  # given by lazy readers, so that no bag is read twice
+    clinical: Table | None = None  # a row for each bag; `WithClinical` takes it off before a method sees the bags
     kind: ClassVar[str] = "bags"
 
     @classmethod
@@ -92,13 +93,16 @@ class Bags:
         return (self[position] for position in range(len(self)))
 
     def take(self, positions: np.ndarray) -> Self:
-        return replace(self, positions=self.positions[positions], sizes=self.sizes[positions])
+        clinical = None if self.clinical is None else self.clinical.take(positions)
+        return replace(self, positions=self.positions[positions], sizes=self.sizes[positions], clinical=clinical)
 
     def blocks(self, n_instances: int) -> list[np.ndarray]:
         """Return runs of positions that hold about `n_instances` instances each, or one larger bag."""
         return np.split(np.arange(len(self)), np.flatnonzero(np.diff(np.cumsum(self.sizes) // n_instances)) + 1)
 
     def digest(self) -> str:
+        if self.clinical is not None:
+            return digest(replace(self, clinical=None).digest(), self.clinical.digest())
         if self.source_digest is not None:
             return digest(self.source_digest, self.positions)
         return digest([digest(bag) for bag in self])

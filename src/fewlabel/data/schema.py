@@ -52,6 +52,7 @@ class Schema:
 
     kind: str = "table"
     columns: dict[str, Column] = field(default_factory=dict)  # empty for bags that came from no table
+    clinical: dict[str, Column] = field(default_factory=dict)  # the columns that go with each bag
     missing: list[str] = field(default_factory=list)  # marks for a gap, beyond the usual ones
     id: str | None = None  # the column that names the cases, or the bags in a table of labels
     bag: str | None = None  # the column of a long table that names the bags
@@ -66,7 +67,10 @@ class Schema:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return replace(cls(**stored), columns={name: Column(**column) for name, column in stored["columns"].items()})
+        columns, clinical = (
+            {name: Column(**column) for name, column in stored.get(key, {}).items()} for key in ("columns", "clinical")
+        )
+        return replace(cls(**stored), columns=columns, clinical=clinical)
 
     def with_label_table(self, table: "Schema") -> Self:
         """Return this reading with the columns that a separate table of labels gave."""
@@ -74,15 +78,24 @@ class Schema:
         return replace(self, **names, missing=self.missing or table.missing)
 
     def describing(self, examples: Examples) -> Self:
-        if isinstance(examples, Bags):
-            shape, frame = list(examples.instance_shape), _instances(examples)
-        else:
-            shape, frame = [], examples.frame
-        columns = {
-            name: self.columns.get(name, Column(is_text=values.dtype.kind != "f")).describing(values)
-            for name, values in frame.items()
-        }
-        return replace(self, kind=examples.kind, columns=columns, instance_shape=shape)
+        if not isinstance(examples, Bags):
+            return replace(
+                self, kind=examples.kind, columns=_described(self.columns, examples.frame), instance_shape=[]
+            )
+        return replace(
+            self,
+            kind=examples.kind,
+            columns=_described(self.columns, _instances(examples)),
+            clinical={} if examples.clinical is None else _described(self.clinical, examples.clinical.frame),
+            instance_shape=list(examples.instance_shape),
+        )
+
+
+def _described(columns: dict[str, Column], frame: pd.DataFrame) -> dict[str, Column]:
+    return {
+        name: columns.get(name, Column(is_text=values.dtype.kind != "f")).describing(values)
+        for name, values in frame.items()
+    }
 
 
 def _instances(bags: Bags) -> pd.DataFrame:

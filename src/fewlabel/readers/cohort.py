@@ -16,7 +16,7 @@ from fewlabel.core.wording import some
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.array_bags import bag_keys
 from fewlabel.readers.bags.given_labels import SETTINGS, GivenLabels, Matches
-from fewlabel.readers.bags.id_matching import links
+from fewlabel.readers.bags.id_matching import remembered_ids
 from fewlabel.readers.bags.label_table import match_labels
 from fewlabel.readers.columns import roles
 from fewlabel.readers.columns.sites import site_column, site_names
@@ -47,11 +47,13 @@ def read_cohort(
     accept: Collection[str] = (),
     decimal: str | None = None,
     sheet: str | None = None,
+    clinical: Any = None,
 ) -> Cohort:
     """Read `data` as `read_cases` does, with their labels.
 
     `labels` is a table of ids and labels, or a label for each case. `label`, `group` and `site` name columns of that
     table or of `data`, by default those of the training data. `group` and `site` may also hold a value for each case.
+    A model's clinical columns are read from `clinical`, or else from the table of labels.
     """
     options = Options(
         label=label, group=group, site=site, classes=list(classes), missing=schema.missing, for_model=True
@@ -60,7 +62,8 @@ def read_cohort(
         if label is not None:
             raise InputError("Leave out --label, which names a column: the labels are given, and are no table.")
         labels, options = None, replace(options, label=labels)
-    new = read_new_data(data, schema, accept, decimal, sheet)
+    clinical = labels if clinical is None and schema.clinical else clinical
+    new = read_new_data(data, schema, accept, decimal, sheet, clinical)
     with _in_terms_of_options():
         table = None
         if labels is not None:
@@ -121,10 +124,9 @@ def _in_tables(new: NewData, table: RawTable | None, schema: Schema, options: Op
 
 
 def _in_label_table(table: RawTable, ids: list[str], schema: Schema, options: Options, are_rows: bool) -> Matches:
-    id_at = table.find(filter(None, [schema.id]))
     options = replace(
         options,
-        id=id_at if id_at and links(table, id_at, ids) else None,
+        id=remembered_ids(table, schema.id, ids),
         label=_label_column(table, schema, options),
         group=remembered_subjects(table, schema.group) if options.group is None else options.group,
         site=table.find(filter(None, [schema.site])) if options.site is None else options.site,

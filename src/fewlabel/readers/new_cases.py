@@ -13,10 +13,11 @@ from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.examples import Examples, Table
+from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_subjects import new_bag_subjects
+from fewlabel.readers.bags.clinical_columns import read_new_clinical
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags, one_each, shape_text
 from fewlabel.readers.bags.long_bags import BAG_NAMES, bag_rows, pack
@@ -27,6 +28,7 @@ from fewlabel.readers.columns.sites import site_names
 from fewlabel.readers.columns.subjects import group_names, remembered_subjects
 from fewlabel.readers.tables.numbers import STYLES
 from fewlabel.readers.tables.raw import RawTable
+from fewlabel.readers.tables.sources import read_side_table, table_source
 from fewlabel.readers.tables.table_files import existing, read_raw
 from fewlabel.readers.tables.transposed import Transposed
 from fewlabel.readers.user_bags import is_per_bag
@@ -79,13 +81,43 @@ def schema_of(dataset: Dataset) -> Schema:
 
 
 def read_cases(
-    data: Any, schema: Schema, accept: Collection[str] = (), decimal: str | None = None, sheet: str | None = None
+    data: Any,
+    schema: Schema,
+    accept: Collection[str] = (),
+    decimal: str | None = None,
+    sheet: str | None = None,
+    clinical: Any = None,
 ) -> Cases:
-    """Read a path, a DataFrame, an array of rows, or a list or dict of bags as arrays."""
-    return read_new_data(data, schema, accept, decimal, sheet).cases
+    """Read a path, a DataFrame, an array of rows, or a list or dict of bags as arrays.
+
+    `clinical` is a table, as a path or DataFrame, of the bags' ids and the model's clinical columns.
+    """
+    return read_new_data(data, schema, accept, decimal, sheet, clinical).cases
 
 
 def read_new_data(
+    data: Any, schema: Schema, accept: Collection[str], decimal: str | None, sheet: str | None, clinical: Any
+) -> NewData:
+    accept = [accept] if isinstance(accept, str) else accept
+    if clinical is None and schema.clinical:
+        raise InputError(
+            f"This model needs each bag's {some(schema.clinical, 20)}. Give a table of the bags' ids and these columns "
+            "as --clinical."
+        )
+    if clinical is not None and not schema.clinical:
+        raise InputError("Leave out --clinical, which would do nothing: this model has no clinical columns.")
+    new = _read_examples(data, schema, accept, decimal, sheet)
+    if clinical is None:
+        return new
+    cases, source = new.cases, table_source(clinical, "--clinical")
+    assert isinstance(cases.examples, Bags)
+    table = read_side_table(source, list(schema.clinical), "clinical columns", None if new.raw else sheet)
+    columns, doubts = read_new_clinical(table, list(cases.ids), schema, accept, decimal)
+    examples = replace(cases.examples, clinical=columns)
+    return replace(new, cases=replace(cases, examples=examples, doubts=cases.doubts + doubts))
+
+
+def _read_examples(
     data: Any, schema: Schema, accept: Collection[str], decimal: str | None, sheet: str | None
 ) -> NewData:
     check_choice("The decimal mark", decimal, (None, *STYLES))
@@ -102,7 +134,7 @@ def read_new_data(
     id_at = _id_column(raw, schema)
     if id_at is None and schema.kind == "table":  # only their places name the cases, so an empty one keeps its place
         raw = raw.with_empty_rows()
-    reader = SchemaReader(raw, schema, [accept] if isinstance(accept, str) else accept, decimal)
+    reader = SchemaReader(raw, schema, accept, decimal)
     frame = reader.read()
     if schema.kind == "table":
         ids = raw.text(id_at) if id_at else raw.row_numbers()

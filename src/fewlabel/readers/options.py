@@ -22,6 +22,7 @@ class Options:
     bag: object = None
     positive: object = None
     classes: Names = None
+    clinical: Names = None
     merge: Names = None
     drop: Names = None
     keep: Names = None

@@ -12,7 +12,7 @@ from fewlabel.core.errors import InputError, Question, as_typed
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.spelling import GAPS, NO, YES, label_key
-from fewlabel.readers.bags.id_matching import NoIdColumn, id_column, links, resolve, slide_key
+from fewlabel.readers.bags.id_matching import NoIdColumn, id_column, links, remembered_ids, resolve, slide_key
 from fewlabel.readers.tables.raw import RawTable, name_key
 from fewlabel.readers.tables.sources import TableSource, read_side_table
 
@@ -130,8 +130,7 @@ def _refuse_as_features(columns: list[str], raw: RawTable, dataset: Dataset) -> 
 
 def _names(raw: RawTable, taken: list[str], dataset: Dataset) -> np.ndarray:
     """Return the cells of the column that names the cases, or else their subjects."""
-    usual = raw.find(filter(None, [dataset.reading.id]))
-    if usual and links(raw, usual, list(dataset.ids)):
+    if usual := remembered_ids(raw, dataset.reading.id, list(dataset.ids)):
         return raw.text(usual)
     features = filter(None, (raw.find([name]) for name in dataset.reading.columns))  # they match row numbers by chance
     others = RawTable(raw.source, raw.cells.drop(columns=[*taken, *features]))

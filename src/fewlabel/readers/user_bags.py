@@ -20,6 +20,7 @@ from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, is_features
 from fewlabel.readers.bags.bag_search import SeveralSets
 from fewlabel.readers.bags.bag_subjects import bag_subjects
+from fewlabel.readers.bags.clinical_columns import parted, with_clinical
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.given_labels import GivenLabels
@@ -46,11 +47,13 @@ def read_bags(
     name: str | None = None,
     group: object = None,
     site: object = None,
+    clinical: Names = None,
     positive: object = None,
     classes: Names = None,
     merge: Names = None,
     drop: Names = None,
     keep: Names = None,
+    categorical: Names = None,
     numeric: Names = None,
     missing: Names = None,
     decimal: str | None = None,
@@ -82,10 +85,12 @@ def read_bags(
         table, and a dict one for each id. By default they are looked for.
     site : column, sequence or dict, optional
         The hospital, batch or scanner of each bag, given as `group` is. It is never a feature.
+    clinical : list of columns, optional
+        Columns of the table `labels`, such as age and stage, that join the model where they help it.
     positive, classes, merge, missing, sheet : optional
         As for `read_table`.
-    drop, keep, numeric, decimal : optional
-        As for `read_table`, for the columns of a long table.
+    drop, keep, numeric, decimal, categorical : optional
+        As for `read_table`, for the clinical columns. All but `categorical` also serve the columns of a long table.
     image_size : int, optional
         The side, in pixels, of the square to which images are scaled.
     slides : path or DataFrame, optional
@@ -112,17 +117,20 @@ def read_bags(
         id=id,
         group=group,
         site=site,
+        clinical=clinical,
         positive=positive,
         classes=classes,
         merge=merge,
         drop=drop,
         keep=keep,
+        categorical=categorical,
         numeric=numeric,
         missing=missing,
         decimal=decimal,
         sheet=sheet,
         image_size=image_size,
     )
+    for_clinical, options = parted(options)
     source = existing(path, "dataset.path") if is_path(path) else path
     given = _given_labels(source, labels, slides, options)
     _refuse_idle_settings(source, given, options)
@@ -142,6 +150,9 @@ def read_bags(
     groupings = [matches.groups] if groups_are_elsewhere else [matches.groups, found.groups]
     name = name or (stem(source) if isinstance(source, Path) else "bags")
     dataset = _dataset(matches.onto(found), groupings, str(name), options)
+    if matches.clinical is not None:
+        kept = pd.Index(found.ids).get_indexer(dataset.ids)
+        dataset = with_clinical(dataset, matches.clinical.take(kept), for_clinical)
     return replace(with_site_notes(dataset), settings=settings, inputs=files_among(*files, *given.tables))
 
 
@@ -182,8 +193,11 @@ def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) 
     def refuse(reason: str, *settings: str) -> None:
         _refuse_idle(reason, **{setting: getattr(options, setting) for setting in settings})
 
+    refuse("it names no column of dataset.clinical", "categorical")
+    if not given.tables:
+        refuse(no_table, "clinical")
     if not is_long:
-        refuse(f"{where} is no long table", "bag", "drop", "keep", "numeric", "decimal")
+        refuse(f"{where} is no long table", "bag", "drop", "keep", "numeric", *["decimal"] * (not options.clinical))
     if not any(file.suffix.lower() in SPREADSHEETS for file in files_among(source, *given.tables)):
         refuse("no workbook is read", "sheet")
     if is_long or _is_mat(source):

@@ -28,6 +28,7 @@ class Matches:
     sites: list[str] | None
     notes: list[str]
     reading: Schema = field(default_factory=Schema)
+    clinical: RawTable | None = None
 
     def onto(self, found: FoundBags) -> FoundBags:
         return replace(
@@ -61,7 +62,9 @@ class GivenLabels:
         options = replace(self.options, group="none") if "group" in self.options.per_case() else self.options
         options = replace(options, site=None) if "site" in self.options.per_case() else options
         matched, notes = match_tables(self.tables, ids, options)
-        return Matches(matched.labels, groups or matched.groups, sites or matched.sites, notes, matched.reading)
+        return Matches(
+            matched.labels, groups or matched.groups, sites or matched.sites, notes, matched.reading, matched.clinical
+        )
 
     def for_arrays(self, keys: pd.Index | None, ids: Sequence[str], are_named: bool) -> "GivenLabels":
         """Return the values by id. They follow the arrays' `keys`, or their order, or the ids that they were given."""

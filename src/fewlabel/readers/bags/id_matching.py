@@ -63,6 +63,12 @@ def links(raw: RawTable, column: str, ids: Sequence[str]) -> set[tuple[int, str]
     return {(row, key) for row, key in enumerate(resolve(raw.text(column), ids)) if key in keys}
 
 
+def remembered_ids(raw: RawTable, name: str | None, ids: Sequence[str]) -> str | None:
+    """Return the column that has the name of another table's ids, if it names any of these."""
+    column = raw.find(filter(None, [name]))
+    return column if column and links(raw, column, ids) else None
+
+
 def id_column(raw: RawTable, ids: Sequence[str], label_at: str, noun: str) -> str:
     """Return the column that names the ids. Ask if several could, as columns of small numbers can."""
     linked = {column: links(raw, column, ids) for column in raw.cells.columns if column != label_at}

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
+from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.classes import label_key
 from fewlabel.data.schema import Schema
@@ -15,7 +17,7 @@ from fewlabel.readers.columns import roles
 from fewlabel.readers.columns.sites import site_column, site_names
 from fewlabel.readers.columns.subjects import subject_column
 from fewlabel.readers.options import Options
-from fewlabel.readers.tables.raw import RawTable
+from fewlabel.readers.tables.raw import TEXT, RawTable
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Matched:
     groups: list[str] | None = None
     sites: list[str] | None = None
     reading: Schema = field(default_factory=Schema)  # names the columns that gave them
+    clinical: RawTable | None = None  # a row for each case
 
 
 class NamedRows:
@@ -46,6 +49,13 @@ class NamedRows:
         """Return a value for each id, which is blank if it has no row."""
         value_of = self.by_key(what, values)
         return [value_of.get(key, "") for key in self.keys]
+
+    def table(self, columns: Sequence[str]) -> RawTable:
+        """Return these columns with a row for each id, under its number in the file. One with no row has blanks."""
+        raw = self.raw
+        cells = {name: self.for_ids(f"values of {name}", list(raw.text(name))) for name in columns}
+        numbers = [raw.cells.index[self.rows[key][0]] if key in self.rows else 0 for key in self.keys]
+        return RawTable(raw.source, pd.DataFrame(cells, numbers, dtype=TEXT), nominal=raw.nominal)
 
 
 def match_labels(raw: RawTable, ids: Sequence[str], options: Options, noun: str = "bags") -> Matched:
@@ -70,8 +80,8 @@ def match_labels(raw: RawTable, ids: Sequence[str], options: Options, noun: str 
         raw.notes.append(
             f"{len(unlisted)} {noun} have no row in {raw.source}, and are unlabelled: {some(unlisted, 3)}."
         )
-    groups = None
-    if group_at := subject_column(raw, options, [id_at, label_at, site_at], labels):
+    groups, clinical = None, list(dict.fromkeys(raw.columns(options.clinical, "dataset.clinical")))
+    if group_at := subject_column(raw, options, [id_at, label_at, site_at, *clinical], labels):
         groups = completed(keys, rows.by_key("groups", list(raw.text(group_at))))
         if unknown := groups.count(""):
             raw.notes.append(
@@ -82,7 +92,15 @@ def match_labels(raw: RawTable, ids: Sequence[str], options: Options, noun: str 
     sites = rows.for_ids("sites", list(site_names(raw.text(site_at), options.missing))) if site_at else None
     missing = list(map(str, options.missing or []))
     reading = Schema(id=id_at, label=label_at, group=group_at, site=site_at, missing=missing)
-    return Matched([label_of.get(key, "") for key in keys], groups, sites, reading)
+    _refuse_other_roles(clinical, reading)
+    columns = rows.table(clinical) if clinical else None
+    return Matched([label_of.get(key, "") for key in keys], groups, sites, reading, columns)
+
+
+def _refuse_other_roles(clinical: list[str], reading: Schema) -> None:
+    for role in ("label", "id", "group", "site"):
+        if (column := getattr(reading, role)) in clinical:
+            raise InputError(f"dataset.clinical names {column!r}, which is the {role} and never a feature. Remove it.")
 
 
 def _namesakes(raw: RawTable, keys: list[str], listed: list[str], noun: str) -> list[str] | None:
