@@ -9,12 +9,15 @@ from typing import Any
 
 from fewlabel.config.assemble import Change, build_method, load_source
 from fewlabel.config.compose import Composer, Job
+from fewlabel.config.designs import Designs, has_design
 from fewlabel.config.literals import LIST_KEYS
 from fewlabel.config.nodes import OBJECT, OPTION, RESERVED, Settings, parameters, short_names
 from fewlabel.config.objects import changed_arguments
 from fewlabel.config.specs import for_kind, method_spec, own_trainer, twin_of, with_trainer
 from fewlabel.core.errors import as_typed
-from fewlabel.data.dataset import Source
+from fewlabel.data.dataset import Dataset, Source
+from fewlabel.data.examples import Bags
+from fewlabel.methods.clinical import WithClinical
 from fewlabel.study.plan import Candidate, Plan, Planner, distinct
 from fewlabel.study.splits import Protocol
 
@@ -28,15 +31,18 @@ FROM_PYTHON = "fewlabel.run(..., twins=True) in Python, with"
 def plan_jobs(composer: Composer, jobs: list[Job]) -> list[Plan]:
     """Return the distinct cells of a sweep, twins included. Each dataset is read once."""
     load, planner, plans = cache(lambda text: load_source(json.loads(text))), Planner(composer.in_session), list[Plan]()
+    designs = Designs()
     for job in jobs:
         node, asked = job.settings["dataset"], job.settings["protocol"]
         source = node[OBJECT] if OBJECT in node else load(json.dumps(node, sort_keys=True))
         candidate = CandidateMaker(composer, job, source).with_twin()
-        plans += planner.plans(candidate, source, protocol_of(job), asked["repeats"], asked["twins"])
+        protocol = designs.applied(protocol_of(job), job, source)
+        plans += planner.plans(candidate, source, protocol, asked["repeats"], asked["twins"])
     return distinct(plans)
 
 
 def protocol_of(job: Job) -> Protocol:
+    """Return the protocol with random folds, which is all that training on everything needs."""
     asked = job.settings["protocol"]
     return Protocol(asked["folds"], asked["seed"], asked["labels"], asked["sampling"])
 
@@ -56,6 +62,7 @@ class CandidateMaker:
         spec = {group: self._with_trainer(group, node) for group, node in spec.items()}
         changes = {group: list(self._changes(group, node)) for group, node in spec.items()}
         method, parts = build_method(spec, [change for same in changes.values() for change in same])
+        method = WithClinical(method) if _has_clinical(self.source) else method
         said = {group: {change.name: change.value for change in same} for group, same in changes.items()}
         shown: Settings = {group: self.job.choices[group] for group in ("embedding", "prelabel") if group in spec}
         shown |= self._changes_of_the_data()
@@ -129,8 +136,9 @@ class CandidateMaker:
         usual = {} if is_object else self.composer.defaults("dataset", self.job.choices["dataset"])
         changes = {f"dataset.{key}": value for key, value in self._data_settings.items() if value != usual.get(key)}
         protocol, usual = self.job.settings["protocol"], self.composer.defaults()["protocol"]
+        keys = ("seed", "sampling") if has_design(self.job) else ("folds", "seed", "sampling")
         return dict(sorted(changes.items())) | {
-            f"protocol.{key}": protocol[key] for key in ("folds", "seed", "sampling") if protocol[key] != usual[key]
+            f"protocol.{key}": protocol[key] for key in keys if protocol[key] != usual[key]
         }
 
     def _fit_overrides(self, name: str, spec: Settings) -> list[str]:
@@ -156,6 +164,10 @@ class CandidateMaker:
         key = override.partition("=")[0].lstrip("+")
         names = self.job.settings["dataset"].get(key.removeprefix("dataset."))
         return as_typed(key, names) if key in LIST_KEYS and isinstance(names, list) else shlex.quote(override)
+
+
+def _has_clinical(source: Source) -> bool:
+    return isinstance(source, Dataset) and isinstance(source.examples, Bags) and source.examples.clinical is not None
 
 
 def _as_variant(settings: Settings) -> list[str]:

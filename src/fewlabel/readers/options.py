@@ -1,14 +1,14 @@
 """What the user said about how to read their files: the `dataset.*` settings that the readers share."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 from pandas.api.types import is_list_like
 
 Names = Sequence[object] | None
-ROLES = ("label", "group", "id", "bag")  # each names a column, or holds a value for each case
+ROLES = ("label", "group", "site", "id", "bag")  # each names a column, or holds a value for each case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,9 +18,11 @@ class Options:
     label: object = None
     id: object = None
     group: object = None
+    site: object = None
     bag: object = None
     positive: object = None
     classes: Names = None
+    clinical: Names = None
     merge: Names = None
     drop: Names = None
     keep: Names = None
@@ -31,6 +33,7 @@ class Options:
     sheet: str | None = None
     transpose: bool | None = None
     image_size: int | None = None
+    for_model: bool = False  # `classes` are a model's, and the labels only score it, so little is asked or refused
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -40,6 +43,10 @@ class Options:
     def per_case(self) -> dict[str, Any]:
         """Return the roles that hold values, and name no column."""
         return {role: getattr(self, role) for role in ROLES if is_list_like(getattr(self, role))}
+
+    def without(self, roles: Iterable[str]) -> Self:
+        unset: dict[str, Any] = dict.fromkeys(roles)
+        return replace(self, **unset)
 
     def adding(self, setting: str, values: Iterable[object]) -> dict[str, object]:
         """Return a list setting with more values. Given twice, a setting keeps only its last list."""
