@@ -1,0 +1,29 @@
+"""Each bag as one row of a table, by which it is compared with other bags."""
+
+import numpy as np
+
+from fewlabel.data.examples import Bags, Table
+
+IMAGE_MEASURES = ("level", "contrast within images", "variation between images", "sharpness")
+
+
+def bag_table(bags: Bags) -> Table:
+    """Return the mean of each feature, or a few measures of each channel of images. Each bag is read once."""
+    if not bags.are_images:
+        return Table.from_array(np.stack([bag.mean(axis=0, dtype=np.float64) for bag in bags]), bags.feature_names)
+    n_channels = bags.instance_shape[0]
+    channels = {1: ["grey"], 3: ["red", "green", "blue"]}.get(
+        n_channels, [f"channel {n + 1}" for n in range(n_channels)]
+    )
+    names = [f"{measure} ({channel})" for measure in IMAGE_MEASURES for channel in channels]
+    return Table.from_array(np.stack([_image_measures(bag) for bag in bags]), names)
+
+
+def _image_measures(bag: np.ndarray) -> np.ndarray:
+    each = []
+    for image in bag:  # one at a time, since a slide's patches would not fit in memory as floats
+        pixels = image.astype(np.float32)
+        steps = sum(np.abs(np.diff(pixels, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
+        each.append([pixels.mean(axis=(1, 2)), pixels.std(axis=(1, 2)), steps / (2 * pixels[0].size)])
+    levels, contrasts, sharpness = np.array(each, dtype=np.float64).swapaxes(0, 1)
+    return np.concatenate([levels.mean(axis=0), contrasts.mean(axis=0), levels.std(axis=0), sharpness.mean(axis=0)])

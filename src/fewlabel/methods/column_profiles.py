@@ -1,0 +1,196 @@
+"""What each training column held, and how the cells and whole columns of a new table differ from that."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.wording import some
+from fewlabel.data.wild_values import find_fences, is_wild
+from fewlabel.methods.tails import upper_bounds
+
+MAX_CATEGORIES = 200  # that are kept of a column
+RARE = 2  # a category of so few subjects suggests that others have not been seen yet
+
+
+class Finding(NamedTuple):
+    """A sentence on one column, and the rows that it makes unfamiliar."""
+
+    column: str
+    text: str
+    rows: np.ndarray | None = None  # (n,) bool
+
+
+@dataclass(frozen=True)
+class ShiftTest:
+    """Tells whether the shares of training and of new cases below a value, or in a category, really differ."""
+
+    chance: float  # of a false alarm in one column
+    least_difference: float
+    rows_a_subject: float  # in training; new files are taken to be alike in this
+
+    def is_passed(
+        self, difference: np.ndarray, n_training: np.ndarray | int, n_new: np.ndarray | int, tries: int = 1
+    ) -> np.ndarray:
+        """Use the bound of Kolmogorov and Smirnov's test, with subjects as the sample."""
+        subjects = n_training * n_new / np.maximum(n_training + n_new, 1) / self.rows_a_subject
+        bound = 2 * tries * np.exp(-2 * subjects * np.square(difference))
+        return (difference >= self.least_difference) & (bound < self.chance)
+
+
+@dataclass(frozen=True)
+class NumberProfile:
+    """The columns of numbers. A value's size is its absolute value, and 0 has none: it is 0 in every unit."""
+
+    names: list[str]
+    deciles: np.ndarray  # (11, columns), from the least value to the greatest
+    counts: np.ndarray
+    size_deciles: np.ndarray  # (11, columns)
+    size_counts: np.ndarray
+    fences: np.ndarray  # (2, columns): beyond these, learners take a value for a gap
+    size_fences: np.ndarray  # (2, columns)
+
+    @classmethod
+    def of(cls, numbers: pd.DataFrame, false_alarms: float, rows_a_subject: float) -> Self:
+        """`false_alarms` is the share of ordinary rows that may have any value beyond the fences."""
+        X = numbers.to_numpy(dtype=np.float64)
+        fences = find_fences(X)
+        X = np.where(is_wild(X, fences), np.nan, X)
+        sizes, chance = _sizes(X), false_alarms / max(2 * X.shape[1], 1)
+        size_deciles = _deciles(sizes, 11)
+        with np.errstate(over="ignore"):
+            low, high = (np.exp(end * upper_bounds(end * np.log(sizes), chance, rows_a_subject)) for end in (-1, 1))
+        size_fences = np.stack([np.fmin(low, size_deciles[0]), np.fmax(high, size_deciles[-1])])
+        return cls(list(numbers), _deciles(X, 11), _counts(X), size_deciles, _counts(sizes), fences, size_fences)
+
+    def findings(self, frame: pd.DataFrame, test: ShiftTest, unit_factors: tuple[float, float] | None) -> list[Finding]:
+        """Return at most one finding of a column's whole, and one of its cells. With no factors, no unit is doubted."""
+        X = frame[self.names].to_numpy(dtype=np.float64)
+        far = is_wild(_sizes(X), self.size_fences) | (is_wild(X, self.fences) & (self.deciles[0] < self.deciles[-1]))
+        shifted = test.is_passed(_difference(X, self.deciles), self.counts, _counts(X))
+        rescaled = {} if unit_factors is None else self._in_other_units(X, shifted, test, unit_factors)
+        found = [self._rescaled(X[:, at], at, factor, far[:, at]) for at, factor in rescaled.items()]
+        found += [self._far(X[:, at], at, far[:, at]) for at in np.flatnonzero(far.any(axis=0)) if at not in rescaled]
+        new_deciles = _deciles(X[:, shifted], len(self.deciles)).T
+        moved = zip(np.flatnonzero(shifted), new_deciles, strict=True)
+        return found + [self._shifted(deciles, at) for at, deciles in moved if at not in rescaled]
+
+    def _in_other_units(
+        self, X: np.ndarray, shifted: np.ndarray, test: ShiftTest, unit_factors: tuple[float, float]
+    ) -> dict[int, float]:
+        """Return the factor of each column whose sizes have changed, and would be as in training if divided by it.
+
+        Sicker patients can double a column too. But then other columns move as well, and it stays in its range.
+        """
+        sizes, (least, beyond_doubt) = _sizes(X), unit_factors
+        before = _difference(sizes, self.size_deciles)
+        changed = test.is_passed(before, self.size_counts, _counts(sizes))
+        found = {}
+        for at in np.flatnonzero(changed):
+            own, usual = sizes[:, [at]], self.size_deciles[:, [at]]
+            log_factor = np.mean((np.log(_deciles(own, len(usual))) - np.log(usual))[2:-2])
+            factor, times = np.exp(log_factor), np.exp(abs(log_factor))
+            left_range = is_wild(own, usual[[0, -1]]).sum() > _counts(own)[0] / 2
+            is_alone = np.count_nonzero(shifted | changed) == 1
+            is_explained = _difference(own / factor, usual)[0] < before[at] * 2 / 3
+            if times >= least and (left_range or (is_explained and (is_alone or times >= beyond_doubt))):
+                found[int(at)] = float(factor)
+        return found
+
+    def _rescaled(self, values: np.ndarray, at: int, factor: float, far: np.ndarray) -> Finding:
+        sizes = _sizes(values)
+        fits_only_as_it_is = is_wild(sizes / factor, self.size_fences[:, at]) & (sizes >= self.size_deciles[0, at])
+        rows = far | ~(np.isnan(sizes) | (fits_only_as_it_is & (sizes <= self.size_deciles[-1, at])))
+        times = f"{_rounded(max(factor, 1 / factor), 2)} times {'larger' if factor > 1 else 'smaller'}"
+        span = _span(np.array([np.nanmin(values), np.nanmax(values)]))
+        text = f"is about {times} than in training, as in another unit: {span}, against {_span(self.deciles[:, at])}."
+        return Finding(self.names[at], f"{text} That marks {cases(rows.sum())}.", rows)
+
+    def _far(self, values: np.ndarray, at: int, far: np.ndarray) -> Finding:
+        usual, examples = self.deciles[:, at], some(map(_rounded, pd.unique(values[far])), 3)
+        within = ((usual[0] <= values[far]) & (values[far] <= usual[-1])).all()
+        how = "far nearer to 0 than any other value in" if within else "far outside"
+        return Finding(
+            self.names[at], f"is {how} its training range, {_span(usual)}, in {cases(far.sum())}: {examples}.", far
+        )
+
+    def _shifted(self, deciles: np.ndarray, at: int) -> Finding:
+        now, then = (f"{_rounded(np.median(one))} ({_span(one[1:-1])})" for one in (deciles, self.deciles[:, at]))
+        return Finding(
+            self.names[at], f"has shifted: its median (and middle 80%) is {now}, against {then} in training."
+        )
+
+
+@dataclass(frozen=True)
+class TextProfile:
+    """A column of text."""
+
+    name: str
+    categories: list[str]  # the commonest first
+    shares: np.ndarray
+    count: int
+    is_closed: bool  # whether a new category would be a surprise
+
+    @classmethod
+    def of(cls, values: pd.Series, subjects: np.ndarray, false_alarms: float) -> Self:
+        shares = values.value_counts(normalize=True)
+        n_subjects = pd.Series(subjects).groupby(values.to_numpy()).nunique()
+        are_rare = shares[n_subjects.index[n_subjects <= RARE]].sum() > false_alarms
+        is_closed = 1 < len(shares) <= MAX_CATEGORIES and not are_rare
+        kept = shares.iloc[:MAX_CATEGORIES]
+        return cls(str(values.name), list(kept.index), kept.to_numpy(dtype=float), int(values.count()), is_closed)
+
+    def findings(self, frame: pd.DataFrame, test: ShiftTest) -> list[Finding]:
+        values, found = frame[self.name], []
+        unseen = (values.notna() & ~values.isin(self.categories)).to_numpy()
+        if self.is_closed and unseen.any():
+            words = some(map(repr, values[unseen].unique()), 3)
+            found.append(
+                Finding(self.name, f"has a value not seen in training in {cases(unseen.sum())}: {words}.", unseen)
+            )
+        if not self.categories:
+            return found
+        shares = values.value_counts(normalize=True).reindex(self.categories, fill_value=0).to_numpy(dtype=float)
+        differences = np.abs(shares - self.shares)
+        at = int(differences.argmax())
+        if test.is_passed(differences[at], self.count, int(values.count()), tries=len(shares)):
+            now = f"{self.categories[at]!r} in {shares[at]:.0%} of the cases"
+            found.append(Finding(self.name, f"has shifted: it is {now}, against {self.shares[at]:.0%} in training."))
+        return found
+
+
+def cases(count: int) -> str:
+    return f"{count:,} case{'s' * int(count != 1)}"
+
+
+def _sizes(X: np.ndarray) -> np.ndarray:
+    return np.where(X == 0, np.nan, np.abs(X))
+
+
+def _counts(X: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(~np.isnan(X), axis=0)
+
+
+def _deciles(X: np.ndarray, n_levels: int) -> np.ndarray:
+    """Return each column's quantiles, which are among its values. NumPy's `nanquantile` loops over the columns."""
+    counts = _counts(X)
+    places = np.minimum(np.arange(n_levels)[:, None] * counts // (n_levels - 1), np.maximum(counts - 1, 0))
+    return np.take_along_axis(np.sort(X, axis=0), places, axis=0)
+
+
+def _difference(X: np.ndarray, deciles: np.ndarray) -> np.ndarray:
+    """Return each column's greatest difference from the training share below a decile. Ties never add to it."""
+    counts, greatest = np.maximum(_counts(X), 1), np.zeros(X.shape[1])
+    for level, decile in zip(np.linspace(0, 1, len(deciles)), deciles, strict=True):
+        below, up_to = (decile > X).sum(axis=0) / counts, (decile >= X).sum(axis=0) / counts
+        greatest = np.maximum(greatest, np.maximum(below - level, level - up_to))
+    return greatest
+
+
+def _rounded(value: float, digits: int = 4) -> str:
+    return f"{float(f'{value:.{digits}g}'):g}"
+
+
+def _span(ordered: np.ndarray) -> str:
+    return f"{_rounded(ordered[0])} to {_rounded(ordered[-1])}"
