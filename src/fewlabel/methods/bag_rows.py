@@ -1,16 +1,32 @@
 """Each bag as one row of a table, by which it is compared with other bags."""
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
-from fewlabel.data.examples import Bags, Table
+from fewlabel.data.examples import Bags, Examples, Table
 
+MIN_EMBEDDING_WIDTH = 32
 IMAGE_MEASURES = ("level", "contrast within images", "variation between images", "sharpness")
 
 
+def are_embeddings(examples: Examples) -> bool:
+    """Tell whether these are bags of many features that have no names, as a slide's are."""
+    if isinstance(examples, Table) or examples.are_images:
+        return False
+    return examples.feature_names is None and examples.instance_shape[0] >= MIN_EMBEDDING_WIDTH
+
+
 def bag_table(bags: Bags) -> Table:
-    """Return the mean of each feature, or a few measures of each channel of images. Each bag is read once."""
+    """Return the mean of each feature, or a few measures of each channel of images. Each bag is read once.
+
+    The mean of an embedding is given as its direction and its length. The length mostly tells how varied a slide is,
+    and would otherwise make every small or uniform slide far off in all features at once.
+    """
     if not bags.are_images:
-        return Table.from_array(np.stack([bag.mean(axis=0, dtype=np.float64) for bag in bags]), bags.feature_names)
+        means = np.stack([bag.mean(axis=0, dtype=np.float64) for bag in bags])
+        if are_embeddings(bags):
+            means = np.column_stack([normalize(means), np.linalg.norm(means, axis=1)])
+        return Table.from_array(means, bags.feature_names)
     n_channels = bags.instance_shape[0]
     channels = {1: ["grey"], 3: ["red", "green", "blue"]}.get(
         n_channels, [f"channel {n + 1}" for n in range(n_channels)]

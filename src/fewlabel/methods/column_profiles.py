@@ -11,6 +11,8 @@ from fewlabel.data.wild_values import find_fences, is_wild
 from fewlabel.methods.tails import upper_bounds
 
 MAX_CATEGORIES = 200  # that are kept of a column
+TAIL_MARGIN = 0.05  # in logarithms
+FINER = 3  # a size this many times below the step between a column's values is in another unit
 RARE = 2  # a category of so few subjects suggests that others have not been seen yet
 
 
@@ -60,7 +62,10 @@ class NumberProfile:
         sizes, chance = _sizes(X), false_alarms / max(2 * X.shape[1], 1)
         size_deciles = _deciles(sizes, 11)
         with np.errstate(over="ignore"):
-            low, high = (np.exp(end * upper_bounds(end * np.log(sizes), chance, rows_a_subject)) for end in (-1, 1))
+            low, high = (
+                np.exp(end * upper_bounds(end * np.log(sizes), chance, rows_a_subject, TAIL_MARGIN)) for end in (-1, 1)
+            )
+        low = np.maximum(low, _steps(sizes) / FINER)
         size_fences = np.stack([np.fmin(low, size_deciles[0]), np.fmax(high, size_deciles[-1])])
         return cls(list(numbers), _deciles(X, 11), _counts(X), size_deciles, _counts(sizes), fences, size_fences)
 
@@ -86,22 +91,22 @@ class NumberProfile:
         sizes, (least, beyond_doubt) = _sizes(X), unit_factors
         before = _difference(sizes, self.size_deciles)
         changed = test.is_passed(before, self.size_counts, _counts(sizes))
-        found = {}
-        for at in np.flatnonzero(changed):
-            own, usual = sizes[:, [at]], self.size_deciles[:, [at]]
-            log_factor = np.mean((np.log(_deciles(own, len(usual))) - np.log(usual))[2:-2])
-            factor, times = np.exp(log_factor), np.exp(abs(log_factor))
-            left_range = is_wild(own, usual[[0, -1]]).sum() > _counts(own)[0] / 2
-            is_alone = np.count_nonzero(shifted | changed) == 1
-            is_explained = _difference(own / factor, usual)[0] < before[at] * 2 / 3
-            if times >= least and (left_range or (is_explained and (is_alone or times >= beyond_doubt))):
-                found[int(at)] = float(factor)
-        return found
+        if not changed.any():
+            return {}
+        log_ratios = np.log(_deciles(sizes, len(self.size_deciles))) - np.log(self.size_deciles)
+        log_factors = np.nan_to_num(log_ratios[2:-2].mean(axis=0))
+        factors, times = np.exp(log_factors), np.exp(np.abs(log_factors))
+        left_range = is_wild(sizes, self.size_deciles[[0, -1]]).sum(axis=0) > _counts(sizes) / 2
+        is_explained = _difference(sizes / factors, self.size_deciles) < before * 2 / 3
+        is_alone = (np.count_nonzero(shifted | changed) == 1) & (before > 3 * _usual(before, 0))
+        stands_out = times >= beyond_doubt * _usual(times, 1)
+        rescaled = changed & (times >= least) & (left_range | (is_explained & (is_alone | stands_out)))
+        return {int(at): float(factors[at]) for at in np.flatnonzero(rescaled)}
 
     def _rescaled(self, values: np.ndarray, at: int, factor: float, far: np.ndarray) -> Finding:
-        sizes = _sizes(values)
-        fits_only_as_it_is = is_wild(sizes / factor, self.size_fences[:, at]) & (sizes >= self.size_deciles[0, at])
-        rows = far | ~(np.isnan(sizes) | (fits_only_as_it_is & (sizes <= self.size_deciles[-1, at])))
+        sizes, usual = _sizes(values), self.size_deciles[[0, -1], at]
+        fits_only_as_it_is = ~is_wild(sizes, usual) & is_wild(sizes / factor, usual * [1 / FINER, FINER])
+        rows = far | ~(np.isnan(sizes) | fits_only_as_it_is)
         times = f"{_rounded(max(factor, 1 / factor), 2)} times {'larger' if factor > 1 else 'smaller'}"
         span = _span(np.array([np.nanmin(values), np.nanmax(values)]))
         text = f"is about {times} than in training, as in another unit: {span}, against {_span(self.deciles[:, at])}."
@@ -170,6 +175,18 @@ def _sizes(X: np.ndarray) -> np.ndarray:
 
 def _counts(X: np.ndarray) -> np.ndarray:
     return np.count_nonzero(~np.isnan(X), axis=0)
+
+
+def _usual(values: np.ndarray, if_alone: float) -> float:
+    """Return the median over the columns, without the greatest."""
+    return float(np.median(np.sort(values)[:-1])) if len(values) > 1 else if_alone
+
+
+def _steps(sizes: np.ndarray) -> np.ndarray:
+    """Return the least step between each column's sizes, such as 1 for counts. 0 unless many sizes are repeated."""
+    steps = np.diff(np.sort(sizes, axis=0), axis=0, prepend=0)
+    is_coarse = (steps == 0).sum(axis=0) > np.maximum(_counts(sizes) / 10, FINER)
+    return np.where(is_coarse, np.min(steps, axis=0, where=steps > 0, initial=np.inf), 0)
 
 
 def _deciles(X: np.ndarray, n_levels: int) -> np.ndarray:

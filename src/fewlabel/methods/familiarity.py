@@ -8,9 +8,9 @@ import pandas as pd
 
 from fewlabel.checks import check_number
 from fewlabel.core.wording import some
-from fewlabel.data.examples import Bags, Examples, Table
+from fewlabel.data.examples import Examples, Table
 from fewlabel.data.folds import assign_folds
-from fewlabel.methods.bag_rows import bag_table
+from fewlabel.methods.bag_rows import are_embeddings, bag_table
 from fewlabel.methods.column_profiles import Finding, NumberProfile, ShiftTest, TextProfile, cases
 from fewlabel.methods.encoding import TableEncoder
 from fewlabel.methods.mahalanobis import Ellipsoid
@@ -20,7 +20,9 @@ from fewlabel.methods.tails import upper_bounds
 FOLDS = 10
 MIN_SUBJECTS = 5  # fewer show nothing of how cases vary
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 5000, 2_000_000  # of the sample on which the distance is fitted
-DISTANCE_SHARE, RANGE_SHARE, CATEGORY_SHARE = 0.75, 0.2, 0.05  # of the false alarms
+RANGE_SHARE, CATEGORY_SHARE = 0.2, 0.05  # of the false alarms; the distance has them all, as it marks the same rows
+LEAST_SHRINKAGE = 0.01  # so that a column which is the sum of others may be rounded differently
+EMBEDDING_SHRINKAGE = 0.25  # another organ differs along the main axes, and an odd slide along the least
 MAX_FINDINGS = 6  # that get a sentence each
 
 
@@ -93,7 +95,8 @@ class Familiarity(Part):
         self.max_gaps_ = float(1 + np.quantile(_gap_shares(frame), 0.99, method="higher")) / 2
         size = np.clip(MAX_CELLS // frame.shape[1], MIN_ROWS, MAX_ROWS)
         sample = np.sort(np.random.default_rng(0).permutation(len(table))[:size])
-        self._fit_distance(table.take(sample), subjects[sample])
+        shrinkage = EMBEDDING_SHRINKAGE if are_embeddings(examples) else LEAST_SHRINKAGE
+        self._fit_distance(table.take(sample), subjects[sample], shrinkage)
         return self
 
     def judge(self, examples: Examples) -> Judgement:
@@ -112,7 +115,7 @@ class Familiarity(Part):
         distant = (distances > self.max_distance_) & ~by_column & ~empty
         unfamiliar = by_column | empty | distant
         sentences = self._count_sentences(unfamiliar)
-        if isinstance(examples, Bags) and not are_named and not examples.are_images:
+        if are_embeddings(examples):
             return Judgement(unfamiliar, (*sentences, *self._feature_sentences(findings, distances)))
         sentences += _column_sentences(findings, "The bags' mean of " if are_named and examples is not table else "")
         if empty.any():
@@ -124,18 +127,18 @@ class Familiarity(Part):
             )
         return Judgement(unfamiliar, tuple(sentences))
 
-    def _fit_distance(self, table: Table, subjects: np.ndarray) -> None:
-        self.encoder_, ellipsoid = _fitted_ellipsoid(table)
+    def _fit_distance(self, table: Table, subjects: np.ndarray, shrinkage: float) -> None:
+        self.encoder_, ellipsoid = _fitted_ellipsoid(table, shrinkage)
         self.ellipsoid_ = vars(ellipsoid)
         self.usual_distance_ = self.max_distance_ = float("inf")
         if len(np.unique(subjects)) < MIN_SUBJECTS:
             return
         folds, distances = assign_folds(np.zeros(len(table), dtype=int), subjects, FOLDS, seed=0), np.empty(len(table))
         for fold in np.unique(folds):
-            encoder, ellipsoid = _fitted_ellipsoid(table.take(np.flatnonzero(folds != fold)))
+            encoder, ellipsoid = _fitted_ellipsoid(table.take(np.flatnonzero(folds != fold)), shrinkage)
             distances[folds == fold] = ellipsoid.distances(encoder.transform(table.take(np.flatnonzero(folds == fold))))
         logs = np.log(distances.clip(1e-6))[:, None]
-        bound = upper_bounds(logs, DISTANCE_SHARE * self.false_alarms, _rows_a_subject(subjects))
+        bound = upper_bounds(logs, self.false_alarms, _rows_a_subject(subjects))
         self.usual_distance_, self.max_distance_ = float(np.exp(np.median(logs))), float(np.exp(bound[0]))
 
     def _encoded_names(self) -> np.ndarray:
@@ -177,9 +180,9 @@ def _gap_shares(frame: pd.DataFrame) -> np.ndarray:
     return frame.isna().to_numpy().mean(axis=1)
 
 
-def _fitted_ellipsoid(table: Table) -> tuple[TableEncoder, Ellipsoid]:
+def _fitted_ellipsoid(table: Table, shrinkage: float) -> tuple[TableEncoder, Ellipsoid]:
     encoder = TableEncoder().fit(table)
-    return encoder, Ellipsoid.around(encoder.transform(table))
+    return encoder, Ellipsoid.around(encoder.transform(table), shrinkage)
 
 
 def _column_sentences(findings: list[Finding], opening: str) -> list[str]:

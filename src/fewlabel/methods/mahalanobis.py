@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 MAX_STORED = 250_000  # numbers in the axes; wide rows keep only their main axes
-LEAST_SHRINKAGE = 0.01  # so that a column which is the sum of others may be rounded differently
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Ellipsoid:
     other_variance: float
 
     @classmethod
-    def around(cls, X: np.ndarray) -> Self:
+    def around(cls, X: np.ndarray, least_shrinkage: float) -> Self:
         used = np.ptp(X, axis=0) > 0
         centre = X[:, used].mean(axis=0)
         if not used.any():
@@ -34,7 +33,7 @@ class Ellipsoid:
         variances, vectors = variances[::-1], vectors[:, ::-1]
         kept = min(np.count_nonzero(variances > 1e-9 * variances[0]), max(MAX_STORED // width, 1))
         axes = vectors[:, :kept].T if width <= n else vectors[:, :kept].T @ X / np.sqrt(n * variances[:kept, None])
-        mean_variance, shrinkage = variances.sum() / width, _shrinkage(X, variances)
+        mean_variance, shrinkage = variances.sum() / width, max(_shrinkage(X, variances), least_shrinkage)
         rest = variances[kept:].sum() / max(width - kept, 1)
         shrunk = (1 - shrinkage) * np.append(variances[:kept], rest) + shrinkage * mean_variance
         return cls(used, centre, axes.copy(), shrunk[:-1], float(shrunk[-1]))
@@ -56,4 +55,4 @@ def _shrinkage(centred: np.ndarray, variances: np.ndarray) -> float:
     squares = np.square(variances).sum()
     error = (np.square(np.square(centred).sum(axis=1)).mean() - squares) / n
     from_sphere = squares - variances.sum() ** 2 / width
-    return max(error / from_sphere, LEAST_SHRINKAGE) if error < from_sphere else 1.0
+    return error / from_sphere if error < from_sphere else 1.0

@@ -3,15 +3,15 @@
 import numpy as np
 
 TAIL = 10  # the outermost values, whose spacing shows how heavy a tail is
-LEAST_SPREAD = 0.05  # of each of those, in logarithms, since equal values do not show that no other can occur
 
 
-def upper_bounds(logs: np.ndarray, chance: float, rows_a_subject: float = 1) -> np.ndarray:
+def upper_bounds(logs: np.ndarray, chance: float, rows_a_subject: float = 1, margin: float = 0) -> np.ndarray:
     """Return the bound of each column that a new value passes with this chance. `logs` are logarithms, with gaps.
 
     Where there are values enough, that is one of them. Otherwise it is predicted from the k outermost, as an
     exponential tail of unknown scale: if they exceed the next one by S in all, a value beyond that one passes it by
-    t with the chance (1 + t / S)^-k. A column with fewer than two values has no bound.
+    t with the chance (1 + t / S)^-k. `margin` is added to each excess, since equal values do not show that no other
+    can occur. A column with fewer than two values has no bound.
 
     >>> upper_bounds(np.arange(999.0)[:, None], 0.1)
     array([899.])
@@ -21,9 +21,9 @@ def upper_bounds(logs: np.ndarray, chance: float, rows_a_subject: float = 1) -> 
     columns, last = np.arange(logs.shape[1]), np.maximum(counts - 1, 0)
     k = np.clip(round(TAIL * rows_a_subject), 0, last // 2 + (last == 1))
     start = descending[k, columns]
-    excess = np.nansum((descending[: k.max(initial=0)] - start).clip(0), axis=0) + LEAST_SPREAD * k
+    excess = np.nansum((descending[: k.max(initial=0)] - start).clip(0), axis=0) + margin * k
     rarity = (k + 1) / (counts + 1) / chance
     independent = np.maximum(k / rows_a_subject, 1)
     predicted = start + excess * independent / np.maximum(k, 1) * (rarity ** (1 / independent) - 1)
     seen = descending[np.clip(np.floor(chance * (counts + 1)).astype(int) - 1, 0, last), columns]
-    return np.where(counts < 2, np.inf, np.where(rarity <= 1, seen, predicted))
+    return np.where(counts < 2, np.inf, np.where(chance * (counts + 1) >= TAIL / 2 * rows_a_subject, seen, predicted))
