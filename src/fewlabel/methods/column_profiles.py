@@ -1,6 +1,6 @@
 """What each training column held, and how the cells and whole columns of a new table differ from that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from fewlabel.core.wording import some
 from fewlabel.data.wild_values import find_fences, is_wild
 from fewlabel.methods.tails import upper_bounds
 
+RANGE_SHARE, CATEGORY_SHARE = 0.2, 0.05  # of the false alarms, for all the columns together
 MAX_CATEGORIES = 200  # that are kept of a column
 TAIL_MARGIN = 0.05  # in logarithms
 FINER = 3  # a size this many times below the step between a column's values is in another unit
@@ -55,11 +56,10 @@ class NumberProfile:
 
     @classmethod
     def of(cls, numbers: pd.DataFrame, false_alarms: float, rows_a_subject: float) -> Self:
-        """`false_alarms` is the share of ordinary rows that may have any value beyond the fences."""
         X = numbers.to_numpy(dtype=np.float64)
         fences = find_fences(X)
         X = np.where(is_wild(X, fences), np.nan, X)
-        sizes, chance = _sizes(X), false_alarms / max(2 * X.shape[1], 1)
+        sizes, chance = _sizes(X), RANGE_SHARE * false_alarms / max(2 * X.shape[1], 1)
         size_deciles = _deciles(sizes, 11)
         with np.errstate(over="ignore"):
             low, high = (
@@ -69,10 +69,15 @@ class NumberProfile:
         size_fences = np.stack([np.fmin(low, size_deciles[0]), np.fmax(high, size_deciles[-1])])
         return cls(list(numbers), _deciles(X, 11), _counts(X), size_deciles, _counts(sizes), fences, size_fences)
 
+    @property
+    def varies(self) -> np.ndarray:
+        """No model relies on the other columns, so they make no case unfamiliar."""
+        return self.deciles[0] < self.deciles[-1]
+
     def findings(self, frame: pd.DataFrame, test: ShiftTest, unit_factors: tuple[float, float] | None) -> list[Finding]:
         """Return at most one finding of a column's whole, and one of its cells. With no factors, no unit is doubted."""
         X = frame[self.names].to_numpy(dtype=np.float64)
-        far = is_wild(_sizes(X), self.size_fences) | (is_wild(X, self.fences) & (self.deciles[0] < self.deciles[-1]))
+        far = self.varies & (is_wild(_sizes(X), self.size_fences) | is_wild(X, self.fences))
         shifted = test.is_passed(_difference(X, self.deciles), self.counts, _counts(X))
         rescaled = {} if unit_factors is None else self._in_other_units(X, shifted, test, unit_factors)
         found = [self._rescaled(X[:, at], at, factor, far[:, at]) for at, factor in rescaled.items()]
@@ -90,7 +95,7 @@ class NumberProfile:
         """
         sizes, (least, beyond_doubt) = _sizes(X), unit_factors
         before = _difference(sizes, self.size_deciles)
-        changed = test.is_passed(before, self.size_counts, _counts(sizes))
+        changed = self.varies & test.is_passed(before, self.size_counts, _counts(sizes))
         if not changed.any():
             return {}
         log_ratios = np.log(_deciles(sizes, len(self.size_deciles))) - np.log(self.size_deciles)
@@ -163,6 +168,16 @@ class TextProfile:
             now = f"{self.categories[at]!r} in {shares[at]:.0%} of the cases"
             found.append(Finding(self.name, f"has shifted: it is {now}, against {self.shares[at]:.0%} in training."))
         return found
+
+
+def text_profiles(texts: pd.DataFrame, subjects: np.ndarray, false_alarms: float) -> list[TextProfile]:
+    """Describe each column. Where many have rare categories, few rows do not show that the others have none."""
+    each = CATEGORY_SHARE * false_alarms / max(texts.shape[1], 1)
+    profiles = [TextProfile.of(values, subjects, each) for _, values in texts.items()]
+    closed = [one.is_closed for one in profiles if len(one.categories) > 1]
+    if closed and sum(closed) * (1 - np.mean(closed)) / len(np.unique(subjects)) > false_alarms:
+        return [replace(one, is_closed=False) for one in profiles]
+    return profiles
 
 
 def cases(count: int) -> str:

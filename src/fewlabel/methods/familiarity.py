@@ -8,10 +8,10 @@ import pandas as pd
 
 from fewlabel.checks import check_number
 from fewlabel.core.wording import some
-from fewlabel.data.examples import Examples, Table
+from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.data.folds import assign_folds
 from fewlabel.methods.bag_rows import are_embeddings, bag_table
-from fewlabel.methods.column_profiles import Finding, NumberProfile, ShiftTest, TextProfile, cases
+from fewlabel.methods.column_profiles import Finding, NumberProfile, ShiftTest, TextProfile, cases, text_profiles
 from fewlabel.methods.encoding import TableEncoder
 from fewlabel.methods.mahalanobis import Ellipsoid
 from fewlabel.methods.part import Part
@@ -20,9 +20,8 @@ from fewlabel.methods.tails import upper_bounds
 FOLDS = 10
 MIN_SUBJECTS = 5  # fewer show nothing of how cases vary
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 5000, 2_000_000  # of the sample on which the distance is fitted
-RANGE_SHARE, CATEGORY_SHARE = 0.2, 0.05  # of the false alarms; the distance has them all, as it marks the same rows
 LEAST_SHRINKAGE = 0.01  # so that a column which is the sum of others may be rounded differently
-EMBEDDING_SHRINKAGE = 0.25  # another organ differs along the main axes, and an odd slide along the least
+EMBEDDING_SHRINKAGE = 0.5  # another organ differs along the main axes, and an odd slide along the least
 MAX_FINDINGS = 6  # that get a sentence each
 
 
@@ -41,13 +40,13 @@ class Familiarity(Part):
     Parameters
     ----------
     false_alarms : float
-        The share of ordinary cases that may be marked.
+        About the share of ordinary cases that are marked.
     shift_chance : float
         The chance that an ordinary file is said to have any shifted column, at most.
     least_shift : float
         A column has shifted only if the share of cases below some value, or in some category, changes by this much.
     unit_factors : (float, float)
-        The least factor between two units, and one that is taken for a unit even if other columns have shifted too.
+        The least factor between two units, and the one by which a column must stand out if others have shifted too.
 
     Attributes
     ----------
@@ -88,9 +87,8 @@ class Familiarity(Part):
         subjects = np.arange(len(table)) if groups is None else pd.factorize(groups)[0]
         rows_a_subject = _rows_a_subject(subjects)
         numbers, texts = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
-        self.numbers_ = vars(NumberProfile.of(numbers, RANGE_SHARE * self.false_alarms, rows_a_subject))
-        each_text = CATEGORY_SHARE * self.false_alarms / max(texts.shape[1], 1)
-        self.texts_ = [vars(TextProfile.of(values, subjects, each_text)) for _, values in texts.items()]
+        self.numbers_ = vars(NumberProfile.of(numbers, self.false_alarms, rows_a_subject))
+        self.texts_ = [vars(profile) for profile in text_profiles(texts, subjects, self.false_alarms)]
         self.shift_test_ = vars(ShiftTest(self.shift_chance / frame.shape[1], self.least_shift, rows_a_subject))
         self.max_gaps_ = float(1 + np.quantile(_gap_shares(frame), 0.99, method="higher")) / 2
         size = np.clip(MAX_CELLS // frame.shape[1], MIN_ROWS, MAX_ROWS)
@@ -116,8 +114,11 @@ class Familiarity(Part):
         unfamiliar = by_column | empty | distant
         sentences = self._count_sentences(unfamiliar)
         if are_embeddings(examples):
-            return Judgement(unfamiliar, (*sentences, *self._feature_sentences(findings, distances)))
-        sentences += _column_sentences(findings, "The bags' mean of " if are_named and examples is not table else "")
+            return Judgement(
+                unfamiliar, (*sentences, *self._feature_sentences(findings, distances, table.frame.shape[1] - 1))
+            )
+        are_means = isinstance(examples, Bags) and not examples.are_images
+        sentences += _column_sentences(findings, "The bags' mean of " if are_means else "")
         if empty.any():
             sentences.append(f"Most cells are empty in {cases(empty.sum())}.")
         if distant.any():
@@ -155,10 +156,10 @@ class Familiarity(Part):
             f"model was trained on. About {100 * self.false_alarms:g}% of ordinary cases are marked too."
         ]
 
-    def _feature_sentences(self, findings: list[Finding], distances: np.ndarray) -> list[str]:
+    def _feature_sentences(self, findings: list[Finding], distances: np.ndarray, width: int) -> list[str]:
         """Say how far off bags are whose features have no names."""
         n_shifted, typical = sum(one.rows is None for one in findings), np.median(distances)
-        sentences = [f"Of {len(self.numbers_['names']):,} features, {n_shifted:,} shifted."] if n_shifted else []
+        sentences = [f"Of the {width:,} features, {min(n_shifted, width):,} shifted."] if n_shifted else []
         if (n_shifted or typical > self.max_distance_) and np.isfinite(self.usual_distance_):
             sentences.append(
                 f"The typical bag is {typical / self.usual_distance_:.1f} times as far from the training bags' centre as "

@@ -4,18 +4,25 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from fewlabel.core.errors import InputError
 from fewlabel.core.files import csv_bytes
 from fewlabel.core.hashing import digest
 from fewlabel.core.outputs import Output, Outputs, starts_with, written_in
 from fewlabel.methods.base import Prediction
+from fewlabel.models.class_maps import ClassMaps
 from fewlabel.models.model import attention_table
 from fewlabel.readers.new_cases import Cases
+
+if TYPE_CHECKING:  # it imports Matplotlib, which a table's prediction does not need
+    from fewlabel.models.thumbnails import Thumbnails
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,27 @@ class PredictionFiles:
     def heatmaps(self) -> Path:
         return self.path.with_name(f"{self.path.stem}_heatmaps")
 
-    def write(self, table: pd.DataFrame, cases: Cases, prediction: Prediction, outputs: Outputs) -> dict[str, Path]:
-        """Write all the files or none, remove those of an earlier prediction, and return what went where."""
-        attention = attention_table(cases, prediction)
-        placed = [] if attention is None else [n for n, coords in enumerate(cases.coords or []) if coords is not None]
-        heatmaps = {position: self._heatmap(str(cases.ids[position])) for position in placed}
+    def write(
+        self,
+        table: pd.DataFrame,
+        cases: Cases,
+        prediction: Prediction,
+        outputs: Outputs,
+        class_maps: ClassMaps | None = None,
+        thumbnails: "Thumbnails | None" = None,
+    ) -> dict[str, Path]:
+        """Write all the files or none, remove those of an earlier prediction, and return what went where.
+
+        Heatmaps show attention, or with `class_maps` each class. With `thumbnails` they are drawn over the slides.
+        """
+        has_values = prediction.attention is not None or class_maps is not None
+        placed = {n: coords for n, coords in enumerate(cases.coords or []) if coords is not None}
+        if thumbnails:
+            self._check_thumbnails(thumbnails, {str(cases.ids[n]): coords for n, coords in placed.items()}, has_values)
+        by_class = None if class_maps is None else class_maps.of(cases.examples)
+        drawn = by_class or prediction.attention or []
+        attention = _instance_table(cases, prediction, by_class)
+        heatmaps = {position: self._heatmap(str(cases.ids[position])) for position in placed if has_values}
         new = [self.table, *([] if attention is None else [self.attention]), *heatmaps.values()]
         outputs.check(new)
         paths = {output.path for output in new}
@@ -47,9 +70,23 @@ class PredictionFiles:
         if attention is not None:
             written["Attention"] = outputs.write(self.attention, csv_bytes(attention))
         for position, output in tqdm(heatmaps.items(), "Heatmaps", leave=False, delay=2, disable=None):
-            outputs.write(output, _draw(cases, prediction, position, table.prediction.iloc[position]))
+            name, coords = str(cases.ids[position]), placed[position]
+            values = drawn[position]
+            outputs.write(output, _draw(name, table.prediction.iloc[position], coords, values, thumbnails))
             written["Heatmaps"] = self.heatmaps
         return written
+
+    def _check_thumbnails(self, thumbnails: "Thumbnails", coords: dict[str, np.ndarray], has_values: bool) -> None:
+        if not coords:
+            raise InputError(
+                "--thumbnails needs bags whose patches have coordinates, such as HDF5 files with coords. "
+                "These cases have none."
+            )
+        if not has_values:
+            raise InputError("This model has no attention to draw over the thumbnails. Add: --heatmaps=classes")
+        if thumbnails.folder.resolve() == self.heatmaps.resolve():
+            raise InputError(f"The heatmaps would replace the thumbnails in {self.heatmaps}. Choose another --out.")
+        thumbnails.check(coords)
 
     def _heatmap(self, name: str) -> Output:
         safe = re.sub(r"[^\w .-]|^\.", "_", name)[:100]
@@ -69,12 +106,26 @@ def _is_plot(path: Path) -> bool:
     return b"Software\0Matplotlib" in path.read_bytes()
 
 
-def _draw(cases: Cases, prediction: Prediction, position: int, label: str) -> bytes:
-    from fewlabel.report.attention_figures import heatmap_figure
+def _instance_table(cases: Cases, prediction: Prediction, by_class: list[pd.DataFrame] | None) -> pd.DataFrame | None:
+    """Return the table of attention, with any p_<class>. A method that has no attention leaves that column empty."""
+    if by_class is None:
+        return attention_table(cases, prediction)
+    weights = prediction.attention or [np.full(len(bag), np.nan) for bag in by_class]
+    probabilities = pd.concat(by_class, ignore_index=True).add_prefix("p_")
+    return pd.concat([attention_table(cases, replace(prediction, attention=weights)), probabilities], axis=1)
 
-    assert cases.coords is not None and prediction.attention is not None
-    coords, png = cases.coords[position], io.BytesIO()
-    assert coords is not None
-    figure = heatmap_figure(coords, prediction.attention[position], f"{cases.ids[position]}: {label}")
-    figure.savefig(png, format="png", dpi=120)
+
+def _draw(
+    name: str, label: str, coords: np.ndarray, values: np.ndarray | pd.DataFrame, thumbnails: "Thumbnails | None"
+) -> bytes:
+    from fewlabel.report.heatmaps import attention_figure, class_figure
+    from fewlabel.report.style import styled
+
+    backdrop, png = thumbnails.backdrop(name, coords) if thumbnails else None, io.BytesIO()
+    if isinstance(values, pd.DataFrame):
+        figure = class_figure(coords, {key: values[key].to_numpy() for key in values}, f"{name}: {label}", backdrop)
+    else:
+        figure = attention_figure(coords, values, f"{name}: {label}", backdrop)
+    with styled():
+        figure.savefig(png, format="png", dpi=120)
     return png.getvalue()

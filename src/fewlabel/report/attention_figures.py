@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from scipy.spatial import KDTree
 
+from fewlabel.report.heatmaps import draw_tiles, rescaled
 from fewlabel.report.overview import Overview, grouped
-from fewlabel.report.style import COLOURS, Picture, panels, styled, wrapped
+from fewlabel.report.style import COLOURS, Picture, panels, wrapped
 from fewlabel.stats.records import FoldRecord
 
 MAX_METHODS = 4
@@ -43,14 +42,6 @@ def attention_figures(overview: Overview) -> Iterator[Picture]:
             yield Picture("Attention", f"reconstructions_{number}", caption, _reconstructions(redrawn), private)
 
 
-def heatmap_figure(coords: np.ndarray, attention: np.ndarray, title: str) -> Figure:
-    with styled():
-        figure, (ax,) = panels(1, size=(7, 6))
-        figure.colorbar(_heatmap(ax, coords, attention), label="Attention, from least to most", shrink=0.7)
-        ax.set_title(wrapped(title, 70))
-    return figure
-
-
 def _bags_with(record: FoldRecord, part: str) -> list[int]:
     return [int(key[3:].partition("_")[0]) for key in record.evidence if key.endswith(f"_{part}")]
 
@@ -59,33 +50,17 @@ def _weights(record: FoldRecord, bag: int) -> np.ndarray:
     return np.split(record.evidence["attention"], np.cumsum(record.evidence["bag_sizes"]))[bag]
 
 
-def _rescaled(weights: np.ndarray) -> np.ndarray:
-    return (weights - weights.min()) / np.ptp(weights) if np.ptp(weights) else np.ones_like(weights)
-
-
 def _show(ax: Axes, image: np.ndarray) -> None:
     ax.imshow(image[..., 0] if image.shape[2] == 1 else image, cmap="gray", vmin=0, vmax=255)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
 
 
-def _heatmap(ax: Axes, coords: np.ndarray, attention: np.ndarray) -> PolyCollection:
-    places = np.unique(coords, axis=0)
-    side = np.median(KDTree(places).query(places, k=2)[0][:, 1]) if len(places) > 1 else 1.0
-    squares = coords[:, None] + side * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-    tiles = PolyCollection(list(squares), array=_rescaled(attention), cmap="viridis", clim=(0, 1), rasterized=True)
-    ax.add_collection(tiles)
-    ax.autoscale_view()
-    ax.set_aspect("equal")
-    ax.invert_yaxis()  # as in an image
-    return tiles
-
-
 def _maps(records: dict[str, FoldRecord], bags: list[int]) -> Figure:
     figure, axes = panels(len(records) * len(bags), len(records))
     for ax, (bag, name) in zip(axes, ((bag, name) for bag in bags for name in records), strict=True):
         record = records[name]
-        _heatmap(ax, record.evidence[f"bag{bag}_coords"], _weights(record, bag))
+        draw_tiles(ax, record.evidence[f"bag{bag}_coords"], rescaled(_weights(record, bag)))
         ax.set(title=wrapped(f"{name}: {record.ids[bag]}"), xticks=[], yticks=[])
     return figure
 
@@ -96,7 +71,7 @@ def _tissue(records: dict[str, FoldRecord], bags: list[int]) -> Figure:
     for bag in bags:
         picture, coords, patches = (first.evidence[f"bag{bag}_{part}"] for part in ("picture", "coords", "instances"))
         layers = {"all cells": np.ones(len(coords)), "positive cells": first.evidence.get(f"bag{bag}_truth")}
-        layers |= {name: _rescaled(_weights(record, bag)) for name, record in records.items()}
+        layers |= {name: rescaled(_weights(record, bag)) for name, record in records.items()}
         dimmed = {name: _dimmed(picture, coords, patches.shape[-1], w) for name, w in layers.items() if w is not None}
         rows.append({str(first.ids[bag]): picture} | dimmed)
     figure, axes = panels(len(rows) * len(rows[0]), len(rows[0]), (1.9, 2.1))
