@@ -162,8 +162,8 @@ class Familiarity(Part):
         sentences = [f"Of the {width:,} features, {min(n_shifted, width):,} shifted."] if n_shifted else []
         if (n_shifted or typical > self.max_distance_) and np.isfinite(self.usual_distance_):
             sentences.append(
-                f"The typical bag is {typical / self.usual_distance_:.1f} times as far from the training bags' centre as "
-                f"they are, and unfamiliar starts at {self.max_distance_ / self.usual_distance_:.1f}. "
+                f"The typical bag is {typical / self.usual_distance_:.1f} times as far from the training bags' centre "
+                f"as they are, and unfamiliar starts at {self.max_distance_ / self.usual_distance_:.1f}. "
                 "Check the tissue, stain, scanner and feature extractor."
             )
         return sentences
