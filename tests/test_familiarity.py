@@ -66,7 +66,7 @@ def test_a_bound_is_passed_as_often_as_asked(n, chance):
 def test_differences_are_within_a_decile_below_kolmogorov_and_smirnovs():
     rng = np.random.default_rng(0)
     old, new = rng.poisson([1, 5, 500], (300, 3)) * 1.0, rng.poisson([1, 7, 530], (200, 3)) * 1.0
-    found, exact = _difference(new, _deciles(old, 11)), ks_2samp(old, new, method="asymp").statistic
+    found, exact = _difference(new, _deciles(old)), ks_2samp(old, new, method="asymp").statistic
     assert ((found <= exact + 1e-9) & (found >= exact - 0.1)).all()
 
 

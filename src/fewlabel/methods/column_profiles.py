@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.wording import some
-from fewlabel.data.wild_values import find_fences, is_wild
+from fewlabel.data.wild_values import LARGEST, find_fences, is_wild
 from fewlabel.methods.tails import upper_bounds
 
 RANGE_SHARE, CATEGORY_SHARE = 0.2, 0.05  # of the false alarms, for all the columns together
 MAX_CATEGORIES = 200  # that are kept of a column
+FAR = 1.5  # the least factor between a fence and the greatest or least size in training
 TAIL_MARGIN = 0.05  # in logarithms
 FINER = 3  # a size this many times below the step between a column's values is in another unit
 RARE = 2  # a category of so few subjects suggests that others have not been seen yet
@@ -58,16 +59,13 @@ class NumberProfile:
     def of(cls, numbers: pd.DataFrame, false_alarms: float, rows_a_subject: float) -> Self:
         X = numbers.to_numpy(dtype=np.float64)
         fences = find_fences(X)
-        X = np.where(is_wild(X, fences), np.nan, X)
-        sizes, chance = _sizes(X), RANGE_SHARE * false_alarms / max(2 * X.shape[1], 1)
-        size_deciles = _deciles(sizes, 11)
-        with np.errstate(over="ignore"):
-            low, high = (
-                np.exp(end * upper_bounds(end * np.log(sizes), chance, rows_a_subject, TAIL_MARGIN)) for end in (-1, 1)
-            )
-        low = np.maximum(low, _steps(sizes) / FINER)
-        size_fences = np.stack([np.fmin(low, size_deciles[0]), np.fmax(high, size_deciles[-1])])
-        return cls(list(numbers), _deciles(X, 11), _counts(X), size_deciles, _counts(sizes), fences, size_fences)
+        wild = is_wild(X, fences)
+        X = np.where(wild, np.nan, X)
+        if wild.any(axis=1).sum() > 1 + false_alarms * len(X):  # as among thousands of skewed columns
+            fences = np.full_like(fences, LARGEST) * [[-1], [1]]
+        sizes = _sizes(X)
+        size_fences = _size_fences(X, RANGE_SHARE * false_alarms / max(2 * X.shape[1], 1), rows_a_subject)
+        return cls(list(numbers), _deciles(X), _counts(X), _deciles(sizes), _counts(sizes), fences, size_fences)
 
     @property
     def varies(self) -> np.ndarray:
@@ -82,7 +80,7 @@ class NumberProfile:
         rescaled = {} if unit_factors is None else self._in_other_units(X, shifted, test, unit_factors)
         found = [self._rescaled(X[:, at], at, factor, far[:, at]) for at, factor in rescaled.items()]
         found += [self._far(X[:, at], at, far[:, at]) for at in np.flatnonzero(far.any(axis=0)) if at not in rescaled]
-        new_deciles = _deciles(X[:, shifted], len(self.deciles)).T
+        new_deciles = _deciles(X[:, shifted]).T
         moved = zip(np.flatnonzero(shifted), new_deciles, strict=True)
         return found + [self._shifted(deciles, at) for at, deciles in moved if at not in rescaled]
 
@@ -98,7 +96,7 @@ class NumberProfile:
         changed = self.varies & test.is_passed(before, self.size_counts, _counts(sizes))
         if not changed.any():
             return {}
-        log_ratios = np.log(_deciles(sizes, len(self.size_deciles))) - np.log(self.size_deciles)
+        log_ratios = np.log(_deciles(sizes)) - np.log(self.size_deciles)
         log_factors = np.nan_to_num(log_ratios[2:-2].mean(axis=0))
         factors, times = np.exp(log_factors), np.exp(np.abs(log_factors))
         left_range = is_wild(sizes, self.size_deciles[[0, -1]]).sum(axis=0) > _counts(sizes) / 2
@@ -197,6 +195,18 @@ def _usual(values: np.ndarray, if_alone: float) -> float:
     return float(np.median(np.sort(values)[:-1])) if len(values) > 1 else if_alone
 
 
+def _size_fences(X: np.ndarray, chance: float, rows_a_subject: float) -> np.ndarray:
+    """Return (2, columns): the sizes below and above which a new value lies with this chance, or less."""
+    sizes = _sizes(X)
+    with np.errstate(over="ignore"):
+        low, high = (
+            np.exp(end * upper_bounds(end * np.log(sizes), chance, rows_a_subject, TAIL_MARGIN)) for end in (-1, 1)
+        )
+    crosses_zero = (X < 0).any(axis=0) & (X > 0).any(axis=0)
+    low = np.where(crosses_zero, 0, np.fmin(low, np.fmin.reduce(sizes) / FAR))
+    return np.stack([np.maximum(low, _steps(sizes) / FINER), np.fmax(high, np.fmax.reduce(sizes) * FAR)])
+
+
 def _steps(sizes: np.ndarray) -> np.ndarray:
     """Return the least step between each column's sizes, such as 1 for counts. 0 unless many sizes are repeated."""
     steps = np.diff(np.sort(sizes, axis=0), axis=0, prepend=0)
@@ -204,10 +214,10 @@ def _steps(sizes: np.ndarray) -> np.ndarray:
     return np.where(is_coarse, np.min(steps, axis=0, where=steps > 0, initial=np.inf), 0)
 
 
-def _deciles(X: np.ndarray, n_levels: int) -> np.ndarray:
-    """Return each column's quantiles, which are among its values. NumPy's `nanquantile` loops over the columns."""
+def _deciles(X: np.ndarray) -> np.ndarray:
+    """Return each column's least value, deciles and greatest value. NumPy's `nanquantile` loops over the columns."""
     counts = _counts(X)
-    places = np.minimum(np.arange(n_levels)[:, None] * counts // (n_levels - 1), np.maximum(counts - 1, 0))
+    places = np.minimum(np.arange(11)[:, None] * counts // 10, np.maximum(counts - 1, 0))
     return np.take_along_axis(np.sort(X, axis=0), places, axis=0)
 
 

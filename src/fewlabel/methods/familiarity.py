@@ -136,8 +136,10 @@ class Familiarity(Part):
             return
         folds, distances = assign_folds(np.zeros(len(table), dtype=int), subjects, FOLDS, seed=0), np.empty(len(table))
         for fold in np.unique(folds):
-            encoder, ellipsoid = _fitted_ellipsoid(table.take(np.flatnonzero(folds != fold)), shrinkage)
-            distances[folds == fold] = ellipsoid.distances(encoder.transform(table.take(np.flatnonzero(folds == fold))))
+            encoder, others = _fitted_ellipsoid(table.take(np.flatnonzero(folds != fold)), shrinkage)
+            distances[folds == fold] = others.distances(encoder.transform(table.take(np.flatnonzero(folds == fold))))
+        # A fold ignores a column that varies only in its held-out rows, which the whole fit does not.
+        distances = np.maximum(distances, ellipsoid.distances(self.encoder_.transform(table)))
         logs = np.log(distances.clip(1e-6))[:, None]
         bound = upper_bounds(logs, self.false_alarms, _rows_a_subject(subjects))
         self.usual_distance_, self.max_distance_ = float(np.exp(np.median(logs))), float(np.exp(bound[0]))
