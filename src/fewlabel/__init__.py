@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fewlabel.api.built_in import load_dataset
+    from fewlabel.api.evaluating import evaluate
     from fewlabel.api.fitting import fit
     from fewlabel.api.reading import read_bags, read_table
     from fewlabel.api.running import run
@@ -19,6 +20,7 @@ __all__ = [
     "Study",
     "TopologicalLabeler",
     "TrainingError",
+    "evaluate",
     "fit",
     "load_dataset",
     "load_model",
@@ -35,6 +37,7 @@ _HOMES = {
     "Study": "fewlabel.api.study",
     "TopologicalLabeler": "fewlabel.topology.labelers",
     "TrainingError": "fewlabel.core.errors",
+    "evaluate": "fewlabel.api.evaluating",
     "fit": "fewlabel.api.fitting",
     "load_dataset": "fewlabel.api.built_in",
     "load_model": "fewlabel.models.storage",

@@ -1,7 +1,8 @@
 """Training on everything: `fewlabel.fit`, and the steps that it shares with the command."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from fewlabel.config.arguments import jobs_from_arguments
 from fewlabel.config.assemble import load_source
 from fewlabel.config.candidates import CandidateMaker, protocol_of
 from fewlabel.config.compose import Composer, Job
+from fewlabel.config.designs import Designs
 from fewlabel.config.inputs import job_inputs
 from fewlabel.config.validate import idle_trainer_notes
 from fewlabel.core.errors import InputError, in_python_terms
@@ -19,10 +21,13 @@ from fewlabel.core.outputs import Output, Outputs, starts_with
 from fewlabel.core.python_terms import as_python
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
+from fewlabel.models.estimating import NoValidation, Validation, cross_validated, from_study, short_plan
 from fewlabel.models.fitting import fit_model
 from fewlabel.models.model import Model
 from fewlabel.models.savable import check_savable
 from fewlabel.models.storage import model_files, save_model
+from fewlabel.study.plan import Planner
+from fewlabel.study.store import Store
 
 
 @in_python_terms
@@ -40,6 +45,7 @@ def fit(
     settings: Mapping[str, Any] | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
+    estimate: bool = True,
     config_dir: str | Path | None = None,
     verbose: bool = True,
 ) -> Model:
@@ -52,19 +58,29 @@ def fit(
         before it is trained. Without `out` nothing is written, and `Model.save` keeps the model.
     overwrite : bool
         Whether to replace a model in `out`.
+    estimate : bool
+        Whether to cross-validate the method, unless a study in `out` has. Without either, the model has no expected
+        scores, calibration or prediction sets.
     """
     chosen = {"dataset": as_source(data), "method": method, "classifier": classifier, "embedding": embedding}
     fixed = {"protocol": {"labels": labels, "seed": seed, "sampling": sampling}, "trainer": dict(trainer or {})}
     composer, jobs = jobs_from_arguments(chosen | {"prelabel": prelabel}, fixed | dict(settings or {}), config_dir)
     planned = PlannedFit(composer, jobs, None if out is None else Path(out), overwrite)
-    if verbose:
-        print(as_python("\n".join(planned.outlook())), flush=True)
-    model = planned.train()
+    say = _say if verbose else None
+    if say:
+        say("\n".join(planned.outlook()))
+    model = planned.train(estimate, say)
+    if say and model.card:
+        say("\n".join(model.card.gist))
     if out is not None:
         planned.save(model)
         for note in planned.outputs.notes:
             print(note)
     return model
+
+
+def _say(text: str) -> None:
+    print(as_python(text), flush=True)
 
 
 class PlannedFit:
@@ -74,8 +90,8 @@ class PlannedFit:
         if len(jobs) > 1:
             raise InputError(f"fit takes one dataset and one method, and these settings make {len(jobs)} jobs.")
         self.composer, (self.job,), self.will_save = composer, jobs, out is not None
-        self.protocol = protocol_of(self.job)
         source = load_source(self.job.settings["dataset"])
+        self.protocol, self._fingerprint = Designs().applied(protocol_of(self.job), self.job, source), source.fingerprint
         self.dataset = source if isinstance(source, Dataset) else source.whole(self.protocol.seed)
         self.outputs = Outputs((out or Path()).expanduser(), job_inputs(jobs, [source]), "out=")
         self._folder = self.outputs.folder / "model"
@@ -88,7 +104,8 @@ class PlannedFit:
     def outlook(self) -> list[str]:
         return [short_description(self.dataset), *idle_trainer_notes([self.job], self.composer)]
 
-    def train(self) -> Model:
+    def train(self, estimate: bool = True, say: Callable[[str], None] | None = None) -> Model:
+        """`say` is told what estimating will cost, where it is slow."""
         candidate = self.candidate
         try:
             check_savable(candidate.method, self.dataset.examples, self.dataset.y)
@@ -98,8 +115,21 @@ class PlannedFit:
             warnings.warn(f"This model will predict, but cannot be saved. {error}", stacklevel=4)
         if self.will_save:
             self.outputs.folder.mkdir(parents=True, exist_ok=True)
-        settings = {"name": candidate.name, "seed": self.protocol.seed, **candidate.settings}
-        return fit_model(self.dataset, candidate.method, candidate.unlabelled, self.protocol, settings)
+        cell = {"classifier": candidate.classifier, "variant": candidate.variant, "labels": self.protocol.labels}
+        settings = {"name": candidate.name, "seed": self.protocol.seed, "cell": cell, **candidate.settings}
+        validate = partial(self._validation, estimate, say)
+        return fit_model(self.dataset, candidate.method, candidate.unlabelled, self.protocol, settings, validate)
+
+    def _validation(
+        self, estimate: bool, say: Callable[[str], None] | None, known: Dataset, seconds: float
+    ) -> Validation:
+        plan = short_plan(Planner(self.composer.in_session), self.candidate, known, self.protocol)
+        store = Store(self.outputs.folder)
+        if self.will_save and (found := from_study(store, plan.cell, self._fingerprint, self.protocol)):
+            return found
+        if not estimate:
+            raise NoValidation("estimating was turned off")
+        return cross_validated(plan, seconds, self.job.settings["workers"], say)
 
     def save(self, model: Model) -> tuple[Path, Path]:
         """Write the model and its labels.csv, and return where they went."""

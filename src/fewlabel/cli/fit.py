@@ -1,18 +1,20 @@
 """`fewlabel fit`: train on everything and keep the model."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from fewlabel.api.fitting import PlannedFit
 from fewlabel.cli.single import single_job
 from fewlabel.core.wording import some
+from fewlabel.models.storage import CARD
 
 
 def main(arguments: argparse.Namespace) -> int:
     composer, job = single_job(arguments, defaults=("method=auto", "protocol.labels=null"))
     planned = PlannedFit(composer, [job], Path(job.settings["out"]), arguments.overwrite)
     print(*planned.outlook(), sep="\n", flush=True)
-    model = planned.train()
+    model = planned.train(arguments.estimate, partial(print, flush=True))
     folder, labels_path = planned.save(model)
 
     labels = model.labels
@@ -20,7 +22,9 @@ def main(arguments: argparse.Namespace) -> int:
     sources = labels.source.value_counts()
     learner = " + ".join(filter(None, [planned.candidate.name, planned.candidate.classifier]))
     print(f"Fitted {learner} with {sources['given']} labels.", *model.method.notes_, *model.notes)
-    print(f"Model:  {folder}")
+    assert model.card is not None
+    print(*(f"  {line}" for line in model.card.gist), sep="\n")
+    print(f"Model:  {folder}\nCard:   {folder / CARD}")
     print(f"Labels: {labels_path} ({some(f'{count} {kind}' for kind, count in sources.items())})")
     if len(ranked := labels.nsmallest(5, "label_next").dropna(subset="label_next")):
         print(f"Most worth labelling next: {some(ranked.id)}")

@@ -21,10 +21,12 @@ examples:
   fewlabel inspect dataset=table dataset.path=cases.csv dataset.label=diagnosis
   fewlabel fit dataset=table dataset.path=cases.csv dataset.label=diagnosis out=runs/mine
   fewlabel predict runs/mine/model new_cases.csv --out predictions.csv
+  fewlabel evaluate runs/mine/model other_hospital.csv --out runs/external
 
 settings (`fewlabel run ... --cfg` shows them all):
   protocol.folds=10 .repeats=5 .seed=0 .labels=N|null .sampling=balanced|proportional .twins=true
-  dataset.path= .label= .id= .group= .positive= .classes= .drop= .name= .bag= .labels=
+  protocol.splits=<file or folder> .holdout=site
+  dataset.path= .label= .id= .group= .site= .positive= .classes= .drop= .name= .bag= .labels= .clinical=
   prelabel=<table method> trainer.max_epochs=100 out=runs/default workers=N report=true
 """
 
@@ -54,29 +56,25 @@ def parser() -> argparse.ArgumentParser:
     command("inspect", "show what is read from a dataset; trains nothing", settings=True)
     fit = command("fit", "train on everything; write <out>/model and <out>/labels.csv", settings=True)
     fit.add_argument("--overwrite", action="store_true", help="replace an existing model")
+    fit.add_argument(
+        "--no-estimate", dest="estimate", action="store_false", help="do not cross-validate: no scores or calibration"
+    )
     predict = command("predict", "apply a saved model to new cases")
-    predict.add_argument("model", type=user_path, help="the folder that `fit` wrote")
-    predict.add_argument("data", type=user_path, help="a table, or a file or folder of bags")
+    _add_model_arguments(predict)
     predict.add_argument("--out", type=user_path, default="predictions.csv", help="default: predictions.csv")
-    predict.add_argument(
-        "--config-dir", "-cd", type=user_path, help="the folder of your own classes, which are trusted"
-    )
-    predict.add_argument(
-        "--accept",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="predict although it is unlike the training data",
-    )
-    predict.add_argument(
-        "--trust", action="append", default=[], metavar="MODULE", help="a library whose classes the model may hold"
-    )
-    predict.add_argument("--decimal", metavar="MARK", help="the file's decimal mark, if it is not the training file's")
-    predict.add_argument("--sheet", help="the sheet of a workbook")
+    predict.add_argument("--heatmaps", choices=("attention", "classes"), help="what to draw for each slide")
+    predict.add_argument("--thumbnails", type=user_path, metavar="FOLDER", help="slides' pictures to draw over")
+    predict.add_argument("--thumbnail-scale", type=float, metavar="N", help="coordinate units in a thumbnail's pixel")
+    evaluate = command("evaluate", "score a saved model on labelled cases that it has not seen")
+    _add_model_arguments(evaluate)
+    evaluate.add_argument("--out", type=user_path, default="runs/evaluation", help="default: runs/evaluation")
+    evaluate.add_argument("--labels", type=user_path, metavar="TABLE", help="ids and labels, if the data hold none")
+    for role in ("label", "group", "site"):
+        evaluate.add_argument(f"--{role}", metavar="COLUMN", help="by default that of the training data")
+    evaluate.add_argument("--keep-seen", action="store_true", help="also score cases and patients that it trained on")
     report = command("report", "write <study>/report from the stored records")
-    report.add_argument(
-        "--compare", nargs=2, action="append", default=[], metavar="METHOD", help="also compare these two"
-    )
+    cells = "also compare these two: methods, or narrower, as in 'supervised+svm labels=50'"
+    report.add_argument("--compare", nargs=2, action="append", default=[], metavar="CELLS", help=cells)
     report.add_argument("--superseded", action="store_true", help="include records of older data or code")
     sync = command("sync", "send a study's finished cells to W&B, without retraining")
     sync.add_argument("--project")
@@ -86,6 +84,23 @@ def parser() -> argparse.ArgumentParser:
     for sub in (report, sync):
         sub.add_argument("study", type=user_path, nargs="?", default="runs/default", help="default: runs/default")
     return top
+
+
+def _add_model_arguments(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("model", type=user_path, help="the folder that `fit` wrote")
+    sub.add_argument("data", type=user_path, help="a table, or a file or folder of bags")
+    repeatable = {
+        "--prevalence": ("[CLASS=]SHARE", "how common a class is among these cases; by default the positive one"),
+        "--sensitivity": ("[CLASS=]SHARE", "how much of a class must be found"),
+        "--accept": ("COLUMN", "go on although it is unlike the training data"),
+        "--trust": ("MODULE", "a library whose classes the model may hold"),
+    }
+    for option, (metavar, purpose) in repeatable.items():
+        sub.add_argument(option, action="append", default=[], metavar=metavar, help=purpose)
+    sub.add_argument("--clinical", type=user_path, metavar="TABLE", help="the bags' ids and clinical columns")
+    sub.add_argument("--config-dir", "-cd", type=user_path, help="the folder of your own classes, which are trusted")
+    sub.add_argument("--decimal", metavar="MARK", help="the file's decimal mark, if it is not the training file's")
+    sub.add_argument("--sheet", help="the sheet of a workbook")
 
 
 def user_path(text: str) -> Path:

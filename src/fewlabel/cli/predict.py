@@ -1,18 +1,23 @@
 """`fewlabel predict`: apply a saved model to new cases."""
 
 import argparse
-import sys
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from fewlabel.cli.applying import model_of, reading_of, shares_of
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
 from fewlabel.core.wording import some
+from fewlabel.models.class_maps import ClassMaps
 from fewlabel.models.predictions import PredictionFiles
-from fewlabel.models.storage import model_files, model_folder, read_model
+from fewlabel.models.storage import model_files, model_folder
 from fewlabel.readers.inputs import files_read
 from fewlabel.readers.new_cases import read_cases
 from fewlabel.readers.tables.table_files import SPREADSHEETS
+
+if TYPE_CHECKING:  # it imports Matplotlib, which a table's prediction does not need
+    from fewlabel.models.thumbnails import Thumbnails
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -21,26 +26,38 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError(
             f"--out {out} is {'a folder' if out.is_dir() else 'no CSV file'}. Give the name of a new CSV file."
         )
-    inputs = [*files_read(arguments.data), *(file.path for file in model_files(model_folder(arguments.model)))]
+    given = [path for path in (arguments.data, arguments.clinical, arguments.thumbnails) if path]
+    inputs = [*(file for path in given for file in files_read(path))]
+    inputs += [file.path for file in model_files(model_folder(arguments.model))]
     files, outputs = PredictionFiles(out), Outputs(out.parent, inputs, "--out")
     outputs.check([files.table])
     if out.is_file() and not files.table.looks_ours(out):
         raise InputError(f"{out} holds other results, not predictions, so it is not replaced. Choose another --out.")
-    own = []
-    if arguments.config_dir:
-        sys.path.append(str(arguments.config_dir.resolve()))
-        own = [path.stem for path in arguments.config_dir.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))]
-    model = read_model(arguments.model, trusted=[*own, *arguments.trust])
-    cases = read_cases(arguments.data, model.schema, arguments.accept, arguments.decimal, arguments.sheet)
-    prediction = model.infer(cases)
-    table = model.prediction_table(cases, prediction)
-    written = files.write(table, cases, prediction, outputs)
-    for note in (*model.notes, *cases.notes, *cases.doubts, *outputs.notes):
+    model, thumbnails = model_of(arguments), _thumbnails(arguments)
+    rule = model.rule(*shares_of(arguments))
+    cases = read_cases(arguments.data, model.schema, **reading_of(arguments))
+    applied = model.apply(cases, rule)
+    class_maps = ClassMaps.of_model(model, rule) if arguments.heatmaps == "classes" else None
+    written = files.write(applied, outputs, class_maps, thumbnails)
+    drawing = thumbnails.notes if thumbnails else []
+    for note in (*model.notes, *cases.notes, *cases.doubts, *applied.notes, *drawing, *outputs.notes):
         print(note)
-    counts = some(f"{n} {name}" for name, n in Counter(table.prediction).most_common())
+    if applied.sets is not None and (n_unsure := (applied.sets.sum(axis=1) > 1).sum()):
+        print(f"Unsure: {n_unsure} of {len(cases.ids)} cases have several classes in their prediction_set.")
+    counts = some(f"{n} {name}" for name, n in Counter(applied.table.prediction).most_common())
     print(f"Predictions: {written.pop('Predictions')} ({counts})")
     for what, path in written.items():
         print(f"{what + ':':13}{path}")
-    if model.schema.kind == "bags" and not written:
+    if model.schema.kind == "bags" and "Attention" not in written:
         print("This model turns each bag into a row, so it has no attention. ad_mil and auto have.")
     return 0
+
+
+def _thumbnails(arguments: argparse.Namespace) -> "Thumbnails | None":
+    if arguments.thumbnails is None:
+        if arguments.thumbnail_scale is not None:
+            raise InputError("--thumbnail-scale needs --thumbnails.")
+        return None
+    from fewlabel.models.thumbnails import Thumbnails
+
+    return Thumbnails(arguments.thumbnails, arguments.thumbnail_scale, arguments.data)

@@ -19,6 +19,8 @@ CATALOGUE = {
     "validated_choice": Entry(1, "methods.choice.ValidatedChoice"),
     "with_clinical": Entry(1, "methods.clinical.WithClinical"),
     "familiarity": Entry(1, "methods.familiarity.Familiarity"),
+    "decider": Entry(1, "models.decisions.Decider"),
+    "seen_cases": Entry(1, "models.seen.SeenCases"),
     "row_encoder": Entry(1, "methods.rows.RowEncoder"),
     "table_encoder": Entry(1, "methods.encoding.TableEncoder"),
     "standardiser": Entry(1, "methods.encoding.Standardiser"),

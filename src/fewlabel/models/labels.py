@@ -5,18 +5,20 @@ import pandas as pd
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.labels import UNLABELED
+from fewlabel.stats.calibration import with_prevalence
 
 
 def label_table(
-    dataset: Dataset, given: np.ndarray, inferred: np.ndarray | None, probabilities: np.ndarray
+    dataset: Dataset, given: np.ndarray, inferred: np.ndarray, probabilities: np.ndarray, prevalence: np.ndarray
 ) -> pd.DataFrame:
-    """Return a row for each case, in input order. Without `inferred` labels, the model's predictions serve.
+    """Return a row for each case, in input order.
 
-    `label_next` ranks the unlabelled cases by the margin between their two most probable classes, least first.
+    `label_next` ranks the unlabelled cases by the margin between their two most probable classes, least first, as if all
+    classes were equally common.
     """
     pool = given == UNLABELED
-    codes = np.where(pool, probabilities.argmax(axis=1) if inferred is None else inferred, given)
-    ordered = np.sort(probabilities, axis=1)
+    codes = np.where(pool, inferred, given)
+    ordered = np.sort(with_prevalence(probabilities, 1 / prevalence), axis=1)
     margin = pd.Series(ordered[:, -1] - ordered[:, -2]).where(pool)
     confidence = np.where(pool, probabilities[np.arange(len(codes)), codes], 1.0)
     return pd.DataFrame(

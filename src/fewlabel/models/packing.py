@@ -37,10 +37,11 @@ class Unsavable(InputError):
     """A method holds something that no file can."""
 
 
-def pack(method: BaseEstimator) -> Packed:
+def pack(method: BaseEstimator, **companions: BaseEstimator | None) -> Packed:
+    """The description is a dict with the key `method`, and those of the parts that go with it."""
     packer = _Packer()
     try:
-        description = packer.each({"method": method})["method"]
+        description = packer.each({"method": method, **companions})
     except RecursionError:
         raise Unsavable(f"Cannot save {'.'.join(packer.place[:6])}...: it holds itself.") from None
     skops = _dumps(packer.others) if packer.others else None

@@ -45,7 +45,7 @@ def _trials(method: Method, examples: Examples, y: np.ndarray) -> Iterator[tuple
 def _check_round_trip(fitted: Method, examples: Examples, expected: np.ndarray) -> None:
     packed = pack(fitted)
     try:
-        found = unpack(packed, Trust(packed.modules)).infer(examples).probabilities
+        found = unpack(packed, Trust(packed.modules))["method"].infer(examples).probabilities
         if not np.allclose(found, expected, atol=1e-5, equal_nan=True):
             raise ValueError("its predictions changed")
     except Exception as error:

@@ -18,20 +18,21 @@ from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method
 from fewlabel.models.format1 import load_format1
-from fewlabel.models.model import Model
+from fewlabel.models.model import Card, Model
 from fewlabel.models.packing import Packed, pack
 from fewlabel.models.trust import Trust
 from fewlabel.models.unpacking import unpack
 
 FORMAT_VERSION = 2
-ABOUT, ARRAYS, OTHERS = "model.json", "weights.safetensors", "estimator.skops"
+ABOUT, ARRAYS, OTHERS, CARD = "model.json", "weights.safetensors", "estimator.skops", "model_card.md"
+COMPANIONS = ("decider", "familiarity", "seen")  # of the method
 
 
 def model_files(folder: Path) -> list[Output]:
     """Return the files that a model of any format may have, model.json first. Others in the folder are the user's."""
     about = Output(folder / ABOUT, starts_with('{\n "format": '))
     described = about.path.is_file() and about.looks_ours(about.path) and about.path not in written_in(folder)
-    return [about, *(Output(folder / name, lambda _: described) for name in (ARRAYS, OTHERS))]
+    return [about, *(Output(folder / name, lambda _: described) for name in (ARRAYS, OTHERS, CARD))]
 
 
 def save_model(model: Model, folder: Path, outputs: Outputs) -> Path:
@@ -39,7 +40,7 @@ def save_model(model: Model, folder: Path, outputs: Outputs) -> Path:
 
     Call `outputs.check(model_files(folder))` first to refuse instead. No mixture of two models can ever be loaded.
     """
-    packed = pack(model.method)
+    packed = pack(model.method, **{name: getattr(model, name) for name in COMPANIONS})
     about = {
         "format": FORMAT_VERSION,
         "classes": model.classes,
@@ -49,18 +50,20 @@ def save_model(model: Model, folder: Path, outputs: Outputs) -> Path:
         "versions": versions(),
         "settings": model.settings,
         "schema": asdict(model.schema),
-        "method": packed.description,
+        "card": model.card and asdict(model.card),
+        **packed.description,
     }
     contents = [
         json.dumps(about, indent=1, default=str).encode(),
         safetensors.numpy.save(packed.arrays),
-        *([packed.skops] if packed.skops else []),
+        packed.skops,
+        model.card.text.encode(errors="replace") if model.card else None,
     ]
     with outputs.lock:
         folder = outputs.free_place(folder, model_files)
-        files = model_files(folder)
-        outputs.write_together(dict(zip(files, contents, strict=False)))
-        outputs.remove(files[len(contents) :])
+        files = dict(zip(model_files(folder), contents, strict=True))
+        outputs.write_together({file: content for file, content in files.items() if content})
+        outputs.remove(file for file, content in files.items() if not content)
     return folder
 
 
@@ -95,11 +98,13 @@ def read_model(path: str | PathLike[str], trusted: Sequence[str]) -> Model:
             raise InputError(f"{folder} has format {about['format']}, from a newer fewlabel. Upgrade to load it.")
         if about["format"] == 1:
             method, schema = load_format1(folder / OTHERS, folder / ARRAYS, about["schema"], Trust(trusted))
+            others = {}
         else:
-            method, schema = unpack(_read_packed(folder, about), Trust(trusted)), Schema.from_dict(about["schema"])
+            others, schema = unpack(_read_packed(folder, about), Trust(trusted)), Schema.from_dict(about["schema"])
+            method, others["card"] = others.pop("method"), about["card"] and Card(**about["card"])
         if not isinstance(method, Method):
             raise ValueError(f"it holds a {type(method).__name__}, and no method")
-        return Model(method, about["classes"], schema, about["settings"])
+        return Model(method, about["classes"], schema, about["settings"], **others)
     except InputError:
         raise
     except Exception as error:
@@ -116,4 +121,5 @@ def _version_advice(about: Any) -> str:
 
 def _read_packed(folder: Path, about: dict[str, Any]) -> Packed:
     skops = (folder / OTHERS).read_bytes() if about["has_skops"] else None
-    return Packed(about["method"], safetensors.numpy.load_file(folder / ARRAYS), skops, about["needs_trust"])
+    parts = {name: about[name] for name in ("method", *COMPANIONS)}
+    return Packed(parts, safetensors.numpy.load_file(folder / ARRAYS), skops, about["needs_trust"])

@@ -17,10 +17,10 @@ class Discontinued(BaseEstimator):
     """Stands for an unfitted estimator that this version of scikit-learn lacks. Prediction does not need it."""
 
 
-def unpack(packed: Packed, trust: Trust) -> Any:
+def unpack(packed: Packed, trust: Trust) -> dict[str, Any]:
     trust.require(packed.modules)  # to name them all at once; each is checked again where it is used
     others = [] if packed.skops is None else trust.load_skops(packed.skops)
-    return _Unpacker(packed.arrays, others, trust).build(packed.description)
+    return _Unpacker(packed.arrays, others, trust).build({"dict": packed.description})
 
 
 def unfitted_sklearn(module: str, name: str, settings: dict[str, Any]) -> BaseEstimator:

@@ -9,7 +9,7 @@ from fewlabel.stats.calibration import Calibrator, with_prevalence
 from fewlabel.stats.held_out import HeldOut, Terms
 from fewlabel.stats.metrics import CLASS_METRICS, LOSSES, PREDICTION_METRICS, confusion_counts, headline_metric
 from fewlabel.stats.noise import error_over_folds, over_subjects, reuse_factor
-from fewlabel.stats.records import CellResult, Design, ModelRecord
+from fewlabel.stats.records import CellResult, Splitting, ModelRecord
 
 
 class Estimate(NamedTuple):
@@ -23,7 +23,7 @@ class Assessment:
 
     def __init__(self, result: CellResult) -> None:
         self.result, self.cell = result, result.cell
-        self.held_out = HeldOut(result.records, Design.of(result.cell))
+        self.held_out = HeldOut(result.records, Splitting.of(result.cell))
 
     @cached_property
     def reuse(self) -> float:
@@ -62,7 +62,7 @@ class Assessment:
             return Estimate()
         held_out, mean = self.held_out, float(np.mean(scores)) - lowered_by
         _, low, high = self._of_share(held_out.terms(metric), mean)
-        margin = 0.0 if held_out.pooled or len(scores) < 2 else error_over_folds(scores, held_out.design).margin
+        margin = 0.0 if held_out.pooled or len(scores) < 2 else error_over_folds(scores, held_out.splitting).margin
         return Estimate(mean, max(0.0, min(low, mean - margin)), min(1.0, max(high, mean + margin)))
 
     @cached_property

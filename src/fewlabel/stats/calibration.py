@@ -48,7 +48,7 @@ class Calibrator:
         self._offsets = [-lean * np.log(self.shares) for lean in (LEANS if np.ptp(sizes) > 1.5 else LEANS[:1])]
         self._parts = held_out.units[-1][held_out.examples] % PARTS
 
-        rows = _spread_over_classes(held_out.y, max(MAX_VALUES // k**2, LEAST_ROWS))
+        rows = spread_over_classes(held_out.y, max(MAX_VALUES // k**2, LEAST_ROWS))
         y, n_subjects = held_out.y[rows], held_out.subjects.max() + 1
         # As in Platt's scaling, labels are doubted a little, so that a flawless record does not lead to certainty.
         targets = np.where(np.eye(k)[:, y], n_subjects + 1, 1 / (k - 1)) / (n_subjects + 2)  # (k, rows)
@@ -83,6 +83,7 @@ def _log_likelihoods(log_odds: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return (logits * targets).sum(axis=1) - np.log(np.exp(logits).sum(axis=1))
 
 
-def _spread_over_classes(y: np.ndarray, each: int) -> np.ndarray:
+def spread_over_classes(y: np.ndarray, each: int) -> np.ndarray:
+    """Return at most `each` rows of each class."""
     rng = np.random.default_rng(0)
     return np.concatenate([rng.permutation(np.flatnonzero(y == code))[:each] for code in np.unique(y)])

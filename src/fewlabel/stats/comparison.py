@@ -49,7 +49,7 @@ class Paired:
         if not self.first.pooled and len(self.first.records) > 1:
             ours, theirs = ([r.scores[metric] for r in side.records] for side in (self.first, self.second))
             gains = np.array(ours, dtype=float) - np.array(theirs, dtype=float)
-            gain, errors = float(gains.mean()), [error_over_folds(gains, self.first.design), error]
+            gain, errors = float(gains.mean()), [error_over_folds(gains, self.first.splitting), error]
         return Comparison(gain if abs(gain) > ROUNDING else 0.0, tuple(errors), self.first.pooled)
 
     def gain_over_subjects(self, metric: str) -> tuple[float, StandardError]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fewlabel.stats.records import Design, FoldRecord, joined_predictions, some_fold_lacks_a_class
+from fewlabel.stats.records import Splitting, FoldRecord, joined_predictions, some_fold_lacks_a_class
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Terms:
 class HeldOut:
     """The records of whole repeats, end to end. An example has a row in each repeat that tests it."""
 
-    def __init__(self, records: Sequence[FoldRecord], design: Design) -> None:
-        self.records, self.design = records, design
+    def __init__(self, records: Sequence[FoldRecord], splitting: Splitting) -> None:
+        self.records, self.splitting = records, splitting
         self.y, self.probabilities, self.predicted = joined_predictions(records)
         self.n_classes = self.probabilities.shape[1]
         self.pooled = some_fold_lacks_a_class(records)
@@ -57,7 +57,7 @@ class HeldOut:
     @cached_property
     def units(self) -> list[np.ndarray]:
         """The ways in which examples were drawn together, as each one's code: by subject, and by site if left out."""
-        by_site = [pd.factorize(self.of_examples("sites"))[0]] if self.design.kind == "sites" else []
+        by_site = [pd.factorize(self.of_examples("sites"))[0]] if self.splitting.kind == "sites" else []
         return [self.subjects, *by_site]
 
     def of_examples(self, name: str) -> np.ndarray:

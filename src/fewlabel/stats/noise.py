@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fewlabel.stats.held_out import HeldOut, Terms
-from fewlabel.stats.records import Design
+from fewlabel.stats.records import Splitting
 
 LEVEL = 0.05
 
@@ -44,9 +44,9 @@ class OverSubjects(NamedTuple):
         return StandardError(float(np.sqrt(self.variance)), self.df)
 
 
-def error_over_folds(scores: Sequence[float] | np.ndarray, design: Design) -> StandardError:
+def error_over_folds(scores: Sequence[float] | np.ndarray, splitting: Splitting) -> StandardError:
     """Return Nadeau and Bengio's error of the mean: folds share training data, so it does not shrink as 1 / n."""
-    variance = np.var(scores, ddof=1) * (1 / len(scores) + design.test_ratio)
+    variance = np.var(scores, ddof=1) * (1 / len(scores) + splitting.test_ratio)
     return StandardError(float(np.sqrt(variance)), len(scores) - 1)
 
 
@@ -81,13 +81,13 @@ def reuse_factor(held_out: HeldOut, auc: float) -> float:
     At chance, with every label used, that doubles the variance and fattens the tails: simulations keep their level at
     a factor of 3. It matters less the higher the learner's `auc` is, and the fewer labels are used.
     """
-    design = held_out.design
-    if design.folds == 1:
+    splitting = held_out.splitting
+    if splitting.folds == 1:
         return 1.0
-    if design.given_ratio:
-        n_training = np.mean([len(record.y_true) for record in held_out.records]) / design.given_ratio
+    if splitting.given_ratio:
+        n_training = np.mean([len(record.y_true) for record in held_out.records]) / splitting.given_ratio
     else:
-        n_training = len(held_out.first_rows) * (1 - 1 / design.folds)
+        n_training = len(held_out.first_rows) * (1 - 1 / splitting.folds)
     share_used = np.mean([record.n_labelled for record in held_out.records]) / n_training
     return float(1 + 2 * min(1.0, share_used) * min(1.0, 2 - 2 * auc))
 

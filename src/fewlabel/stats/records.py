@@ -43,8 +43,16 @@ class Cell:
     design: str = "random"  # of the folds: "random", "given" by the user, or "sites" left out in turn
     test_ratio: float | None = None  # test examples over labelled training ones before any budget; None if random
 
+    @classmethod
+    def of_one_test(cls, kind: str, classes: list[str], **names: Any) -> Self:
+        """Return a cell that is never stored, for a finished model on one cohort."""
+        texts = ("cell_id", "run_key", "pairing", "classifier", "data_fingerprint", "code_fingerprint", "command")
+        blank: dict[str, Any] = dict.fromkeys(texts, "") | dict.fromkeys(("labels", "twin_id", "twin_method"))
+        blank |= {"variant": [], "seed": 0, "public": False, "settings": {}, "meanings": {}, "versions": {}}
+        return cls(**blank | names, folds=1, repeats=1, kind=kind, classes=classes, design="given")
 
-class Design(NamedTuple):
+
+class Splitting(NamedTuple):
     """How the test examples were held out, which decides how uncertain a score is."""
 
     folds: int

@@ -39,6 +39,7 @@ class Subsets:
         return {
             site: Assessment(CellResult(cell, [_taken(r, r.sites == site).scored() for r in repeats if site in r.sites]))  # type: ignore[operator]
             for site in map(str, np.unique(self.whole.held_out.of_examples("sites")))
+            if site
         }
 
 

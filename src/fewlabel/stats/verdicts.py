@@ -10,7 +10,7 @@ from fewlabel.stats.held_out import HeldOut
 from fewlabel.stats.metrics import headline_metric
 from fewlabel.stats.multipliers import Multiplier, label_multipliers
 from fewlabel.stats.noise import LEVEL
-from fewlabel.stats.records import Cell, CellResult, Design
+from fewlabel.stats.records import Cell, CellResult, Splitting
 from fewlabel.stats.selection import Selection, rivals_of
 
 
@@ -98,7 +98,7 @@ def _judge(pairs: Iterable[tuple[CellResult, CellResult]], withheld: list[NoVerd
             withheld.append(NoVerdict(first.cell, f"Partial: it and {second.cell.method} share no finished repeat."))
             continue
         ours, theirs = ([record for record in side.records if record.repeat in repeats] for side in (first, second))
-        paired = Paired(HeldOut(ours, Design.of(first.cell)), HeldOut(theirs, Design.of(second.cell)))
+        paired = Paired(HeldOut(ours, Splitting.of(first.cell)), HeldOut(theirs, Splitting.of(second.cell)))
         if len(set(paired.first.y)) < paired.first.n_classes:
             withheld.append(NoVerdict(first.cell, "Some class is in no test fold."))
             continue

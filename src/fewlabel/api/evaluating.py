@@ -1,0 +1,81 @@
+"""Outside validation: `fewlabel.evaluate`, and the steps that it shares with the command."""
+
+from collections.abc import Collection, Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fewlabel.core.errors import in_python_terms
+from fewlabel.core.outputs import Outputs
+from fewlabel.data.dataset import Dataset
+from fewlabel.models.decisions import Shares
+from fewlabel.models.evaluation import Evaluation, evaluate_model
+from fewlabel.models.model import Model
+from fewlabel.models.storage import read_model
+from fewlabel.readers.cohort import read_cohort
+from fewlabel.readers.inputs import files_read
+from fewlabel.report.folder import ReportFolder
+
+
+@in_python_terms
+def evaluate(
+    model: Model | str | PathLike[str],
+    data: Any,
+    *,
+    labels: Any = None,
+    label: Any = None,
+    group: Any = None,
+    site: Any = None,
+    clinical: Any = None,
+    prevalence: Shares = None,
+    sensitivity: Shares = None,
+    keep_seen: bool = False,
+    accept: Collection[str] = (),
+    decimal: str | None = None,
+    sheet: str | None = None,
+    out: str | PathLike[str] | None = None,
+) -> Evaluation:
+    """Score a model on labelled cases, leaving out those that it was trained on.
+
+    Parameters
+    ----------
+    model : Model, or the path of one
+    data : Dataset, or whatever `Model.predict` takes
+    labels : a table of ids and labels, as a path or DataFrame, or a label for each case
+        By default the labels are in `data`.
+    label, group, site : str
+        Columns of either table, by default those of the training data.
+    keep_seen : bool
+        Whether to score cases and patients that the model was trained on too.
+    clinical, prevalence, sensitivity, accept, decimal, sheet
+        As for `Model.predict`.
+    out : path
+        A folder for the page and its files. Without one nothing is written.
+    """
+    outputs = None if out is None else checked_outputs(Path(out).expanduser(), [data, labels, clinical], "out")
+    model = model if isinstance(model, Model) else read_model(model, ())
+    reading = {"labels": labels, "label": label, "group": group, "site": site, "clinical": clinical}
+    reading |= {"accept": accept, "decimal": decimal, "sheet": sheet}
+    evaluation = evaluated(model, data, reading, prevalence, sensitivity, keep_seen)
+    if outputs:
+        evaluation.write(outputs)
+        for note in outputs.notes:
+            print(note)
+    return evaluation
+
+
+def checked_outputs(folder: Path, inputs: Iterable[Any], setting: str) -> Outputs:
+    paths = [Path(one).expanduser() for one in inputs if isinstance(one, str | PathLike)]
+    of_datasets = [path for one in inputs if isinstance(one, Dataset) for path in one.inputs]
+    outputs = Outputs(folder, [*of_datasets, *(file for path in paths for file in files_read(path))], setting)
+    outputs.check([*ReportFolder(folder).claimed(), ReportFolder(folder).output("predictions.csv")])
+    return outputs
+
+
+def evaluated(
+    model: Model, data: Any, reading: dict[str, Any], prevalence: Shares, sensitivity: Shares, keep_seen: bool
+) -> Evaluation:
+    rule = model.rule(prevalence, sensitivity)
+    name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "the cohort"
+    cohort = read_cohort(data, model.schema, model.classes, **reading)
+    return evaluate_model(model, data.name if isinstance(data, Dataset) else name, cohort, rule, keep_seen)

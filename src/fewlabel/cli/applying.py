@@ -1,0 +1,40 @@
+"""What the commands that apply a saved model share."""
+
+import argparse
+import sys
+from typing import Any
+
+from fewlabel.core.errors import InputError
+from fewlabel.models.decisions import Shares
+from fewlabel.models.model import Model
+from fewlabel.models.storage import read_model
+
+
+def model_of(arguments: argparse.Namespace) -> Model:
+    own = []
+    if arguments.config_dir:
+        sys.path.append(str(arguments.config_dir.resolve()))
+        own = [path.stem for path in arguments.config_dir.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))]
+    return read_model(arguments.model, trusted=[*own, *arguments.trust])
+
+
+def reading_of(arguments: argparse.Namespace, *more: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("accept", "decimal", "sheet", "clinical", *more)}
+
+
+def shares_of(arguments: argparse.Namespace) -> tuple[Shares, Shares]:
+    return _shares("--prevalence", arguments.prevalence), _shares("--sensitivity", arguments.sensitivity)
+
+
+def _shares(option: str, words: list[str]) -> Shares:
+    """
+    >>> _shares("--prevalence", ["5%"]), _shares("--prevalence", ["a=b=0.1", "c=0.2"])
+    (0.05, {'a=b': 0.1, 'c': 0.2})
+    """
+    shares = {}
+    for name, _, text in (word.rpartition("=") for word in words):
+        try:
+            shares[name] = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            raise InputError(f"{option} takes a share, as in 0.05, 5% or CLASS=0.05, and not {text!r}.") from None
+    return shares[""] if list(shares) == [""] else shares or None

@@ -1,0 +1,118 @@
+"""A model's card: what it was trained on, how good it is, what it relies on, and what it is not for."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.versions import versions
+from fewlabel.core.wording import some
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.describe import short_description
+from fewlabel.models.decisions import Decider
+from fewlabel.models.estimating import Validation
+from fewlabel.models.model import Card, Model
+from fewlabel.report import detail_tables
+from fewlabel.report.answers import expectation, weaknesses
+from fewlabel.report.export import as_markdown, markdown_text
+from fewlabel.report.tables import Entry, TextTable
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.calibration import Calibrator, with_prevalence
+from fewlabel.stats.records import CellResult, ModelRecord
+
+MAX_COLUMNS, COLUMNS_IN_GIST = 15, 5
+LEAST_IMPORTANCE = 0.005
+FEW_LABELS = 10  # of a class
+TABLES = (detail_tables.score_table, detail_tables.class_table, detail_tables.confusion_table, detail_tables.site_table)
+
+
+def write_card(model: Model, dataset: Dataset, validation: Validation | str, importances: pd.Series) -> Card:
+    """`dataset` has the labels that the model was given. `validation` may say why there is none."""
+    cell, importances = model.settings["cell"], importances[importances >= LEAST_IMPORTANCE]
+    learner = " + ".join(filter(None, [model.settings["name"], cell["classifier"]]))
+    method = [" ".join([learner, *(one for one in cell["variant"] if not one.startswith(("dataset.", "protocol.")))])]
+    method += [*model.method.notes_, ", ".join(f"{name} {version}" for name, version in versions().items())]
+    if isinstance(validation, str):
+        scores = [f"It has no expected score, calibration or prediction sets, as {validation}."]
+        expected, tables = {}, []
+    else:
+        assert model.decider is not None
+        assessment = _as_the_model_decides(validation.assessment, model.decider)
+        estimate = assessment.estimate(assessment.headline, lowered_by=validation.flattery)
+        scores = [expectation(assessment, estimate, validation.n_cells), *weaknesses(assessment)]
+        scores.append(f"These figures come from {validation.source}.")
+        expected = {metric: list(found) for metric, found in assessment.estimates.items() if not np.isnan(found.value)}
+        expected[assessment.headline] = list(estimate)
+        tables = [as_markdown(table) for make in TABLES if (table := make(assessment)).rows]
+    probabilities, cautions = _on_probabilities(model), _cautions(dataset)
+    sections = {
+        "Data": [_listed(short_description(dataset).splitlines())],
+        "Method": [_listed(method)],
+        "What to expect": [_listed(scores), *tables],
+        "Probabilities": [_listed(probabilities)] if probabilities else [],
+        "Columns that matter": [as_markdown(_importance_table(importances))] if len(importances) else [],
+        "Limits": [_listed([*cautions, *model.notes, *_standing_limits(dataset)])],
+    }
+    text = [f"# Model card: {markdown_text(f'{learner} on {dataset.name}')}\n"]
+    text += [part for title, parts in sections.items() if parts for part in (f"## {title}\n", *parts)]
+    relied_on = [f"It relies most on: {', '.join(importances.index[:COLUMNS_IN_GIST])}."] * bool(len(importances))
+    return Card([*scores, *probabilities[:1], *relied_on, *cautions], "\n".join(text), expected)
+
+
+def _as_the_model_decides(assessment: Assessment, decider: Decider) -> Assessment:
+    """Score the calibrated predictions, where they are other classes than the method's own."""
+    if not decider.offsets_.any():
+        return assessment
+    calibrator, records = Calibrator(assessment.held_out), assessment.result.records
+    calibrated = with_prevalence(calibrator.cross_fitted(), calibrator.shares)
+    each = np.split(calibrated, np.cumsum([len(record.ids) for record in records])[:-1])
+    decided = (
+        ModelRecord(**vars(replace(record, probabilities=P)), decide=lambda P: (P / calibrator.shares).argmax(axis=1))
+        for record, P in zip(records, each, strict=True)
+    )
+    return Assessment(CellResult(assessment.cell, [record.scored() for record in decided]))
+
+
+def _on_probabilities(model: Model) -> list[str]:
+    if (decider := model.decider) is None:
+        return []
+    shares = some((f"{name} {share:.1%}" for name, share in zip(model.classes, decider.prevalence_, strict=True)), 12)
+    among = "all its training cases, whose mix is not that of the labelled ones" if decider.from_pool_ else "the labels"
+    return [
+        f"Probabilities are calibrated for classes as common as among {among}: {shares}.",
+        "Where they are more or less common, tell predict with --prevalence.",
+        "The prediction gives every class the same chance of being found, so it may be a rare class that is not the "
+        "most probable. --sensitivity sets how much of one class is found.",
+        f"The prediction set holds the true class for {decider.coverage:.0%} of cases like these, on average.",
+    ]
+
+
+def _cautions(dataset: Dataset) -> list[str]:
+    counts = zip(dataset.classes, np.bincount(dataset.y[dataset.y >= 0]), strict=True)
+    few = [f"{name} ({count})" for name, count in counts if count < FEW_LABELS]
+    return [
+        *[f"Few labels, so little is known of: {some(few)}."] * bool(few),
+        "Cases from another hospital, device or population may score far lower. `fewlabel evaluate` tells.",
+    ]
+
+
+def _standing_limits(dataset: Dataset) -> list[str]:
+    return [
+        f"It gives one of its {len(dataset.classes)} classes to every case, also to one that has none of them. "
+        "Do not rely on a case that is marked unfamiliar.",
+        "The model may hold training rows, and digests of their ids. Share it as you would the data.",
+    ]
+
+
+def _importance_table(importances: pd.Series) -> TextTable:
+    rows = [[Entry(str(name)), Entry(f"{moved:.3f}")] for name, moved in importances.head(MAX_COLUMNS).items()]
+    note = (
+        "It is the mean probability that changes class when the column is shuffled among training cases. That shows what "
+        "the model uses, and not what causes a class. Columns that say the same thing share their importance."
+    )
+    return TextTable("importances", "Importance", [("", "Column"), ("", "Importance")], rows, note)
+
+
+def _listed(lines: Iterable[str]) -> str:
+    return "".join(f"- {markdown_text(line.replace('`', ''))}\n" for line in lines)

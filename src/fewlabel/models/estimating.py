@@ -1,0 +1,98 @@
+"""Held-out predictions for a model that is trained on everything: a study's, or those of a short cross-validation."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel.core.errors import InputError
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.labels import UNLABELED
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.findings import Findings
+from fewlabel.stats.records import Cell
+from fewlabel.study.current import superseded_ids
+from fewlabel.study.plan import Candidate, Plan, Planner
+from fewlabel.study.runner import Runner
+from fewlabel.study.splits import Protocol
+from fewlabel.study.store import Store
+
+MAX_FOLDS, FOLDS_IF_SLOW = 10, 5
+MAX_QUICK_ROWS = 5000
+SLOW_SECONDS = 20  # from which the cost is announced, and worker processes pay
+
+
+@dataclass(frozen=True)
+class Validation:
+    assessment: Assessment
+    source: str  # in words
+    flattery: float = 0.0  # of its headline score, if it was chosen as the best of `n_cells`
+    n_cells: int = 1
+
+
+class NoValidation(Exception):
+    """The message says why."""
+
+
+def short_plan(planner: Planner, candidate: Candidate, dataset: Dataset, protocol: Protocol) -> Plan:
+    """Plan one repeat on the labels that the model is given, which are those of `dataset`."""
+    if protocol.design is None:
+        subjects = (dataset.ids if dataset.groups is None else dataset.groups)[dataset.y != UNLABELED]
+        is_quick = dataset.kind == "table" and len(dataset.y) <= MAX_QUICK_ROWS
+        folds = min(protocol.folds, MAX_FOLDS if is_quick else FOLDS_IF_SLOW, len(np.unique(subjects)))
+        protocol = replace(protocol, folds=max(folds, 2))
+    try:
+        return next(planner.plans(candidate, dataset, replace(protocol, labels=None), repeats=1, twins=False))
+    except InputError as error:
+        raise NoValidation("some class has too few labels to hold any out") from error
+
+
+def from_study(store: Store, wanted: Cell, data_fingerprint: str, protocol: Protocol) -> Validation | None:
+    """Return the study's fullest cell of these data, this method and this budget, by the design that was asked for."""
+    cells = store.cells()
+    outdated = superseded_ids(cells)
+    alike = [
+        cell
+        for cell in cells
+        if (cell.data_fingerprint, cell.labels, cell.design) == (data_fingerprint, protocol.labels, wanted.design)
+        and (cell.labels is None or cell.settings["protocol"]["sampling"] == protocol.sampling)
+        and cell.settings["protocol"].get("splits") == wanted.settings["protocol"].get("splits")
+        and cell.cell_id not in outdated
+    ]
+    own = [store.result(cell) for cell in alike if cell.code_fingerprint == wanted.code_fingerprint]
+    if not (complete := [result for result in own if result.complete]):
+        return None
+    result = max(complete, key=lambda result: len(result.records))
+    rivals = [store.result(cell) for cell in alike if cell.pairing == result.cell.pairing]
+    found = Validation(Assessment(result), f"the study in {store.folder.resolve().name}, {_folds_text(result.cell)}")
+    for answer in Findings(rivals).answers:
+        if answer.best.cell.code_fingerprint == wanted.code_fingerprint:
+            flattery = answer.best.mean(answer.metric) - answer.estimate.value
+            return replace(found, flattery=flattery, n_cells=answer.n_cells)
+    return found
+
+
+def cross_validated(plan: Plan, seconds_a_fit: float, workers: int | None, say: Callable[[str], None] | None) -> Validation:
+    """Run the plan's folds, and keep no record of them."""
+    seconds = seconds_a_fit * plan.cell.folds
+    if say and seconds > SLOW_SECONDS:
+        cost = f"{seconds / 60:.0f} minutes" if seconds > 120 else f"{round(seconds, -1):.0f} seconds"
+        say(
+            f"Estimating how good it is takes {plan.cell.folds} more fits: about {cost} on one core. --no-estimate "
+            "skips them, and so does a study of this method in the same out=."
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        runner = Runner([plan], Store(Path(folder)))
+        execute = runner.on_this_machine(workers if seconds > SLOW_SECONDS else 1, lambda _: None)
+        runner.run(execute, progress=bool(say) and seconds > SLOW_SECONDS)
+        result = runner.store.result(plan.cell)
+    if not result.complete:
+        raise NoValidation(f"a fold failed ({next(iter(result.failures.values())).rstrip('.')})")
+    return Validation(Assessment(result), f"cross-validation on its own labels, {_folds_text(plan.cell)}")
+
+
+def _folds_text(cell: Cell) -> str:
+    folds = {"random": "folds", "given": "given splits", "sites": "sites left out in turn"}[cell.design]
+    return f"{cell.folds} {folds}" + f" x {cell.repeats} repeats" * (cell.repeats > 1)

@@ -1,0 +1,167 @@
+"""Scoring a saved model on a labelled cohort."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Outputs
+from fewlabel.core.wording import some
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.describe import short_description
+from fewlabel.models.decisions import Rule
+from fewlabel.models.model import Applied, Model
+from fewlabel.readers.cohort import Cohort
+from fewlabel.report.answers import INTERVAL, doubt_of_chance, weaknesses
+from fewlabel.report.folder import ReportFolder
+from fewlabel.report.names import METRIC_NAMES, with_interval
+from fewlabel.stats.assessment import Assessment, Estimate
+from fewlabel.stats.findings import Findings
+from fewlabel.stats.records import Cell, CellResult, ModelRecord
+
+FRAMES = ("summary", "classes", "confusion", "sites", "summary_by_group")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """What `fewlabel.evaluate` returns.
+
+    Attributes
+    ----------
+    summary, classes, confusion, sites, summary_by_group : DataFrame
+        As those of a study.
+    predictions, predictions_by_group : DataFrame
+        As `Model.predict` and `predict_groups` give them. The first also has each case's `label`.
+    answer, notes : list of str
+        What the command prints: the scores in words, and what was left out or is unlike the training data.
+    """
+
+    model: Model
+    name: str
+    cohort: Cohort
+    applied: Applied
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.answer, *self.notes])
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in FRAMES:
+            raise AttributeError(f"An Evaluation has no attribute {name!r}")
+        return getattr(self._findings, name)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self.applied.table.assign(label=np.array(self.model.classes)[self.cohort.y])
+
+    @property
+    def predictions_by_group(self) -> pd.DataFrame | None:
+        return self.applied.by_group
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.cohort.notes, *self.cohort.cases.doubts, *self.applied.notes]
+
+    @cached_property
+    def answer(self) -> list[str]:
+        assessment, y, applied = self._assessment, self.cohort.y, self.applied
+        metric, estimate = assessment.headline, assessment.estimates[assessment.headline]
+        lines = [f"On {len(y)} cases of {self.name}: {METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}."]
+        lines += doubt_of_chance(assessment, estimate)
+        if absent := [name for name, size in zip(self.model.classes, assessment.class_sizes, strict=True) if not size]:
+            lines.append(f"No case is {some(absent)}, so scores that average over the classes are undefined.")
+        lines += self._against_the_card(dict.fromkeys([metric, "accuracy"]))
+        confidence = applied.probabilities[np.arange(len(y)), applied.predicted].mean()
+        accuracy = with_interval(assessment.estimates["accuracy"], INTERVAL)
+        lines.append(f"Its accuracy is {accuracy}, where its mean confidence is {confidence:.3f}.")
+        if (sets := applied.sets) is not None:
+            coverage, size = sets[np.arange(len(y)), y].mean(), sets.sum(axis=1).mean()
+            lines.append(f"Its prediction sets hold the label in {coverage:.0%} of the cases, with {size:.1f} classes each.")
+        return [*lines, *weaknesses(assessment)]
+
+    def write(self, outputs: Outputs) -> Path:
+        """Write the page and its files to the folder of `outputs`, and return the page's path."""
+        from fewlabel.report.page import Page
+
+        page, cases = Page(), self.cohort.cases
+        frames = {name: getattr(self, name) for name in (*FRAMES, "predictions", "predictions_by_group")}
+        page.add_frames({name: frame for name, frame in frames.items() if frame is not None and len(frame)})
+        as_read = Dataset(self.name, cases.examples, self.cohort.y, tuple(self.model.classes), cases.ids, cases.groups)
+        html = page.html(
+            "evaluation.html",
+            name=self.name,
+            lines=self.answer,
+            problems=self.notes,
+            data="\n  ".join([short_description(as_read).partition("\n")[0], *cases.notes]),
+            details=page.add_details(self._assessment, self.name),
+        )
+        return ReportFolder(outputs.folder).replace(page.files, html, outputs)
+
+    def _against_the_card(self, metrics: dict[str, None]) -> list[str]:
+        lines = []
+        for metric in metrics.keys() & (self.model.card.expected if self.model.card else {}):
+            promised, found = Estimate(*self.model.card.expected[metric]), self._assessment.estimates[metric]  # type: ignore[union-attr]
+            reach = np.hypot(promised.value - promised.low, found.high - found.value)
+            if (is_lower := promised.value - found.value > reach) or metric == self._assessment.headline:
+                verdict = ": this cohort's is clearly lower" * bool(is_lower)
+                lines.append(f"Its card expects {METRIC_NAMES[metric]} {with_interval(promised)}{verdict}.")
+        return sorted(lines)
+
+    @property
+    def _assessment(self) -> Assessment:
+        return self._findings.complete[0]
+
+    @cached_property
+    def _findings(self) -> Findings:
+        cases, settings = self.cohort.cases, self.model.settings
+        repetition = pd.Series(cases.ids).groupby(cases.ids).cumcount()
+        record = ModelRecord(
+            repeat=0,
+            fold=0,
+            n_labelled=0,
+            n_unlabelled=0,
+            ids=np.array([f"{name} ({n + 1})" if n else name for name, n in zip(cases.ids, repetition, strict=True)]),
+            groups=cases.ids if cases.groups is None else cases.groups,
+            sites=cases.sites,
+            y_true=self.cohort.y,
+            probabilities=self.applied.probabilities,
+            scores={},
+            seconds=0.0,
+            decide=self.applied.rule.decide,
+        )
+        named = {"dataset": self.name, "method": settings.get("name", ""), **settings.get("cell", {})}
+        return Findings([CellResult(Cell.of_one_test(self.model.schema.kind, self.model.classes, **named), [record.scored()])])
+
+
+def evaluate_model(model: Model, name: str, cohort: Cohort, rule: Rule, keep_seen: bool) -> Evaluation:
+    cohort = _without_seen(model, cohort, keep_seen)
+    return Evaluation(model, name, cohort, model.apply(cohort.cases, rule))
+
+
+def _without_seen(model: Model, cohort: Cohort, keep_seen: bool) -> Cohort:
+    cases, notes = cohort.cases, list(cohort.notes)
+    if model.seen is None:
+        notes.append("This model does not know its training cases, so any among these go unnoticed. Refit it.")
+        return Cohort(cases, cohort.y, notes)
+    overlap = model.seen.overlap(cases)
+    kinds = {
+        "are labelled cases that it was trained on": overlap.same_values,
+        "belong to a patient or group that it was trained on": overlap.same_group,
+        "have the id of a case that it was trained on, with other values": overlap.same_id,
+    }
+    found = "; ".join(f"{mask.sum()} {what} ({some(cases.ids[mask], 3)})" for what, mask in kinds.items() if mask.any())
+    if overlap.seen.all() and not keep_seen:
+        raise InputError(
+            f"No case is new to the model, so its score would be flattered: {found}. Give another cohort. If the two "
+            "only number their cases alike, or to score them all the same, add: --keep-seen"
+        )
+    if found and keep_seen:
+        notes.append(f"The scores are flattered by cases that the model has seen: {found}.")
+    elif found:
+        notes.append(f"Left out {overlap.seen.sum()} cases that the model has seen: {found}. --keep-seen scores them too.")
+    if overlap.unlabelled.any():
+        notes.append(f"{overlap.unlabelled.sum()} cases were in training without their labels. They are scored.")
+    kept = np.flatnonzero(~overlap.seen | keep_seen)
+    return Cohort(cases.take(kept), cohort.y[kept], notes)
