@@ -79,9 +79,10 @@ class NumberProfile:
         shifted = test.is_passed(_difference(X, self.deciles), self.counts, _counts(X))
         rescaled = {} if unit_factors is None else self._in_other_units(X, shifted, test, unit_factors)
         found = [self._rescaled(X[:, at], at, factor, far[:, at]) for at, factor in rescaled.items()]
-        found += [self._far(X[:, at], at, far[:, at]) for at in np.flatnonzero(far.any(axis=0)) if at not in rescaled]
+        with_far = np.flatnonzero(far.any(axis=0)).tolist()
+        found += [self._far(X[:, at], at, far[:, at]) for at in with_far if at not in rescaled]
         new_deciles = _deciles(X[:, shifted]).T
-        moved = zip(np.flatnonzero(shifted), new_deciles, strict=True)
+        moved = zip(np.flatnonzero(shifted).tolist(), new_deciles, strict=True)
         return found + [self._shifted(deciles, at) for at, deciles in moved if at not in rescaled]
 
     def _in_other_units(
