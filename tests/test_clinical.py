@@ -21,7 +21,7 @@ from fewlabel.readers.cohort import read_cohort
 def slides(n=120, in_bags=1.0, in_age=1.5, seed=0):
     """Bags and ages whose classes lie these many standard deviations apart, independently."""
     rng, y = np.random.default_rng(seed), np.arange(n) % 2
-    bags = {f"s{i}": rng.normal(size=(4, 2)) + [in_bags * y[i] / 2, 0] for i in range(n)}
+    bags = {f"s{i}": rng.normal(size=(4, 2)) + np.array([in_bags * y[i] / 2, 0]) for i in range(n)}
     age = (60 + 10 * (rng.normal(size=n) + in_age * y)).round(1)
     stage = rng.choice(["I", "II", "III"], n)
     return bags, pd.DataFrame({"slide": list(bags), "age": age, "stage": stage, "label": np.array(["no", "yes"])[y]})
@@ -31,7 +31,7 @@ def read(bags, table, **arguments):
     return fewlabel.read_bags(bags, table, **{"clinical": ["age", "stage"]} | arguments)
 
 
-def fit(dataset, method="auto", **arguments):
+def fit(dataset, method="supervised", **arguments):
     return fewlabel.fit(dataset, method, verbose=False, **arguments)
 
 
@@ -69,7 +69,7 @@ def test_probabilities_follow_the_formula():
 
 
 def test_noise_nearly_always_leaves_the_method_as_it_is():
-    method, unchanged = configured("bags", "method=auto")[0], 0
+    method, unchanged = configured("bags", "method=supervised")[0], 0
     for seed in range(20):
         dataset = read(*slides(60, in_age=0, seed=seed))
         bags = replace(dataset.examples, clinical=None)
@@ -138,5 +138,5 @@ def test_the_command_asks_about_a_column_that_gives_the_label_away():
     assert "can be read off 'finding'" in message
     drop, keep = answers(message)
     assert "where they help: age, finding." in succeed("inspect", *settings, *keep)
-    assert "where they help: age." in run(*settings, *drop, "method=auto")
+    assert "where they help: age." in run(*settings, *drop, "method=poisson")
     assert results().variant.str.contains("dataset.clinical=[age,finding]", regex=False).all()
