@@ -91,7 +91,10 @@ class PlannedFit:
             raise InputError(f"fit takes one dataset and one method, and these settings make {len(jobs)} jobs.")
         self.composer, (self.job,), self.will_save = composer, jobs, out is not None
         source = load_source(self.job.settings["dataset"])
-        self.protocol, self._fingerprint = Designs().applied(protocol_of(self.job), self.job, source), source.fingerprint
+        self.protocol, self._fingerprint = (
+            Designs().applied(protocol_of(self.job), self.job, source),
+            source.fingerprint,
+        )
         self.dataset = source if isinstance(source, Dataset) else source.whole(self.protocol.seed)
         self.outputs = Outputs((out or Path()).expanduser(), job_inputs(jobs, [source]), "out=")
         self._folder = self.outputs.folder / "model"
@@ -125,7 +128,9 @@ class PlannedFit:
     ) -> Validation:
         plan = short_plan(Planner(self.composer.in_session), self.candidate, known, self.protocol)
         store = Store(self.outputs.folder)
-        if self.will_save and (found := from_study(store, plan.cell, self._fingerprint, self.protocol)):
+        if self.will_save and (
+            found := from_study(store, plan.cell.code_fingerprint, self._fingerprint, self.protocol)
+        ):
             return found
         if not estimate:
             raise NoValidation("estimating was turned off")

@@ -21,6 +21,7 @@ from fewlabel.core.errors import InputError, TrainingError, in_python_terms
 from fewlabel.core.outputs import Outputs, written_in
 from fewlabel.core.python_terms import as_python
 from fewlabel.data.describe import short_description
+from fewlabel.report.console import answers_text
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name
 from fewlabel.stats.records import CellResult
@@ -91,7 +92,7 @@ def run(
     config_dir : path
         A folder of your own configs and modules.
     verbose : bool
-        Whether to print what was read, and a progress bar.
+        Whether to print what was read, a progress bar, and which method to use.
 
     Raises
     ------
@@ -115,6 +116,8 @@ def run(
     if verbose:
         print(as_python("\n".join(planned.outlook())), flush=True)
     study = planned.compute(progress=verbose)
+    if verbose:
+        print(as_python(answers_text(study.findings, planned.own_results(study), study.folder, from_python=True)))
     planned.write_report(study)
     planned.send_to_tracker(study)
     for note in planned.outputs.notes:
@@ -156,7 +159,7 @@ class PlannedStudy:
         ]
 
     def check_outputs(self) -> None:
-        report = ReportFolder(self.store.folder).claimed()
+        report = ReportFolder(self.store.folder / "report").claimed()
         # Also with report=false: a later report does not know the inputs.
         self.outputs.check_no_input([self.store.folder / "cells", *(output.path for output in report)])
         self.outputs.check([results_file(self.store), *(report if self.command["report"] else [])])
@@ -185,7 +188,7 @@ class PlannedStudy:
             return None
         from fewlabel.report.build import refresh_report
 
-        return refresh_report(self.store, study.cells, study.against_twins, self.outputs)
+        return refresh_report(self.store, study.findings, study.against_twins, self.outputs)
 
     def send_to_tracker(self, study: Study) -> None:
         if self.mirror:

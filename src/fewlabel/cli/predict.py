@@ -49,7 +49,8 @@ def main(arguments: argparse.Namespace) -> int:
     for what, path in written.items():
         print(f"{what + ':':13}{path}")
     if model.schema.kind == "bags" and "Attention" not in written:
-        print("This model turns each bag into a row, so it has no attention. ad_mil and auto have.")
+        print("This model turns each bag into a row, so it has no attention, as ad_mil and auto have.", end=" ")
+        print("--heatmaps=classes works with any.")
     return 0
 
 

@@ -4,13 +4,13 @@ import argparse
 
 from fewlabel.api.study import open_study
 from fewlabel.core.outputs import Outputs
-from fewlabel.report.console import print_answers, print_verdicts
+from fewlabel.report.console import answers_text, print_verdicts
 
 
 def main(arguments: argparse.Namespace) -> int:
     study, outputs = open_study(arguments.study, arguments.superseded), Outputs(arguments.study)
     page = study.report(arguments.compare, outputs)
-    print_answers(study.findings, study.cells, study.folder)
+    print(answers_text(study.findings, study.cells, study.folder).lstrip())
     for verdicts in (study.against_twins, *(study.between(*pair) for pair in arguments.compare)):
         print_verdicts(verdicts, study.cells, study.folder)
     print(f"\nReport: {page}", *outputs.notes, sep="\n")

@@ -9,7 +9,7 @@ import yaml
 from fewlabel.api.running import PlannedStudy
 from fewlabel.config.compose import Composer
 from fewlabel.config.validate import validate
-from fewlabel.report.console import cell_table, print_answers, print_scores, print_verdicts
+from fewlabel.report.console import answers_text, cell_table, print_scores, print_verdicts
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -34,7 +34,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise
 
     results = planned.own_results(study)
-    print_answers(study.findings, results, study.folder)
+    print(answers_text(study.findings, results, study.folder))
     print_scores(results)
     print_verdicts(study.against_twins, results, study.folder)
     print(f"\nResults: {planned.table}")

@@ -9,10 +9,10 @@ from os import PathLike, fspath
 
 _OF_READERS = (
     "path|labels|label|slides|id|group|bag|name|positive|classes|merge|drop|keep|categorical|numeric|missing|decimal|"
-    "sheet|transpose|image_size"
+    "sheet|transpose|image_size|site|clinical"
 )
 _KEY = rf"(?:dataset\.(?:{_OF_READERS})|protocol\.[a-z]+|(?:trainer|method|classifier|embedding)\.[a-z_]+(?==))\b"
-_OPTION = r"--(?:accept|trust|decimal|sheet)"
+_OPTION = r"--(?:accept|trust|decimal|sheet|prevalence|sensitivity|labels?|group|site|clinical)"
 
 
 def _word(start: str) -> str:
@@ -30,6 +30,9 @@ _PHRASES = {
     "`fewlabel run`": "`run`",
     "give their folder as --config-dir": "put their folder on sys.path",
     "--overwrite": "overwrite=True",
+    "--keep-seen": "keep_seen=True",
+    "--no-estimate": "estimate=False",
+    "`fewlabel evaluate`": "`evaluate`",
     "--config-dir": "config_dir",
     " or to null": " or to None",
 }

@@ -108,8 +108,8 @@ def _standing_limits(dataset: Dataset) -> list[str]:
 def _importance_table(importances: pd.Series) -> TextTable:
     rows = [[Entry(str(name)), Entry(f"{moved:.3f}")] for name, moved in importances.head(MAX_COLUMNS).items()]
     note = (
-        "It is the mean probability that changes class when the column is shuffled among training cases. That shows what "
-        "the model uses, and not what causes a class. Columns that say the same thing share their importance."
+        "It is the mean probability that changes class when the column is shuffled among training cases. That shows "
+        "what the model uses, and not what causes a class. Columns that say the same thing share their importance."
     )
     return TextTable("importances", "Importance", [("", "Column"), ("", "Importance")], rows, note)
 

@@ -1,7 +1,8 @@
 """Each instance's class probabilities, which a method of any kind gives for it as a bag of one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from tqdm import tqdm
 
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags, Examples
+from fewlabel.methods.clinical import WithClinical
+from fewlabel.models.decisions import Rule
+from fewlabel.models.model import Model
 
 BLOCK = 4096  # instances that are predicted at once, of one bag or of several
 
@@ -19,6 +23,15 @@ class ClassMaps:
 
     classes: Sequence[str]
     probabilities: Callable[[Bags], np.ndarray]
+
+    @classmethod
+    def of_model(cls, model: Model, rule: Rule) -> Self:
+        """Clinical columns describe a whole bag, so they are left out, and with them the calibration."""
+        if isinstance(model.method, WithClinical):
+            without = model.method.method_
+            return cls(model.classes, lambda bags: without.infer(bags).probabilities)
+        equal = replace(rule, prevalence=np.ones(len(model.classes)))  # how common a class is says nothing of a patch
+        return cls(model.classes, lambda bags: equal.probabilities(model.method.infer(bags).probabilities))
 
     def of(self, examples: Examples) -> list[pd.DataFrame]:
         """Return for each bag a row an instance and a column a class. Few bags are held at a time."""

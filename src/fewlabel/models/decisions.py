@@ -46,7 +46,9 @@ class Rule:
         """Mark the classes of each case's set, as (cases, classes)."""
         if self.least_in_set is None:
             return None
-        return (probabilities >= self.least_in_set) | np.eye(len(self.prevalence), dtype=bool)[self.decide(probabilities)]
+        return (probabilities >= self.least_in_set) | np.eye(len(self.prevalence), dtype=bool)[
+            self.decide(probabilities)
+        ]
 
 
 @dataclass(eq=False, repr=False)
@@ -106,7 +108,12 @@ class Decider(Part):
         return shares / shares.sum()
 
     def _seeking(
-        self, rule: Rule, wanted: dict[int, float], classes: Sequence[str], probabilities: np.ndarray, weights: np.ndarray
+        self,
+        rule: Rule,
+        wanted: dict[int, float],
+        classes: Sequence[str],
+        probabilities: np.ndarray,
+        weights: np.ndarray,
     ) -> Rule:
         if len(wanted) != 1:
             raise InputError("Give --sensitivity for one class.")
@@ -116,7 +123,8 @@ class Decider(Part):
         if threshold is None:
             raise InputError(
                 f"{n} labelled cases of {name} cannot vouch for a sensitivity of {share:g}, which takes "
-                f"{np.ceil(share / (1 - share) - 1e-9):.0f}. Label more, or ask for at most {1000 * n // (n + 1) / 1000}."
+                f"{np.ceil(share / (1 - share) - 1e-9):.0f}. Label more, or ask for at most "
+                f"{1000 * n // (n + 1) / 1000}."
             )
         specificity = np.average(probabilities[~own, code] < threshold, weights=weights[~own])
         note = (
@@ -139,11 +147,15 @@ def _conformal_bound(values: np.ndarray, weights: np.ndarray, chance: float, n_s
 def _by_code(option: str, shares: Shares, classes: Sequence[str]) -> dict[int, float]:
     if not isinstance(shares, Mapping):
         if len(classes) != 2:
-            raise InputError(f"Say which class {option} is for, as in {classes[-1]}=0.9. There are: {some(classes, 20)}.")
+            raise InputError(
+                f"Say which class {option} is for, as in {classes[-1]}=0.9. There are: {some(classes, 20)}."
+            )
         shares = {classes[1]: shares}  # type: ignore[dict-item]
     for name, share in shares.items():
         if str(name) not in classes:
-            raise InputError(f"{option} names {name!r}, and the classes are: {some(classes, 20)}.{suggestion(name, classes)}")
+            raise InputError(
+                f"{option} names {name!r}, and the classes are: {some(classes, 20)}.{suggestion(name, classes)}"
+            )
         if not isinstance(share, Real) or not 0 < float(share) < 1:
             raise InputError(f"{option} takes a share between 0 and 1, such as 0.05 for 5%, and not {share!r}.")
     return {list(classes).index(str(name)): float(share) for name, share in shares.items()}

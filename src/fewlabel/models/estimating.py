@@ -38,43 +38,45 @@ class NoValidation(Exception):
 
 def short_plan(planner: Planner, candidate: Candidate, dataset: Dataset, protocol: Protocol) -> Plan:
     """Plan one repeat on the labels that the model is given, which are those of `dataset`."""
-    if protocol.design is None:
+    if protocol.design is None or protocol.labels is not None:  # a budget may leave a given fold nothing to test
         subjects = (dataset.ids if dataset.groups is None else dataset.groups)[dataset.y != UNLABELED]
         is_quick = dataset.kind == "table" and len(dataset.y) <= MAX_QUICK_ROWS
         folds = min(protocol.folds, MAX_FOLDS if is_quick else FOLDS_IF_SLOW, len(np.unique(subjects)))
-        protocol = replace(protocol, folds=max(folds, 2))
+        protocol = replace(protocol, folds=max(folds, 2), design=None)
     try:
         return next(planner.plans(candidate, dataset, replace(protocol, labels=None), repeats=1, twins=False))
     except InputError as error:
         raise NoValidation("some class has too few labels to hold any out") from error
 
 
-def from_study(store: Store, wanted: Cell, data_fingerprint: str, protocol: Protocol) -> Validation | None:
+def from_study(store: Store, code_fingerprint: str, data_fingerprint: str, protocol: Protocol) -> Validation | None:
     """Return the study's fullest cell of these data, this method and this budget, by the design that was asked for."""
     cells = store.cells()
     outdated = superseded_ids(cells)
     alike = [
         cell
         for cell in cells
-        if (cell.data_fingerprint, cell.labels, cell.design) == (data_fingerprint, protocol.labels, wanted.design)
+        if (cell.data_fingerprint, cell.labels) == (data_fingerprint, protocol.labels)
         and (cell.labels is None or cell.settings["protocol"]["sampling"] == protocol.sampling)
-        and cell.settings["protocol"].get("splits") == wanted.settings["protocol"].get("splits")
+        and cell.settings["protocol"].get("splits") == protocol.settings().get("splits")
         and cell.cell_id not in outdated
     ]
-    own = [store.result(cell) for cell in alike if cell.code_fingerprint == wanted.code_fingerprint]
+    own = [store.result(cell) for cell in alike if cell.code_fingerprint == code_fingerprint]
     if not (complete := [result for result in own if result.complete]):
         return None
     result = max(complete, key=lambda result: len(result.records))
     rivals = [store.result(cell) for cell in alike if cell.pairing == result.cell.pairing]
     found = Validation(Assessment(result), f"the study in {store.folder.resolve().name}, {_folds_text(result.cell)}")
     for answer in Findings(rivals).answers:
-        if answer.best.cell.code_fingerprint == wanted.code_fingerprint:
+        if answer.best.cell.code_fingerprint == code_fingerprint:
             flattery = answer.best.mean(answer.metric) - answer.estimate.value
             return replace(found, flattery=flattery, n_cells=answer.n_cells)
     return found
 
 
-def cross_validated(plan: Plan, seconds_a_fit: float, workers: int | None, say: Callable[[str], None] | None) -> Validation:
+def cross_validated(
+    plan: Plan, seconds_a_fit: float, workers: int | None, say: Callable[[str], None] | None
+) -> Validation:
     """Run the plan's folds, and keep no record of them."""
     seconds = seconds_a_fit * plan.cell.folds
     if say and seconds > SLOW_SECONDS:

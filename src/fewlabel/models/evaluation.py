@@ -78,7 +78,9 @@ class Evaluation:
         lines.append(f"Its accuracy is {accuracy}, where its mean confidence is {confidence:.3f}.")
         if (sets := applied.sets) is not None:
             coverage, size = sets[np.arange(len(y)), y].mean(), sets.sum(axis=1).mean()
-            lines.append(f"Its prediction sets hold the label in {coverage:.0%} of the cases, with {size:.1f} classes each.")
+            lines.append(
+                f"Its prediction sets hold the label in {coverage:.0%} of the cases, with {size:.1f} classes each."
+            )
         return [*lines, *weaknesses(assessment)]
 
     def write(self, outputs: Outputs) -> Path:
@@ -132,7 +134,9 @@ class Evaluation:
             decide=self.applied.rule.decide,
         )
         named = {"dataset": self.name, "method": settings.get("name", ""), **settings.get("cell", {})}
-        return Findings([CellResult(Cell.of_one_test(self.model.schema.kind, self.model.classes, **named), [record.scored()])])
+        return Findings(
+            [CellResult(Cell.of_one_test(self.model.schema.kind, self.model.classes, **named), [record.scored()])]
+        )
 
 
 def evaluate_model(model: Model, name: str, cohort: Cohort, rule: Rule, keep_seen: bool) -> Evaluation:
@@ -160,7 +164,9 @@ def _without_seen(model: Model, cohort: Cohort, keep_seen: bool) -> Cohort:
     if found and keep_seen:
         notes.append(f"The scores are flattered by cases that the model has seen: {found}.")
     elif found:
-        notes.append(f"Left out {overlap.seen.sum()} cases that the model has seen: {found}. --keep-seen scores them too.")
+        notes.append(
+            f"Left out {overlap.seen.sum()} cases that the model has seen: {found}. --keep-seen scores them too."
+        )
     if overlap.unlabelled.any():
         notes.append(f"{overlap.unlabelled.sum()} cases were in training without their labels. They are scored.")
     kept = np.flatnonzero(~overlap.seen | keep_seen)

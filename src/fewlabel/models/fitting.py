@@ -69,5 +69,7 @@ def _equipped(
     except NoValidation as cause:
         validation = str(cause)
     rule = model.rule()
-    importances = column_importances(lambda cases: rule.probabilities(model.method.infer(cases).probabilities), dataset.examples)
+    importances = column_importances(
+        lambda cases: rule.probabilities(model.method.infer(cases).probabilities), dataset.examples
+    )
     return replace(model, card=write_card(model, dataset, validation, importances))

@@ -13,8 +13,8 @@ def label_table(
 ) -> pd.DataFrame:
     """Return a row for each case, in input order.
 
-    `label_next` ranks the unlabelled cases by the margin between their two most probable classes, least first, as if all
-    classes were equally common.
+    `label_next` ranks the unlabelled cases by the margin between their two most probable classes, least first, as if
+    all classes were equally common.
     """
     pool = given == UNLABELED
     codes = np.where(pool, inferred, given)

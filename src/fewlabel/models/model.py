@@ -22,7 +22,9 @@ from fewlabel.models.seen import SeenCases
 from fewlabel.readers.new_cases import Cases, read_cases
 from fewlabel.study.fold import check_prediction
 
-UNCALIBRATED = "This model was not cross-validated, so it has no calibration and no prediction sets. Refit it for those."
+UNCALIBRATED = (
+    "This model was not cross-validated, so it has no calibration and no prediction sets. Refit it for those."
+)
 NO_FAMILIARITY = "This model cannot tell which cases are unfamiliar. Refit it for that."
 
 
@@ -187,7 +189,9 @@ class Applied:
             return None
         means = pd.DataFrame(self.probabilities).groupby(groups, sort=False).mean()
         cases = self.table.groupby(groups, sort=False)
-        table = pd.DataFrame({"group": means.index, **self._columns(means.to_numpy()), "cases": cases.size().to_numpy()})
+        table = pd.DataFrame(
+            {"group": means.index, **self._columns(means.to_numpy()), "cases": cases.size().to_numpy()}
+        )
         return table.assign(unfamiliar=cases.unfamiliar.any().to_numpy() if self.judgement else None)
 
     def _columns(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The files of a prediction: <name>.csv, and for bags <name>_attention.csv and <name>_heatmaps/."""
+"""The files of a prediction: <name>.csv, <name>_by_group.csv, <name>_attention.csv and <name>_heatmaps/."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ from fewlabel.core.hashing import digest
 from fewlabel.core.outputs import Output, Outputs, starts_with, written_in
 from fewlabel.methods.base import Prediction
 from fewlabel.models.class_maps import ClassMaps
-from fewlabel.models.model import attention_table
+from fewlabel.models.model import Applied, attention_table
 from fewlabel.readers.new_cases import Cases
 
 if TYPE_CHECKING:  # it imports Matplotlib, which a table's prediction does not need
@@ -34,6 +34,10 @@ class PredictionFiles:
         return Output(self.path, starts_with("id,prediction,p_"))
 
     @property
+    def by_group(self) -> Output:
+        return Output(self.path.with_name(f"{self.path.stem}_by_group.csv"))
+
+    @property
     def attention(self) -> Output:
         return Output(self.path.with_name(f"{self.path.stem}_attention.csv"), starts_with("id,instance,x,y,attention"))
 
@@ -43,9 +47,7 @@ class PredictionFiles:
 
     def write(
         self,
-        table: pd.DataFrame,
-        cases: Cases,
-        prediction: Prediction,
+        applied: Applied,
         outputs: Outputs,
         class_maps: ClassMaps | None = None,
         thumbnails: "Thumbnails | None" = None,
@@ -54,6 +56,7 @@ class PredictionFiles:
 
         Heatmaps show attention, or with `class_maps` each class. With `thumbnails` they are drawn over the slides.
         """
+        table, cases, prediction = applied.table, applied.cases, applied.of_method
         has_values = prediction.attention is not None or class_maps is not None
         placed = {n: coords for n, coords in enumerate(cases.coords or []) if coords is not None}
         if thumbnails:
@@ -62,13 +65,17 @@ class PredictionFiles:
         drawn = by_class or prediction.attention or []
         attention = _instance_table(cases, prediction, by_class)
         heatmaps = {position: self._heatmap(str(cases.ids[position])) for position in placed if has_values}
-        new = [self.table, *([] if attention is None else [self.attention]), *heatmaps.values()]
+        tables = {"Predictions": (self.table, table), "By group": (self.by_group, applied.by_group)}
+        tables = {
+            what: one
+            for what, one in (tables | {"Attention": (self.attention, attention)}).items()
+            if one[1] is not None
+        }
+        new = [*(output for output, _ in tables.values()), *heatmaps.values()]
         outputs.check(new)
         paths = {output.path for output in new}
         outputs.remove([output for output in self._earlier() if output.path not in paths])
-        written = {"Predictions": outputs.write(self.table, csv_bytes(table))}
-        if attention is not None:
-            written["Attention"] = outputs.write(self.attention, csv_bytes(attention))
+        written = {what: outputs.write(output, csv_bytes(frame)) for what, (output, frame) in tables.items()}
         for position, output in tqdm(heatmaps.items(), "Heatmaps", leave=False, delay=2, disable=None):
             name, coords = str(cases.ids[position]), placed[position]
             values = drawn[position]
@@ -95,7 +102,7 @@ class PredictionFiles:
 
     def _earlier(self) -> Iterator[Output]:
         """Yield what may go with the table that is there now. With no ledger, its ids tell the heatmaps' names."""
-        yield self.attention
+        yield from (self.by_group, self.attention)
         yield from map(Output, written_in(self.heatmaps))
         if self.path.is_file() and self.heatmaps.is_dir():
             with self.path.open(encoding="utf-8", errors="replace", newline="") as file:

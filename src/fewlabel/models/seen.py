@@ -12,7 +12,9 @@ from fewlabel.data.examples import Examples, Table
 from fewlabel.methods.part import Part
 from fewlabel.readers.new_cases import Cases
 
-MOST_ALIKE = 0.02  # of the training cases. If more equal another, as among a few yes/no columns, equality shows nothing.
+MOST_ALIKE = (
+    0.02  # of the training cases. If more equal another, as among a few yes/no columns, equality shows nothing.
+)
 SHORT_NUMBER = r"\d{1,4}"  # an id that any other cohort may use too
 
 
@@ -45,10 +47,14 @@ class SeenCases(Part):
     def overlap(self, cases: Cases) -> Overlap:
         values, ids = _of_values(cases.examples), _of_texts(cases.ids)
         same_id = np.isin(ids, self.ids_) & cases.has_own_ids
-        same_values = np.isin(values, self.values_) if self.values_tell_ else np.isin(values ^ ids, self.values_ ^ self.ids_)
+        same_values = (
+            np.isin(values, self.values_) if self.values_tell_ else np.isin(values ^ ids, self.values_ ^ self.ids_)
+        )
         same_group = np.zeros(len(ids), dtype=bool)
         if cases.groups is not None:
-            same_group = np.isin(_of_texts(cases.groups), self.groups_) & (self.has_groups_ | _are_telling(cases.groups))
+            same_group = np.isin(_of_texts(cases.groups), self.groups_) & (
+                self.has_groups_ | _are_telling(cases.groups)
+            )
             same_group |= np.isin(cases.groups, cases.groups[same_values])
         same_group &= ~same_values
         same_id &= _are_telling(cases.ids) & ~same_values & ~same_group

@@ -13,6 +13,8 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.examples import Table
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.array_bags import bag_keys
 from fewlabel.readers.bags.given_labels import SETTINGS, GivenLabels, Matches
@@ -21,7 +23,7 @@ from fewlabel.readers.bags.label_table import match_labels
 from fewlabel.readers.columns import roles
 from fewlabel.readers.columns.sites import site_column, site_names
 from fewlabel.readers.columns.subjects import remembered_subjects
-from fewlabel.readers.new_cases import Cases, NewData, read_new_data
+from fewlabel.readers.new_cases import Cases, NewData, check_instances, read_cases, read_new_data
 from fewlabel.readers.options import Options
 from fewlabel.readers.per_case import aligned
 from fewlabel.readers.tables.raw import RawTable, cell_text
@@ -55,6 +57,12 @@ def read_cohort(
     table or of `data`, by default those of the training data. `group` and `site` may also hold a value for each case.
     A model's clinical columns are read from `clinical`, or else from the table of labels.
     """
+    if isinstance(data, Dataset):
+        if any(given is not None for given in (labels, label, group, site, clinical)):
+            raise InputError(
+                "A Dataset has its own labels, groups, sites and clinical columns. Give them to its reader."
+            )
+        return _of_dataset(data, schema, list(classes), accept)
     options = Options(
         label=label, group=group, site=site, classes=list(classes), missing=schema.missing, for_model=True
     )
@@ -80,6 +88,26 @@ def read_cohort(
     cases = replace(cases, groups=None) if isinstance(group, str) and group == "none" else cases
     cases = cases if sites is None else replace(cases, sites=np.array(sites))
     return _known_part(cases, written, list(classes), [note for one in said for note in one.notes])
+
+
+def _of_dataset(dataset: Dataset, schema: Schema, classes: list[str], accept: Collection[str]) -> Cohort:
+    """Its columns were read on their own terms, so they are read again by the model's."""
+    examples = dataset.examples
+    if examples.kind != schema.kind:
+        raise InputError(f"This model was trained on {schema.kind}, and {dataset.name} holds {examples.kind}.")
+    if isinstance(examples, Table):
+        cases = read_cases(examples.frame, schema, accept)
+    else:
+        check_instances(examples, schema)
+        held = [] if examples.clinical is None else list(examples.clinical.frame)
+        for theirs, ours in ((examples.feature_names, schema.columns), (held, schema.clinical)):
+            if theirs is not None and ours and list(theirs) != list(ours):
+                raise InputError(f"The model has the columns {some(ours)}, and {dataset.name} has: {some(theirs)}.")
+        cases = Cases(examples if schema.clinical else replace(examples, clinical=None), dataset.ids)
+    cases = replace(cases, ids=dataset.ids, groups=dataset.groups, sites=dataset.sites, has_own_ids=True)
+    written = pd.Series(np.array([*dataset.classes, ""])[dataset.y])
+    options = Options(classes=classes, missing=schema.missing, for_model=True)
+    return _known_part(cases, _by_position({"label": written}, len(written), options).labels or [], classes, [])
 
 
 def _in_values(data: Any, new: NewData, options: Options) -> Matches:

@@ -117,14 +117,18 @@ def read_new_data(
     return replace(new, cases=replace(cases, examples=examples, doubts=cases.doubts + doubts))
 
 
+def check_instances(bags: Bags, schema: Schema) -> None:
+    shapes = [shape_text(shape) for shape in (bags.instance_shape, schema.instance_shape)]
+    if shapes[0] != shapes[1]:
+        raise InputError(f"These instances have size {shapes[0]}, and the model was trained on {shapes[1]}.")
+
+
 def _read_examples(
     data: Any, schema: Schema, accept: Collection[str], decimal: str | None, sheet: str | None
 ) -> NewData:
     check_choice("The decimal mark", decimal, (None, *STYLES))
     if schema.kind == "bags" and (found := _whole_bags(data, schema)):
-        shapes = [shape_text(shape) for shape in (found.bags.instance_shape, schema.instance_shape)]
-        if shapes[0] != shapes[1]:
-            raise InputError(f"These instances have size {shapes[0]}, and the model was trained on {shapes[1]}.")
+        check_instances(found.bags, schema)
         are_named = bag_keys(data) is not None if holds_arrays(data) else Path(data).suffix.lower() != ".mat"
         cases = Cases(found.bags, np.array(found.ids), found.coords, found.notes, has_own_ids=are_named)
         return NewData(replace(cases, groups=new_bag_subjects(found, None)), found=found)

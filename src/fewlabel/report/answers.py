@@ -8,7 +8,7 @@ from fewlabel.report.names import METRIC_NAMES, budget, capitalised, with_interv
 from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import with_folder
 from fewlabel.report.tables import Entry, TextTable
-from fewlabel.stats.answer import CEILING, Answer
+from fewlabel.stats.answer import Answer
 from fewlabel.stats.assessment import Assessment, Estimate
 from fewlabel.stats.records import Cell
 from fewlabel.stats.subsets import Subsets
@@ -78,15 +78,16 @@ def count(cases: float) -> str:
 
 def fit_command(cell: Cell, folder: Path) -> str:
     """Return what trains this cell's method on all the data, or nothing if its records do not say."""
-    if cell.fit_command:
-        return with_folder(cell.fit_command, folder)
-    if cell.n_labels is None or cell.method == CEILING:
-        return ""
+    return with_folder(cell.fit_command, folder) if cell.fit_command else fit_call(cell, folder) * bool(cell.n_labels)
+
+
+def fit_call(cell: Cell, folder: Path) -> str:
+    """Return the same in Python. The settings that the cell changed are only named, since some may be objects."""
     settings = {"method.unlabelled": "ignored"} if cell.method.endswith("_twin") else {}
     given = {"classifier": cell.classifier, "labels": cell.labels, "settings": settings, "out": str(folder)}
     arguments = [repr(cell.method.removesuffix("_twin")), *(f"{k}={v!r}" for k, v in given.items() if v)]
-    changed = [setting for setting in cell.variant if not setting.startswith(("dataset.", "protocol.folds"))]
-    return f"fewlabel.fit(data, {', '.join(arguments)})" + (f"  # with {' '.join(changed)}" if changed else "")
+    changed = [one.partition("=")[0] for one in cell.variant if not one.startswith(("dataset.", "protocol.folds"))]
+    return f"fewlabel.fit(data, {', '.join(arguments)})" + (f"  # and the same {', '.join(changed)}" if changed else "")
 
 
 def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:

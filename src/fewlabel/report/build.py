@@ -107,7 +107,9 @@ def _verdicts(
     if pairs:
         page.add_frames({"comparisons": comparison_frame(pairs)})
     withheld = [sentences.why_no_verdict(why, folder) for one in (verdicts, *compared) for why in one.withheld]
-    flawed = [[f"{full_name(r.cell)} is {status(r)}.", *set(r.failures.values())] for r in overview.results if status(r)]
+    flawed = [
+        [f"{full_name(r.cell)} is {status(r)}.", *set(r.failures.values())] for r in overview.results if status(r)
+    ]
     return tables | {
         "tally": sentences.tally(headline) if len(headline) > 1 else "",
         "sentences": _sentences(overview, [*headline, *(verdict for verdict in pairs if verdict.is_headline)]),

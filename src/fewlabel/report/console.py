@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_command
+from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_call, fit_command
 from fewlabel.report.names import (
     METRIC_NAMES,
     MULTIPLIER,
@@ -42,18 +42,19 @@ def cell_table(cells: Sequence[Cell], rows: Sequence[dict[str, str]]) -> str:
     return "\n".join(text + ([f"All with {' '.join(sorted(shared))}"] if shared else []))
 
 
-def print_answers(findings: Findings, results: Sequence[CellResult], folder: Path) -> None:
-    """Print the answers for these cells' data and protocols, from all the study's cells that have them."""
+def answers_text(findings: Findings, results: Sequence[CellResult], folder: Path, from_python: bool = False) -> str:
+    """Return the answers for these cells' data and protocols, from all the study's cells that have them."""
     wanted, overview = {result.cell.pairing for result in results}, Overview(findings.results)
     answers = [answer for answer in findings.answers if answer.best.cell.pairing in wanted]
     if len(answers) > MAX_IN_WORDS:
         table = answer_table(answers, overview)
         lines = [[name for _, name in table.header], *([entry.text for entry in row] for row in table.rows)]
-        print("", *_aligned(lines), f"{table.note} The report has the command that trains it.", sep="\n")
-        return
+        return "\n".join(["", *_aligned(lines), f"{table.note} The report has the command that trains it."])
+    texts = []
     for answer in answers:
-        command = fit_command(answer.best.cell, folder)
-        print("", "\n  ".join([*advice(answer, overview), *[f"Train it with: {command}"] * bool(command)]), sep="\n")
+        command = (fit_call if from_python else fit_command)(answer.best.cell, folder)
+        texts += ["", "\n  ".join([*advice(answer, overview), *[f"Train it with: {command}"] * bool(command)])]
+    return "\n".join(texts)
 
 
 def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:

@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fewlabel.report.answers import count
-from fewlabel.report.curves import FALSE_POSITIVE_RATES, roc
-from fewlabel.report.style import COLOURS, GREY, Picture, panels, series_style
+from fewlabel.report.curves import roc
+from fewlabel.report.score_figures import draw_roc
+from fewlabel.report.style import COLOURS, GREY, Picture, panels
 from fewlabel.stats.assessment import Assessment
 
 MAX_CURVES = 6
@@ -38,7 +39,7 @@ def _confusion(ax: Axes, assessment: Assessment) -> None:
     if len(names) <= MAX_COUNTED:
         for (row, column), share in np.ndenumerate(shares):
             colour, size = "white" if share > 0.6 else "black", 9 if len(names) < 6 else 6
-            ax.text(column, row, count(counts[row, column]), ha="center", va="center", color=colour, size=size)
+            ax.text(column, row, count(counts.item(row, column)), ha="center", va="center", color=colour, size=size)
     if len(names) <= MAX_NAMED:
         size, upright = 9 if len(names) <= MAX_COUNTED else 6, len(names) * max(map(len, names)) > 36
         ax.set_xticks(range(len(names)), names, rotation=90 * upright, size=size)
@@ -52,9 +53,7 @@ def _class_curves(ax: Axes, assessment: Assessment) -> None:
     codes = [code for code in ([1] if len(classes) == 2 else areas) if not np.isnan(areas[code])]
     for number, code in enumerate(sorted(codes, key=areas.__getitem__)[:MAX_CURVES]):
         if (rates := roc(assessment.result, code)) is not None:
-            style = series_style(number) | {"markevery": (8, 20), "markersize": 3.5, "linewidth": 1.1}
-            ax.plot(np.append(0, FALSE_POSITIVE_RATES), np.append(0, rates), **style)
-            ax.lines[-1].set_label(f" {_short(classes[code])}: {areas[code]:.3f}")  # a leading _ would hide it
+            draw_roc(ax, rates, f" {_short(classes[code])}: {areas[code]:.3f}", number)  # a leading _ would hide it
     if ax.lines:
         ax.legend(loc="lower right", title="AUC")
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)

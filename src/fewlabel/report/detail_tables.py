@@ -58,7 +58,9 @@ def site_table(assessment: Assessment) -> TextTable:
 def suspect_table(assessment: Assessment) -> TextTable:
     cases = cases_of(assessment).dropna(subset="suspect").nsmallest(MAX_SUSPECTS, "suspect").to_dict("records")
     rows = [[case["id"], case["label"], case["prediction"], f"{case['p_' + case['label']]:.3f}"] for case in cases]
-    note = "The model, which had not seen these labels, finds them least probable. It may well be the one that is wrong."
+    note = (
+        "The model, which had not seen these labels, finds them least probable. It may well be the one that is wrong."
+    )
     header = ["Case", "Label", "Prediction", "Probability of its label"]
     return _table("suspects", "Labels worth checking", header, rows, note, n_names=3)
 

@@ -14,7 +14,16 @@ _NAMES = re.compile(
 )
 
 
-FRAMES = ("answer", "summary", "classes", "confusion", "sites", "summary_by_group", "out_of_fold", "out_of_fold_by_group")
+FRAMES = (
+    "answer",
+    "summary",
+    "classes",
+    "confusion",
+    "sites",
+    "summary_by_group",
+    "out_of_fold",
+    "out_of_fold_by_group",
+)
 _OTHER_FRAMES = ("multipliers", "predictions", "predictions_by_group")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
@@ -123,23 +124,18 @@ def roc_figures(overview: Overview) -> Iterator[Picture]:
     for ax, (task, same) in zip(axes, tasks, strict=True):
         by_auc = {overview.learner(r.cell): r for r in sorted(same, key=lambda r: -np.mean(defined_scores(r, "auc")))}
         for learner in _few(list(by_auc)):
-            style = series_style(styles.setdefault(learner, len(styles)))
-            rates = np.append(0, roc(by_auc[learner]))  # type: ignore[arg-type]
-            ax.plot(
-                np.append(0, FALSE_POSITIVE_RATES),
-                rates,
-                label=learner,
-                markevery=(8, 20),
-                markersize=3.5,
-                linewidth=1.1,
-                **style,
-            )
+            draw_roc(ax, roc(by_auc[learner]), learner, styles.setdefault(learner, len(styles)))  # type: ignore[arg-type]
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
         ax.set(title=wrapped(task), xlabel="False positive rate", ylabel="True positive rate")
     legend_below(figure)
     caption = f"Averaged over {_units(overview)}. A panel shows the learners of highest AUC and the baseline, "
     caption += f"{MAX_LINES} at most."
     yield Picture("ROC curves", "roc", caption, figure)
+
+
+def draw_roc(ax: Axes, rates: np.ndarray, label: str, series: int) -> None:
+    x, y = np.append(0, FALSE_POSITIVE_RATES), np.append(0, rates)
+    ax.plot(x, y, label=label, markevery=(8, 20), markersize=3.5, linewidth=1.1, **series_style(series))
 
 
 def coverage_figures(overview: Overview) -> Iterator[Picture]:

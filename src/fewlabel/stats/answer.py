@@ -37,7 +37,7 @@ def answers(assessments: Sequence[Assessment]) -> list[Answer]:
 
 
 def choose(rivals: Sequence[Assessment]) -> Answer:
-    """Choose on the repeats that all have. Of equals, the one that was asked for last wins: a method before its twin."""
+    """Choose on the repeats that all have. Of equals, the one asked for last wins: a method before its twin."""
     metric, repeats = rivals[0].headline, min(one.cell.repeats for one in rivals)
     shared = [_first_repeats(one, repeats) for one in rivals]
     order = sorted(range(len(rivals)), key=lambda number: (-round(shared[number].mean(metric), 10), -number))
@@ -56,7 +56,9 @@ def flattery(rivals: Sequence[Assessment], metric: str) -> float:
     """
     scores = np.array([one.mean(metric) for one in rivals])
     moves = np.array([over_units(h, h.terms(metric), h.units[-1]).influence for h in (one.held_out for one in rivals)])
-    half = np.random.default_rng(0).multivariate_normal(0 * scores, moves @ moves.T, DRAWS // 2, "ignore", method="eigh")
+    half = np.random.default_rng(0).multivariate_normal(
+        0 * scores, moves @ moves.T, DRAWS // 2, "ignore", method="eigh"
+    )
     noise = np.concatenate([half, -half])
     chosen = (scores + noise).argmax(axis=1)
     return float(np.clip(scores.max() - (scores - noise)[np.arange(DRAWS), chosen].mean(), 0, scores.max()))

@@ -9,7 +9,7 @@ from fewlabel.stats.calibration import Calibrator, with_prevalence
 from fewlabel.stats.held_out import HeldOut, Terms
 from fewlabel.stats.metrics import CLASS_METRICS, LOSSES, PREDICTION_METRICS, confusion_counts, headline_metric
 from fewlabel.stats.noise import error_over_folds, over_subjects, reuse_factor
-from fewlabel.stats.records import CellResult, Splitting, ModelRecord
+from fewlabel.stats.records import CellResult, ModelRecord, Splitting
 
 
 class Estimate(NamedTuple):

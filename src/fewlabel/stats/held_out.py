@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fewlabel.stats.records import Splitting, FoldRecord, joined_predictions, some_fold_lacks_a_class
+from fewlabel.stats.records import FoldRecord, Splitting, joined_predictions, some_fold_lacks_a_class
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ def over_units(held_out: HeldOut, terms: Terms, units: np.ndarray) -> OverSubjec
     variances, dfs = [], []  # of each stratum
     for stratum in np.flatnonzero(terms.weights):
         inside, weight = strata == stratum, terms.weights[stratum]
-        n_units, mean = np.count_nonzero(np.bincount(units[inside])), values[inside].mean()
+        n_units, mean = int(np.count_nonzero(np.bincount(units[inside]))), values[inside].mean()
         df = max(n_units - 1, 1)
         total += weight * mean
         moves = weight / inside.sum() * np.sqrt(n_units / df) * (values[inside] - mean)

@@ -1,5 +1,6 @@
 """A cell's predictions seen by group, such as by patient, or at one site."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -26,7 +27,7 @@ class Subsets:
         if not self._any_has_several:
             return None
         records = (_averaged(_taken(r, ~pd.Index(r.groups).isin(self.mixed_groups))) for r in self.whole.result.records)
-        return Assessment(CellResult(self.whole.cell, [record.scored() for record in records if len(record.ids)]))
+        return Assessment(CellResult(self.whole.cell, _scored(records)))
 
     @cached_property
     def by_site(self) -> dict[str, Assessment]:
@@ -36,11 +37,13 @@ class Subsets:
             return {}
         repeats = [_joined(list(folds)) for _, folds in groupby(records, lambda record: record.repeat)]
         cell = replace(self.whole.cell, folds=1, design="given")
-        return {
-            site: Assessment(CellResult(cell, [_taken(r, r.sites == site).scored() for r in repeats if site in r.sites]))  # type: ignore[operator]
-            for site in map(str, np.unique(self.whole.held_out.of_examples("sites")))
-            if site
-        }
+        sites = filter(None, map(str, np.unique(self.whole.held_out.of_examples("sites"))))
+        parts = {site: [_taken(record, np.asarray(record.sites) == site) for record in repeats] for site in sites}
+        return {site: Assessment(CellResult(cell, _scored(records))) for site, records in parts.items()}
+
+
+def _scored(records: Iterable[FoldRecord]) -> list[FoldRecord]:
+    return [record.scored() for record in records if len(record.ids)]
 
 
 def _arrays(record: FoldRecord) -> dict[str, np.ndarray]:
