@@ -14,9 +14,9 @@ from simulate_verdicts import WIDTH, fitted_logistic, fold_record
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
+from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.metrics import PREDICTION_METRICS, prediction_scores
 from fewlabel.stats.records import CellResult
-from fewlabel.stats.summary import estimates
 from fewlabel.study.splits import Protocol, make_split
 
 FRESH_ROWS = 3000
@@ -64,7 +64,8 @@ def study(scenario, seed):
         records.append(fold_record(dataset, split, repeat, fold, predict(X[split.test])))
         truths.append(list(prediction_scores(fresh_y, predict(fresh)).values()))
     truth = np.nanmean(np.array(truths, dtype=float), axis=0)
-    _, low, high = np.array(list(estimates(CellResult(SimpleNamespace(folds=10), records)).values())).T
+    assessment = Assessment(CellResult(SimpleNamespace(folds=10, design="random", test_ratio=None), records))
+    _, low, high = np.array([assessment.estimate(metric) for metric in PREDICTION_METRICS]).T
     return (low <= truth) & (truth <= high), high - low
 
 

@@ -17,9 +17,10 @@ from sklearn.linear_model import LogisticRegression
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.stats.comparison import Paired
+from fewlabel.stats.held_out import HeldOut
 from fewlabel.stats.metrics import prediction_scores
 from fewlabel.stats.noise import LEVEL
-from fewlabel.stats.records import FoldRecord
+from fewlabel.stats.records import FoldRecord, Splitting
 from fewlabel.study.splits import Protocol, make_split
 
 WIDTH = 5  # features of each learner
@@ -73,7 +74,7 @@ def study(scenario, seed):
         for records, half in zip(sides, np.hsplit(X, 2), strict=True):
             probabilities = fitted_logistic(half, y, split)(half[split.test])
             records.append(fold_record(dataset, split, repeat, fold, probabilities))
-    paired = Paired(*sides, folds=10)
+    paired = Paired(*(HeldOut(records, Splitting(folds=10)) for records in sides))
     return [(one.gain, one.p_value < LEVEL) for one in map(paired.compare, METRICS)]
 
 

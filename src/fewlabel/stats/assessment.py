@@ -62,7 +62,8 @@ class Assessment:
             return Estimate()
         held_out, mean = self.held_out, float(np.mean(scores)) - lowered_by
         _, low, high = self._of_share(held_out.terms(metric), mean)
-        margin = 0.0 if held_out.pooled or len(scores) < 2 else error_over_folds(scores, held_out.splitting).margin
+        varies = len(scores) > 1 and not held_out.pooled and (self.cell.folds > 1 or self.cell.labels is not None)
+        margin = error_over_folds(scores, held_out.splitting).margin if varies else 0.0
         return Estimate(mean, max(0.0, min(low, mean - margin)), min(1.0, max(high, mean + margin)))
 
     @cached_property

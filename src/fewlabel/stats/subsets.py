@@ -36,7 +36,7 @@ class Subsets:
         if any(record.sites is None for record in records):
             return {}
         repeats = [_joined(list(folds)) for _, folds in groupby(records, lambda record: record.repeat)]
-        cell = replace(self.whole.cell, folds=1, design="given")
+        cell = replace(self.whole.cell, folds=1, design="given", labels=None)
         sites = filter(None, map(str, np.unique(self.whole.held_out.of_examples("sites"))))
         parts = {site: [_taken(record, np.asarray(record.sites) == site) for record in repeats] for site in sites}
         return {site: Assessment(CellResult(cell, _scored(records))) for site, records in parts.items()}

@@ -1,0 +1,145 @@
+"""Whether the expected score, the probabilities and the prediction sets hold, on the suite's tables.
+
+Each trial labels 60 rows in proportion to the classes, or 4 a class if that is more. The other rows give the truth.
+
+`auto` goes through `fewlabel.fit`, with 300 of the other rows as unlabelled data. `winner` cross-validates 20 quick
+learners at 10 x 5, and takes the study's answer. `sought` is `auto` with equally many labels of each class, where all
+classes but the first are made five times as rare. Needs FEWLABEL_DATA.
+"""
+
+import argparse
+from dataclasses import replace
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from simulate_verdicts import fold_record
+
+import fewlabel
+from fewlabel.core.conf import tuned_values
+from fewlabel.data.labels import UNLABELED
+from fewlabel.datasets.suite import LONG_TABLES, SLIDES
+from fewlabel.methods.encoding import TableEncoder
+from fewlabel.models.decisions import Decider
+from fewlabel.stats.answer import choose
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.calibration import Calibrator
+from fewlabel.stats.metrics import prediction_scores
+from fewlabel.stats.records import Cell, CellResult
+from fewlabel.study.splits import Protocol, keep_labels, make_split
+
+TABLES = [task for task in tuned_values("dataset", "suite")["labels"] if task not in (*LONG_TABLES, *SLIDES)]
+POOL = 300
+
+
+@cache
+def table(task):
+    return fewlabel.load_dataset("suite", task=task)
+
+
+def draw(task, seed, sought=False):
+    """Return the data as a user has them, and the other rows with their classes."""
+    whole, rng = table(task), np.random.default_rng(seed)
+    order = rng.permutation(len(whole.y))
+    budget = max(60, 4 * len(whole.classes))
+    given = keep_labels(whole.y[order], budget, "balanced" if sought else "proportional") != UNLABELED
+    others = order[~given]
+    others = others[(whole.y[others] == 0) | (rng.random(len(others)) < 0.2)] if sought else others
+    rows = np.concatenate([order[given], others[:POOL]])
+    y = np.where(np.arange(len(rows)) < budget, whole.y[rows], UNLABELED)
+    groups = None if whole.groups is None else whole.groups[rows]
+    data = replace(whole, examples=whole.examples.take(rows), y=y, ids=whole.ids[rows], groups=groups)
+    return data, whole.examples.take(others), whole.y[others]
+
+
+def kernel_ridge(columns, sharpness, penalty, X, y, new):
+    """Regress balanced one-hot labels on a Gaussian kernel of some columns."""
+    X, new, sizes = X[:, columns], new[:, columns], np.bincount(y)
+    among, to_new = (np.exp(-sharpness * cdist(rows, X, "sqeuclidean") / X.shape[1]) for rows in (X, new))
+    return softmax(4 * to_new @ np.linalg.solve(among + penalty * np.eye(len(y)), np.eye(len(sizes))[y] - sizes / len(y)), 1)
+
+
+def quick_learners(width, rng):
+    """Twelve differ in their settings, and eight see a random half of the columns, so that they err differently."""
+    every = [(np.arange(width), *settings) for settings in product((0.05, 0.25, 1, 4), (0.03, 0.3, 3))]
+    halves = [(rng.permutation(width)[: -(-width // 2)], 0.25, 0.3) for _ in range(8)]
+    return [partial(kernel_ridge, *settings) for settings in every + halves]
+
+
+def winner_trial(task, seed):
+    data, others, truth = draw(task, seed)
+    encoder, known = TableEncoder().fit(data.examples), data.y != UNLABELED
+    X, new = encoder.transform(data.examples), encoder.transform(others)
+    splits = {place: make_split(data, Protocol(seed=seed), *place) for place in np.ndindex(5, 10)}
+    cell = Cell.of_one_test("table", list(data.classes), dataset=task, method="")
+    cell, learners = replace(cell, folds=10, repeats=5, design="random"), {}
+    for learner in quick_learners(X.shape[1], np.random.default_rng(seed)):
+        records = []
+        for place, split in splits.items():
+            train = split.train[split.y_train != UNLABELED]
+            records.append(fold_record(data, split, *place, learner(X[train], data.y[train], X[split.test])))
+        learners[Assessment(CellResult(cell, records))] = learner
+    answer = choose(list(learners))
+    own = learners[answer.best](X[known], data.y[known], new)
+    rule = Decider().fit(Calibrator(answer.best.held_out), own[:POOL]).rule(data.classes)
+    uncorrected = answer.best.mean(answer.metric)
+    return figures(answer.estimate, rule, own, truth) | {"uncorrected": uncorrected}
+
+
+def auto_trial(task, seed, sought=False):
+    data, others, truth = draw(task, seed, sought)
+    model = fewlabel.fit(data, seed=seed, verbose=False, settings={"workers": 1})
+    if model.decider is None:  # copied rows left some class too few subjects
+        return {}
+    own = model.method.infer(others).probabilities
+    return figures(model.card.expected["balanced_accuracy"], model.rule(), own, truth)
+
+
+def figures(estimate, rule, own, truth):
+    rows, probabilities = np.arange(len(truth)), rule.probabilities(own)
+    predicted, shares = rule.decide(probabilities), np.bincount(truth, minlength=own.shape[1]) / len(truth)
+    recalls = pd.Series(predicted == truth).groupby(truth).mean()
+    return dict(zip(("estimate", "low", "high"), estimate, strict=True)) | {
+        "truth": recalls.mean(),
+        "overconfidence": probabilities[rows, predicted].mean() - (predicted == truth).mean(),
+        "uncalibrated": own.max(axis=1).mean() - prediction_scores(truth, own)["accuracy"],
+        "set coverage": rule.sets(probabilities)[rows, truth].mean(),
+        "prevalence error": np.abs(probabilities.mean(axis=0) - shares).sum() / 2,
+    }
+
+
+def report(trials):
+    error = trials.truth - trials.estimate
+    reach = (trials.high - trials.estimate).where(error > 0, trials.estimate - trials.low)
+    needed = (error.abs() / reach).fillna(0).quantile(0.95)  # the factor on every interval at which 95% would cover
+    print(f"  {len(trials)} trials. The interval covers {trials.truth.between(trials.low, trials.high).mean():.1%},", end=" ")
+    print(f"is {(trials.high - trials.low).mean():.3f} wide, and {1 / needed:.2f} times as wide as it needs to be.")
+    for name in trials.columns.intersection(["estimate", "uncorrected"]):
+        print(f"  {name} minus truth: {(trials[name] - trials.truth).mean():+.3f}")
+    for name in ("overconfidence", "uncalibrated"):
+        print(f"  {name}: {trials[name].mean():+.3f} on average, and {trials[name].abs().mean():.3f} in size")
+    print(trials[["set coverage", "prevalence error"]].mean().round(3).add_prefix("  ").to_string(), flush=True)
+
+
+KINDS = {"winner": (winner_trial, 20), "auto": (auto_trial, 6), "sought": (partial(auto_trial, sought=True), 1)}
+
+
+def main():
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("kinds", nargs="*", default=list(KINDS))
+    options.add_argument("--seed", type=int, default=0, help="the first. The rules were developed from 1000 on.")
+    options.add_argument("--jobs", type=int, default=-1)
+    arguments = options.parse_args()
+    for kind in arguments.kinds:
+        trial, each = KINDS[kind]
+        places = product(TABLES, range(arguments.seed, arguments.seed + each))
+        print(kind)
+        report(pd.DataFrame(filter(None, Parallel(arguments.jobs)(delayed(trial)(*place) for place in places))))
+
+
+if __name__ == "__main__":
+    main()
