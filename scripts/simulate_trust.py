@@ -60,7 +60,9 @@ def kernel_ridge(columns, sharpness, penalty, X, y, new):
     """Regress balanced one-hot labels on a Gaussian kernel of some columns."""
     X, new, sizes = X[:, columns], new[:, columns], np.bincount(y)
     among, to_new = (np.exp(-sharpness * cdist(rows, X, "sqeuclidean") / X.shape[1]) for rows in (X, new))
-    return softmax(4 * to_new @ np.linalg.solve(among + penalty * np.eye(len(y)), np.eye(len(sizes))[y] - sizes / len(y)), 1)
+    return softmax(
+        4 * to_new @ np.linalg.solve(among + penalty * np.eye(len(y)), np.eye(len(sizes))[y] - sizes / len(y)), 1
+    )
 
 
 def quick_learners(width, rng):
@@ -116,7 +118,10 @@ def report(trials):
     error = trials.truth - trials.estimate
     reach = (trials.high - trials.estimate).where(error > 0, trials.estimate - trials.low)
     needed = (error.abs() / reach).fillna(0).quantile(0.95)  # the factor on every interval at which 95% would cover
-    print(f"  {len(trials)} trials. The interval covers {trials.truth.between(trials.low, trials.high).mean():.1%},", end=" ")
+    print(
+        f"  {len(trials)} trials. The interval covers {trials.truth.between(trials.low, trials.high).mean():.1%},",
+        end=" ",
+    )
     print(f"is {(trials.high - trials.low).mean():.3f} wide, and {1 / needed:.2f} times as wide as it needs to be.")
     for name in trials.columns.intersection(["estimate", "uncorrected"]):
         print(f"  {name} minus truth: {(trials[name] - trials.truth).mean():+.3f}")

@@ -265,7 +265,7 @@ def test_values_come_back_as_they_were(own_code):
         "code": [own_code.halve, own_code.Keeping, PlainView],
         "factories": [partial(own_code.halve, by=4), partial(PlainView, sharpness=(1.0,))],
     }
-    found = unpack(pack(own_code.Keeping(values)), Trust(["own_code"])).make
+    found = unpack(pack(own_code.Keeping(values)), Trust(["own_code"]))["method"].make
     assert repr(found) == repr(values)
 
 

@@ -9,7 +9,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from fewlabel.stats.comparison import COMPARED_METRICS, Paired
+from fewlabel.stats.held_out import HeldOut
 from fewlabel.stats.ranks import rank_methods
+from fewlabel.stats.records import Splitting
 from fewlabel.stats.verdicts import twin_verdicts
 from fewlabel.study.fold import run_fold
 from fewlabel.study.splits import Protocol, make_split
@@ -21,7 +23,7 @@ def paired(dataset, folds=5, repeats=2, labels=12):
     splits = [make_split(dataset, Protocol(folds, labels=labels), *place) for place in places]
     sides = [configured("table", f"method={name}", "classifier=logistic") for name in ("bottleneck", "supervised")]
     records = ([run_fold(*side, s, 0, *place) for s, place in zip(splits, places, strict=True)] for side in sides)
-    return Paired(*records, folds)
+    return Paired(*(HeldOut(side, Splitting(folds)) for side in records))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -52,7 +54,9 @@ def test_error_over_examples_is_that_of_a_paired_t_test_and_ignores_repeats():
     again = (
         [*side, *(replace(record, repeat=1) for record in side)] for side in (pair.first.records, pair.second.records)
     )
-    assert Paired(*again, 5).compare("accuracy").errors[1] == pytest.approx(expected)
+    assert Paired(*(HeldOut(side, Splitting(5)) for side in again)).compare("accuracy").errors[1] == pytest.approx(
+        expected
+    )
 
 
 def test_folds_of_one_class_are_pooled():

@@ -1,43 +1,25 @@
 """A study's intervals and out-of-fold predictions."""
 
 from dataclasses import replace
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import results, run, succeed
+from made_up_cells import noisy, result
 from scipy import stats
+from sklearn import metrics
 from sklearn.metrics import f1_score, precision_score
 from statsmodels.stats.proportion import proportion_confint
 
-from fewlabel.stats.held_out import HeldOut
-from fewlabel.stats.metrics import PREDICTION_METRICS, prediction_scores
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.findings import Findings
+from fewlabel.stats.metrics import LOSSES, PREDICTION_METRICS
 from fewlabel.stats.noise import over_subjects
-from fewlabel.stats.out_of_fold import out_of_fold_frame
-from fewlabel.stats.records import CellResult, FoldRecord
-from fewlabel.stats.summary import estimates, interval_over_subjects, summary_frame
-from fewlabel.study.store import Store
 
 
-def result(y, probabilities, groups=None, folds=5, repeats=1, classes="abc", dataset="d"):
-    """A cell whose folds are runs of rows. `probabilities` are the same in each repeat, or have an axis for them."""
-    ids, records = np.arange(len(y)).astype(str), []
-    groups = ids if groups is None else groups.astype(str)
-    for repeat, P in enumerate(np.broadcast_to(probabilities, (repeats, *probabilities.shape[-2:]))):
-        for fold, rows in enumerate(np.array_split(np.arange(len(y)), folds)):
-            scores = prediction_scores(y[rows], P[rows])
-            records.append(FoldRecord(repeat, fold, 0, 0, ids[rows], groups[rows], y[rows], P[rows], scores, 0))
-    names = {"dataset": dataset, "method": "m", "classifier": "", "variant": [], "labels": None}
-    cell = SimpleNamespace(**names, folds=folds, repeats=repeats, classes=list(classes[: P.shape[1]]))
-    return CellResult(cell, records)
-
-
-def noisy(n=120, k=2, seed=0):
-    y = np.arange(n) % k
-    scores = np.exp(np.random.default_rng(seed).normal(size=(n, k)) + 1.2 * np.eye(k)[y])
-    return y, scores / scores.sum(axis=1, keepdims=True)
+def estimates(one):
+    return {metric: Assessment(one).estimate(metric) for metric in PREDICTION_METRICS}
 
 
 def wilson(share, n, df):
@@ -58,8 +40,7 @@ def test_copies_of_a_subjects_row_add_nothing():
     y, P = noisy()
     once, thrice = result(y, P), result(y.repeat(3), P.repeat(3, axis=0), groups=np.arange(360) // 3)
     for metric in PREDICTION_METRICS:
-        intervals = [interval_over_subjects(HeldOut(one.records), metric, 0.8) for one in (once, thrice)]
-        assert intervals[0] == pytest.approx(intervals[1])
+        assert estimates(once)[metric] == pytest.approx(estimates(thrice)[metric])
 
 
 @pytest.mark.parametrize("k", [2, 3])
@@ -68,10 +49,10 @@ def test_the_variance_of_a_ratio_is_the_jackknifes(metric, score, k):
     y, P = noisy(90, k)
     average, called = "binary" if k == 2 else "macro", P.argmax(axis=1)
     without = [score(np.delete(y, row), np.delete(called, row), average=average) for row in range(90)]
-    held_out = HeldOut(result(y, P).records)
-    total, variance, _ = over_subjects(held_out, held_out.terms(metric))
-    assert total == pytest.approx(score(y, called, average=average))
-    assert variance == pytest.approx(89 * np.var(without), rel=0.1)
+    held_out = Assessment(result(y, P)).held_out
+    found = over_subjects(held_out, held_out.terms(metric))
+    assert found.score == pytest.approx(score(y, called, average=average))
+    assert found.variance == pytest.approx(89 * np.var(without), rel=0.1)
 
 
 def test_the_interval_spans_the_corrected_one_over_folds():
@@ -87,12 +68,12 @@ def test_undefined_scores_are_empty_and_unfinished_cells_are_left_out():
     y = (np.arange(60) % 30 == 0).astype(int)  # so most folds lack a class
     never_positive = result(y, np.tile([0.9, 0.1], (60, 1)))
     unfinished = replace(never_positive, records=never_positive.records[:2])
-    summary = summary_frame([never_positive, unfinished]).set_index("metric")[["estimate", "low", "high"]]
-    assert list(summary.index) == list(PREDICTION_METRICS)
+    summary = Findings([never_positive, unfinished]).summary.set_index("metric")[["estimate", "low", "high"]]
+    assert list(summary.index) == [*PREDICTION_METRICS, *LOSSES]
     assert summary.loc["precision"].isna().all()
     assert summary.drop("precision").eval("0 <= low <= estimate <= high <= 1 and low < high").all()
-    assert summary_frame([]).empty
-    assert list(out_of_fold_frame([]))[-4:] == ["id", "group", "label", "prediction"]
+    assert Findings([]).summary.empty
+    assert list(Findings([]).out_of_fold)[-4:] == ["id", "group", "label", "prediction"]
 
 
 def test_out_of_fold_averages_repeats_and_holds_datasets_of_other_classes():
@@ -101,14 +82,15 @@ def test_out_of_fold_averages_repeats_and_holds_datasets_of_other_classes():
         result(y, np.array([P, Q]), np.arange(30) // 2, repeats=2),
         result(*noisy(30, 3), classes="bxy", dataset="e"),
     ]
-    frame = out_of_fold_frame(cells)
+    frame = Findings(cells).out_of_fold
     first, second = frame[:30], frame[30:]
     assert list(first.id) == list(map(str, range(30)))
     assert list(first.group) == [str(n // 2) for n in range(30)]
-    assert first[["p_a", "p_b"]].to_numpy() == pytest.approx((P + Q) / 2)
+    calibrated = Assessment(cells[0]).calibrated
+    assert first[["p_a", "p_b"]].to_numpy() == pytest.approx((calibrated[:30] + calibrated[30:]) / 2)
     assert list(first.label) == ["ab"[code] for code in y]
     assert list(first.prediction) == ["ab"[code] for code in (P + Q).argmax(axis=1)]
-    assert second[["p_b", "p_x", "p_y"]].to_numpy() == pytest.approx(noisy(30, 3)[1])
+    assert second[["p_b", "p_x", "p_y"]].to_numpy() == pytest.approx(Assessment(cells[1]).calibrated)
     assert second.p_a.isna().all()
 
 
@@ -118,5 +100,95 @@ def test_the_reports_summary_has_the_means_of_results_csv():
     summary = pd.read_csv("study/report/summary.csv")
     assert " ".join(summary) == "dataset method classifier variant labels metric estimate low high"
     means = results().groupby("method")[list(PREDICTION_METRICS)].mean().stack()
-    assert summary.set_index(["method", "metric"]).estimate.to_dict() == pytest.approx(means.to_dict())
-    assert len(out_of_fold_frame(Store(Path("study")).results())) == 2 * 178
+    assert summary.query("metric not in @LOSSES").set_index(["method", "metric"]).estimate.to_dict() == pytest.approx(
+        means.to_dict()
+    )
+    assert len(pd.read_csv("study/report/out_of_fold.csv")) == 2 * 178
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_class_scores_losses_and_confusion_are_scikit_learns_on_the_out_of_fold_file(k):
+    y, P = noisy(91, k)
+    findings = Findings([result(y, P, folds=1)])
+    cases, classes = findings.out_of_fold, findings.classes.set_index(["class", "metric"]).estimate
+    for code, name in enumerate("abc"[:k]):
+        actual, called = cases.label == name, cases.prediction == name
+        expected = {
+            "recall": metrics.recall_score(actual, called),
+            "precision": precision_score(actual, called),
+            "specificity": metrics.recall_score(~actual, ~called),
+            "f1": f1_score(actual, called),
+            "auc": metrics.roc_auc_score(y == code, P[:, code]),
+        }
+        assert classes[name].to_dict() == pytest.approx(expected)
+    summary, said = findings.summary.set_index("metric").estimate, cases.filter(like="p_").to_numpy()
+    assert summary["log_loss"] == pytest.approx(metrics.log_loss(cases.label, said))
+    assert summary["brier"] == pytest.approx(metrics.brier_score_loss(cases.label, said, pos_label="b"))
+    assert list(findings.confusion.cases) == list(metrics.confusion_matrix(cases.label, cases.prediction).ravel())
+    assert findings.classes.eval("0 <= low <= estimate <= high <= 1 and low < high").all()
+
+
+def test_a_class_that_is_never_called_has_no_precision_and_is_the_weakest():
+    y, P = noisy(60, 3)
+    findings = Findings([result(y, P * [1, 1, 0])])
+    scores = findings.classes.set_index(["class", "metric"]).loc["c"]
+    assert np.isnan(scores.estimate["precision"])
+    assert scores.estimate["recall"] == 0 < scores.high["recall"] < 0.5
+    assert findings.answer.weakest_class.item() == "c"
+
+
+def test_flipped_labels_are_the_most_suspect():
+    y, P = noisy(200, signal=5)
+    y[[3, 70, 151]] ^= 1
+    assert set(Findings([result(y, P)]).out_of_fold.nsmallest(3, "suspect").id) == {"3", "70", "151"}
+
+
+def test_a_group_is_scored_by_its_mean_and_one_of_mixed_classes_is_left_out():
+    y, groups = (np.arange(120) // 3) % 2, np.arange(120) // 3
+    P = noisy(120, y=y)[1]
+    y[0] = 1
+    findings = Findings([result(y, P, groups)])
+    called = P.reshape(40, 3, 2).mean(axis=1).argmax(axis=1)
+    by_group = findings.out_of_fold_by_group
+    assert list(by_group.group) == list(map(str, range(1, 40)))
+    assert list(by_group.prediction) == ["ab"[code] for code in called[1:]]
+    accuracy = findings.summary_by_group.set_index("metric").estimate["accuracy"]
+    assert accuracy == pytest.approx((called == y[::3])[1:].mean(), abs=0.01)  # a mean over folds of unequal size
+    assert Findings([result(y, P)]).summary_by_group.empty
+
+
+def test_each_site_is_scored_alone():
+    (y, P), sites = noisy(90), np.array(["x", "y", ""]).repeat(30)
+    by_site = Findings([result(y, P, sites=sites, repeats=2)]).sites.set_index(["site", "metric"])
+    assert set(by_site.index.levels[0]) == {"x", "y"}
+    assert by_site.estimate["y", "auc"] == pytest.approx(metrics.roc_auc_score(y[30:60], P[30:60, 1]))
+    assert by_site.estimate["x", "accuracy"] == pytest.approx((P.argmax(axis=1) == y)[:30].mean())
+
+
+def coverage(draw, truth, trials=300):
+    found = (Assessment(draw(np.random.default_rng(seed))).estimate("accuracy") for seed in range(trials))
+    return np.mean([low <= truth <= high for _, low, high in found])
+
+
+def test_with_sites_left_out_the_interval_allows_for_how_sites_differ():
+    def draw(rng, design):
+        y = np.r_[np.zeros(50, int), np.arange(350) % 2]  # one site lacks a class, so the folds are pooled
+        right = rng.random(400) < rng.beta(6, 2, 8).repeat(50)
+        P = np.eye(2)[np.where(right, y, 1 - y)]
+        return result(y, P, folds=8, sites=np.arange(8).repeat(50).astype(str), design=design)
+
+    assert coverage(lambda rng: draw(rng, "random"), 0.75) < 0.8 < 0.92 < coverage(lambda rng: draw(rng, "sites"), 0.75)
+
+
+def test_a_single_split_has_wilsons_interval():
+    y, P = noisy(80)
+    value, *interval = Assessment(result(y, P, folds=1, design="given")).estimate("accuracy")
+    assert interval == pytest.approx(wilson(value, 79, 79))
+
+
+def test_given_splits_are_corrected_by_their_own_ratio_of_test_to_training():
+    y, P = noisy(1000)
+    P[:100] = P[:100, ::-1]
+    one = result(y, P, folds=10, design="given", test_ratio=0.25)
+    margin = stats.t.isf(0.025, 9) * np.std(one.scores("accuracy"), ddof=1) * (1 / 10 + 0.25) ** 0.5
+    assert estimates(one)["accuracy"].low == pytest.approx(np.mean(one.scores("accuracy")) - margin)

@@ -1,0 +1,105 @@
+"""Probabilities, predictions and sets, on made-up predictions whose true probabilities are known."""
+
+import numpy as np
+import pytest
+from made_up_cells import noisy, result
+from scipy.special import softmax
+from sklearn.metrics import balanced_accuracy_score
+
+from fewlabel import InputError
+from fewlabel.models.decisions import Decider
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.calibration import Calibrator
+
+SIGNAL = 2.0
+
+
+def cohort(n, shares, seed, power=1.0, learnt=(1, 1)):
+    """Return labels, and a method's probabilities: the true ones for classes like `learnt`, to some power."""
+    y = np.random.default_rng(seed).permutation(
+        np.repeat(range(len(shares)), np.round(n * np.array(shares)).astype(int))
+    )
+    logits = SIGNAL * np.log(noisy(len(y), len(shares), seed, SIGNAL, y)[1]) + np.log(np.resize(learnt, len(shares)))
+    return y, softmax(power * logits, axis=1)
+
+
+def decider(y, probabilities, pool=None):
+    pool = probabilities[:0] if pool is None else pool
+    return Decider().fit(Calibrator(Assessment(result(y, probabilities)).held_out), pool)
+
+
+@pytest.mark.parametrize("power", [0.1, 1, 10], ids=["timid", "right", "bold"])
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.85, 0.15), (0.5, 0.3, 0.2)])
+def test_from_sixty_labels_confidence_is_accuracy_and_sets_cover(power, shares):
+    y, own = cohort(5000, shares, 99, power)
+    gaps, coverages, means = [], [], []
+    for seed in range(30):
+        rule = decider(*cohort(60, shares, seed, power)).rule("abc"[: len(shares)])
+        P = rule.probabilities(own)
+        gaps.append(P[np.arange(5000), rule.decide(P)].mean() - (rule.decide(P) == y).mean())
+        coverages.append(rule.sets(P)[np.arange(5000), y].mean())
+        means.append(P.mean(axis=0))
+    assert abs(np.mean(gaps)) < 0.035
+    assert 0.89 < np.mean(coverages) < 0.95
+    assert np.mean(means, axis=0) == pytest.approx(shares, abs=0.02)
+
+
+def test_a_method_that_learnt_the_class_sizes_is_turned_to_balanced_accuracy():
+    shares = (0.93, 0.07)
+    rule, (y, own) = decider(*cohort(400, shares, 0, learnt=shares)).rule("ab"), cohort(20000, shares, 1, learnt=shares)
+    best = balanced_accuracy_score(y, (own / shares).argmax(axis=1))
+    found = balanced_accuracy_score(y, rule.decide(rule.probabilities(own)))
+    assert balanced_accuracy_score(y, own.argmax(axis=1)) < best - 0.06 < best - 0.02 < found
+
+
+def test_a_subjects_own_label_does_not_calibrate_it():
+    y, P = noisy(60)
+    flipped = y.copy()
+    flipped[[0, 1]] = y[[1, 0]]  # so the classes keep their sizes
+    before, after = (Calibrator(Assessment(result(labels, P)).held_out) for labels in (y, flipped))
+    assert before.fitted().sharpness != pytest.approx(after.fitted().sharpness)
+    flipped[[0, 1]], flipped[[0, 10]] = y[[0, 1]], 1 - y[[0, 10]]
+    flipped[[20, 30]], y[[20, 30]] = 0, 1  # four subjects of one part, and again the same sizes
+    before, after = (Calibrator(Assessment(result(labels, P)).held_out).cross_fitted() for labels in (y, flipped))
+    assert before[::10] == pytest.approx(after[::10])
+    assert before[1::10] != pytest.approx(after[1::10])
+
+
+def test_a_stated_prevalence_moves_the_probabilities_and_not_the_prediction():
+    fitted, (y, own) = decider(*cohort(600, (0.5, 0.5), 0)), cohort(20000, (0.95, 0.05), 1)
+    usual, rare = fitted.rule("ab"), fitted.rule("ab", prevalence=0.05)
+    assert rare.probabilities(own)[:, 1].mean() == pytest.approx(0.05, abs=0.01)
+    assert usual.probabilities(own)[:, 1].mean() > 0.13
+    assert (rare.decide(rare.probabilities(own)) == usual.decide(usual.probabilities(own))).all()
+    three = decider(*cohort(100, (0.6, 0.2, 0.2), 0))
+    assert three.rule("abc", {"c": 0.6}).prevalence == pytest.approx([0.3, 0.1, 0.6])
+
+
+def test_the_unlabelled_cases_tell_the_prevalence_only_where_a_class_was_sought_out():
+    labelled = cohort(60, (0.5, 0.5), 0)
+    assert decider(*labelled, cohort(940, (0.9, 0.1), 1)[1]).prevalence_[1] == pytest.approx(0.124, abs=0.04)
+    assert decider(*labelled, cohort(940, (0.5, 0.5), 1)[1]).prevalence_[1] == 0.5
+
+
+@pytest.mark.parametrize("wanted", [0.6, 0.95])
+def test_a_sensitivity_is_reached_on_average(wanted):
+    y, own = cohort(6000, (0.4, 0.4, 0.2), 99)
+    rules = (decider(*cohort(200, (0.4, 0.4, 0.2), seed)).rule("abc", sensitivity={"c": wanted}) for seed in range(60))
+    found = np.mean([(rule.decide(rule.probabilities(own))[y == 2] == 2).mean() for rule in rules])
+    assert wanted - 0.015 < found < wanted + 0.04
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"),
+    [
+        ({"prevalence": 0.1}, "Say which class"),
+        ({"prevalence": {"a": 0.6, "b": 0.5}}, "add up to 1.1"),
+        ({"prevalence": {"d": 0.6}}, "the classes are: a, b, c"),
+        ({"sensitivity": {"a": 95}}, "between 0 and 1"),
+        ({"sensitivity": {"a": 0.9, "b": 0.9}}, "for one class"),
+        ({"sensitivity": {"c": 0.95}}, "12 labelled cases of c .* takes 19.* at most 0.923"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_its_cause(asked, cause):
+    with pytest.raises(InputError, match=cause):
+        decider(*cohort(60, (0.4, 0.4, 0.2), 0)).rule(list("abc"), **asked)
