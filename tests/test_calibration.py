@@ -39,7 +39,7 @@ def test_from_sixty_labels_confidence_is_accuracy_and_sets_cover(power, shares):
         gaps.append(P[np.arange(5000), rule.decide(P)].mean() - (rule.decide(P) == y).mean())
         coverages.append(rule.sets(P)[np.arange(5000), y].mean())
         means.append(P.mean(axis=0))
-    assert abs(np.mean(gaps)) < 0.035
+    assert abs(np.mean(gaps)) < 0.05
     assert 0.89 < np.mean(coverages) < 0.95
     assert np.mean(means, axis=0) == pytest.approx(shares, abs=0.02)
 

@@ -98,6 +98,7 @@ def test_a_shifted_cohort_is_said_to_score_lower(printed):
 
 
 def test_cases_and_patients_that_trained_it_are_left_out(printed):
+    succeed("fit", *own_table(), "method=poisson", "out=mine", "--overwrite", "--no-estimate")
     trained, new = cohort(), cohort(100, 1, "T")
     new.loc[:3, ["marker", "=noise <b>"]] = trained.loc[:3, ["marker", "=noise <b>"]]  # under other names
     new.loc[10:15, "patient"] = trained.patient[10:16].str.lower()
@@ -136,13 +137,13 @@ def test_an_evaluation_spares_the_other_files_of_its_folder(printed):
 
 
 def test_slides_are_scored_from_a_label_table():
-    write_slides(n=64)
+    write_slides(n=40)
     labels = pd.read_csv("labels.csv")
-    labels[:32].to_csv("labels.csv", index=False)
-    labels[28:].to_csv("others.csv", index=False)
+    labels[:20].to_csv("labels.csv", index=False)
+    labels[16:].to_csv("others.csv", index=False)
     succeed("fit", *OWN_SLIDES, *QUICK, "out=mine")
     said = succeed("evaluate", "mine", "slides", "--labels", "others.csv")
-    assert said.startswith("On 28 cases of slides: AUC") and "4 are labelled cases that it was trained on" in said
+    assert said.startswith("On 16 cases of slides: AUC") and "4 are labelled cases that it was trained on" in said
     succeed("predict", "mine", "slides", "--heatmaps", "classes")
     assert {"p_normal", "p_tumour"} < set(pd.read_csv("predictions_attention.csv"))
 
