@@ -118,6 +118,7 @@ def test_a_shared_patient_is_refused_dropped_or_allowed():
         ({"train": ["x"], "test": ["y"]}, "names no case of table"),
         ({"train": IDS[:31], "test": IDS[29:]}, r"both trains and tests on case\.29, case\.30"),
         ({"id": IDS, "split": ["train", "tset"] * 30}, "row 2, column 'split' holds 'tset'"),
+        ({"id": IDS, "fold": ["#REF!", *FOLDS[1:]]}, "row 1, column 'fold' holds '#REF!'"),
         ({"id": IDS, "split": "train"}, "tests no labelled case"),
         ({"id": IDS, "fold": TABLE.label}, "has 0 labelled to train on in fold a"),
     ],

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -18,7 +18,8 @@ from fewlabel.methods.encoding import TableEncoder
 COLUMN_FOLDS = 10
 MIN_PER_CLASS = 2  # labels that each inner fit has
 LEAST_GAIN = 1.0  # in held-out log likelihood: what Akaike's criterion asks of one more weight
-WEIGHT_SPREAD = 1.5  # the prior standard deviation of the logarithm of the method's weight
+EVEN_GAIN = 3.0  # at which the columns are as likely to help as not, and get half of their weight
+WEIGHT_SPREAD = 1.0  # the prior standard deviation of the logarithm of the method's weight
 MAX_COLUMN_WEIGHT = 1.5
 
 
@@ -27,6 +28,7 @@ class WithClinical(Method):
 
     The weights a and b are fitted to held-out predictions of the training labels, with the classes weighing equally.
     Unless the columns predict those labels, and add to what the bags do, the result is exactly that of `method`.
+    Where the evidence for that is slight, the weights stay near 1 and 0.
 
     Parameters
     ----------
@@ -89,7 +91,8 @@ class WithClinical(Method):
         of_columns = np.zeros((len(known), y.max() + 1))
         for held in _each(column_folds[known]):
             of_columns[held] = _scores(X[held], self._regression(X[~held], labels[~held]))
-        if _log_loss(of_columns, labels) >= _log_loss(np.zeros_like(of_columns), labels):
+        over_chance = _log_loss(np.zeros_like(of_columns), labels) - _log_loss(of_columns, labels)
+        if over_chance < LEAST_GAIN:
             return "The clinical columns are not used: they do not predict the training labels."
         of_bags = np.zeros((len(y), y.max() + 1))
         for held in _each(bag_folds):
@@ -98,9 +101,11 @@ class WithClinical(Method):
             of_bags[tested] = self._logarithm(fitted.infer(bags.take(tested)))
         both = np.stack([of_bags[known], of_columns], axis=-1)  # (labels, classes, 2)
         (_, loss_alone), (weights, loss) = (_best_weights(both, labels, most) for most in (0, MAX_COLUMN_WEIGHT))
-        if loss_alone - loss < LEAST_GAIN:
+        if (over_bags := loss_alone - loss) < LEAST_GAIN:
             return "The clinical columns are not used: they add nothing to the bags."
-        self.weights_, self.encoder_, self.coefficients_ = weights, encoder, self._regression(X, labels)
+        belief = expit(min(over_chance, over_bags) - EVEN_GAIN)
+        self.weights_ = belief * weights + (1 - belief) * np.array([1.0, 0.0])
+        self.encoder_, self.coefficients_ = encoder, self._regression(X, labels)
         return "The clinical columns are used."
 
     def _folds(self, y: np.ndarray, groups: np.ndarray | None, n_folds: int) -> np.ndarray:

@@ -69,11 +69,14 @@ def _splits_in(raw: RawTable, dataset: Dataset) -> Iterator[GivenSplit]:
     for column in columns:
         cells = _keys(raw, column)
         if set(cells) & _SIDE_OF.keys():
-            _refuse_other_words(raw, column, cells)
+            _refuse_strays(raw, column, ~np.isin(cells, ["", *_SIDE_OF]), "train, val or test")
             sides = np.array([_SIDE_OF.get(cell, "") for cell in cells])
             name = raw.source if len(columns) == 1 else f"{column} of {raw.source}"
             yield _matched(name, {side: names[sides == side] for side in SIDES}, dataset)
             continue
+        are_numbers = np.char.isdecimal(cells) | (cells == ALWAYS_TRAINS)
+        if are_numbers.sum() > (are_words := ~are_numbers & (cells != "")).sum():
+            _refuse_strays(raw, column, are_words, "a fold's number")
         for fold in sorted(set(cells) - {"", ALWAYS_TRAINS}, key=_in_natural_order):
             listed = {"train": names[(cells != fold) & (cells != "")], "test": names[cells == fold]}
             yield _matched(f"{column} {fold} of {raw.source}", listed, dataset)
@@ -113,9 +116,9 @@ def _keys(raw: RawTable, column: str) -> np.ndarray:
     return np.array(["" if key in GAPS else key for key in map(label_key, written)], dtype=str)[codes]
 
 
-def _refuse_other_words(raw: RawTable, column: str, cells: np.ndarray) -> None:
-    if (odd := ~np.isin(cells, ["", *_SIDE_OF])).any():
-        raise InputError(f"{raw.first_cell(column, odd)}, where other rows hold train, val or test. Correct the cell.")
+def _refuse_strays(raw: RawTable, column: str, strays: np.ndarray, usual: str) -> None:
+    if strays.any():
+        raise InputError(f"{raw.first_cell(column, strays)}, where other rows hold {usual}. Correct the cell.")
 
 
 def _refuse_as_features(columns: list[str], raw: RawTable, dataset: Dataset) -> None:
