@@ -16,6 +16,7 @@ def test_a_site_is_no_feature_however_it_is_given():
     table = cases()
     table.loc[:1, "site"] = ["n/a", " LYON"]
     expected = ["", "Lyon", *table.site[2:]]
+    table["site"] = table.site.str.normalize("NFD")
     bare = table.drop(columns="site")
     for dataset in (
         read_table(table, "diagnosis", site="site"),

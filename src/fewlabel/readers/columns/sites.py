@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -27,5 +28,7 @@ def site_names(written: Sequence[str] | np.ndarray, missing: Names) -> np.ndarra
     ['Lyon', 'Lyon', 'Lyon', '', 'Bern']
     """
     spelling = dict.fromkeys(GAPS | set(map(label_key, missing or [])), "")
-    named = {site: spelling.setdefault(label_key(site), site) for site, _ in Counter(written).most_common()}
+    named = {
+        site: spelling.setdefault(label_key(site), normalize("NFC", site)) for site, _ in Counter(written).most_common()
+    }
     return np.array([named[site] for site in written], dtype=str)
