@@ -10,6 +10,7 @@ from fewlabel.core.hashing import digest
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Examples, Table
 from fewlabel.methods.part import Part
+from fewlabel.readers.columns.subjects import group_key
 from fewlabel.readers.new_cases import Cases
 
 MOST_ALIKE = (
@@ -67,7 +68,7 @@ def _are_telling(ids: np.ndarray) -> np.ndarray:
 
 
 def _of_texts(texts: np.ndarray) -> np.ndarray:
-    return _as_numbers([digest(text.strip().casefold()) for text in map(str, texts)])
+    return _as_numbers([digest(group_key(text)) for text in map(str, texts)])
 
 
 def _of_values(examples: Examples) -> np.ndarray:

@@ -81,11 +81,15 @@ def remembered_subjects(raw: RawTable, name: str | None) -> str | None:
 
 
 def group_names(written: Sequence[str], ids: Sequence[str]) -> np.ndarray:
-    """An example with no group is a group of its own."""
-    keys = {group: re.sub(r"^0+(?=\d+$)", "", label_key(group)) for group in set(written)}
-    return np.array(
-        [f"(alone) {name}" if keys[group] in GAPS else keys[group] for group, name in zip(written, ids, strict=True)]
-    )
+    """Return each example's group in one of its spellings. An example with no group is a group of its own."""
+    keys = {group: group_key(group) for group in sorted(set(written), reverse=True)}
+    spelling = {key: group.strip() for group, key in keys.items() if key not in GAPS}
+    return np.array([spelling.get(keys[group], f"(alone) {name}") for group, name in zip(written, ids, strict=True)])
+
+
+def group_key(name: str) -> str:
+    """Return what all spellings of a subject's name share."""
+    return re.sub(r"^0+(?=\d+$)", "", label_key(name))
 
 
 def _candidates(
