@@ -221,4 +221,4 @@ def test_auto_trusts_it_alone_only_if_it_finds_the_deciding_instances(bright):
     auto = configured("bags", "method=auto", "trainer.max_epochs=15")[0].learner.fit(bags, np.r_[y[:12], [-1] * 28])
     assert (auto.partner_ is None) == bright
     parts = [auto.network_.infer(bags).probabilities, (auto.partner_ or auto.network_).infer(bags).probabilities]
-    assert_allclose(auto.infer(bags).probabilities, 0.4 * parts[0] + 0.6 * parts[1], atol=1e-6)
+    assert_allclose(auto.infer(bags).probabilities, np.mean(parts, axis=0), atol=1e-6)

@@ -18,5 +18,5 @@ bags:
     trees:
       _target_: fewlabel.methods.feature_bags.InstanceTrees
     rows_share: 0.1
-  share_of_features: 0.1  # the network's, in the blend for each kind of bag
-  share_of_images: 0.4
+  network_share: 0.1  # of the blend for features
+  even_at: 6  # labels a class at which the two networks count equally, where images are blended

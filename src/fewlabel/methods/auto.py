@@ -26,8 +26,11 @@ class AutoBags(Part):
     network : BagLearner
         It sees the labelled bags alone.
     image_network : BagLearner
-    share_of_features, share_of_images : float
-        The share of `network` in the blend, for each kind of bag.
+    network_share : float
+        The share of `network` in the blend for features.
+    even_at : float
+        The labels a class at which the two networks count equally for images. The odds of `network` grow as the square
+        of the labels, since what the unlabelled bags add fades.
 
     Attributes
     ----------
@@ -35,6 +38,8 @@ class AutoBags(Part):
         The network that gives the attention.
     partner_ : FeatureBlend, BagLearner or None
         What it is blended with.
+    share_ : float
+        The share of `network_` in that blend.
     class_sizes_ : array or None
         None if they are equal.
     history_, notes_
@@ -44,12 +49,12 @@ class AutoBags(Part):
     features: Any
     network: Any
     image_network: Any
-    share_of_features: float
-    share_of_images: float
+    network_share: float
+    even_at: float
 
     def check(self) -> None:
-        check_number("method.share_of_features", self.share_of_features, 0, 1)
-        check_number("method.share_of_images", self.share_of_images, 0, 1)
+        check_number("method.network_share", self.network_share, 0, 1)
+        check_number("method.even_at", self.even_at)
 
     def check_shape(self, shape: tuple[int, ...], n_classes: int) -> None:
         for network in [self.network] if len(shape) == 1 else [self.network, self.image_network]:
@@ -58,7 +63,9 @@ class AutoBags(Part):
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         self.partner_: Any = None
         self.class_sizes_ = class_sizes(y) if is_imbalanced(y) else None
+        self.share_ = self.network_share
         if bags.are_images:
+            self.share_ = float(1 / (1 + (self.even_at / class_sizes(y).mean()) ** 2))
             self.network_ = self.copy_of(self.image_network).fit(bags, y, inferred)
             self.notes_ = ["auto chose contrastive_mil.", *self.network_.notes_]
             if not self.network_.found_signal_:
@@ -77,8 +84,8 @@ class AutoBags(Part):
         if self.partner_ is None:
             return prediction
         other = self._balanced(self.partner_, bags) if bags.are_images else self.partner_.infer(bags)
-        share = self.share_of_images if bags.are_images else self.share_of_features
-        return Prediction(share * prediction.probabilities + (1 - share) * other.probabilities, prediction.attention)
+        blend = self.share_ * prediction.probabilities + (1 - self.share_) * other.probabilities
+        return Prediction(blend, prediction.attention)
 
     def _balanced(self, network: Any, bags: Bags) -> Prediction:
         prediction = network.infer(bags)
