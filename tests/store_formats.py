@@ -108,7 +108,8 @@ def main():
         listed = {}
         for data, settings in ((data, settings) for data, same in MODELS.items() for settings in same):
             folder = f"models/{len(listed):02}"
-            succeed("fit", *DATA[data], *settings.split(), BRIEFLY, f"out={folder}")
+            estimate = "protocol.folds=2" if settings in ("method=auto", "method=ad_mil") else "--no-estimate"
+            succeed("fit", *DATA[data], *settings.split(), BRIEFLY, estimate, f"out={folder}")
             coarsen(Path(folder, "model", storage.ARRAYS))
             succeed("predict", f"{folder}/model", data, "--out", f"{folder}/predictions.csv")
             if data != "slides" or settings != "method=ad_mil":

@@ -107,7 +107,7 @@ def test_overwriting_a_format_1_model_leaves_none_of_its_files_in_use(unpacked):
     shutil.copytree(unpacked[OWN_FORMAT_1] / "models/04", "mine")
     succeed("fit", *own_table(unpacked[FORMAT_1] / "cases.csv"), "method=supervised", "out=mine", "--overwrite")
     in_use = {path.name for path in Path("mine/model").glob("[!.]*") if path.suffix != ".old"}
-    assert in_use == {"model.json", "weights.safetensors"}
+    assert in_use == {"model.json", "weights.safetensors", "model_card.md"}
     assert fewlabel.load_model("mine").schema.kind == "table"
 
 

@@ -15,6 +15,7 @@ from fewlabel.core.outputs import Outputs
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Prediction
 from fewlabel.models.class_maps import ClassMaps
+from fewlabel.models.model import Applied, Model
 from fewlabel.models.predictions import PredictionFiles
 from fewlabel.models.slide_sizes import read_slide_size
 from fewlabel.models.thumbnails import Thumbnails
@@ -50,8 +51,9 @@ def predict(attention=True, **options):
     cases = read_cases("slides", Schema(kind="bags", instance_shape=[2]))
     weights = [np.full(size, 1 / size) for size in cases.examples.sizes]
     prediction = Prediction(np.full((len(weights), 2), 0.5), weights if attention else None)
-    table = pd.DataFrame({"id": cases.ids, "prediction": "yes", "p_yes": 0.5})
-    return PredictionFiles(Path("out/p.csv")).write(table, cases, prediction, Outputs(Path("out")), **options)
+    model = Model(None, ["no", "yes"], Schema(), {})
+    applied = Applied(model, cases, model.rule(), prediction)
+    return PredictionFiles(Path("out/p.csv")).write(applied, Outputs(Path("out")), **options)
 
 
 @pytest.mark.parametrize("attention", [True, False])
@@ -72,8 +74,8 @@ def test_class_maps_are_columns_and_pictures_with_or_without_attention(attention
 def test_class_maps_find_the_telling_instances_of_a_real_model(method):
     rng = np.random.default_rng(0)
     bags = [rng.normal(size=(4, 3)) + 8 * (n % 2) * (np.arange(4) == 0)[:, None] for n in range(30)]
-    model = fewlabel.fit(fewlabel.read_bags(bags, labels=["no", "yes"] * 15), method=method)
-    maps = ClassMaps(model.classes, lambda bags: model.method.infer(bags).probabilities)
+    model = fewlabel.fit(fewlabel.read_bags(bags, labels=["no", "yes"] * 15), method=method, estimate=False)
+    maps = ClassMaps.of_model(model, model.rule())
     found = maps.of(read_cases(bags[:2], model.schema).examples)
     assert_allclose(found[1], model.predict_proba([row[None] for row in bags[1]]), atol=1e-5)
     assert found[1].yes.argmax() == 0
