@@ -1,5 +1,5 @@
 # @package _global_
-# colon_cancer_paper for two cores: 5 folds, one repeat, three budgets, half the epochs and the default alpha.
+# ssMILVAE against AD-MIL for two cores: the short schedule, 5 folds, one repeat, three budgets, half the epochs and the default alpha.
 hydra:
   sweeper:
     params:

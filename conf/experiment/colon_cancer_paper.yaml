@@ -8,7 +8,7 @@ hydra:
       method: ssmilvae,ad_mil
       protocol.labels: 11,22,46,81
 
-# Validation chooses among three settings for each. AD-MIL has no alpha, so it tunes its own regulariser.
+# Validation chooses among three settings for each method: AD-MIL has no alpha, and gets its own number of steps.
 per_method:
-  ssmilvae: {alpha: [300, 1000, 3000]}
-  ad_mil: {weight_decay: [5.0e-5, 5.0e-4, 5.0e-3]}
+  ssmilvae: {schedule: paper, alpha: [300, 1000, 3000]}
+  ad_mil: {trainer: {max_epochs: [25, 100, 300]}}

@@ -1,5 +1,5 @@
 # @package _global_
-# mnist_bags_paper for two cores: one repeat, three budgets and the default alpha.
+# ssMILVAE against AD-MIL for two cores: the short schedule, one repeat, three budgets and the default alpha.
 hydra:
   sweeper:
     params:

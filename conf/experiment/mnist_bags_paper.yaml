@@ -7,7 +7,8 @@ hydra:
       method: ssmilvae,ad_mil
       protocol.labels: 20,50,100,200
 
-# Validation chooses among three settings for each. AD-MIL has no alpha, so it tunes its own regulariser.
+# The paper names no augmentation for MNIST. Validation chooses among three settings for each method: AD-MIL has no
+# alpha, and gets its own number of steps.
 per_method:
-  ssmilvae: {alpha: [30, 100, 300]}
-  ad_mil: {weight_decay: [1.0e-5, 1.0e-4, 1.0e-3]}
+  ssmilvae: {schedule: paper, augment: 0, alpha: [30, 100, 300]}
+  ad_mil: {augment: 0, trainer: {max_epochs: [25, 100, 300]}}

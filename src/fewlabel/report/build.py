@@ -10,6 +10,7 @@ from fewlabel.core.files import replacing
 from fewlabel.core.outputs import Outputs
 from fewlabel.report import attention_figures, plane_figures, score_figures, sentences
 from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_command
+from fewlabel.report.detail_tables import interval_table
 from fewlabel.report.folder import FRAMES, ReportFolder
 from fewlabel.report.names import full_name, status
 from fewlabel.report.overview import Overview, grouped
@@ -49,6 +50,7 @@ def build_report(
     frames = {name: frame for name in FRAMES if len(frame := getattr(findings, name)) or name == "summary"}
     page.add_frames(frames)
     scores, times = score_tables(overview), time_table(overview)
+    scores.insert(1, interval_table(findings.complete, overview))
     page.add_tables([*scores, times])
     html = page.html(
         "study.html",

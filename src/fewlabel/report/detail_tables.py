@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from fewlabel.report.answers import count
 from fewlabel.report.names import METRIC_NAMES, capitalised, with_interval
+from fewlabel.report.overview import Overview
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.findings import SITE_METRICS, cases_of
-from fewlabel.stats.metrics import CLASS_METRICS
+from fewlabel.stats.metrics import CLASS_METRICS, LOSSES, PREDICTION_METRICS
 from fewlabel.stats.subsets import Subsets
 
 MAX_SUSPECTS = 10
@@ -28,6 +29,18 @@ def score_table(assessment: Assessment) -> TextTable:
         note += f" Left out: {len(subsets.mixed_groups)} groups of mixed classes." * bool(len(subsets.mixed_groups))
     header = ["Metric", *(f"{name} ({side.class_sizes.sum()})" for name, side in sides.items())]
     return _table("scores", "Scores", header, rows, note)
+
+
+def interval_table(assessments: Sequence[Assessment], overview: Overview) -> TextTable:
+    """Return every cell's scores."""
+    ordered = sorted(assessments, key=lambda one: (overview.task(one.cell), -one.mean(one.headline)))
+    rows = [
+        [overview.task(one.cell), overview.learner(one.cell), *map(with_interval, one.estimates.values())]
+        for one in ordered
+    ]
+    header = ["Data", "Method", *(capitalised(METRIC_NAMES[metric]) for metric in (*PREDICTION_METRICS, *LOSSES))]
+    note = "Best first. No score here is corrected for a choice among the cells."
+    return _table("intervals", "Every score with its 95% interval", header, rows, note, n_names=2)
 
 
 def class_table(assessment: Assessment) -> TextTable:
