@@ -30,7 +30,7 @@ def study_of(data, methods, **arguments):
 
 def test_the_page_runs_as_a_script_on_two_workers():
     page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    checks = "assert len(study.summary) == 66 and len(predictions) == 569, study.summary"
+    checks = "assert len(study.summary) == 88 and len(predictions) == 569, study.summary"
     Path("page.py").write_text("\n".join([*re.findall(r"```python\n(.*?)```", page, re.DOTALL), checks]), "utf-8")
     done = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr[-3000:]

@@ -38,7 +38,7 @@ def test_schema_remembers_the_roles_and_loads_without_them(model):
 def test_new_cases_have_groups_and_sites_where_the_file_does(model):
     table = patients(1)
     found = read_cases(table, model[0])
-    assert list(found.groups) == list(table.patient_id.str.lower())
+    assert list(found.groups) == list(table.patient_id)
     assert list(found.sites) == list(table.site)
     assert found.has_own_ids
     bare = read_cases(table[["age", "marker"]], model[0])
@@ -72,14 +72,14 @@ def test_labels_come_from_another_column_a_table_or_python(model):
     ]:
         cohort = read_cohort(data, *model, **arguments)
         assert list(cohort.y) == list(truth[:40] == "Malignant")
-        assert list(cohort.cases.groups) == list(table.patient_id[:40].str.lower())
+        assert list(cohort.cases.groups) == list(table.patient_id[:40])
 
 
 def test_other_columns_of_groups_and_sites(model):
     table = patients(1).rename(columns={"patient_id": "who", "site": "where"})
     named = read_cohort(table, *model, group="who", site="where").cases
     given = read_cohort(table, *model, group=table.who, site=list(table["where"])).cases
-    assert list(named.groups) == list(given.groups) == list(table.who[:40].str.lower())
+    assert list(named.groups) == list(given.groups) == list(table.who[:40])
     assert list(named.sites) == list(given.sites) == list(table["where"][:40])
     assert read_cohort(patients(1), *model, group="none").cases.groups is None
 
@@ -112,7 +112,7 @@ def test_a_folder_may_hold_part_of_its_label_table(tmp_path):
     expected = table.set_index(table.slide_id.str.removesuffix(".svs")).loc[cohort.cases.ids]
     assert sorted(cohort.cases.ids) == sorted(names[1:20])
     assert list(cohort.y) == list(expected.finding == model[1][1])
-    assert list(cohort.cases.groups) == list(expected.case_id.str.lower())
+    assert list(cohort.cases.groups) == list(expected.case_id)
     assert list(cohort.cases.sites) == list(expected.lab)
     assert [len(xy) for xy in cohort.cases.coords] == list(cohort.cases.examples.sizes)
     assert any(note.startswith("1 labelled rows") for note in cohort.notes)
@@ -128,7 +128,7 @@ def test_bags_in_memory_and_their_barcodes():
     cohort = read_cohort(bags, *model, labels=["b", None, "a", "B"])
     assert (list(cohort.y), cohort.cases.has_own_ids, cohort.cases.groups) == ([1, 0, 1], False, None)
     named = dict(zip(["TCGA-AA-0001-01Z", "TCGA-AA-0001-02Z", "TCGA-AA-0002-01Z", "x"], bags, strict=True))
-    assert list(read_cases(named, model[0]).groups) == ["tcga-aa-0001", "tcga-aa-0001", "tcga-aa-0002", "(alone) x"]
+    assert list(read_cases(named, model[0]).groups) == ["TCGA-AA-0001", "TCGA-AA-0001", "TCGA-AA-0002", "(alone) x"]
 
 
 def test_a_long_table_is_a_cohort():

@@ -167,7 +167,7 @@ def test_a_fold_runs_its_stage_once_for_all_budgets_and_gives_the_same_results(s
     run(*STUDY, "protocol.labels=8", "method.learning_rate=1e-4")
     assert stage_epochs.count(0) == 2
     run(*STUDY, "protocol.labels=10", "out=alone")
-    together = scores().query("labels == 10").reset_index(drop=True)
+    together = scores().query("labels == 10").reset_index(drop=True).drop(columns="method.learning_rate")
     pd.testing.assert_frame_equal(together, scores("alone"), check_exact=True)
 
 

@@ -146,7 +146,7 @@ def test_each_sheet_is_offered():
 def test_a_subject_in_merged_cells_is_on_each_of_its_rows():
     table = TABLE.assign(patient=np.repeat([f"P{number}" for number in range(10)], 3), visit=["a", "b", "c"] * 10)
     table.set_index(["patient", "visit"]).to_excel("merged.xlsx")
-    assert list(read_table("merged.xlsx").groups) == list(table.patient.str.lower())
+    assert list(read_table("merged.xlsx").groups) == list(table.patient)
     message, (independent,) = asked(pd.read_excel("merged.xlsx", engine="calamine"))
     assert "on its first row alone" in message
     assert independent.groups is None

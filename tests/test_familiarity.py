@@ -195,7 +195,7 @@ def test_it_is_saved_without_skops_and_judges_alike(training, new):
     familiarity = Familiarity().fit(training)
     packed = pack(familiarity)
     assert packed.skops is None and not packed.modules
-    before, after = familiarity.judge(new), unpack(packed, Trust([])).judge(new)
+    before, after = familiarity.judge(new), unpack(packed, Trust([]))["method"].judge(new)
     assert_array_equal(before.unfamiliar, after.unfamiliar)
     assert before.sentences == after.sentences
 

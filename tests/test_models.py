@@ -27,7 +27,7 @@ def test_labels_file(fitted):
     assert list(labels.label[:40]) == list(source.diagnosis[:40])
     assert (set(labels.source[:40]), set(labels.source[40:])) == ({"given"}, {"inferred", "abstained"})
     assert list(labels.label.isna()) == list(labels.source == "abstained")
-    doubt = np.abs(fewlabel.load_model("mine/model").predict_proba("cases.csv")[40:, 1] - 0.5)
+    doubt = np.abs(fewlabel.load_model("mine/model").predict_proba("cases.csv", prevalence=0.5)[40:, 1] - 0.5)
     assert list(labels.label_next[40:].argsort()) == list(doubt.argsort())
     assert f"labelling next: {labels.id[labels.label_next.idxmin()]}" in fitted
 
@@ -39,7 +39,7 @@ def test_predict_matches_columns_by_name(fitted):
     new[["site", "id", "marker", "age"]].rename(columns=str.upper).to_csv("new.csv", sep=";", decimal=",", index=False)
     succeed("predict", "mine/model", "new.csv", "--out", "out/p.csv")
     written = read("out/p.csv")
-    assert list(written) == ["id", "prediction", "p_benign", "p_Malignant"]
+    assert list(written) == ["id", "prediction", "p_benign", "p_Malignant", "prediction_set", "unfamiliar"]
     pd.testing.assert_frame_equal(written, fewlabel.load_model("mine/model").predict(new), check_dtype=False)
     assert ((written.prediction == "Malignant") == (np.arange(80) % 3 == 0)).mean() > 0.75
     new.drop(columns="age").to_csv("short.csv")
@@ -66,7 +66,9 @@ def test_bags_get_attention_with_coordinates_and_heatmaps():
     assert_array_equal(attention[["x", "y"]], 256 * np.column_stack(np.divmod(attention.instance, 3)))
     assert {path.stem for path in Path("predictions_heatmaps").glob("*.png")} == set(bags)
     model = fewlabel.load_model("mine/model")
-    assert_allclose(model.predict_proba([bags["P00-0.A1"]])[0], read("predictions.csv").iloc[0, 2:].astype(float), 1e-5)
+    assert_allclose(
+        model.predict_proba([bags["P00-0.A1"]])[0], read("predictions.csv").iloc[0, 2:4].astype(float), 1e-5
+    )
     with pytest.raises(InputError, match="trained on 5"):
         model.predict([np.ones((2, 3))])
 

@@ -113,7 +113,7 @@ def test_a_few_unseen_values_are_counted(folder, model):
     new.to_csv("new.csv", index=False)
     assert "2 of 40 rows: 'Oslo'" in succeed("predict", folder, "new.csv")
     with pytest.warns(UserWarning, match="town"):
-        assert_allclose(model.predict_proba(new[:1]), pd.read_csv("predictions.csv").iloc[:1, 2:])
+        assert_allclose(model.predict_proba(new[:1]), pd.read_csv("predictions.csv").iloc[:1, 2:4])
 
 
 def test_marks_for_gaps_are_kept(model):
@@ -129,7 +129,7 @@ def test_a_number_that_may_have_the_other_decimal_mark_is_asked_about(folder, mo
     assert status == 2
     assert "'70.125'" in message
     succeed("predict", folder, "new.csv", *answers(message)[1])
-    assert_allclose(pd.read_csv("predictions.csv").iloc[:, 2:], model.predict_proba(one))
+    assert_allclose(pd.read_csv("predictions.csv").iloc[:, 2:4], model.predict_proba(one))
     both = pd.concat([one, NEW[1:2].assign(weight=70.5)])  # the second row shows the mark
     assert_allclose(predict(model, both.to_csv(index=False)), model.predict_proba(both))
 

@@ -33,7 +33,7 @@ def test_a_folder_as_clam_writes_it():
     dataset = read_bags("slides", labels="labels.csv")
     assert_same_bags(dataset, bags)
     assert set(dataset.ids[dataset.y == -1]) == set(list(bags)[-4:])
-    assert all(name.casefold().startswith(group) for name, group in zip(dataset.ids[:20], dataset.groups, strict=False))
+    assert all(name.startswith(group) for name, group in zip(dataset.ids[:20], dataset.groups, strict=False))
     assert_array_equal(dataset.coords[0][:2], [[0, 0], [0, 256]])
 
 

@@ -50,6 +50,7 @@ def test_tables_hold_the_stored_scores(study):
 def test_every_figure_is_there_as_png_and_pdf(study):
     kinds = {re.sub(r"_\d+$", "", path.stem) for path in study.glob("report/figures/*.png")}
     assert kinds == {
+        "details",
         "gains",
         "ranks",
         "learning_curves",
@@ -79,7 +80,7 @@ def test_the_page_stands_alone_in_a_browser_and_users_text_stays_text(study, tmp
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1200,1500", "--screenshot=page.png", "--dump-dom"]
     shown = subprocess.run([program("chromium"), *flags, page.as_uri()], capture_output=True, text=True, timeout=200)
     dom = shown.stdout
-    assert re.findall("<h2>(.*?)</h2>", dom)[:2] == ["Verdicts", "Scores"]
+    assert re.findall("<h2>(.*?)</h2>", dom)[:2] == ["Answer", "The data as read"]
     assert NASTY in unescape(re.sub("<[^>]*>", "", dom))
     sources = re.findall(r'<img[^>]* src="(.{5})', re.sub('alt="[^"]*"', "", dom))
     assert sources == ["data:"] * len(list(study.glob("report/figures/*.png")))

@@ -36,12 +36,14 @@ def with_swept_settings(frame: pd.DataFrame, cells: Sequence[Cell], rows_each: S
 
 
 def swept_settings(cells: Sequence[Cell]) -> pd.DataFrame:
-    """Return a row for each cell, and a column such as `method.alpha` for each setting in which they differ.
+    """Return a row for each cell, and a column such as `method.alpha` for each setting that some method was swept over.
 
     A cell that did not override a setting has its default, or a gap if it has none. Numbers are numbers.
     """
     said = [dict(setting.partition("=")[::2] for setting in cell.variant) for cell in cells]
-    keys = [key for key in dict.fromkeys(key for one in said for key in one) if len({one.get(key) for one in said}) > 1]
+    first: dict[tuple[str, str], dict[str, str]] = {}
+    pairs = [(one, first.setdefault((cell.dataset, cell.method), one)) for cell, one in zip(cells, said, strict=True)]
+    keys = {key for one, other in pairs for key, _ in one.items() ^ other.items()}
     columns = {}
     for key in sorted(keys):
         texts = pd.Series([one.get(key) or _default(cell, key) for cell, one in zip(cells, said, strict=True)])
