@@ -1,6 +1,7 @@
 """Which method a study recommends, and how its cells are named and compared."""
 
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -67,12 +68,10 @@ def test_the_answer_comes_first_and_counts_the_users_labels():
     printed = run(*own_table(), "method=poisson", "report=true")
     (row,) = pd.read_csv("study/report/answer.csv").itertuples()
     opening, score = f"On cases with 40 labels, use {row.method} + svm_rbf.", f"balanced accuracy {row.estimate:.3f}"
-    with open("study/report/index.html", encoding="utf-8") as file:
-        for text, later in ((printed, "AUC"), (file.read(), "<h2>The data as read")):
-            assert (
-                text.index(opening) < text.index(score) < text.index("fewlabel fit dataset=table") < text.index(later)
-            )
-            assert "all labels" not in text
+    page = Path("study/report/index.html").read_text(encoding="utf-8")
+    for text, later in ((printed, "AUC"), (page, "<h2>The data as read")):
+        assert text.index(opening) < text.index(score) < text.index("fewlabel fit dataset=table") < text.index(later)
+        assert "all labels" not in text
     assert row.uncorrected == pytest.approx(results().groupby("method").balanced_accuracy.mean().max())
 
 

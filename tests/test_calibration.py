@@ -66,7 +66,7 @@ def test_a_subjects_own_label_does_not_calibrate_it():
 
 
 def test_a_stated_prevalence_moves_the_probabilities_and_not_the_prediction():
-    fitted, (y, own) = decider(*cohort(600, (0.5, 0.5), 0)), cohort(20000, (0.95, 0.05), 1)
+    fitted, (_, own) = decider(*cohort(600, (0.5, 0.5), 0)), cohort(20000, (0.95, 0.05), 1)
     usual, rare = fitted.rule("ab"), fitted.rule("ab", prevalence=0.05)
     assert rare.probabilities(own)[:, 1].mean() == pytest.approx(0.05, abs=0.01)
     assert usual.probabilities(own)[:, 1].mean() > 0.13
