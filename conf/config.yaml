@@ -13,7 +13,7 @@ protocol:
   repeats: 5
   seed: 0
   labels: ${oc.select:dataset.budget,null}  # labelled examples a fold, validation included; null keeps all
-  sampling: balanced  # or proportional
+  sampling: balanced  # or proportional, or chosen as `fewlabel suggest` would
   twins: true
   splits: null  # your own, in place of random folds: a table of ids and folds, or CLAM's split files
   overlap: refuse  # a patient on both sides of those; or drop from training, or allow

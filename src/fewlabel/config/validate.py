@@ -93,7 +93,7 @@ def _check_closed(settings: Settings, usual: Settings) -> None:
     check_number("protocol.repeats", protocol["repeats"], 1, whole=True)
     check_number("protocol.seed", protocol["seed"], whole=True)
     check_number("protocol.labels", protocol["labels"], whole=True, optional=True)
-    check_choice("protocol.sampling", protocol["sampling"], ("balanced", "proportional"))
+    check_choice("protocol.sampling", protocol["sampling"], ("balanced", "proportional", "chosen"))
     check_choice("protocol.twins", protocol["twins"], (True, False))
     _check_design(protocol)
     check_choice("report", settings["report"], (True, False))

@@ -13,6 +13,7 @@ from fewlabel.data.spelling import NO, YES, exact_key, label_key
 # Of two classes, the positive one is named by one of the first words, or the other by one of the second.
 POSITIVE_WORDS = YES | {"positive", "pos", "+", "malignant", "tumour", "tumor", "cancer", "abnormal", "present", "case"}
 NEGATIVE_WORDS = NO | {"negative", "neg", "-", "-1", "benign", "normal", "healthy", "absent", "control"}
+FIRST = "To choose which cases to label first, use `fewlabel suggest`."
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,19 @@ def class_named(name: object, classes: Collection[str]) -> str | None:
 
 
 def code_labels(
-    labels: Sequence[str], name: str, positive: object = None, classes: Sequence[object] | None = None
+    labels: Sequence[str],
+    name: str,
+    positive: object = None,
+    classes: Sequence[object] | None = None,
+    to_label: bool = False,
 ) -> Coding:
-    """Code labels, of which blank ones are unlabelled. Each class has one spelling."""
+    """Code labels, of which blank ones are unlabelled. Each class has one spelling.
+
+    Data that are read `to_label` may not show two classes yet.
+    """
     counts = Counter(filter(None, labels))
+    if to_label and len(counts) < 2:
+        return Coding(np.arange(len(labels)), np.where(np.array(labels) == "", UNLABELED, 0), tuple(counts), ())
     listing = ", ".join(repr(label) for label, _ in counts.most_common(20))
     if classes is not None and not isinstance(classes, list | tuple):
         raise InputError(f"dataset.classes takes a list of classes in brackets. {name} has: {listing}.")
@@ -43,7 +53,7 @@ def code_labels(
     wanted = sorted(set(filter(None, named.values())), key=lambda label: (label_key(label), label))
     if len(wanted) < 2:
         found = f"only {wanted[0]!r}" if wanted else "no labels"
-        raise InputError(f"Two or more classes are needed, and {name} has {found}. Check dataset.label.")
+        raise InputError(f"Two or more classes are needed, and {name} has {found}. Check dataset.label. {FIRST}")
     notes = []
     if left := [label for label in counts if label not in wanted]:
         n_left = sum(counts[label] for label in left)

@@ -11,6 +11,8 @@ import numpy as np
 
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Examples
+from fewlabel.data.labels import UNLABELED
+from fewlabel.data.picks import Picks, Sheet
 from fewlabel.data.schema import Schema
 
 
@@ -33,6 +35,8 @@ class Dataset:
     settings: dict[str, Any] = field(default_factory=dict)  # the reader's arguments, but for data and the name
     inputs: tuple[Path, ...] = ()  # the files, and folders of a bag's images, that were read: no output replaces them
     sites: np.ndarray | None = None  # (n,) text: the hospital, batch or scanner; blank where it is not known
+    picks: Picks | None = None  # where cases were picked for labelling
+    sheet: Sheet | None = None  # where the data were read to pick more
 
     def __repr__(self) -> str:
         from fewlabel.data.describe import short_description
@@ -44,9 +48,18 @@ class Dataset:
         return self.examples.kind
 
     @cached_property
+    def y_scored(self) -> np.ndarray:
+        """The labels that may score a model: all but those of the cases that a model chose."""
+        return self.y if self.picks is None else np.where(self.picks.chosen, UNLABELED, self.y)
+
+    @property
+    def n_chosen(self) -> int:
+        return int(np.count_nonzero(self.y != self.y_scored))
+
+    @cached_property
     def fingerprint(self) -> str:
-        sites = [] if self.sites is None else [self.sites]
-        return digest(self.examples.digest(), self.y, self.classes, self.ids, self.groups, *sites)
+        more = ([] if self.sites is None else [self.sites]) + ([self.y_scored] if self.n_chosen else [])
+        return digest(self.examples.digest(), self.y, self.classes, self.ids, self.groups, *more)
 
 
 class GeneratedBags(ABC):

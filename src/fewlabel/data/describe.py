@@ -19,14 +19,14 @@ def short_description(source: Source) -> str:
     classes = [f"{name} {count}" for name, count in zip(dataset.classes, counts, strict=True)]
     if len(classes) == 2:
         classes[1] += " (positive)"
-    parts = [_shape(dataset.examples) + ("" if dataset is source else ", drawn for each fold"), some(classes, 12)]
+    parts = [_shape(dataset.examples) + ("" if dataset is source else ", drawn for each fold"), some(classes, 12) or "no labels"]
     if unlabelled := np.count_nonzero(dataset.y == UNLABELED):
         parts.append(f"{unlabelled} unlabelled")
     if dataset.groups is not None:
         parts.append(f"{len(set(dataset.groups))} groups")
     if dataset.sites is not None:
         parts.append(f"{len(set(dataset.sites) - {''})} sites")
-    notes = list(dataset.notes)
+    notes = [*dataset.notes, *_pick_notes(dataset)]
     if isinstance(dataset.examples, Table) or dataset.examples.nbytes <= QUICKLY_READ_BYTES:
         notes += _wild_value_notes(dataset, limit=3)
     return "\n".join([f"{dataset.name}: {'; '.join(parts)}", *(f"  {note}" for note in notes)])
@@ -49,8 +49,14 @@ def long_description(source: Source) -> str:
     facts |= _bag_facts(dataset, examples) if isinstance(examples, Bags) else _table_facts(dataset, examples)
     width = max(map(len, facts)) + 2
     lines = [f"{name + ':':{width}}{value}" for name, value in facts.items()]
-    notes = [*dataset.notes, *_wild_value_notes(dataset, limit=40)]
+    notes = [*dataset.notes, *_pick_notes(dataset), *_wild_value_notes(dataset, limit=40)]
     return "\n".join(lines + (["", *notes] if notes else []))
+
+
+def _pick_notes(dataset: Dataset) -> list[str]:
+    n_scored = np.count_nonzero(dataset.y_scored != UNLABELED)
+    note = f"A model chose {dataset.n_chosen} of the labelled cases, so they only train. Scores rest on the other {n_scored}."
+    return [note] if dataset.n_chosen else []
 
 
 def _wild_value_notes(dataset: Dataset, limit: int) -> list[str]:

@@ -33,6 +33,7 @@ class Options:
     sheet: str | None = None
     transpose: bool | None = None
     image_size: int | None = None
+    to_label: bool = False  # there may be no labels yet, and the table is kept
     for_model: bool = False  # `classes` are a model's, and the labels only score it, so little is asked or refused
 
     def __post_init__(self) -> None:

@@ -28,6 +28,7 @@ from fewlabel.readers.bags.long_bags import read_long_table
 from fewlabel.readers.bags.mat_bags import read_mat_bags
 from fewlabel.readers.options import Names, Options, parse_arguments
 from fewlabel.readers.per_case import aligned
+from fewlabel.readers.pick_columns import with_sheet
 from fewlabel.readers.tables.raw import cell_text
 from fewlabel.readers.tables.sources import files_among, is_path, is_table, table_source
 from fewlabel.readers.tables.table_files import SPREADSHEETS, existing, stem
@@ -60,6 +61,7 @@ def read_bags(
     sheet: str | None = None,
     image_size: int | None = None,
     slides: str | PathLike[str] | pd.DataFrame | None = None,
+    to_label: bool = False,
 ) -> Dataset:
     """Read bags of instances, as `dataset=bags` does. The input is never changed.
 
@@ -95,6 +97,8 @@ def read_bags(
         The side, in pixels, of the square to which images are scaled.
     slides : path or DataFrame, optional
         A table of each patient's slides, where `labels` has a row for each patient.
+    to_label : bool, optional
+        Whether the data are read for `suggest`. They then need no labels yet, and their table is kept.
 
     Returns
     -------
@@ -130,7 +134,7 @@ def read_bags(
         sheet=sheet,
         image_size=image_size,
     )
-    for_clinical, options = parted(options)
+    for_clinical, options = parted(replace(options, to_label=to_label))
     source = existing(path, "dataset.path") if is_path(path) else path
     given = _given_labels(source, labels, slides, options)
     _refuse_idle_settings(source, given, options)
@@ -139,7 +143,7 @@ def read_bags(
         found, given = _from_arrays(source, given, options)
         matches = given.match(found.ids)
     elif isinstance(source, Path) and is_per_bag(source):
-        paths = _cohort(source, given.has_labels, image_size)
+        paths = _cohort(source, given.has_labels or to_label, image_size)
         matches = given.match(list(paths))  # before the slow scan
         found = scan_bags(source, paths, image_size, tables=[one for one in given.tables if isinstance(one, Path)])
         files = list(paths.values())
@@ -218,7 +222,7 @@ def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) 
 
 
 def _from_arrays(source: object, given: GivenLabels, options: Options) -> tuple[FoundBags, GivenLabels]:
-    if not given.has_labels:
+    if not given.has_labels and not options.to_label:
         raise InputError("Give the bags' labels as dataset.labels, with None for each bag that has none.")
     found, keys = read_arrays(source, options.image_size), bag_keys(source)
     if not found.bags.are_images:
@@ -270,9 +274,9 @@ def _cohort(source: Path, has_labels: bool, image_size: int | None) -> dict[str,
 
 
 def _dataset(found: FoundBags, groupings: list[list[str] | None], name: str, options: Options) -> Dataset:
-    coding = code_labels(found.labels, name, options.positive, options.classes)
+    coding = code_labels(found.labels, name, options.positive, options.classes, options.to_label)
     groups, notes = bag_subjects(found, groupings, options)
-    return Dataset(
+    dataset = Dataset(
         name,
         found.bags.take(coding.keep),
         coding.y,
@@ -284,3 +288,4 @@ def _dataset(found: FoundBags, groupings: list[list[str] | None], name: str, opt
         notes=(*found.notes, *notes, *coding.notes),
         reading=found.reading,
     )
+    return with_sheet(dataset, found.sheet, options)

@@ -21,6 +21,7 @@ from fewlabel.readers.columns.resemblance import copied_rows
 from fewlabel.readers.columns.sites import site_column, site_names
 from fewlabel.readers.columns.subjects import find_subjects, group_names
 from fewlabel.readers.options import Names, Options, parse_arguments
+from fewlabel.readers.pick_columns import sheet_of, with_label_column, with_sheet
 from fewlabel.readers.tables.raw import RawTable
 from fewlabel.readers.tables.sources import (
     files_among,
@@ -53,6 +54,7 @@ def read_table(
     sheet: str | None = None,
     transpose: bool | None = None,
     labels: str | PathLike[str] | pd.DataFrame | None = None,
+    to_label: bool = False,
 ) -> Dataset:
     """Read a table with a row for each case, as `dataset=table` does. The input is never changed.
 
@@ -94,6 +96,8 @@ def read_table(
         Whether the cases are the columns.
     labels : path or DataFrame, optional
         A table of ids and labels, if the labels are not in `path`.
+    to_label : bool, optional
+        Whether the data are read for `suggest`. They then need no labels yet, and their table is kept.
 
     Returns
     -------
@@ -127,6 +131,7 @@ def read_table(
         sheet=sheet,
         transpose=transpose,
     )
+    options = replace(options, to_label=to_label)
     if labels is not None and ("label" in options.per_case() or not is_table(labels)):
         raise InputError("dataset.labels takes a table of ids and labels. Give a sequence as dataset.label, alone.")
     file = existing(path, "dataset.path") if is_path(path) else None
@@ -138,6 +143,7 @@ def read_table(
 
 
 def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Options) -> Dataset:
+    raw = raw if label_table else with_label_column(raw, options)
     has_labels = label_table is not None or options.label in raw.derived or raw.find(roles.expected(options.label))
     if raw.transposed and not has_labels:
         raise InputError(
@@ -152,7 +158,8 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
         id_at = str(options.id) if options.id in raw.derived else raw.find([str(options.id)]) or raw.cells.columns[0]
         label_at = None
         matched, options = _match(raw, id_at, label_table, options)
-    coding = code_labels(matched.labels, name, options.positive, options.classes)
+    coding = code_labels(matched.labels, name, options.positive, options.classes, options.to_label)
+    whole = raw
     row_numbers, labels = raw.row_numbers()[coding.keep], np.array(matched.labels)[coding.keep]
     raw = raw.take(coding.keep)
 
@@ -176,7 +183,7 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
         groupings = _with_copies(groupings or [ids], same, raw)
     reading = features.schema(raw, options, label_at, subjects.column, site_at).with_label_table(matched.reading)
     sites = None if matched.sites is None else np.array(matched.sites)[coding.keep]
-    return Dataset(
+    dataset = Dataset(
         name,
         Table(frame),
         coding.y,
@@ -187,6 +194,8 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
         notes=(*raw.notes, *coding.notes),
         reading=replace(reading, id=raw.own(id_at)),
     )
+    cases = pd.Series(ids, coding.keep).reindex(range(len(whole.cells)), fill_value="").to_numpy()
+    return with_sheet(dataset, matched.sheet or sheet_of(whole, cases, str(label_at)), options)
 
 
 def _match(raw: RawTable, id_at: str, label_table: RawTable, options: Options) -> tuple[Matched, Options]:
@@ -200,6 +209,7 @@ def _match(raw: RawTable, id_at: str, label_table: RawTable, options: Options) -
         classes=options.classes,
         merge=options.merge,
         missing=options.missing,
+        to_label=options.to_label,
     )
     matched = match_labels(label_table, list(roles.check_ids(raw, id_at)), for_labels, "cases")
     raw.notes += label_table.notes

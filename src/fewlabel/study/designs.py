@@ -44,7 +44,7 @@ def sites_in_turn(dataset: Dataset) -> Design:
         raise InputError(
             f"protocol.holdout=site needs the sites of {dataset.name}. Name their column with dataset.site."
         )
-    labelled = dataset.y != UNLABELED
+    labelled = dataset.y_scored != UNLABELED
     names = np.setdiff1d(dataset.sites[labelled], [""])
     if len(names) < 2:
         found = f"all at the site {str(names[0])!r}" if len(names) else "at no known site"

@@ -46,8 +46,8 @@ def make_split(source: Source, protocol: Protocol, repeat: int, fold: int) -> Sp
     dataset, trains, tests = _sides(source, protocol, repeat, fold)
     rng = np.random.default_rng(derive_seed("labels", protocol.seed, repeat, fold))
     train = rng.permutation(np.flatnonzero(trains))
-    y_train = keep_labels(dataset.y[train], protocol.labels, protocol.sampling)
-    return Split(dataset, train, y_train, np.flatnonzero(tests & (dataset.y != UNLABELED)))
+    test = np.flatnonzero(tests & (dataset.y_scored != UNLABELED))
+    return Split(dataset, train, _given_labels(dataset, train, protocol), test)
 
 
 def _sides(source: Source, protocol: Protocol, repeat: int, fold: int) -> tuple[Dataset, np.ndarray, np.ndarray]:
@@ -69,7 +69,7 @@ def whole_split(dataset: Dataset, protocol: Protocol) -> Split:
     """Return a split that trains on every example and tests none."""
     _check_least_labels(dataset, protocol)
     train = np.random.default_rng(derive_seed("labels", protocol.seed)).permutation(len(dataset.y))
-    y_train = keep_labels(dataset.y[train], protocol.labels, protocol.sampling)
+    y_train = _given_labels(dataset, train, protocol)
     counts = np.bincount(y_train[y_train != UNLABELED], minlength=len(dataset.classes))
     if counts.min() < MIN_LABELS_PER_CLASS:
         raise InputError(
@@ -78,6 +78,21 @@ def whole_split(dataset: Dataset, protocol: Protocol) -> Split:
             + _leaving_out(dataset, counts >= MIN_LABELS_PER_CLASS)
         )
     return Split(dataset, train, y_train, train[:0])
+
+
+def _given_labels(dataset: Dataset, train: np.ndarray, protocol: Protocol) -> np.ndarray:
+    if protocol.sampling != "chosen" or protocol.labels is None:
+        return keep_labels(dataset.y[train], protocol.labels, protocol.sampling)
+    from fewlabel.labelling.simulation import chosen_labels
+
+    return chosen_labels(dataset, train, protocol.labels, MIN_LABELS_PER_CLASS)
+
+
+def with_possible_folds(protocol: Protocol, source: Source) -> Protocol:
+    """Early in the labelling loop, the cases that may score a model can be fewer than the folds."""
+    if protocol.design or not isinstance(source, Dataset) or not source.n_chosen:
+        return protocol
+    return replace(protocol, folds=int(np.clip(len(_unit_counts(source)), 2, protocol.folds)))
 
 
 def keep_labels(y: np.ndarray, budget: int | None, sampling: str) -> np.ndarray:
@@ -105,7 +120,7 @@ def keep_labels(y: np.ndarray, budget: int | None, sampling: str) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _fold_numbers(dataset: Dataset, folds: int, seed: int, repeat: int) -> np.ndarray:
-    return assign_folds(dataset.y, dataset.groups, folds, derive_seed("folds", seed, repeat))
+    return assign_folds(dataset.y_scored, dataset.groups, folds, derive_seed("folds", seed, repeat))
 
 
 def check_protocol(source: Source, protocol: Protocol, repeats: int) -> None:
@@ -152,9 +167,15 @@ def _check_folds(dataset: Dataset, protocol: Protocol, repeats: int) -> None:
     units = _unit_counts(dataset)
     what = "examples" if dataset.groups is None else "groups"
     # Leaving out one unit at a time trains on the most that any folds can.
-    spare = units.sum(axis=0) - units.max(axis=0, initial=0)
+    totals = np.bincount(dataset.y[dataset.y != UNLABELED], minlength=len(dataset.classes))
+    spare = totals - units.max(axis=0, initial=0)
+    if dataset.n_chosen and len(units) < 2:
+        raise InputError(
+            f"A model chose the labelled cases of {dataset.name}, so they cannot score one. Label the cases that "
+            "`fewlabel suggest` marks as check."
+        )
     if spare.min() < MIN_LABELS_PER_CLASS:
-        totals, rare = units.sum(axis=0), spare.argmin()
+        rare = spare.argmin()
         grouped = "" if dataset.groups is None else f", {totals[rare] - spare[rare]} of them in one group"
         fit = " `fewlabel fit` works, as it tests nothing." * bool(totals.min() >= MIN_LABELS_PER_CLASS)
         enough = spare >= MIN_LABELS_PER_CLASS
@@ -180,9 +201,11 @@ def _check_folds(dataset: Dataset, protocol: Protocol, repeats: int) -> None:
 
 
 def _unit_counts(dataset: Dataset) -> np.ndarray:
-    """Return the labels of each class (columns) in each labelled group, or example if there are no groups (rows)."""
+    """Return the labels of each class (columns) in each group that is scored, or example if there are none (rows)."""
     known = np.flatnonzero(dataset.y != UNLABELED)
-    names, codes = np.unique(known if dataset.groups is None else dataset.groups[known], return_inverse=True)
+    units = np.arange(len(dataset.y)) if dataset.groups is None else dataset.groups
+    known = known[np.isin(units[known], units[dataset.y_scored != UNLABELED])]
+    names, codes = np.unique(units[known], return_inverse=True)
     counts = np.zeros((len(names), len(dataset.classes)), dtype=int)
     np.add.at(counts, (codes, dataset.y[known]), 1)
     return counts

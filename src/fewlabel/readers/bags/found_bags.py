@@ -10,6 +10,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.classes import label_key
 from fewlabel.data.examples import Bags
+from fewlabel.data.picks import Sheet
 from fewlabel.data.schema import Schema
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -26,6 +27,7 @@ class FoundBags:
     notes: list[str] = field(default_factory=list)
     reading: Schema = field(default_factory=Schema)
     content_keys: list[str] | None = None  # given by lazy readers, so that no bag is read twice
+    sheet: Sheet | None = None
 
 
 def refuse(where: object, problems: dict[str, list[str]]) -> None:

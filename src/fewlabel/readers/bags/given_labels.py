@@ -8,6 +8,7 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
+from fewlabel.data.picks import Sheet
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.slide_table import match_tables
@@ -29,12 +30,14 @@ class Matches:
     notes: list[str]
     reading: Schema = field(default_factory=Schema)
     clinical: RawTable | None = None
+    sheet: Sheet | None = None
 
     def onto(self, found: FoundBags) -> FoundBags:
         return replace(
             found,
             labels=self.labels or found.labels,
             sites=self.sites or found.sites,
+            sheet=self.sheet if self.labels else found.sheet,
             notes=found.notes + self.notes,
             reading=found.reading.with_label_table(self.reading),
         )
@@ -62,9 +65,8 @@ class GivenLabels:
         options = replace(self.options, group="none") if "group" in self.options.per_case() else self.options
         options = replace(options, site=None) if "site" in self.options.per_case() else options
         matched, notes = match_tables(self.tables, ids, options)
-        return Matches(
-            matched.labels, groups or matched.groups, sites or matched.sites, notes, matched.reading, matched.clinical
-        )
+        groups, sites = groups or matched.groups, sites or matched.sites
+        return Matches(matched.labels, groups, sites, notes, matched.reading, matched.clinical, matched.sheet)
 
     def for_arrays(self, keys: pd.Index | None, ids: Sequence[str], are_named: bool) -> "GivenLabels":
         """Return the values by id. They follow the arrays' `keys`, or their order, or the ids that they were given."""

@@ -9,6 +9,7 @@ import pandas as pd
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.classes import label_key
+from fewlabel.data.picks import Sheet
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.found_bags import members, one_each, refuse
 from fewlabel.readers.bags.id_matching import id_column, resolve, slide_key
@@ -17,6 +18,7 @@ from fewlabel.readers.columns import roles
 from fewlabel.readers.columns.sites import site_column, site_names
 from fewlabel.readers.columns.subjects import subject_column
 from fewlabel.readers.options import Options
+from fewlabel.readers.pick_columns import sheet_of, with_label_column
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
 
@@ -29,6 +31,7 @@ class Matched:
     sites: list[str] | None = None
     reading: Schema = field(default_factory=Schema)  # names the columns that gave them
     clinical: RawTable | None = None  # a row for each case
+    sheet: Sheet | None = None
 
 
 class NamedRows:
@@ -50,6 +53,13 @@ class NamedRows:
         value_of = self.by_key(what, values)
         return [value_of.get(key, "") for key in self.keys]
 
+    def cases(self, ids: Sequence[str]) -> np.ndarray:
+        """Return for each row the id that it names, or a blank."""
+        named = np.full(len(self.raw.cells), "", dtype=object)
+        for name, key in zip(ids, self.keys, strict=True):
+            named[self.rows.get(key, [])] = name
+        return named
+
     def table(self, columns: Sequence[str]) -> RawTable:
         """Return these columns with a row for each id, under its number in the file. One with no row has blanks."""
         raw = self.raw
@@ -63,6 +73,7 @@ def match_labels(raw: RawTable, ids: Sequence[str], options: Options, noun: str 
     keys = [slide_key(name) for name in ids]
     alike = [" and ".join(ids[at] for at in same) for same in members(np.array(keys)).values() if len(same) > 1]
     refuse(raw.source, {"ids that differ only in letter case or ending": alike})
+    raw = with_label_column(raw, options)
     label_at = roles.label_column(raw, options.label)
     id_at = id_column(raw, ids, label_at, noun) if options.id is None else raw.column(options.id, "dataset.id")
     site_at = site_column(raw, options, label_at)
@@ -94,7 +105,8 @@ def match_labels(raw: RawTable, ids: Sequence[str], options: Options, noun: str 
     reading = Schema(id=id_at, label=label_at, group=group_at, site=site_at, missing=missing)
     _refuse_other_roles(clinical, reading)
     columns = rows.table(clinical) if clinical else None
-    return Matched([label_of.get(key, "") for key in keys], groups, sites, reading, columns)
+    sheet = sheet_of(raw, rows.cases(ids), label_at, id_at)
+    return Matched([label_of.get(key, "") for key in keys], groups, sites, reading, columns, sheet)
 
 
 def _refuse_other_roles(clinical: list[str], reading: Schema) -> None:

@@ -16,6 +16,7 @@ from fewlabel.readers.columns.giveaways import check_for_giveaways
 from fewlabel.readers.columns.sites import site_column, site_names
 from fewlabel.readers.columns.subjects import find_subjects
 from fewlabel.readers.options import Options
+from fewlabel.readers.pick_columns import sheet_of, with_label_column
 from fewlabel.readers.tables.numbers import read_amounts
 from fewlabel.readers.tables.raw import RawTable
 from fewlabel.readers.tables.sources import read_main_table
@@ -35,6 +36,7 @@ def read_long_table(
     raw, options = read_main_table(data, names, replace(options, transpose=False))
     _refuse_other_tables(raw, options.bag)
     is_arff = isinstance(data, Path) and data.suffix.lower() == ".arff"
+    raw = raw if labels_of or is_arff else with_label_column(raw, options)
     usual = raw.cells.columns[[0, -1]] if is_arff else (raw.find(BAG_NAMES), None)
     bag = raw.column(usual[0] if options.bag is None else options.bag, "dataset.bag")
     label = roles.label_column(raw, usual[1] if options.label is None else options.label) if labels_of is None else None
@@ -61,7 +63,8 @@ def read_long_table(
     groups = one_each(raw.source, rows, "groups", list(raw.text(subjects.column))) if subjects.column else None
     sites = one_each(raw.source, rows, "sites", list(site_names(raw.text(site), options.missing))) if site else None
     reading = replace(features.schema(raw, options, label, subjects.column, site), bag=raw.own(bag))
-    return replace(pack(raw, rows, frame), labels=labels, groups=groups, sites=sites, reading=reading)
+    sheet = sheet_of(raw, raw.text(bag), label) if label else None
+    return replace(pack(raw, rows, frame), labels=labels, groups=groups, sites=sites, reading=reading, sheet=sheet)
 
 
 def pack(raw: RawTable, rows: dict[str, np.ndarray], features: pd.DataFrame) -> FoundBags:

@@ -10,6 +10,7 @@ import pandas as pd
 from fewlabel.core.errors import InputError
 from fewlabel.readers.options import Options
 from fewlabel.readers.per_case import aligned, with_values
+from fewlabel.readers.pick_columns import with_picks_apart
 from fewlabel.readers.tables.frames import as_frame, read_frame
 from fewlabel.readers.tables.raw import RawTable
 from fewlabel.readers.tables.table_files import existing, read_raw
@@ -37,8 +38,8 @@ def files_among(*sources: object) -> tuple[Path, ...]:
 def read_side_table(source: TableSource, names: Sequence[str], what: str, sheet: str | None = None) -> RawTable:
     """Read a table of labels or slides. `what` says which, for messages."""
     if isinstance(source, Path):
-        return read_raw(source, names, sheet)
-    return read_frame(source, f"the DataFrame of {what}")[0]
+        return with_picks_apart(read_raw(source, names, sheet))
+    return with_picks_apart(read_frame(source, f"the DataFrame of {what}")[0])
 
 
 def read_main_table(data: object, names: Sequence[str], options: Options) -> tuple[RawTable, Options]:
@@ -48,13 +49,14 @@ def read_main_table(data: object, names: Sequence[str], options: Options) -> tup
     """
     source, given = table_source(data, "dataset.path"), options.per_case()
     if isinstance(source, Path):
-        raw = read_raw(source, names, options.sheet, options.transpose)
+        raw = with_picks_apart(read_raw(source, names, options.sheet, options.transpose))
         values = {role: aligned(one, role, len(raw.cells), None) for role, one in given.items()}
         return raw, with_values(raw, options, values)
     if options.sheet is not None:
         raise InputError("Leave out dataset.sheet, which would do nothing: no workbook is read.")
     is_frame = isinstance(data, pd.DataFrame)
     raw, cases = read_frame(source, "the DataFrame" if is_frame else "the array", options.transpose)
+    raw = with_picks_apart(raw)
     keys = pd.Index(raw.text("id")) if raw.transposed else source.index
     values = {
         role: aligned(one, role, len(keys), keys if is_frame else None).iloc[cases] for role, one in given.items()

@@ -1,0 +1,50 @@
+"""Why a case was picked for labelling, which decides whether it may score a model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+TEACH, CHECK, SETTLE = "teach", "check", "settle"
+CHOSEN = (TEACH, SETTLE)  # by a model, so they are harder than other cases, and never score one
+PICK, ROUND = "pick", "pick_round"  # the columns
+
+
+@dataclass(frozen=True)
+class Picks:
+    kinds: np.ndarray  # (n,) text; blank for a case that was not picked
+    rounds: np.ndarray  # (n,) from 1, or 0
+
+    @classmethod
+    def none(cls, n: int) -> "Picks":
+        return cls(np.full(n, "", dtype=object), np.zeros(n, dtype=int))
+
+    @property
+    def chosen(self) -> np.ndarray:
+        return np.isin(self.kinds, CHOSEN)
+
+    def take(self, positions: np.ndarray) -> "Picks":
+        """A position of -1 gives no pick."""
+        return Picks(np.append(self.kinds, "")[positions], np.append(self.rounds, 0)[positions])
+
+    def over(self, others: "Picks") -> "Picks":
+        """Return these picks, and the others' where these have none."""
+        own = self.kinds != ""
+        return Picks(np.where(own, self.kinds, others.kinds), np.where(own, self.rounds, others.rounds))
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The user's table that holds the labels, as it was written."""
+
+    cells: pd.DataFrame
+    cases: np.ndarray  # (rows,) the id of each row's case, or blank
+    label: str  # its column
+    id: str | None = None  # the column that names the cases, if this table lies beside their features
+    picks: Picks | None = None  # (rows,)
+
+    def picks_of(self, ids: np.ndarray) -> Picks | None:
+        if self.picks is None:
+            return None
+        picked = pd.Series(range(len(self.cases)), self.cases)[self.picks.kinds != ""]
+        return self.picks.take(picked.groupby(level=0).first().reindex(ids, fill_value=-1).to_numpy())

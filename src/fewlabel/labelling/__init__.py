@@ -1,0 +1,1 @@
+"""What to label next, and how to keep the scores honest once a model has chosen labels."""

@@ -1,0 +1,137 @@
+"""What a study's folder remembers of the cases that it suggested, so that labels may be typed into any copy of the data."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from fewlabel.core.errors import InputError
+from fewlabel.core.files import replacing
+from fewlabel.data.dataset import Dataset, Source
+from fewlabel.data.examples import Table, value_digests
+from fewlabel.data.labels import UNLABELED
+from fewlabel.data.picks import TEACH, Picks
+
+FILE, FORMAT_VERSION = "rounds.json", 1
+MAX_RANKED = 1000
+NO_ACCIDENT = 0.01  # the chance below which new labels are taken to follow `label_next`
+
+
+@dataclass(frozen=True)
+class CaseList:
+    """Cases by their ids and, since a table may be sorted or have no ids, by digests of their values."""
+
+    dataset: str
+    ids: list[str]
+    values: list[int] | None
+
+    @classmethod
+    def of(cls, dataset: Dataset, positions: np.ndarray) -> Self:
+        values = value_digests(dataset.examples.take(positions)).tolist() if dataset.kind == "table" else None
+        return cls(dataset.name, dataset.ids[positions].tolist(), values)
+
+    def found_in(self, dataset: Dataset, values: np.ndarray | None) -> np.ndarray:
+        """Return each case's position, or -1. Of equal rows it is a labelled one, unless an id tells."""
+        by_id = pd.Index(dataset.ids).get_indexer(self.ids)
+        if values is None or self.values is None:
+            return by_id if values is None and self.values is None else np.full(len(by_id), -1)
+        labelled_first = np.argsort(dataset.y == UNLABELED, kind="stable")
+        rows = pd.Series(labelled_first, values[labelled_first])
+        by_values = rows[~rows.index.duplicated()].reindex(self.values, fill_value=-1).to_numpy()
+        are_same_data = dataset.name == self.dataset or (by_values >= 0).any()
+        id_holds = (by_id >= 0) & ((values[by_id] == self.values) | (bool(dataset.reading.id) and are_same_data))
+        return np.where(id_holds, by_id, by_values)
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    cases: CaseList
+    kinds: list[str]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The top of a fit's `label_next`."""
+
+    cases: CaseList
+    n_labelled: int
+    n_unlabelled: int
+
+
+@dataclass
+class Rounds:
+    folder: Path
+    rounds: list[Round] = field(default_factory=list)
+    rankings: list[Ranking] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (path := folder / FILE).is_file():
+            return cls(folder)
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] > FORMAT_VERSION:
+                raise InputError(f"{path} has format {stored['format']}, from a newer fewlabel. Upgrade to read it.")
+            rounds, rankings = (
+                [kind(**one | {"cases": CaseList(**one["cases"])}) for one in stored[name]]
+                for kind, name in ((Round, "rounds"), (Ranking, "rankings"))
+            )
+        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is damaged, and it says which cases a model chose. Restore it, or remove it and use the last "
+                "to_label.csv as the data."
+            ) from error
+        return cls(folder, rounds, rankings)
+
+    def write(self) -> None:
+        lists = {"rounds": list(map(asdict, self.rounds)), "rankings": list(map(asdict, self.rankings))}
+        with replacing(self.folder / FILE) as draft:
+            draft.write_text(json.dumps({"format": FORMAT_VERSION, **lists}), encoding="utf-8")
+
+    def marking(self, source: Source) -> Source:
+        return self.marked(source) if isinstance(source, Dataset) and not source.public else source
+
+    def marked(self, dataset: Dataset) -> Dataset:
+        """Return the data with the picks that this folder knows, where their own table marks none."""
+        if not (self.rounds or self.rankings):
+            return dataset
+        values = value_digests(dataset.examples) if isinstance(dataset.examples, Table) else None
+        picks = Picks.none(len(dataset.y))
+        for one in self.rounds:
+            places = one.cases.found_in(dataset, values)
+            picks.kinds[places[places >= 0]] = np.array(one.kinds, dtype=object)[places >= 0]
+            picks.rounds[places[places >= 0]] = one.number
+        picks = picks if dataset.picks is None else dataset.picks.over(picks)
+        for ranking, n_later in zip(self.rankings, self._labels_after_each(dataset), strict=True):
+            followed = _followed(ranking, ranking.cases.found_in(dataset, values), dataset.y, picks, n_later)
+            picks.kinds[followed] = TEACH
+        return replace(dataset, picks=picks) if picks.kinds.any() else dataset
+
+    def add_round(self, number: int, dataset: Dataset, positions: np.ndarray, kinds: list[str]) -> None:
+        """An earlier round of that number was never labelled, but stays known in case a copy of its file is."""
+        if (new := Round(number, CaseList.of(dataset, positions), kinds)) not in self.rounds:
+            self.rounds.append(new)
+
+    def add_ranking(self, dataset: Dataset, best_first: np.ndarray) -> None:
+        n_labelled = int(np.count_nonzero(dataset.y != UNLABELED))
+        new = Ranking(CaseList.of(dataset, best_first[:MAX_RANKED]), n_labelled, len(best_first))
+        self.rankings = [*(one for one in self.rankings if one != new), new]
+
+    def _labels_after_each(self, dataset: Dataset) -> list[int]:
+        """Return how many labels came between each ranking and the next that had more, or now."""
+        counts = [*(one.n_labelled for one in self.rankings), int(np.count_nonzero(dataset.y != UNLABELED))]
+        return [min((n - one.n_labelled for n in counts if n > one.n_labelled), default=0) for one in self.rankings]
+
+
+def _followed(ranking: Ranking, places: np.ndarray, y: np.ndarray, picks: Picks, n_new: int) -> np.ndarray:
+    """Return the cases at the top of a ranking that have been labelled since, if they are too many for chance."""
+    top = places[: 2 * n_new]
+    hits = top[(top >= 0) & (y[top] != UNLABELED) & (picks.kinds[top] == "")]
+    chance = min(len(top) / ranking.n_unlabelled, 1.0)
+    is_run = len(hits) > 1 and np.array_equal(hits, places[: len(hits)]) and len(hits) == n_new
+    return hits if is_run or (len(hits) and bdtrc(min(len(hits), n_new) - 1, n_new, chance) < NO_ACCIDENT) else hits[:0]

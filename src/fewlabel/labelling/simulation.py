@@ -1,0 +1,37 @@
+"""`protocol.sampling=chosen`: spending a budget of labels as rounds of `suggest` would."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.labels import UNLABELED
+from fewlabel.labelling.selector import FIRST_LABELS, Pool
+
+LEAST_ROUND, GROWTH = 10, 0.25  # a later round adds so many labels, or this share of those so far
+
+
+def chosen_labels(dataset: Dataset, train: np.ndarray, budget: int, least_a_class: int) -> np.ndarray:
+    """Return the labels of the cases `train`, with all hidden but those that the rounds asked for.
+
+    A class that they found too little of gets its first labels in place of the last picks, as with any budget.
+    """
+    y, picks = dataset.y[train], list(_picks(dataset, train.tobytes(), budget))
+    for code in range(len(dataset.classes)):
+        lacking = max(least_a_class - np.count_nonzero(y[picks] == code), 0)
+        for case in np.setdiff1d(np.flatnonzero(y == code), picks)[:lacking]:
+            picks.pop(np.flatnonzero(np.bincount(y[picks])[y[picks]] > least_a_class)[-1])
+            picks.append(case)
+    return np.where(np.isin(np.arange(len(y)), picks), y, UNLABELED)
+
+
+@lru_cache(maxsize=256)  # each method of a fold asks again
+def _picks(dataset: Dataset, packed_train: bytes, budget: int) -> tuple[int, ...]:
+    train = np.frombuffer(packed_train, dtype=int)
+    pool = Pool.of(dataset.examples.take(train), None if dataset.groups is None else dataset.groups[train])
+    y, taken, picks = dataset.y[train], np.zeros(len(train), dtype=bool), list[int]()
+    while len(picks) < budget and (allowed := ~taken & (y != UNLABELED)).any():
+        size = max(LEAST_ROUND, round(GROWTH * len(picks))) if picks else FIRST_LABELS
+        picks += list(pool.batch(size, taken, allowed, pool.margins(np.where(taken, y, UNLABELED))))
+        taken[picks] = True
+    return tuple(picks[:budget])

@@ -1,0 +1,54 @@
+"""One round of the labelling loop: which cases to label, and why."""
+
+import numpy as np
+
+from fewlabel.core.errors import InputError
+from fewlabel.core.hashing import derive_seed
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.labels import UNLABELED
+from fewlabel.data.picks import CHECK, TEACH, Picks
+from fewlabel.labelling.selector import Pool
+
+ENOUGH_CHECKS, CHECKS_A_CLASS = 30, 3  # subjects whose labels may score a model. Until then, half of a round is for them.
+RANKED_BY_THE_RULE = 30
+
+
+def standing_picks(dataset: Dataset) -> Picks:
+    """Return the picks so far, without a last round of which nothing was labelled. A new one takes its place."""
+    picks = dataset.picks or Picks.none(len(dataset.y))
+    last = picks.rounds[dataset.y != UNLABELED].max(initial=0)
+    return picks.take(np.where(picks.rounds > last, -1, np.arange(len(dataset.y))))
+
+
+def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tuple[np.ndarray, list[str]]:
+    """Return the positions of up to `n` cases, one a subject, and the kind of each. Skipped picks are not asked again."""
+    picks, labelled = standing_picks(dataset), dataset.y != UNLABELED
+    allowed = ~labelled & (picks.kinds == "")
+    if not allowed.any():
+        raise InputError(f"Every case of {dataset.name} is labelled or was picked before, so there is none to suggest.")
+    pool = Pool.of(dataset.examples, dataset.groups)
+    if n_check is None:
+        n_scored = len(set(pool.subjects[dataset.y_scored != UNLABELED]))
+        n_check = int(np.clip(max(ENOUGH_CHECKS, CHECKS_A_CLASS * len(dataset.classes)) - n_scored, 0, n // 2))
+    rng = np.random.default_rng(derive_seed("check", seed, int(picks.rounds.max())))
+    checks = _one_a_subject(rng.permutation(np.flatnonzero(allowed)), pool.subjects)[:n_check]
+    allowed &= ~np.isin(pool.subjects, pool.subjects[checks])
+    taken = labelled | np.isin(np.arange(len(labelled)), checks)
+    teach = pool.batch(n - len(checks), taken, allowed, pool.margins(dataset.y))
+    return np.r_[teach, checks].astype(int), [TEACH] * len(teach) + [CHECK] * len(checks)
+
+
+def ranking(dataset: Dataset) -> np.ndarray:
+    """Return all the unlabelled cases: first those that a round would pick to teach, and then from the least sure."""
+    labelled = dataset.y != UNLABELED
+    if labelled.all():
+        return np.zeros(0, dtype=int)
+    pool = Pool.of(dataset.examples, dataset.groups)
+    margins = pool.margins(dataset.y)
+    first = pool.batch(RANKED_BY_THE_RULE, labelled, ~labelled, margins)
+    rest = np.setdiff1d(np.flatnonzero(~labelled), first)
+    return np.r_[first, rest if margins is None else rest[np.argsort(margins[rest], kind="stable")]]
+
+
+def _one_a_subject(positions: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    return positions[np.sort(np.unique(subjects[positions], return_index=True)[1])]

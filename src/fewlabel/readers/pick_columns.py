@@ -1,0 +1,60 @@
+"""The columns that `suggest` adds to a user's table. They are set apart before anything else is read."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import InputError
+from fewlabel.core.wording import suggestion
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.picks import CHECK, CHOSEN, PICK, ROUND, Picks, Sheet
+from fewlabel.readers.columns.roles import expected
+from fewlabel.readers.options import Options
+from fewlabel.readers.tables.raw import TEXT, RawTable
+
+KINDS, ROUNDS = "(the picks)", "(their rounds)"  # among a table's derived text
+
+
+def with_picks_apart(raw: RawTable) -> RawTable:
+    """A table that `suggest` wrote also loses the apostrophes that kept its text from running as formulas."""
+    pick_at, round_at = raw.find([PICK]), raw.find([ROUND])
+    if not pick_at:
+        return raw
+    kinds = np.array([kind.casefold() for kind in raw.text(pick_at)], dtype=object)
+    if (other := ~np.isin(kinds, ("", CHECK, *CHOSEN))).any() or not (round_at or kinds.any()):
+        if round_at:
+            raise InputError(f"{raw.first_cell(pick_at, other)}. A pick is teach, check, settle or blank.")
+        return raw  # a column of the user's own
+    rounds = raw.text(round_at) if round_at else np.full(len(kinds), "", dtype=object)
+    cells = raw.cells.drop(columns=[pick_at, *filter(None, [round_at])])
+    for name in [name for name in cells if cells[name].dtype == TEXT]:
+        cells[name] = cells[name].str.replace(r"^'([-=+@])", r"\1", regex=True)
+    cells.columns = cells.columns.str.replace(r"^'([-=+@])", r"\1", regex=True)
+    return replace(raw, cells=cells, derived=raw.derived | {KINDS: kinds, ROUNDS: rounds})
+
+
+def with_label_column(raw: RawTable, options: Options) -> RawTable:
+    """Add an empty column of labels to a table that is yet to be labelled, unless its name may be misspelt."""
+    names = expected(options.label)
+    is_there = options.label in raw.derived or raw.find(names) or names[0].lstrip("-").isdecimal()
+    if not options.to_label or is_there or (options.label is not None and suggestion(names[0], raw.cells.columns)):
+        return raw
+    raw.notes.append(f"{raw.source} has no column {names[0]!r}, so no case has a label. If some do, set dataset.label.")
+    return replace(raw, cells=raw.cells.assign(**{names[0]: pd.array([""] * len(raw.cells), dtype=TEXT)}))
+
+
+def sheet_of(raw: RawTable, cases: np.ndarray, label: str, id_at: str | None = None) -> Sheet:
+    picks = None
+    if KINDS in raw.derived:
+        rounds = pd.to_numeric(pd.Series(raw.derived[ROUNDS]), errors="coerce").fillna(0).to_numpy(dtype=int)
+        picks = Picks(raw.derived[KINDS], rounds)
+    return Sheet(raw.cells, np.asarray(cases, dtype=object), label, id_at, picks)
+
+
+def with_sheet(dataset: Dataset, sheet: Sheet | None, options: Options) -> Dataset:
+    """Add the picks that the sheet marks. The sheet itself is large, and kept only to be written again."""
+    if sheet is None:
+        return dataset
+    is_whole = sheet.label in sheet.cells  # and the labels were not given beside it
+    return replace(dataset, picks=sheet.picks_of(dataset.ids), sheet=sheet if options.to_label and is_whole else None)
