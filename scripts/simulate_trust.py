@@ -130,7 +130,7 @@ def report(trials):
     print(trials[["set coverage", "prevalence error"]].mean().round(3).add_prefix("  ").to_string(), flush=True)
 
 
-KINDS = {"winner": (winner_trial, 20), "auto": (auto_trial, 6), "sought": (partial(auto_trial, sought=True), 1)}
+KINDS = {"winner": (winner_trial, 12), "auto": (auto_trial, 4), "sought": (partial(auto_trial, sought=True), 1)}
 
 
 def main():
