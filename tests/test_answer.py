@@ -88,6 +88,12 @@ def test_swept_settings_are_columns_with_defaults_filled_in(swept):
         assert (frame["method.n_neighbors"].isna() == (frame.method == "supervised")).all()
 
 
+def test_two_methods_are_compared_with_the_same_classifier_settings():
+    run("dataset=wine", "method=poisson", "classifier=logistic", "classifier.C=0.01,1")
+    compared = fewlabel.load_study("study").compare("poisson", "supervised").query("metric == 'auc'")
+    assert list(compared.variant) == list(compared.against_variant) and len(compared) == 2
+
+
 def test_any_two_cells_can_be_compared(swept):
     def gain(first, second):
         return swept.compare(first, second).query("metric == 'balanced_accuracy'").gain.item()

@@ -97,7 +97,7 @@ def test_a_sensitivity_is_reached_on_average(wanted):
         ({"prevalence": {"d": 0.6}}, "the classes are: a, b, c"),
         ({"sensitivity": {"a": 95}}, "between 0 and 1"),
         ({"sensitivity": {"a": 0.9, "b": 0.9}}, "for one class"),
-        ({"sensitivity": {"c": 0.95}}, "12 labelled cases of c .* takes 19.* at most 0.923"),
+        ({"sensitivity": {"c": 0.95}}, "12 labelled subjects of c .* takes 19.* at most 0.923"),
     ],
 )
 def test_what_cannot_be_done_is_refused_by_its_cause(asked, cause):

@@ -124,7 +124,7 @@ def test_a_cohort_of_one_class_has_a_recall_and_no_auc(printed):
     assert evaluation.classes.set_index(["class", "metric"]).estimate["benign", "recall"] == pytest.approx(
         scores["accuracy"]
     )
-    assert "No case is malignant" in str(evaluation)
+    assert "No tested case is malignant" in str(evaluation)
 
 
 def test_an_evaluation_spares_the_other_files_of_its_folder(printed):
@@ -144,8 +144,26 @@ def test_slides_are_scored_from_a_label_table():
     succeed("fit", *OWN_SLIDES, *QUICK, "out=mine")
     said = succeed("evaluate", "mine", "slides", "--labels", "others.csv")
     assert said.startswith("On 16 cases of slides: AUC") and "4 are labelled cases that it was trained on" in said
-    succeed("predict", "mine", "slides", "--heatmaps", "classes")
+    succeed("predict", "mine", "slides", "--heatmaps", "classes", "--clinical", "others.csv")
+    sizes = pd.read_csv("predictions_by_group.csv").set_index("group").cases
+    assert set(sizes[labels.case_id[16:]]) == {2}
     assert {"p_normal", "p_tumour"} < set(pd.read_csv("predictions_attention.csv"))
+
+
+def test_a_given_split_scores_the_model_and_all_labels_tell_the_prevalence():
+    table = cohort(120).drop(columns="patient")
+    tested = (table.diagnosis == "malignant") & (table.index < 40) | (table.index < 12)
+    table = table.assign(diagnosis=table.diagnosis[:96])
+    table[["id"]].assign(split=np.where(tested, "test", "train")).to_csv("split.csv", index=False)
+    data, asked = (
+        fewlabel.read_table(table, label="diagnosis"),
+        {"splits": "split.csv", "out": "mine", "verbose": False},
+    )
+    study = fewlabel.run(data, "poisson", workers=1, **asked)
+    assert len(study.verdicts) == 4
+    model = fewlabel.fit(data, "poisson", **asked)
+    assert "the study in mine, 1 given split" in model.card.text
+    assert model.decider.prevalence_ == pytest.approx([0.75, 0.25])
 
 
 def test_labels_beyond_the_budget_play_no_part():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.api.reading import as_source
-from fewlabel.config.arguments import jobs_from_arguments
+from fewlabel.config.arguments import design_settings, jobs_from_arguments
 from fewlabel.config.assemble import load_source
 from fewlabel.config.candidates import CandidateMaker, protocol_of
 from fewlabel.config.compose import Composer, Job
@@ -41,6 +41,9 @@ def fit(
     labels: int | None = None,
     seed: int = 0,
     sampling: str = "balanced",
+    splits: str | PathLike[str] | None = None,
+    overlap: str = "refuse",
+    holdout: str | None = None,
     trainer: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     out: str | PathLike[str] | None = None,
@@ -53,6 +56,8 @@ def fit(
 
     Parameters
     ----------
+    splits, overlap, holdout
+        The folds from which the expected scores and the calibration come. The model trains on all the cases.
     out : path
         Where to write `model/` and `labels.csv`, as the command does. A method that cannot be saved is then refused
         before it is trained. Without `out` nothing is written, and `Model.save` keeps the model.
@@ -63,7 +68,8 @@ def fit(
         scores, calibration or prediction sets.
     """
     chosen = {"dataset": as_source(data), "method": method, "classifier": classifier, "embedding": embedding}
-    fixed = {"protocol": {"labels": labels, "seed": seed, "sampling": sampling}, "trainer": dict(trainer or {})}
+    protocol = {"labels": labels, "seed": seed, "sampling": sampling} | design_settings(splits, overlap, holdout)
+    fixed = {"protocol": protocol, "trainer": dict(trainer or {})}
     composer, jobs = jobs_from_arguments(chosen | {"prelabel": prelabel}, fixed | dict(settings or {}), config_dir)
     planned = PlannedFit(composer, jobs, None if out is None else Path(out), overwrite)
     say = _say if verbose else None

@@ -11,7 +11,7 @@ import numpy as np
 
 from fewlabel.api.reading import as_source
 from fewlabel.api.study import Study
-from fewlabel.config.arguments import jobs_from_arguments
+from fewlabel.config.arguments import design_settings, jobs_from_arguments
 from fewlabel.config.candidates import plan_jobs
 from fewlabel.config.compose import Composer, Job
 from fewlabel.config.inputs import job_inputs
@@ -109,7 +109,7 @@ def run(
     swept |= {"method": methods, "classifier": classifier, "embedding": embedding, "prelabel": prelabel}
     swept |= {} if labels is BUDGET else {"protocol.labels": labels}
     protocol: dict[str, Any] = {"folds": folds, "repeats": repeats, "seed": seed, "sampling": sampling, "twins": twins}
-    protocol |= {"splits": _as_path(splits), "overlap": overlap, "holdout": holdout}
+    protocol |= design_settings(splits, overlap, holdout)
     fixed: dict[str, Any] = {"tracker": tracker or "none", "protocol": protocol, "trainer": dict(trainer or {})}
     fixed |= {"out": Path(out), "workers": workers, "report": report, **(settings or {})}
     planned = PlannedStudy(*jobs_from_arguments(swept, fixed, config_dir))
@@ -125,12 +125,6 @@ def run(
     if failures := list(planned.failures(study)):
         raise TrainingError("\n".join([*failures, f"The other folds are stored: load_study({str(out)!r}) reads them."]))
     return study
-
-
-def _as_path(splits: object) -> Path | None:
-    if not isinstance(splits, str | PathLike | None):
-        raise InputError(f"splits takes a path, not a {type(splits).__name__}. Save a table of ids and folds as CSV.")
-    return None if splits is None else Path(splits)
 
 
 class PlannedStudy:

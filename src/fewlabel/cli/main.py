@@ -97,7 +97,7 @@ def _add_model_arguments(sub: argparse.ArgumentParser) -> None:
     }
     for option, (metavar, purpose) in repeatable.items():
         sub.add_argument(option, action="append", default=[], metavar=metavar, help=purpose)
-    sub.add_argument("--clinical", type=user_path, metavar="TABLE", help="the bags' ids and clinical columns")
+    sub.add_argument("--clinical", type=user_path, metavar="TABLE", help="bags' ids, with clinical columns or patients")
     sub.add_argument("--config-dir", "-cd", type=user_path, help="the folder of your own classes, which are trusted")
     sub.add_argument("--decimal", metavar="MARK", help="the file's decimal mark, if it is not the training file's")
     sub.add_argument("--sheet", help="the sheet of a workbook")

@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,12 @@ def jobs_from_arguments(
     jobs = [composer.job([*_overrides(combination), *fixed]) for combination in combinations]
     validate(jobs, composer)
     return composer, [_with_objects(*pair) for pair in zip(jobs, combinations, strict=True)]
+
+
+def design_settings(splits: object, overlap: str, holdout: str | None) -> dict[str, Any]:
+    if not isinstance(splits, str | PathLike | None):
+        raise InputError(f"splits takes a path, not a {type(splits).__name__}. Save a table of ids and folds as CSV.")
+    return {"splits": None if splits is None else Path(splits), "overlap": overlap, "holdout": holdout}
 
 
 def _check_objects(combinations: list[Choices], settings: Mapping[str, Any], composer: Composer) -> None:

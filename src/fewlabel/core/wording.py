@@ -10,6 +10,14 @@ def suggestion(word: object, known: Iterable[str]) -> str:
     return f" Did you mean {near[0]}?" if near else ""
 
 
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "case"), counted(1200, "case")
+    ('1 case', '1,200 cases')
+    """
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
 def some(names: Iterable[object], limit: int = 8) -> str:
     """List names for a message.
 

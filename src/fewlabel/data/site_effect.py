@@ -25,8 +25,8 @@ def with_site_notes(dataset: Dataset) -> Dataset:
     if predicts_the_label(counts):
         notes.append(
             f"Site alone predicts the label: {held_out_score(counts):.0%} balanced accuracy on held-out subjects, "
-            f"where chance is {1 / counts.shape[1]:.0%}. A model may learn the site and fail at a new one. To test on "
-            "unseen sites, add: protocol.holdout=site"
+            f"where chance is {1 / counts.shape[1]:.0%}. A model may learn the site and fail at a new one, which "
+            "only protocol.holdout=site can show."
         )
     return replace(dataset, notes=tuple(notes))
 

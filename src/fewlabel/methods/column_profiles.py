@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.wording import some
+from fewlabel.core.wording import counted, some
 from fewlabel.data.wild_values import LARGEST, find_fences, is_wild
 from fewlabel.methods.tails import upper_bounds
 
@@ -180,7 +180,7 @@ def text_profiles(texts: pd.DataFrame, subjects: np.ndarray, false_alarms: float
 
 
 def cases(count: int) -> str:
-    return f"{count:,} case{'s' * int(count != 1)}"
+    return counted(count, "case")
 
 
 def _sizes(X: np.ndarray) -> np.ndarray:

@@ -27,12 +27,15 @@ FEW_LABELS = 10  # of a class
 TABLES = (detail_tables.score_table, detail_tables.class_table, detail_tables.confusion_table, detail_tables.site_table)
 
 
-def write_card(model: Model, dataset: Dataset, validation: Validation | str, importances: pd.Series) -> Card:
+def write_card(
+    model: Model, dataset: Dataset, validation: Validation | str, importances: pd.Series, used_pool: bool
+) -> Card:
     """`dataset` has the labels that the model was given. `validation` may say why there is none."""
     cell, importances = model.settings["cell"], importances[importances >= LEAST_IMPORTANCE]
     learner = " + ".join(filter(None, [model.settings["name"], cell["classifier"]]))
     method = [" ".join([learner, *(one for one in cell["variant"] if not one.startswith(("dataset.", "protocol.")))])]
-    method += [*model.method.notes_, ", ".join(f"{name} {version}" for name, version in versions().items())]
+    idle_pool = ["It does not learn from the unlabelled cases."] * bool(not used_pool and dataset.y.min() < 0)
+    method += [*idle_pool, *model.method.notes_, ", ".join(f"{name} {version}" for name, version in versions().items())]
     if isinstance(validation, str):
         scores = [f"It has no expected score, calibration or prediction sets, as {validation}."]
         expected, tables = {}, []
@@ -56,8 +59,9 @@ def write_card(model: Model, dataset: Dataset, validation: Validation | str, imp
     }
     text = [f"# Model card: {markdown_text(f'{learner} on {dataset.name}')}\n"]
     text += [part for title, parts in sections.items() if parts for part in (f"## {title}\n", *parts)]
-    relied_on = [f"It relies most on: {', '.join(importances.index[:COLUMNS_IN_GIST])}."] * bool(len(importances))
-    return Card([*scores, *probabilities[:1], *relied_on, *cautions], "\n".join(text), expected)
+    among = "It" if model.schema.columns else "Among the clinical columns, it"
+    relied_on = [f"{among} relies most on: {', '.join(importances.index[:COLUMNS_IN_GIST])}."] * bool(len(importances))
+    return Card([*idle_pool, *scores, *probabilities[:1], *relied_on, *cautions], "\n".join(text), expected)
 
 
 def _as_the_model_decides(assessment: Assessment, decider: Decider) -> Assessment:

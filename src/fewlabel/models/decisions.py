@@ -1,5 +1,6 @@
 """From a method's probabilities to what a user is told: true probabilities, a prediction and a set of classes."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -74,13 +75,20 @@ class Decider(Part):
 
     coverage: float = 0.9
 
-    def fit(self, calibrator: Calibrator, of_pool: np.ndarray) -> Self:
-        """`of_pool` are the fitted method's probabilities for the unlabelled training cases."""
+    def fit(self, calibrator: Calibrator, of_pool: np.ndarray, counts: np.ndarray | None = None) -> Self:
+        """Learn from held-out predictions, and the fitted method's probabilities for the unlabelled training cases.
+
+        `counts` are the labels of each class, if the tested cases are not a fair sample of them.
+        """
         held_out, calibration, balanced = calibrator.held_out, calibrator.fitted(), calibrator.cross_fitted()
         k, y = held_out.n_classes, held_out.of_examples("y_true")
         self.offsets_, self.sharpness_ = calibration
-        with_pool = shares_with_pool(held_out.by_example(balanced), y, calibration.balanced(of_pool))
-        self.prevalence_, self.from_pool_ = calibrator.shares if with_pool is None else with_pool, with_pool is not None
+        counts = np.bincount(y, minlength=k).clip(0.5) if counts is None else counts
+        with_pool = shares_with_pool(held_out.by_example(balanced), y, counts, calibration.balanced(of_pool))
+        self.prevalence_, self.from_pool_ = (
+            counts / counts.sum() if with_pool is None else with_pool,
+            with_pool is not None,
+        )
         kept = spread_over_classes(held_out.y, max(MAX_KEPT // k**2, LEAST_KEPT))
         self.balanced_, self.labels_ = balanced[kept], held_out.y[kept]
         self.subjects_ = np.array([len(set(held_out.subjects[y == code])) for code in range(k)])
@@ -122,14 +130,14 @@ class Decider(Part):
         threshold = _conformal_bound(probabilities[own, code], weights[own], share, n)
         if threshold is None:
             raise InputError(
-                f"{n} labelled cases of {name} cannot vouch for a sensitivity of {share:g}, which takes "
+                f"{n} labelled subjects of {name} cannot vouch for a sensitivity of {share:g}, which takes "
                 f"{np.ceil(share / (1 - share) - 1e-9):.0f}. Label more, or ask for at most "
                 f"{1000 * n // (n + 1) / 1000}."
             )
         specificity = np.average(probabilities[~own, code] < threshold, weights=weights[~own])
         note = (
             f"To find {100 * share:g}% of {name}, it is predicted from a probability of {threshold:.3g}. That rests on "
-            f"{n} labelled cases of it. Expect a specificity of about {specificity:.2f}."
+            f"{n} labelled subjects of it. Expect a specificity of about {specificity:.2f}."
         )
         return replace(rule, sought=(code, threshold), notes=(note,))
 
@@ -147,9 +155,8 @@ def _conformal_bound(values: np.ndarray, weights: np.ndarray, chance: float, n_s
 def _by_code(option: str, shares: Shares, classes: Sequence[str]) -> dict[int, float]:
     if not isinstance(shares, Mapping):
         if len(classes) != 2:
-            raise InputError(
-                f"Say which class {option} is for, as in {classes[-1]}=0.9. There are: {some(classes, 20)}."
-            )
+            example = shlex.quote(f"{classes[-1]}=0.9")
+            raise InputError(f"Say which class {option} is for, as in {example}. There are: {some(classes, 20)}.")
         shares = {classes[1]: shares}  # type: ignore[dict-item]
     for name, share in shares.items():
         if str(name) not in classes:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.wording import counted
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.labels import UNLABELED
 from fewlabel.stats.assessment import Assessment
@@ -96,5 +97,5 @@ def cross_validated(
 
 
 def _folds_text(cell: Cell) -> str:
-    folds = {"random": "folds", "given": "given splits", "sites": "sites left out in turn"}[cell.design]
-    return f"{cell.folds} {folds}" + f" x {cell.repeats} repeats" * (cell.repeats > 1)
+    folds = {"random": "fold", "given": "given split", "sites": "left-out site"}[cell.design]
+    return counted(cell.folds, folds) + f" x {cell.repeats} repeats" * (cell.repeats > 1)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
-from fewlabel.core.wording import some
+from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
 from fewlabel.models.decisions import Rule
@@ -68,10 +68,10 @@ class Evaluation:
     def answer(self) -> list[str]:
         assessment, y, applied = self._assessment, self.cohort.y, self.applied
         metric, estimate = assessment.headline, assessment.estimates[assessment.headline]
-        lines = [f"On {len(y)} cases of {self.name}: {METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}."]
+        lines = [
+            f"On {counted(len(y), 'case')} of {self.name}: {METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}."
+        ]
         lines += doubt_of_chance(assessment, estimate)
-        if absent := [name for name, size in zip(self.model.classes, assessment.class_sizes, strict=True) if not size]:
-            lines.append(f"No case is {some(absent)}, so scores that average over the classes are undefined.")
         lines += self._against_the_card(dict.fromkeys([metric, "accuracy"]))
         confidence = applied.probabilities[np.arange(len(y)), applied.predicted].mean()
         accuracy = with_interval(assessment.estimates["accuracy"], INTERVAL)

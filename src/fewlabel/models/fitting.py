@@ -65,11 +65,13 @@ def _equipped(
     validation: Validation | str
     try:
         validation = validate()
-        model = replace(model, decider=Decider().fit(Calibrator(validation.assessment.held_out), of_method[pool]))
+        held_out = validation.assessment.held_out
+        counts = None if held_out.splitting.kind == "random" else np.bincount(dataset.y[~pool])
+        model = replace(model, decider=Decider().fit(Calibrator(held_out), of_method[pool], counts))
     except NoValidation as cause:
         validation = str(cause)
     rule = model.rule()
     importances = column_importances(
         lambda cases: rule.probabilities(model.method.infer(cases).probabilities), dataset.examples
     )
-    return replace(model, card=write_card(model, dataset, validation, importances))
+    return replace(model, card=write_card(model, dataset, validation, importances, used_pool))

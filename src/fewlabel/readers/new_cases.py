@@ -17,7 +17,7 @@ from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_subjects import new_bag_subjects
-from fewlabel.readers.bags.clinical_columns import read_new_clinical
+from fewlabel.readers.bags.clinical_columns import read_new_clinical, rows_of_new_bags
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags, one_each, shape_text
 from fewlabel.readers.bags.long_bags import BAG_NAMES, bag_rows, pack
@@ -90,7 +90,7 @@ def read_cases(
 ) -> Cases:
     """Read a path, a DataFrame, an array of rows, or a list or dict of bags as arrays.
 
-    `clinical` is a table, as a path or DataFrame, of the bags' ids and the model's clinical columns.
+    `clinical` is a table, as a path or DataFrame, of the bags' ids, with the model's clinical columns or the patients.
     """
     return read_new_data(data, schema, accept, decimal, sheet, clinical).cases
 
@@ -104,17 +104,23 @@ def read_new_data(
             f"This model needs each bag's {some(schema.clinical, 20)}. Give a table of the bags' ids and these columns "
             "as --clinical."
         )
-    if clinical is not None and not schema.clinical:
+    if clinical is not None and not (schema.clinical or (schema.kind == "bags" and schema.group)):
         raise InputError("Leave out --clinical, which would do nothing: this model has no clinical columns.")
     new = _read_examples(data, schema, accept, decimal, sheet)
     if clinical is None:
         return new
-    cases, source = new.cases, table_source(clinical, "--clinical")
-    assert isinstance(cases.examples, Bags)
+    source = table_source(clinical, "--clinical")
     table = read_side_table(source, list(schema.clinical), "clinical columns", None if new.raw else sheet)
-    columns, doubts = read_new_clinical(table, list(cases.ids), schema, accept, decimal)
-    examples = replace(cases.examples, clinical=columns)
-    return replace(new, cases=replace(cases, examples=examples, doubts=cases.doubts + doubts))
+    cases, rows = new.cases, rows_of_new_bags(table, list(new.cases.ids), schema)
+    if group_at := remembered_subjects(table, schema.group):
+        cases = new.with_groups(rows.for_ids("groups", list(table.text(group_at))))
+    if schema.clinical:
+        assert isinstance(cases.examples, Bags)
+        columns, doubts = read_new_clinical(rows, schema, accept, decimal)
+        cases = replace(cases, examples=replace(cases.examples, clinical=columns), doubts=cases.doubts + doubts)
+    elif not group_at:
+        raise InputError(f"--clinical would do nothing: {table.source} has no column {schema.group!r} of patients.")
+    return replace(new, cases=cases)
 
 
 def check_instances(bags: Bags, schema: Schema) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from fewlabel.core.wording import some
 from fewlabel.report.names import METRIC_NAMES, budget, capitalised, with_interval
 from fewlabel.report.overview import Overview
@@ -58,11 +60,15 @@ def weaknesses(assessment: Assessment) -> list[str]:
     found, size = assessment.confusion[code, code], assessment.class_sizes[code]
     recall = with_interval(assessment.class_estimate("recall", code), INTERVAL)
     lines = [f"Weakest class: {assessment.cell.classes[code]}, {count(found)} of {size} found: recall {recall}."]
+    if np.isclose(found, size):
+        lines = [f"Every case was called rightly. The rarest class has recall {recall}."]
+    if absent := [name for name, n in zip(assessment.cell.classes, assessment.class_sizes, strict=True) if not n]:
+        lines.append(f"No tested case is {some(absent)}, so scores that average over the classes are undefined.")
     if groups := subsets.by_group:
         score = f"{METRIC_NAMES[groups.headline]} {with_interval(groups.estimate(groups.headline), INTERVAL)}"
         lines.append(f"With each of {groups.class_sizes.sum()} groups, such as patients, judged as a whole: {score}.")
     sites = {site: one for site, one in subsets.by_site.items() if one.class_sizes.sum() >= LEAST_SITE}
-    if len(sites) > 1:
+    if len({one.mean("accuracy") for one in sites.values()}) > 1:
         worst = min(sites, key=lambda site: sites[site].mean("accuracy"))
         accuracy = with_interval(sites[worst].estimate("accuracy"), INTERVAL)
         lines.append(f"Weakest site: {worst}, with {sites[worst].class_sizes.sum()} cases: accuracy {accuracy}.")
@@ -84,9 +90,19 @@ def fit_command(cell: Cell, folder: Path) -> str:
 def fit_call(cell: Cell, folder: Path) -> str:
     """Return the same in Python. The settings that the cell changed are only named, since some may be objects."""
     settings = {"method.unlabelled": "ignored"} if cell.method.endswith("_twin") else {}
-    given = {"classifier": cell.classifier, "labels": cell.labels, "settings": settings, "out": str(folder)}
+    given = {
+        "classifier": cell.classifier,
+        "labels": cell.labels,
+        "holdout": "site" * (cell.design == "sites"),
+        "settings": settings,
+        "out": str(folder),
+    }
     arguments = [repr(cell.method.removesuffix("_twin")), *(f"{k}={v!r}" for k, v in given.items() if v)]
-    changed = [one.partition("=")[0] for one in cell.variant if not one.startswith(("dataset.", "protocol.folds"))]
+    changed = [
+        one.partition("=")[0]
+        for one in cell.variant
+        if not one.startswith(("dataset.", "protocol.folds", "protocol.holdout"))
+    ]
     return f"fewlabel.fit(data, {', '.join(arguments)})" + (f"  # and the same {', '.join(changed)}" if changed else "")
 
 

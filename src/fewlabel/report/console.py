@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from fewlabel.core.wording import counted
 from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_call, fit_command
 from fewlabel.report.names import (
     METRIC_NAMES,
@@ -78,7 +79,8 @@ def print_scores(results: Sequence[CellResult]) -> None:
         for note in Counter(n for r in result.records for n in r.notes).items()
     ]
     for cell, (note, count) in notes[:MAX_LINES]:
-        print(f"{learner_name(cell, cell.variant)} on {cell.dataset} ({budget(cell)} labels), in {count} folds: {note}")
+        name = f"{learner_name(cell, cell.variant)} on {cell.dataset} ({budget(cell)} labels)"
+        print(f"{name}, in {counted(count, 'fold')}: {note}")
 
 
 def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Path) -> None:

@@ -24,6 +24,10 @@ def score_table(assessment: Assessment) -> TextTable:
     ]
     of_what = f"those of {classes[1]}" if len(classes) == 2 else "means over the classes"
     note = f"{INTERVALS} Recall, precision and F1 are {of_what}. For the Brier score and log loss, less is better."
+    if len(assessment.result.scored_together()) > assessment.cell.repeats:
+        note += (
+            " The first six are means over the folds. The tables of classes count all cases together, and may differ."
+        )
     if subsets.by_group:
         note += " A group, such as a patient, has the mean of its cases' probabilities."
         note += f" Left out: {len(subsets.mixed_groups)} groups of mixed classes." * bool(len(subsets.mixed_groups))

@@ -83,8 +83,9 @@ class Assessment:
 
     @property
     def weakest_class(self) -> int:
-        """The tested class of which the smallest share is found."""
-        return int(np.where(self.class_sizes, self.confusion.diagonal() / self.class_sizes.clip(1), np.inf).argmin())
+        """The tested class of which the smallest share is found, and of equals the rarest."""
+        recalls = np.where(self.class_sizes, self.confusion.diagonal() / self.class_sizes.clip(1), np.inf)
+        return int(np.lexsort((self.class_sizes, recalls.round(9)))[0])
 
     def _scores(self, metric: str) -> list[float]:
         return [score for record in self.result.records if (score := record.scores.get(metric)) is not None]

@@ -26,7 +26,11 @@ def cell_frame(parts: Iterable[tuple[Cell, pd.DataFrame]], columns: Sequence[str
         return pd.DataFrame(columns=[*NAMES, *columns])
     sizes, names = [len(frame) for frame in frames], pd.DataFrame(map(cell_columns, cells))
     names = names.take(names.index.repeat(sizes)).reset_index(drop=True)
-    return sorted_by_cell(with_swept_settings(names.join(pd.concat(frames, ignore_index=True)), cells, sizes))
+    return sorted_by_cell(
+        with_swept_settings(
+            names.join(pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)), cells, sizes
+        )
+    )
 
 
 def with_swept_settings(frame: pd.DataFrame, cells: Sequence[Cell], rows_each: Sequence[int]) -> pd.DataFrame:

@@ -42,7 +42,8 @@ class Findings:
     @cached_property
     def answer(self) -> pd.DataFrame:
         columns = [*SCORE_COLUMNS, "uncorrected", "n_cells", "n_as_good", "weakest_class"]
-        return _frame(((answer.best.cell, [_answer_row(answer)]) for answer in self.answers), columns)
+        best = {answer.best: [_answer_row(answer)] for answer in self.answers}
+        return _frame(((one.cell, best.get(one, [])) for one in self.complete), columns)
 
     @cached_property
     def summary(self) -> pd.DataFrame:

@@ -5,24 +5,23 @@ import numpy as np
 from fewlabel.stats.calibration import with_prevalence
 
 CLEAR = 3.0  # standard errors
-LEAST_POOL = 20
+LEAST_POOL, LEAST_CHANGE = 20, 0.02
 STEPS = 200
 
 
-def shares_with_pool(held_out: np.ndarray, y: np.ndarray, of_pool: np.ndarray) -> np.ndarray | None:
+def shares_with_pool(held_out: np.ndarray, y: np.ndarray, counts: np.ndarray, of_pool: np.ndarray) -> np.ndarray | None:
     """Return the classes' shares among all cases, or None unless the unlabelled ones clearly have another mix.
 
-    `held_out` and `of_pool` are the labelled and the unlabelled cases' probabilities for equally common classes. The
-    shares are those of greatest likelihood, by the EM steps of Saerens, Latinne and Decaestecker (2002).
+    `held_out` and `of_pool` are the tested and the unlabelled cases' probabilities for equally common classes, and
+    `counts` the labels of each class. The shares are those of greatest likelihood, by EM (Saerens et al., 2002).
     """
-    if len(of_pool) < LEAST_POOL:
+    tested, shares = np.bincount(y, minlength=len(counts)), counts / counts.sum()
+    if len(of_pool) < LEAST_POOL or not tested.all():
         return None
-    counts = np.bincount(y, minlength=held_out.shape[1])
-    class_means = np.eye(len(counts))[y].T @ held_out / counts.clip(1)[:, None]
-    variance = (held_out - class_means[y]).var(axis=0) / len(y) + of_pool.var(axis=0) / len(of_pool)
-    if (np.square(of_pool.mean(axis=0) - held_out.mean(axis=0)) <= CLEAR**2 * variance).all():
+    class_means = np.eye(len(counts))[y].T @ held_out / tested[:, None]
+    variance = (held_out - class_means[y]).var(axis=0) * (shares**2 / tested).sum() + of_pool.var(axis=0) / len(of_pool)
+    if (np.square(of_pool.mean(axis=0) - shares @ class_means) <= CLEAR**2 * variance).all():
         return None
-    shares = counts.clip(0.5) / len(y)
     for _ in range(STEPS):
-        shares = (with_prevalence(of_pool, shares).sum(axis=0) + counts) / (len(of_pool) + len(y))
-    return shares
+        shares = (with_prevalence(of_pool, shares).sum(axis=0) + counts) / (len(of_pool) + counts.sum())
+    return shares if np.abs(shares - counts / counts.sum()).max() > LEAST_CHANGE else None

@@ -43,6 +43,7 @@ def rivals_of(result: CellResult, others: Sequence[CellResult], across_budgets: 
     likenesses: list[Callable[[Cell], bool]] = [
         lambda other: other.method == cell.method,
         lambda other: other.classifier == cell.classifier or not (other.classifier and cell.classifier),
+        lambda other: not (other.classifier and cell.classifier) or _shared_parts(other) == _shared_parts(cell),
         lambda other: (other.method, other.variant) == (cell.method, cell.variant),
     ]
     for is_alike in likenesses:
@@ -57,6 +58,11 @@ def _words_of(cell: Cell, swept: dict[str, object]) -> set[str]:
     settings |= {f"protocol.labels={budget}" for budget in budgets} | {f"{k}={v}" for k, v in named.items()}
     short = {re.sub(r"^[^=]*\.", "", setting) for setting in settings}
     return {*named.values(), *_ids_of(cell), *settings, *short} - {""}
+
+
+def _shared_parts(cell: Cell) -> set[str]:
+    """Return the settings of the parts that two different methods can have in common."""
+    return {setting for setting in cell.variant if setting.startswith(("classifier.", "embedding"))}
 
 
 def _ids_of(cell: Cell) -> set[str]:

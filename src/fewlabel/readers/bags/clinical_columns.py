@@ -53,15 +53,19 @@ def with_clinical(dataset: Dataset, raw: RawTable, options: Options) -> Dataset:
     )
 
 
-def read_new_clinical(
-    table: RawTable, ids: Sequence[str], schema: Schema, accept: Collection[str], decimal: str | None
-) -> tuple[Table, list[str]]:
-    """Return the model's columns for new bags, and the doubts about them."""
+def rows_of_new_bags(table: RawTable, ids: Sequence[str], schema: Schema) -> NamedRows:
     others = RawTable(table.source, table.cells.drop(columns=_present(table, schema)))
     try:
-        rows = NamedRows(table, remembered_ids(table, schema.id, ids) or id_column(others, ids, "", "bags"), ids)
+        return NamedRows(table, remembered_ids(table, schema.id, ids) or id_column(others, ids, "", "bags"), ids)
     except Question as question:
         raise InputError(f"{question.cause} Name it {schema.id!r}, as in training.") from None
+
+
+def read_new_clinical(
+    rows: NamedRows, schema: Schema, accept: Collection[str], decimal: str | None
+) -> tuple[Table, list[str]]:
+    """Return the model's columns for new bags, and the doubts about them."""
+    table = rows.raw
     if absent := [name for name in schema.clinical if not table.find([name])]:
         raise InputError(
             f"{table.source} lacks clinical columns that the model needs: {some(absent, 20)}. It has: "

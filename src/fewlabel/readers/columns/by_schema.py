@@ -119,7 +119,9 @@ class SchemaReader:
         if count := int(unseen[codes].sum()):
             words = f"{count} of {len(codes)} rows: {some(map(repr, written[unseen]), 4)}"
             if _are_many(count, len(codes)) and _is_no_accident(count, len(codes), column.novelty_rate):
-                self.unlike[name] = f"has unknown words in {words}. The model knows: {some(column.categories)}"
+                self.unlike[name] = (
+                    f"has unknown words in {words}. The model knows: {some(map(repr, column.categories))}"
+                )
             else:
                 self.doubts.append(f"{name} has values that the model has not seen, and ignores, in {words}.")
         return pd.array(read, dtype=TEXT)[codes]
