@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fewlabel.api.reading import read_bags, read_table
     from fewlabel.api.running import run
     from fewlabel.api.study import Study, load_study
+    from fewlabel.api.suggesting import suggest
     from fewlabel.core.errors import InputError, TrainingError
     from fewlabel.models.storage import load_model
     from fewlabel.topology.labelers import ConnectivityLabeler, TopologicalLabeler
@@ -28,6 +29,7 @@ __all__ = [
     "read_bags",
     "read_table",
     "run",
+    "suggest",
 ]
 
 # Imported on first use, so that `fewlabel --help` pays for no numerical library.
@@ -45,6 +47,7 @@ _HOMES = {
     "read_bags": "fewlabel.api.reading",
     "read_table": "fewlabel.api.reading",
     "run": "fewlabel.api.running",
+    "suggest": "fewlabel.api.suggesting",
 }
 
 

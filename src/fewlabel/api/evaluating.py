@@ -8,10 +8,11 @@ from typing import Any
 from fewlabel.core.errors import in_python_terms
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.dataset import Dataset
+from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.decisions import Shares
 from fewlabel.models.evaluation import Evaluation, evaluate_model
 from fewlabel.models.model import Model
-from fewlabel.models.storage import read_model
+from fewlabel.models.storage import model_folder, read_model
 from fewlabel.readers.cohort import read_cohort
 from fewlabel.readers.inputs import files_read
 from fewlabel.report.folder import ReportFolder
@@ -53,10 +54,10 @@ def evaluate(
         A folder for the page and its files. Without one nothing is written.
     """
     outputs = None if out is None else checked_outputs(Path(out).expanduser(), [data, labels, clinical], "out")
-    model = model if isinstance(model, Model) else read_model(model, ())
+    model, rounds = (model, None) if isinstance(model, Model) else (read_model(model, ()), rounds_beside(model))
     reading = {"labels": labels, "label": label, "group": group, "site": site, "clinical": clinical}
     reading |= {"accept": accept, "decimal": decimal, "sheet": sheet}
-    evaluation = evaluated(model, data, reading, prevalence, sensitivity, keep_seen)
+    evaluation = evaluated(model, data, reading, prevalence, sensitivity, keep_seen, rounds)
     if outputs:
         evaluation.write(outputs)
         for note in outputs.notes:
@@ -72,10 +73,20 @@ def checked_outputs(folder: Path, inputs: Iterable[Any], setting: str) -> Output
     return outputs
 
 
+def rounds_beside(model: str | PathLike[str]) -> Rounds:
+    return Rounds.read(model_folder(model).resolve().parent)
+
+
 def evaluated(
-    model: Model, data: Any, reading: dict[str, Any], prevalence: Shares, sensitivity: Shares, keep_seen: bool
+    model: Model,
+    data: Any,
+    reading: dict[str, Any],
+    prevalence: Shares,
+    sensitivity: Shares,
+    keep_seen: bool,
+    rounds: Rounds | None,
 ) -> Evaluation:
     rule = model.rule(prevalence, sensitivity)
     name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "the cohort"
     cohort = read_cohort(data, model.schema, model.classes, **reading)
-    return evaluate_model(model, data.name if isinstance(data, Dataset) else name, cohort, rule, keep_seen)
+    return evaluate_model(model, data.name if isinstance(data, Dataset) else name, cohort, rule, keep_seen, rounds)

@@ -21,6 +21,7 @@ from fewlabel.core.outputs import Output, Outputs, starts_with
 from fewlabel.core.python_terms import as_python
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
+from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.estimating import NoValidation, Validation, cross_validated, from_study, short_plan
 from fewlabel.models.fitting import fit_model
 from fewlabel.models.model import Model
@@ -97,10 +98,9 @@ class PlannedFit:
             raise InputError(f"fit takes one dataset and one method, and these settings make {len(jobs)} jobs.")
         self.composer, (self.job,), self.will_save = composer, jobs, out is not None
         source = load_source(self.job.settings["dataset"])
-        self.protocol, self._fingerprint = (
-            Designs().applied(protocol_of(self.job), self.job, source),
-            source.fingerprint,
-        )
+        source = source if out is None else Rounds.read(out.expanduser()).marking(source)
+        self.protocol = Designs().applied(protocol_of(self.job), self.job, source)
+        self._fingerprint = source.fingerprint
         self.dataset = source if isinstance(source, Dataset) else source.whole(self.protocol.seed)
         self.outputs = Outputs((out or Path()).expanduser(), job_inputs(jobs, [source]), "out=")
         self._folder = self.outputs.folder / "model"
@@ -144,6 +144,12 @@ class PlannedFit:
 
     def save(self, model: Model) -> tuple[Path, Path]:
         """Write the model and its labels.csv, and return where they went."""
+        assert model.labels is not None
+        if not self.dataset.public and self.protocol.labels is None and model.labels.label_next.notna().any():
+            with self.outputs.lock:
+                rounds = Rounds.read(self.outputs.folder)
+                rounds.add_ranking(self.dataset, model.labels.label_next.dropna().sort_values().index.to_numpy())
+                rounds.write()
         return save_model(model, self._folder, self.outputs), self.outputs.write(self._labels, csv_bytes(model.labels))
 
     def _check_outputs(self, overwrite: bool) -> None:

@@ -19,12 +19,13 @@ examples:
   fewlabel run dataset=breast_cancer method=wasserstein_t0.8 classifier=svm
   fewlabel run -m dataset=digit_bags method=ssmilvae,ad_mil protocol.labels=20,50
   fewlabel inspect dataset=table dataset.path=cases.csv dataset.label=diagnosis
+  fewlabel suggest dataset=table dataset.path=cases.csv dataset.label=diagnosis n=20 out=runs/mine
   fewlabel fit dataset=table dataset.path=cases.csv dataset.label=diagnosis out=runs/mine
   fewlabel predict runs/mine/model new_cases.csv --out predictions.csv
   fewlabel evaluate runs/mine/model other_hospital.csv --out runs/external
 
 settings (`fewlabel run ... --cfg` shows them all):
-  protocol.folds=10 .repeats=5 .seed=0 .labels=N|null .sampling=balanced|proportional .twins=true
+  protocol.folds=10 .repeats=5 .seed=0 .labels=N|null .sampling=balanced|proportional|chosen .twins=true
   protocol.splits=<file or folder> .holdout=site
   dataset.path= .label= .id= .group= .site= .positive= .classes= .drop= .name= .bag= .labels= .clinical=
   prelabel=<table method> trainer.max_epochs=100 out=runs/default workers=N report=true
@@ -54,6 +55,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--dry-run", action="store_true", help="list the cells and the folds left to do")
     run.add_argument("--cfg", action="store_true", help="show each cell's settings")
     command("inspect", "show what is read from a dataset; trains nothing", settings=True)
+    command("suggest", "mark the n=20 cases to label next in <out>/to_label.csv", settings=True)
     fit = command("fit", "train on everything; write <out>/model and <out>/labels.csv", settings=True)
     fit.add_argument("--overwrite", action="store_true", help="replace an existing model")
     fit.add_argument(

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 from fewlabel.config.assemble import Change, build_method, load_source
@@ -17,9 +18,10 @@ from fewlabel.config.specs import for_kind, method_spec, own_trainer, twin_of, w
 from fewlabel.core.errors import as_typed
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Bags
+from fewlabel.labelling.rounds import Rounds
 from fewlabel.methods.clinical import WithClinical
 from fewlabel.study.plan import Candidate, Plan, Planner, distinct
-from fewlabel.study.splits import Protocol
+from fewlabel.study.splits import Protocol, with_possible_folds
 
 # Where the files are, and the default budget, name nothing: the data's fingerprint and protocol.labels do.
 UNSAID_OF_DATA = ("path", "labels", "slides", "budget", "name")
@@ -31,12 +33,12 @@ FROM_PYTHON = "fewlabel.run(..., twins=True) in Python, with"
 def plan_jobs(composer: Composer, jobs: list[Job]) -> list[Plan]:
     """Return the distinct cells of a sweep, twins included. Each dataset is read once."""
     load, planner, plans = cache(lambda text: load_source(json.loads(text))), Planner(composer.in_session), list[Plan]()
-    designs = Designs()
+    designs, marking = Designs(), cache(Rounds.read(Path(jobs[0].settings["out"]).expanduser()).marking)
     for job in jobs:
         node, asked = job.settings["dataset"], job.settings["protocol"]
-        source = node[OBJECT] if OBJECT in node else load(json.dumps(node, sort_keys=True))
+        source = marking(node[OBJECT] if OBJECT in node else load(json.dumps(node, sort_keys=True)))
         candidate = CandidateMaker(composer, job, source).with_twin()
-        protocol = designs.applied(protocol_of(job), job, source)
+        protocol = with_possible_folds(designs.applied(protocol_of(job), job, source), source)
         plans += planner.plans(candidate, source, protocol, asked["repeats"], asked["twins"])
     return distinct(plans)
 

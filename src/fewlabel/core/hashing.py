@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ def digest(*parts: Any) -> str:
             plain = part.tolist() if isinstance(part, np.ndarray) else part
             state.update(json.dumps(plain, sort_keys=True).encode())
     return state.hexdigest()[:16]
+
+
+def as_numbers(digests: Iterable[str]) -> np.ndarray:
+    return np.array([int(one[:15], 16) for one in digests], dtype=np.int64)
 
 
 def derive_seed(*names: str | int) -> int:

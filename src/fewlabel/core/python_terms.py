@@ -27,6 +27,7 @@ _PHRASES = {
     "dataset=bags": "read_bags",
     "dataset=table": "read_table",
     "`fewlabel fit`": "`fit`",
+    "`fewlabel suggest`": "`suggest`, on data that were read with to_label=True",
     "`fewlabel run`": "`run`",
     "give their folder as --config-dir": "put their folder on sys.path",
     "--overwrite": "overwrite=True",

@@ -19,7 +19,10 @@ def short_description(source: Source) -> str:
     classes = [f"{name} {count}" for name, count in zip(dataset.classes, counts, strict=True)]
     if len(classes) == 2:
         classes[1] += " (positive)"
-    parts = [_shape(dataset.examples) + ("" if dataset is source else ", drawn for each fold"), some(classes, 12) or "no labels"]
+    parts = [
+        _shape(dataset.examples) + ("" if dataset is source else ", drawn for each fold"),
+        some(classes, 12) or "no labels",
+    ]
     if unlabelled := np.count_nonzero(dataset.y == UNLABELED):
         parts.append(f"{unlabelled} unlabelled")
     if dataset.groups is not None:

@@ -17,6 +17,7 @@ from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import TEACH, Picks
 
 FILE, FORMAT_VERSION = "rounds.json", 1
+SHEET = "to_label"  # the stem of the tables that are filled in
 MAX_RANKED = 1000
 NO_ACCIDENT = 0.01  # the chance below which new labels are taken to follow `label_next`
 
@@ -110,7 +111,8 @@ class Rounds:
         for ranking, n_later in zip(self.rankings, self._labels_after_each(dataset), strict=True):
             followed = _followed(ranking, ranking.cases.found_in(dataset, values), dataset.y, picks, n_later)
             picks.kinds[followed] = TEACH
-        return replace(dataset, picks=picks) if picks.kinds.any() else dataset
+        name = self.rounds[0].cases.dataset if self.rounds and dataset.name.startswith(SHEET) else dataset.name
+        return replace(dataset, name=name, picks=picks) if (picks.kinds != "").any() else dataset
 
     def add_round(self, number: int, dataset: Dataset, positions: np.ndarray, kinds: list[str]) -> None:
         """An earlier round of that number was never labelled, but stays known in case a copy of its file is."""

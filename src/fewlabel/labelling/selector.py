@@ -49,7 +49,9 @@ class Pool:
         rows = _sample(np.flatnonzero(allowed), MAX_ROWS)
         if not len(rows):
             return rows
-        weights = np.ones(len(rows)) if margins is None else np.exp(-FOCUS * margins[rows].argsort().argsort() / len(rows))
+        weights = (
+            np.ones(len(rows)) if margins is None else np.exp(-FOCUS * margins[rows].argsort().argsort() / len(rows))
+        )
         likeness, cover = self._likeness(rows, _sample(np.flatnonzero(taken), MAX_ROWS))
         subjects, picks = self.subjects[rows], list[int]()
         is_open, is_new = np.ones(len(rows), dtype=bool), ~np.isin(subjects, self.subjects[taken])

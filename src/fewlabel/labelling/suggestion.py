@@ -9,7 +9,10 @@ from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import CHECK, TEACH, Picks
 from fewlabel.labelling.selector import Pool
 
-ENOUGH_CHECKS, CHECKS_A_CLASS = 30, 3  # subjects whose labels may score a model. Until then, half of a round is for them.
+ENOUGH_CHECKS, CHECKS_A_CLASS = (
+    30,
+    3,
+)  # subjects whose labels may score a model. Until then, half of a round is for them.
 RANKED_BY_THE_RULE = 30
 
 

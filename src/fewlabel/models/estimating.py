@@ -40,14 +40,17 @@ class NoValidation(Exception):
 def short_plan(planner: Planner, candidate: Candidate, dataset: Dataset, protocol: Protocol) -> Plan:
     """Plan one repeat on the labels that the model is given, which are those of `dataset`."""
     if protocol.design is None or protocol.labels is not None:  # a budget may leave a given fold nothing to test
-        subjects = (dataset.ids if dataset.groups is None else dataset.groups)[dataset.y != UNLABELED]
+        subjects = (dataset.ids if dataset.groups is None else dataset.groups)[dataset.y_scored != UNLABELED]
         is_quick = dataset.kind == "table" and len(dataset.y) <= MAX_QUICK_ROWS
         folds = min(protocol.folds, MAX_FOLDS if is_quick else FOLDS_IF_SLOW, len(np.unique(subjects)))
         protocol = replace(protocol, folds=max(folds, 2), design=None)
     try:
         return next(planner.plans(candidate, dataset, replace(protocol, labels=None), repeats=1, twins=False))
     except InputError as error:
-        raise NoValidation("some class has too few labels to hold any out") from error
+        too_few = "some class has too few labels to hold any out"
+        raise NoValidation(
+            "a model chose all its labels" if dataset.y_scored.max() == UNLABELED else too_few
+        ) from error
 
 
 def from_study(store: Store, code_fingerprint: str, data_fingerprint: str, protocol: Protocol) -> Validation | None:

@@ -1,6 +1,6 @@
 """Scoring a saved model on a labelled cohort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from fewlabel.core.outputs import Outputs
 from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
+from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.decisions import Rule
 from fewlabel.models.model import Applied, Model
 from fewlabel.readers.cohort import Cohort
@@ -139,8 +140,10 @@ class Evaluation:
         )
 
 
-def evaluate_model(model: Model, name: str, cohort: Cohort, rule: Rule, keep_seen: bool) -> Evaluation:
-    cohort = _without_seen(model, cohort, keep_seen)
+def evaluate_model(
+    model: Model, name: str, cohort: Cohort, rule: Rule, keep_seen: bool, rounds: Rounds | None
+) -> Evaluation:
+    cohort = _without_chosen(model, _without_seen(model, cohort, keep_seen), rounds)
     return Evaluation(model, name, cohort, model.apply(cohort.cases, rule))
 
 
@@ -148,7 +151,7 @@ def _without_seen(model: Model, cohort: Cohort, keep_seen: bool) -> Cohort:
     cases, notes = cohort.cases, list(cohort.notes)
     if model.seen is None:
         notes.append("This model does not know its training cases, so any among these go unnoticed. Refit it.")
-        return Cohort(cases, cohort.y, notes)
+        return replace(cohort, notes=notes)
     overlap = model.seen.overlap(cases)
     kinds = {
         "are labelled cases that it was trained on": overlap.same_values,
@@ -169,5 +172,17 @@ def _without_seen(model: Model, cohort: Cohort, keep_seen: bool) -> Cohort:
         )
     if overlap.unlabelled.any():
         notes.append(f"{overlap.unlabelled.sum()} cases were in training without their labels. They are scored.")
-    kept = np.flatnonzero(~overlap.seen | keep_seen)
-    return Cohort(cases.take(kept), cohort.y[kept], notes)
+    return cohort.take(np.flatnonzero(~overlap.seen | keep_seen), notes)
+
+
+def _without_chosen(model: Model, cohort: Cohort, rounds: Rounds | None) -> Cohort:
+    """The ids of another cohort may clash with those that a folder knows, so only its bags are known by them."""
+    cases = cohort.cases
+    dataset = Dataset("", cases.examples, cohort.y, tuple(model.classes), cases.ids, picks=cohort.picks)
+    picks = (rounds.marked(dataset) if rounds and len(set(cases.ids)) == len(cases.ids) else dataset).picks
+    if picks is None or not picks.chosen.any():
+        return cohort
+    if picks.chosen.all():
+        raise InputError("A model chose all these cases, so they cannot score one. Label cases that are marked check.")
+    note = f"Left out {counted(picks.chosen.sum(), 'case')} that a model chose for labelling, as hard cases."
+    return cohort.take(np.flatnonzero(~picks.chosen), [*cohort.notes, note])

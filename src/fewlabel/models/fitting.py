@@ -53,7 +53,7 @@ def fit_model(
     probabilities = rule.probabilities(of_method)
     has_own = unlabelled == "used" and fitted.transduction_ is not None
     inferred = fitted.transduction_[input_order] if has_own else rule.decide(probabilities)  # type: ignore[index]
-    return replace(model, labels=label_table(dataset, given, inferred, probabilities, rule.prevalence))
+    return replace(model, labels=label_table(dataset, given, inferred, probabilities))
 
 
 def _equipped(
@@ -66,7 +66,11 @@ def _equipped(
     try:
         validation = validate()
         held_out = validation.assessment.held_out
-        counts = None if held_out.splitting.kind == "random" else np.bincount(dataset.y[~pool])
+        counts = (
+            None
+            if held_out.splitting.kind == "random"
+            else np.bincount(dataset.y_scored + 1, minlength=len(model.classes) + 1)[1:].clip(0.5)
+        )
         model = replace(model, decider=Decider().fit(Calibrator(held_out), of_method[pool], counts))
     except NoValidation as cause:
         validation = str(cause)

@@ -1,25 +1,21 @@
 """labels.csv: what is known or inferred about each training case, and which to label next."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.labels import UNLABELED
-from fewlabel.stats.calibration import with_prevalence
+from fewlabel.labelling.suggestion import ranking
 
 
-def label_table(
-    dataset: Dataset, given: np.ndarray, inferred: np.ndarray, probabilities: np.ndarray, prevalence: np.ndarray
-) -> pd.DataFrame:
-    """Return a row for each case, in input order.
-
-    `label_next` ranks the unlabelled cases by the margin between their two most probable classes, least first, as if
-    all classes were equally common.
-    """
+def label_table(dataset: Dataset, given: np.ndarray, inferred: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
+    """Return a row for each case, in input order. `label_next` ranks the unlabelled ones as `suggest` does."""
     pool = given == UNLABELED
     codes = np.where(pool, inferred, given)
-    ordered = np.sort(with_prevalence(probabilities, 1 / prevalence), axis=1)
-    margin = pd.Series(ordered[:, -1] - ordered[:, -2]).where(pool)
+    best_first = ranking(replace(dataset, y=given))
+    ranks = pd.Series(range(1, len(best_first) + 1), best_first, dtype="Int64").reindex(range(len(given)))
     confidence = np.where(pool, probabilities[np.arange(len(codes)), codes], 1.0)
     return pd.DataFrame(
         {
@@ -27,6 +23,6 @@ def label_table(
             "label": np.array([*dataset.classes, ""])[codes],
             "source": np.select([~pool, codes == UNLABELED], ["given", "abstained"], "inferred"),
             "confidence": np.where(codes == UNLABELED, np.nan, confidence),
-            "label_next": margin.rank(method="first").astype("Int64"),
+            "label_next": ranks,
         }
     )

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.hashing import digest
+from fewlabel.core.hashing import as_numbers, digest
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.examples import Examples, Table
+from fewlabel.data.examples import value_digests
 from fewlabel.methods.part import Part
 from fewlabel.readers.columns.subjects import group_key
 from fewlabel.readers.new_cases import Cases
@@ -37,7 +37,7 @@ class SeenCases(Part):
     """Digests of the training cases' values, ids and groups. None of these is kept as text."""
 
     def fit(self, dataset: Dataset, labelled: np.ndarray, used_pool: bool) -> Self:
-        values = _of_values(dataset.examples)
+        values = value_digests(dataset.examples)
         self.values_tell_ = bool(pd.Series(values).duplicated().mean() <= MOST_ALIKE)
         self.values_, self.ids_ = values[labelled], _of_texts(dataset.ids[labelled])
         self.groups_ = _of_texts((dataset.ids if dataset.groups is None else dataset.groups)[labelled])
@@ -46,7 +46,7 @@ class SeenCases(Part):
         return self
 
     def overlap(self, cases: Cases) -> Overlap:
-        values, ids = _of_values(cases.examples), _of_texts(cases.ids)
+        values, ids = value_digests(cases.examples), _of_texts(cases.ids)
         same_id = np.isin(ids, self.ids_) & cases.has_own_ids
         same_values = (
             np.isin(values, self.values_) if self.values_tell_ else np.isin(values ^ ids, self.values_ ^ self.ids_)
@@ -68,19 +68,4 @@ def _are_telling(ids: np.ndarray) -> np.ndarray:
 
 
 def _of_texts(texts: np.ndarray) -> np.ndarray:
-    return _as_numbers([digest(group_key(text)) for text in map(str, texts)])
-
-
-def _of_values(examples: Examples) -> np.ndarray:
-    """A table's numbers count to single precision, which survives a spreadsheet. A bag's instances have no order."""
-    if not isinstance(examples, Table):
-        return _as_numbers([digest(np.sort(bag, axis=0)) for bag in examples])
-    frame = examples.frame
-    with np.errstate(over="ignore"):
-        numbers = np.nan_to_num(frame.select_dtypes("number").to_numpy().astype(np.float32), nan=np.inf) + np.float32(0)
-    texts = frame.select_dtypes(exclude="number").to_numpy(dtype=object, na_value="").tolist()
-    return _as_numbers([digest(*row) for row in zip(numbers, texts, strict=True)])
-
-
-def _as_numbers(digests: list[str]) -> np.ndarray:
-    return np.array([int(one[:15], 16) for one in digests], dtype=np.int64)
+    return as_numbers(digest(group_key(text)) for text in map(str, texts))

@@ -15,6 +15,7 @@ from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
+from fewlabel.data.picks import Picks
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.array_bags import bag_keys
 from fewlabel.readers.bags.given_labels import SETTINGS, GivenLabels, Matches
@@ -26,6 +27,7 @@ from fewlabel.readers.columns.subjects import remembered_subjects
 from fewlabel.readers.new_cases import Cases, NewData, check_instances, read_cases, read_new_data
 from fewlabel.readers.options import Options
 from fewlabel.readers.per_case import aligned
+from fewlabel.readers.pick_columns import sheet_of
 from fewlabel.readers.tables.raw import RawTable, cell_text
 from fewlabel.readers.tables.sources import is_table, read_side_table, table_source
 
@@ -35,6 +37,10 @@ class Cohort:
     cases: Cases  # those with a label that the model knows
     y: np.ndarray  # positions in the model's classes
     notes: list[str]  # how the labels were read, and what was left out; `cases.notes` are about the features
+    picks: Picks | None = None  # where its table marks any
+
+    def take(self, positions: np.ndarray, notes: list[str]) -> "Cohort":
+        return Cohort(self.cases.take(positions), self.y[positions], notes, self.picks and self.picks.take(positions))
 
 
 def read_cohort(
@@ -87,7 +93,9 @@ def read_cohort(
     cases = new.cases if groups is None else new.with_groups(groups)
     cases = replace(cases, groups=None) if isinstance(group, str) and group == "none" else cases
     cases = cases if sites is None else replace(cases, sites=np.array(sites))
-    return _known_part(cases, written, list(classes), [note for one in said for note in one.notes])
+    sheets = [*(one.sheet for one in said), new.raw and new.rows is None and sheet_of(new.raw, cases.ids, "")]
+    picks = next((sheet.picks_of(cases.ids) for sheet in sheets if sheet and sheet.picks), None)
+    return _known_part(cases, written, list(classes), [note for one in said for note in one.notes], picks)
 
 
 def _of_dataset(dataset: Dataset, schema: Schema, classes: list[str], accept: Collection[str]) -> Cohort:
@@ -107,7 +115,9 @@ def _of_dataset(dataset: Dataset, schema: Schema, classes: list[str], accept: Co
     cases = replace(cases, ids=dataset.ids, groups=dataset.groups, sites=dataset.sites, has_own_ids=True)
     written = pd.Series(np.array([*dataset.classes, ""])[dataset.y])
     options = Options(classes=classes, missing=schema.missing, for_model=True)
-    return _known_part(cases, _by_position({"label": written}, len(written), options).labels or [], classes, [])
+    return _known_part(
+        cases, _by_position({"label": written}, len(written), options).labels or [], classes, [], dataset.picks
+    )
 
 
 def _in_values(data: Any, new: NewData, options: Options) -> Matches:
@@ -161,7 +171,7 @@ def _in_label_table(table: RawTable, ids: list[str], schema: Schema, options: Op
     )
     matched = match_labels(table, ids, options, "cases" if are_rows else "bags")
     notes = [note for note in table.notes if "each fold" not in note]  # a cohort has no folds
-    return Matches(matched.labels, matched.groups, matched.sites, notes)
+    return Matches(matched.labels, matched.groups, matched.sites, notes, sheet=matched.sheet)
 
 
 def _in_own_table(new: NewData, raw: RawTable, schema: Schema, options: Options, needs_labels: bool) -> Matches:
@@ -188,7 +198,7 @@ def _label_column(raw: RawTable, schema: Schema, options: Options) -> str:
     )
 
 
-def _known_part(cases: Cases, labels: list[str], classes: list[str], notes: list[str]) -> Cohort:
+def _known_part(cases: Cases, labels: list[str], classes: list[str], notes: list[str], picks: Picks | None) -> Cohort:
     y = pd.Index(classes).get_indexer(pd.Index(labels))
     unknown = Counter(label for label, code in zip(labels, y, strict=True) if label and code < 0)
     listing = some(f"{label!r} ({count})" for label, count in unknown.most_common())
@@ -202,7 +212,7 @@ def _known_part(cases: Cases, labels: list[str], classes: list[str], notes: list
         notes.append(f"Left out {n_blank} cases with no label.")
     if unknown:
         notes.append(f"Left out {unknown.total()} cases of classes that the model does not know: {listing}.")
-    return Cohort(cases.take(np.flatnonzero(y >= 0)), y[y >= 0], notes)
+    return Cohort(cases, y, notes, picks).take(np.flatnonzero(y >= 0), notes)
 
 
 @contextmanager

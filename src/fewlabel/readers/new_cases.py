@@ -26,6 +26,7 @@ from fewlabel.readers.columns.by_schema import SchemaReader
 from fewlabel.readers.columns.column_names import names_ids, names_subjects
 from fewlabel.readers.columns.sites import site_names
 from fewlabel.readers.columns.subjects import group_names, remembered_subjects
+from fewlabel.readers.pick_columns import with_picks_apart
 from fewlabel.readers.tables.numbers import STYLES
 from fewlabel.readers.tables.raw import RawTable
 from fewlabel.readers.tables.sources import read_side_table, table_source
@@ -140,7 +141,7 @@ def _read_examples(
         return NewData(replace(cases, groups=new_bag_subjects(found, None)), found=found)
     if not schema.columns:
         raise InputError("This model was not trained on a table. Give a folder of bags like the one it was trained on.")
-    raw = _raw_table(data, schema, sheet)
+    raw = with_picks_apart(_raw_table(data, schema, sheet))
     id_at = _id_column(raw, schema)
     if id_at is None and schema.kind == "table":  # only their places name the cases, so an empty one keeps its place
         raw = raw.with_empty_rows()

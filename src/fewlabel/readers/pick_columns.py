@@ -22,7 +22,7 @@ def with_picks_apart(raw: RawTable) -> RawTable:
     if not pick_at:
         return raw
     kinds = np.array([kind.casefold() for kind in raw.text(pick_at)], dtype=object)
-    if (other := ~np.isin(kinds, ("", CHECK, *CHOSEN))).any() or not (round_at or kinds.any()):
+    if (other := ~np.isin(kinds, ("", CHECK, *CHOSEN))).any() or not (round_at or (kinds != "").any()):
         if round_at:
             raise InputError(f"{raw.first_cell(pick_at, other)}. A pick is teach, check, settle or blank.")
         return raw  # a column of the user's own

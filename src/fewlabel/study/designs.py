@@ -62,7 +62,7 @@ def sites_in_turn(dataset: Dataset) -> Design:
 
 def given_splits(dataset: Dataset, source: TableSource, overlap: str) -> Design:
     """Follow the user's splits. Unlabelled cases that a split does not list train too, but for its test subjects'."""
-    splits, labelled = read_splits(source, dataset), dataset.y != UNLABELED
+    splits, labelled = read_splits(source, dataset), dataset.y_scored != UNLABELED
     listed_train, listed_test = map(np.array, zip(*(_sides(split, dataset) for split in splits), strict=True))
     of_test_subjects = np.array([_with_their_subjects(cases, dataset) for cases in listed_test])
     train = listed_train | ~(labelled | of_test_subjects)
@@ -83,7 +83,7 @@ def _sides(split: GivenSplit, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]
     train, test = (split.train | split.val, split.test) if split.has_test else (split.train, split.val)
     if (both := train & test).any():
         raise InputError(f"{split.name} both trains and tests on {some(dataset.ids[both], 5)}. Correct it.")
-    if not (dataset.y[test] != UNLABELED).any():
+    if not (dataset.y_scored[test] != UNLABELED).any():
         raise InputError(f"{split.name} tests no labelled case of {dataset.name}. Label some, or remove that split.")
     return train, test
 

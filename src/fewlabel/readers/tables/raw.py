@@ -97,7 +97,12 @@ class RawTable:
     def with_empty_rows(self) -> "RawTable":
         if not self.empty_rows:
             return self
-        return replace(self, cells=self.cells.reindex(self.cells.index.union(self.empty_rows), fill_value=""))
+        rows = self.cells.index.union(self.empty_rows)
+        derived = {
+            name: pd.Series(text, self.cells.index).reindex(rows, fill_value="").to_numpy(dtype=object)
+            for name, text in self.derived.items()
+        }
+        return replace(self, cells=self.cells.reindex(rows, fill_value=""), derived=derived)
 
     def row_numbers(self) -> np.ndarray:
         """Number the rows from 1, as text. An empty row takes a number, so that those below it keep theirs."""

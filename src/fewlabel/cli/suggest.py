@@ -1,0 +1,56 @@
+"""`fewlabel suggest`: mark the cases to label next."""
+
+import argparse
+from pathlib import Path
+
+from fewlabel.api.suggesting import Suggestion, suggested
+from fewlabel.cli.single import single_job
+from fewlabel.config.assemble import load_source
+from fewlabel.config.inputs import job_inputs
+from fewlabel.config.nodes import parameters
+from fewlabel.core.errors import InputError, as_typed
+from fewlabel.core.outputs import Outputs
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.describe import short_description
+from fewlabel.labelling.sheets import sheet_for
+
+
+def main(arguments: argparse.Namespace) -> int:
+    n, check = _own_setting(arguments, "n"), _own_setting(arguments, "check")
+    _, job = single_job(arguments)
+    node = job.settings["dataset"]
+    dataset = load_source(node | ({"to_label": True} if "to_label" in parameters(node) else {}))
+    if not isinstance(dataset, Dataset):
+        raise InputError(
+            f"The bags of {dataset.name} are drawn with their labels. To simulate: protocol.sampling=chosen"
+        )
+    print(short_description(dataset), flush=True)
+    outputs = Outputs(Path(job.settings["out"]).expanduser(), job_inputs([job], [dataset]), "out=")
+    suggestion = suggested(dataset, 20 if n is None else n, check, job.settings["protocol"]["seed"], outputs)
+    print("", *suggestion.sentences, sep="\n")
+    print(f"\nFill in the column {suggestion.label!r} of {suggestion.path}, or of your own file.")
+    print(f"To go on with this one, give run, fit or suggest: {_next_settings(dataset, suggestion, node)}")
+    print(f"With your own, keep {as_typed('out', outputs.folder)}, which remembers the picks.")
+    return 0
+
+
+def _own_setting(arguments: argparse.Namespace, name: str) -> int | None:
+    """Take a whole number out of the overrides."""
+    words = [word for word in arguments.overrides if word.lstrip("+").startswith(f"{name}=")]
+    arguments.overrides = [word for word in arguments.overrides if word not in words]
+    text = words[-1].partition("=")[2] if words else "null"
+    if text != "null" and not text.isdecimal():
+        raise InputError(f"{name} must be a whole number, not {text!r}.")
+    return None if text == "null" else int(text)
+
+
+def _next_settings(dataset: Dataset, suggestion: Suggestion, node: dict[str, object]) -> str:
+    settings: dict[str, object] = {
+        "labels" if sheet_for(dataset).id else "path": suggestion.path,
+        "label": suggestion.label,
+    }
+    settings |= {key: "null" for key in ("sheet", "transpose", "slides") if node.get(key)}
+    return " ".join(
+        f"dataset.{key}=null" if value == "null" else as_typed(f"dataset.{key}", value)
+        for key, value in settings.items()
+    )
