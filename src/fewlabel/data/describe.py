@@ -58,7 +58,7 @@ def long_description(source: Source) -> str:
 
 def _pick_notes(dataset: Dataset) -> list[str]:
     n_scored = np.count_nonzero(dataset.y_scored != UNLABELED)
-    note = f"A model chose {dataset.n_chosen} of the labelled cases, so they only train. Scores rest on the other {n_scored}."
+    note = f"A model chose {dataset.n_chosen} of the labelled cases, so they only train. The other {n_scored} score it."
     return [note] if dataset.n_chosen else []
 
 

@@ -1,4 +1,4 @@
-"""What a study's folder remembers of the cases that it suggested, so that labels may be typed into any copy of the data."""
+"""What a study's folder remembers of its picks, so that labels may be typed into any copy of the data."""
 
 import json
 from dataclasses import asdict, dataclass, field, replace

@@ -1,19 +1,22 @@
-"""The one rule by which cases are picked to teach a model: first to cover the data, and then where it is unsure."""
+"""The one rule by which cases are picked to teach a model: first to mirror the data, and then where it is unsure."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import euclidean_distances
 
 from fewlabel.data.examples import Examples
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.rows import RowEncoder
-from fewlabel.tabular.auto import AutoRows
+from fewlabel.tabular.committee import Committee
 
-MAX_ROWS = 3000  # that the model learns from, and that a batch is made diverse among
-FIRST_LABELS, FIRST_A_CLASS = 20, 2  # below which a model's doubts say little
+MAX_ROWS = 3000  # among which a batch is picked
+FIRST_LABELS = 20  # below which a model's doubts say little
 FOCUS = 3.0  # the surest case counts e^-FOCUS times as much as the least sure
-LEAST_NEIGHBOURS = 5
+EVENNESS = 0.7  # the power by which the predicted classes' weights are evened out
+MOST_TAKEN = 40  # earlier labels count as so many at most, or a batch would crowd where they are fewest
+NEAR_SHARE, LEAST_NEAR = 0.02, 5  # of the cases, which set the narrow kernel's width
 
 
 @dataclass(frozen=True)
@@ -24,55 +27,51 @@ class Pool:
     subjects: np.ndarray  # codes
 
     @classmethod
-    def of(cls, examples: Examples, groups: np.ndarray | None) -> "Pool":
+    def of(cls, examples: Examples, groups: np.ndarray | None) -> Self:
         subjects = np.arange(len(examples)) if groups is None else np.unique(groups, return_inverse=True)[1]
         return cls(RowEncoder().fit_transform(examples), subjects)
 
-    def margins(self, y: np.ndarray) -> np.ndarray | None:
-        """Return how far `auto`'s two most probable classes lie apart in each case, or None if it knows too little."""
+    def worth(self, y: np.ndarray) -> np.ndarray:
+        """Weigh each case by how unsure the supervised committee is of it, and how little weight its class has."""
         sizes = np.bincount(y[y != UNLABELED], minlength=2)
-        learnable = np.flatnonzero(sizes >= 2)
-        if len(learnable) < 2 or sizes.sum() < max(FIRST_LABELS, FIRST_A_CLASS * np.count_nonzero(sizes)):
-            return None
-        given = np.where(np.isin(y, learnable), y, UNLABELED)
-        rows = np.union1d(np.flatnonzero(given != UNLABELED), _sample(np.flatnonzero(given == UNLABELED), MAX_ROWS))
-        ordered = np.sort(AutoRows().fit(self.X[rows], given[rows]).predict_proba(self.X), axis=1)
-        return ordered[:, -1] - ordered[:, -2]
+        known = np.isin(y, np.flatnonzero(sizes >= 2))
+        if np.count_nonzero(sizes >= 2) < 2 or sizes.sum() < FIRST_LABELS:
+            return np.ones(len(y))
+        probabilities = Committee(rounds=0).fit(self.X[known], y[known]).predict_proba(self.X)
+        ordered, predicted = np.sort(probabilities, axis=1), probabilities.argmax(axis=1)
+        doubts = np.exp(-FOCUS * (ordered[:, -1] - ordered[:, -2]).argsort(kind="stable").argsort() / len(y))
+        return doubts / np.bincount(predicted, doubts)[predicted] ** EVENNESS
 
-    def batch(self, n: int, taken: np.ndarray, allowed: np.ndarray, margins: np.ndarray | None) -> np.ndarray:
+    def batch(self, n: int, taken: np.ndarray, allowed: np.ndarray, worth: np.ndarray) -> np.ndarray:
         """Return up to `n` of the `allowed` cases, best first, and one a subject. A smaller batch starts a larger one.
 
-        Each pick is the case that most raises the likeness of all cases to their nearest that is `taken` or picked, with
-        the unsure ones counting more (uncertainty herding; Bae, Oliveira and Sutherland, 2025). A subject of whom a case
-        is taken gets another only when no other subject is left.
+        This is kernel herding (Chen, Welling and Smola, 2010): each pick brings the `taken` and picked cases closest
+        to the weighted distribution of all. A subject with a taken case is picked only when no other is left.
         """
-        rows = _sample(np.flatnonzero(allowed), MAX_ROWS)
+        rows, earlier = (_sample(np.flatnonzero(marks)) for marks in (allowed, taken))
         if not len(rows):
             return rows
-        weights = (
-            np.ones(len(rows)) if margins is None else np.exp(-FOCUS * margins[rows].argsort().argsort() / len(rows))
-        )
-        likeness, cover = self._likeness(rows, _sample(np.flatnonzero(taken), MAX_ROWS))
+        likeness, weights = self._likeness(np.r_[rows, earlier], len(rows)), worth[np.r_[rows, earlier]]
+        weights[: len(rows)] *= allowed.sum() / len(rows)
+        wanted, n_earlier = weights / weights.sum() @ likeness, min(len(earlier), MOST_TAKEN)
+        reached = likeness[len(rows) :].sum(axis=0) * n_earlier / max(len(earlier), 1)
         subjects, picks = self.subjects[rows], list[int]()
         is_open, is_new = np.ones(len(rows), dtype=bool), ~np.isin(subjects, self.subjects[taken])
         while len(picks) < n and is_open.any():
-            gains = weights * (np.maximum(likeness - cover, 0) @ weights.astype(np.float32))
-            best = int(np.where(is_open & is_new if (is_open & is_new).any() else is_open, gains, -1).argmax())
+            lack = wanted - reached / (n_earlier + len(picks) + 1)
+            best = int(np.where(is_open & is_new if (is_open & is_new).any() else is_open, lack, -np.inf).argmax())
             picks.append(best)
-            cover, is_open = np.maximum(cover, likeness[best]), is_open & (subjects != subjects[best])
+            reached, is_open = reached + likeness[best], is_open & (subjects != subjects[best])
         return rows[picks]
 
-    def _likeness(self, rows: np.ndarray, taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return a Gaussian kernel among `rows`, and each one's greatest value with a taken case.
-
-        Its width follows the local density, or every pick would lie in the densest part.
-        """
-        squared = cdist(self.X[np.r_[rows, taken]], self.X[rows], "sqeuclidean").astype(np.float32)
-        kth = min(max(LEAST_NEIGHBOURS, len(rows) // 50), len(rows) - 1)
-        widths = np.sqrt(np.partition(squared, kth, axis=1)[:, kth]) + np.float32(1e-6)
-        likeness = np.exp(-squared / widths[:, None] / widths[: len(rows)])
-        return likeness[: len(rows)], likeness[len(rows) :].max(axis=0, initial=0)
+    def _likeness(self, rows: np.ndarray, n_columns: int) -> np.ndarray:
+        """Return the mean of a wide and a narrow Gaussian kernel, between these rows and the first of them."""
+        squared = euclidean_distances(self.X[rows], self.X[rows[:n_columns]], squared=True).astype(np.float32)
+        kth = min(max(LEAST_NEAR, int(NEAR_SHARE * n_columns)), n_columns - 1)
+        widths = np.median(squared) / 2, np.median(np.partition(squared, kth, axis=1)[:, kth])
+        wide, narrow = (np.exp(-squared / (width + np.float32(1e-6))) for width in widths)
+        return (wide + narrow) / 2
 
 
-def _sample(positions: np.ndarray, most: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(positions)[:most])
+def _sample(positions: np.ndarray) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(positions)[:MAX_ROWS])

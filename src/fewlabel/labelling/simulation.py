@@ -32,6 +32,6 @@ def _picks(dataset: Dataset, packed_train: bytes, budget: int) -> tuple[int, ...
     y, taken, picks = dataset.y[train], np.zeros(len(train), dtype=bool), list[int]()
     while len(picks) < budget and (allowed := ~taken & (y != UNLABELED)).any():
         size = max(LEAST_ROUND, round(GROWTH * len(picks))) if picks else FIRST_LABELS
-        picks += list(pool.batch(size, taken, allowed, pool.margins(np.where(taken, y, UNLABELED))))
+        picks += list(pool.batch(size, taken, allowed, pool.worth(np.where(taken, y, UNLABELED))))
         taken[picks] = True
     return tuple(picks[:budget])

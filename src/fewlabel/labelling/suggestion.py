@@ -24,7 +24,7 @@ def standing_picks(dataset: Dataset) -> Picks:
 
 
 def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tuple[np.ndarray, list[str]]:
-    """Return the positions of up to `n` cases, one a subject, and the kind of each. Skipped picks are not asked again."""
+    """Return the positions of up to `n` cases, one a subject, and their kinds. Skipped picks are not asked again."""
     picks, labelled = standing_picks(dataset), dataset.y != UNLABELED
     allowed = ~labelled & (picks.kinds == "")
     if not allowed.any():
@@ -37,20 +37,20 @@ def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tupl
     checks = _one_a_subject(rng.permutation(np.flatnonzero(allowed)), pool.subjects)[:n_check]
     allowed &= ~np.isin(pool.subjects, pool.subjects[checks])
     taken = labelled | np.isin(np.arange(len(labelled)), checks)
-    teach = pool.batch(n - len(checks), taken, allowed, pool.margins(dataset.y))
+    teach = pool.batch(n - len(checks), taken, allowed, pool.worth(dataset.y))
     return np.r_[teach, checks].astype(int), [TEACH] * len(teach) + [CHECK] * len(checks)
 
 
 def ranking(dataset: Dataset) -> np.ndarray:
-    """Return all the unlabelled cases: first those that a round would pick to teach, and then from the least sure."""
+    """Return all the unlabelled cases: first those that a round would pick to teach, and then by their worth."""
     labelled = dataset.y != UNLABELED
     if labelled.all():
         return np.zeros(0, dtype=int)
     pool = Pool.of(dataset.examples, dataset.groups)
-    margins = pool.margins(dataset.y)
-    first = pool.batch(RANKED_BY_THE_RULE, labelled, ~labelled, margins)
+    worth = pool.worth(dataset.y)
+    first = pool.batch(RANKED_BY_THE_RULE, labelled, ~labelled, worth)
     rest = np.setdiff1d(np.flatnonzero(~labelled), first)
-    return np.r_[first, rest if margins is None else rest[np.argsort(margins[rest], kind="stable")]]
+    return np.r_[first, rest[np.argsort(-worth[rest], kind="stable")]]
 
 
 def _one_a_subject(positions: np.ndarray, subjects: np.ndarray) -> np.ndarray:

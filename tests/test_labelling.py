@@ -1,0 +1,158 @@
+"""The labelling loop: what is picked, the table that marks it, and that picks never score a model."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import OWN_SLIDES, blobs, cli, own_table, results, run, succeed, write_slides
+
+import fewlabel
+from fewlabel.labelling.selector import Pool
+from fewlabel.labelling.simulation import chosen_labels
+from fewlabel.study.splits import Protocol, make_split
+
+QUICK = ["method=supervised", "classifier=logistic"]
+
+
+def table(n=400, seed=0):
+    rng, sick = np.random.default_rng(seed), np.arange(n) % 2 == 0
+    measured = {"marker": (2 * sick + rng.normal(size=n)).round(4), "noise": rng.normal(size=n).round(4)}
+    named = {"id": [f"S{number:03}" for number in range(n)], "remark": rng.choice(["=1+1", "-", "fine"], n)}
+    return pd.DataFrame(named | measured | {"diagnosis": np.where(sick, "+", "-x")})
+
+
+def save(labelled, columns=slice(None)):
+    data = table().loc[:, columns]
+    data.assign(diagnosis=data.diagnosis.where(np.isin(data.index, labelled))).to_csv("cases.csv", index=False)
+
+
+def fill_in(path):
+    sheet = pd.read_csv(path)
+    sheet.assign(diagnosis=table().diagnosis.where(sheet.pick.notna() | sheet.diagnosis.notna())).to_csv(
+        path, index=False
+    )
+    return sheet
+
+
+def scored_ids(folder="study"):
+    return set(fewlabel.load_study(folder).out_of_fold.id)
+
+
+def test_a_first_batch_finds_every_cluster_in_proportion():
+    rng, sizes = np.random.default_rng(0), [500, 250, 100, 50, 50, 50]
+    cluster = np.repeat(range(6), sizes)
+    pool, everyone = Pool(8 * np.eye(6)[cluster] + rng.normal(size=(1000, 6)), np.arange(1000)), np.ones(1000, bool)
+    picks = pool.batch(20, ~everyone, everyone, np.ones(1000))
+    assert np.bincount(cluster[picks]) == pytest.approx(np.array(sizes) / 50, abs=1) and len(set(cluster[picks])) == 6
+    assert list(pool.batch(7, ~everyone, everyone, np.ones(1000))) == list(picks[:7])
+
+
+def test_a_later_batch_lies_near_the_border_and_takes_one_case_a_subject():
+    data = table(1000)
+    pool = Pool(data[["marker", "noise"]].to_numpy(), np.arange(1000) // 5)
+    y = np.where(np.arange(1000) < 60, np.arange(1000) % 2, -1)
+    picks = pool.batch(30, y >= 0, y < 0, pool.worth(y))
+    assert (data.marker[picks] - 1).abs().median() < 0.5 * (data.marker - 1).abs().median()
+    assert len(set(picks // 5)) == 30 and picks.min() >= 60
+
+
+def test_from_no_labels_through_the_sheets_only_the_checks_score():
+    table().drop(columns="diagnosis").to_csv("cases.csv", index=False)
+    words = [*own_table(), "dataset.categorical=[remark]"]
+    for path in ("study/to_label.csv", "study/to_label_2.csv"):
+        printed = succeed("suggest", *words, "n=20", "out=study")
+        sheet = fill_in(path)
+        words += shlex.split(next(line for line in printed.splitlines() if "To go on" in line).partition(": ")[2])
+    assert list(sheet) == [*table(), "pick", "pick_round"]
+    assert set(sheet.remark) == {"'=1+1", "'-", "fine"}
+    assert sheet.groupby(["pick_round", "pick"]).size().tolist() == [10] * 4
+    for out in ("study", "elsewhere"):
+        assert "A model chose 20" in run(*words, *QUICK, f"out={out}")
+        assert scored_ids(out) == set(sheet.id[sheet.pick == "check"])
+        assert (results(out).n_labelled == 30).all()
+    assert set(results().dataset) == {"cases"}
+    read = fewlabel.read_table(path, label="diagnosis")
+    assert set(read.classes) == {"+", "-x"} and list(read.examples.frame) == ["remark", "marker", "noise"]
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_labels_typed_into_the_sorted_original_are_known_from_the_folder(has_ids):
+    columns = slice("id" if has_ids else "marker", None)
+    save(range(40), columns)
+    succeed("suggest", *own_table(), "out=study")
+    sheet = pd.read_csv("study/to_label.csv")
+    assert set(sheet.pick.dropna()) == {"teach"}
+    save([*range(40), *sheet.index[sheet.pick.notna()]], columns)
+    pd.read_csv("cases.csv").sort_values("marker").to_csv("cases.csv", index=False)
+    assert "A model chose 20" in run(*own_table(), *QUICK)
+    assert len(scored_ids()) == 40
+    succeed("suggest", *own_table(), "n=5", "out=study")
+    assert pd.read_csv("study/to_label.csv").pick_round.value_counts().to_dict() == {1: 20, 2: 5}
+
+
+def test_asking_again_before_labelling_replaces_the_round():
+    save(range(40))
+    for n in (20, 8):
+        succeed("suggest", *own_table(), f"n={n}", "out=study")
+    assert pd.read_csv("study/to_label.csv").pick_round.value_counts().to_dict() == {1: 8}
+
+
+@pytest.mark.parametrize("follows", [True, False])
+def test_following_label_next_is_noticed_and_labelling_at_random_is_not(follows):
+    save(range(40))
+    succeed("fit", *own_table(), *QUICK, "out=study", "--no-estimate")
+    best = pd.read_csv("study/labels.csv").nsmallest(20, "label_next").index
+    succeed("suggest", *own_table(), "out=other")
+    assert set(best) == set(np.flatnonzero(pd.read_csv("other/to_label.csv").pick.notna()))
+    save([*range(40), *(best if follows else range(40, 60))])
+    run(*own_table(), *QUICK)
+    assert len(scored_ids()) == (40 if follows else 60)
+
+
+def test_evaluate_leaves_out_the_cases_that_a_model_chose():
+    save(range(40))
+    succeed("fit", *own_table(), *QUICK, "out=study", "--no-estimate")
+    succeed("suggest", *own_table(), "check=8", "out=study")
+    sheet = fill_in("study/to_label.csv")
+    save([*range(40), *sheet.index[sheet.pick.notna()]])
+    for data in ("cases.csv", "study/to_label.csv"):
+        assert set(fewlabel.evaluate("study", data).predictions.id) == set(sheet.id[sheet.pick == "check"])
+
+
+def test_a_folder_of_slides_gets_a_row_for_every_bag():
+    names = list(write_slides(n=40))
+    succeed("suggest", *OWN_SLIDES[:2], "n=6", "out=bare")
+    sheet = pd.read_csv("bare/to_label.csv")
+    assert (sorted(sheet.id), sheet.pick.count(), sheet.label.count()) == (sorted(names), 6, 0)
+    succeed("suggest", *OWN_SLIDES, "n=3", "out=study")
+    sheet = pd.read_csv("study/to_label.csv")
+    assert len(sheet) == 40 and set(sheet.slide_id[sheet.pick.notna()]) < set(names[-4:])
+    sheet.assign(label=sheet.label.mask(sheet.pick.notna(), "normal")).to_csv("labels.csv", index=False)
+    assert fewlabel.read_bags("slides", "labels.csv").n_chosen == 3
+
+
+def test_a_column_of_the_users_own_named_pick_stays_a_feature():
+    data = table().assign(pick=np.arange(400) % 3)
+    assert "pick" in fewlabel.read_table(data, label="diagnosis").examples.frame
+    with pytest.raises(fewlabel.InputError, match="A pick is teach"):
+        fewlabel.read_table(data.assign(pick_round=1), label="diagnosis")
+
+
+def test_what_cannot_be_suggested_is_refused():
+    save(range(400))
+    assert "none to suggest" in cli("suggest", *own_table()).err
+    assert "whole number" in cli("suggest", *own_table(), "n=many").err
+    assert "Did you mean diagnosis" in cli("suggest", *own_table(), "dataset.label=diagnosys").err
+    assert not Path("runs").exists()
+
+
+def test_a_chosen_budget_is_nested_and_ignores_the_labels_that_it_does_not_ask_for():
+    data = blobs(300, 3, gap=2)
+    small, large = (make_split(data, Protocol(labels=n, sampling="chosen"), 0, 0) for n in (25, 40))
+    asked = large.train[large.y_train >= 0]
+    assert len(asked) == 40 and set(small.train[small.y_train >= 0]) < set(asked)
+    others = np.where(np.isin(np.arange(300), asked), data.y, (data.y + 1) % 3)
+    assert list(chosen_labels(replace(data, y=others), large.train, 40, 2)) == list(large.y_train)
