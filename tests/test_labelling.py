@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import OWN_SLIDES, blobs, cli, own_table, results, run, succeed, write_slides
+from scipy import stats
 
 import fewlabel
 from fewlabel.labelling.selector import Pool
 from fewlabel.labelling.simulation import chosen_labels
+from fewlabel.stats.settling import Duel
 from fewlabel.study.splits import Protocol, make_split
 
 QUICK = ["method=supervised", "classifier=logistic"]
@@ -131,7 +133,7 @@ def test_a_folder_of_slides_gets_a_row_for_every_bag():
     sheet = pd.read_csv("study/to_label.csv")
     assert len(sheet) == 40 and set(sheet.slide_id[sheet.pick.notna()]) < set(names[-4:])
     sheet.assign(label=sheet.label.mask(sheet.pick.notna(), "normal")).to_csv("labels.csv", index=False)
-    assert fewlabel.read_bags("slides", "labels.csv").n_chosen == 3
+    assert fewlabel.read_bags("slides", "labels.csv").n_chosen == (sheet.pick == "teach").sum() == 2
 
 
 def test_a_column_of_the_users_own_named_pick_stays_a_feature():
@@ -156,3 +158,53 @@ def test_a_chosen_budget_is_nested_and_ignores_the_labels_that_it_does_not_ask_f
     assert len(asked) == 40 and set(small.train[small.y_train >= 0]) < set(asked)
     others = np.where(np.isin(np.arange(300), asked), data.y, (data.y + 1) % 3)
     assert list(chosen_labels(replace(data, y=others), large.train, 40, 2)) == list(large.y_train)
+
+
+def rings(n=600, labelled=16):
+    """Two rings, which a graph follows and a line cannot."""
+    rng, outer = np.random.default_rng(0), np.arange(n) % 2
+    angle, radius = 2 * np.pi * rng.random(n), 1 + 2 * outer + 0.1 * rng.normal(size=n)
+    data = pd.DataFrame({"u": radius * np.cos(angle), "v": radius * np.sin(angle)}).round(4)
+    truth = pd.Series(np.where(outer, "outer", "inner"))
+    data.assign(diagnosis=truth[:labelled]).to_csv("cases.csv", index=False)
+    return truth
+
+
+def test_an_unclear_verdict_says_how_to_settle_it_and_is_then_settled():
+    truth, study = rings(labelled=8), [*own_table(), "method=poisson", "classifier=random_forest", "report=true"]
+    advice = next(line for line in run(*study).splitlines() if "it is unclear" in line)
+    before = pd.read_csv("study/report/verdicts.csv").iloc[0]
+    assert f"disagree on {before.disagreement:.1%}" in advice and np.isnan(before.settle_gain)
+    succeed(*shlex.split(advice.partition("label 30 of those: fewlabel ")[2]))
+    sheet = pd.read_csv("study/to_label.csv")
+    assert sheet.pick.value_counts().to_dict() == {"settle": 30}
+    sheet.assign(diagnosis=truth.where(sheet.pick.notna(), sheet.diagnosis)).to_csv("study/to_label.csv", index=False)
+    assert "Settled: poisson + random_forest is the more accurate" in run(*study, "dataset.path=study/to_label.csv")
+    after, data = pd.read_csv("study/report/verdicts.csv").iloc[0], fewlabel.read_table("cases.csv", label="diagnosis")
+    models = [
+        fewlabel.fit(data, name, classifier="random_forest", estimate=False) for name in ("poisson", "supervised")
+    ]
+    ours, theirs = ((model.predict("cases.csv").prediction == truth)[8:].mean() for model in models)
+    assert after.settle_verdict == "helps" and after.settle_gain == pytest.approx(ours - theirs, abs=0.06)
+    assert len(scored_ids()) == 8
+
+
+def test_the_disagreement_bounds_the_difference_in_accuracy():
+    data = blobs(300, gap=1.5)
+    study = fewlabel.run(data, "poisson", labels=10, folds=2, repeats=1, workers=1, report=False, verbose=False)
+    gains = []
+    for fold in range(2):
+        split = make_split(data, Protocol(folds=2, labels=10), 0, fold)
+        truth = data.y[split.train[split.y_train < 0]]
+        theirs, ours = (cell.records[fold].evidence["pool_predictions"] for cell in study.cells)
+        gains.append(((ours == truth).mean() - (theirs == truth).mean(), (ours != theirs).mean()))
+    gain, share = np.mean(gains, axis=0)
+    assert abs(gain) < share == pytest.approx(study.verdicts.disagreement[0])
+
+
+def test_equal_models_are_settled_wrongly_at_most_one_time_in_twenty():
+    outcomes = [
+        Duel(["a", "b"], [["x"] * 30, ["y"] * 30], 0.1, ["x"] * k + ["y"] * (30 - k)).outcome() for k in range(31)
+    ]
+    assert 0.04 < sum(stats.binom.pmf(k, 30, 0.5) for k, one in enumerate(outcomes) if one.word != "unclear") <= 0.05
+    assert (outcomes[24].word, outcomes[24].gain) == ("helps", pytest.approx(0.1 * (24 - 6) / 30))

@@ -36,7 +36,10 @@ def study(tmp_path_factory):
 def test_tables_hold_the_stored_scores(study):
     folds = results(study).query("dataset == 'wine'").pivot(index="fold", columns="method", values="balanced_accuracy")
     verdicts = pd.read_csv(study / "report/verdicts.csv")
-    assert " ".join(verdicts) == "dataset method classifier variant labels metric twin gain low high p_value verdict"
+    assert (
+        " ".join(verdicts.columns[:12])
+        == "dataset method classifier variant labels metric twin gain low high p_value verdict"
+    )
     row = verdicts.query("dataset == 'wine' and method == 'poisson'").iloc[0]
     assert (row.metric, row.twin) == ("balanced_accuracy", "supervised")
     assert row.low < row.gain == pytest.approx((folds.poisson - folds.supervised).mean())

@@ -20,7 +20,9 @@ from fewlabel.config.validate import idle_trainer_notes
 from fewlabel.core.errors import InputError, TrainingError, in_python_terms
 from fewlabel.core.outputs import Outputs, written_in
 from fewlabel.core.python_terms import as_python
+from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
+from fewlabel.labelling.rounds import Rounds
 from fewlabel.report.console import answers_text
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name
@@ -160,6 +162,7 @@ class PlannedStudy:
 
     def compute(self, progress: bool = True) -> Study:
         self.check_outputs()
+        self._note_labels()
         if wants_launcher(self.composer, self.jobs[0]):
             execute: Any = partial(launch, self.composer, self.jobs[0], self.store)
         else:
@@ -198,6 +201,13 @@ class PlannedStudy:
                 yield f"  {count} of {plan.cell.folds * plan.cell.repeats} folds: {cause}"
             if (details := self.store.path(plan.cell.cell_id, *missing[0], ".failed")).exists():
                 yield f"  Details: {details}"
+
+    def _note_labels(self) -> None:
+        """A report has only the folder, so the labels that settle a verdict are kept there."""
+        with self.outputs.lock:
+            rounds = Rounds.read(self.store.folder)
+            if sum(rounds.note_labels(source) for source in self.sources if isinstance(source, Dataset)):
+                rounds.write()
 
     def _send_if_slow(self, plan: Plan) -> None:
         if self.mirror and plan.accelerators:  # a study of slow cells shows up as it goes

@@ -1,6 +1,7 @@
 """A study's folder, read back."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,11 +10,13 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.outputs import Outputs
+from fewlabel.labelling.rounds import Rounds
 from fewlabel.report.folder import FRAMES, ReportFolder
+from fewlabel.report.names import contestant
 from fewlabel.report.tables import comparison_frame, verdict_frame
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.records import CellResult
-from fewlabel.stats.verdicts import Verdicts, named_verdicts, twin_verdicts
+from fewlabel.stats.verdicts import Verdict, Verdicts, named_verdicts, twin_verdicts
 from fewlabel.study.results_table import refresh_results, results_file, results_frame
 from fewlabel.study.store import Store
 
@@ -65,10 +68,19 @@ class Study:
 
     @cached_property
     def against_twins(self) -> Verdicts:
-        return twin_verdicts(self.cells)
+        return self._with_duels(twin_verdicts(self.cells))
 
     def between(self, method: str, other: str) -> Verdicts:
-        return named_verdicts(self.cells, method, other)
+        return self._with_duels(named_verdicts(self.cells, method, other))
+
+    def _with_duels(self, verdicts: Verdicts) -> Verdicts:
+        rounds = Rounds.read(self.folder)
+
+        def with_duel(verdict: Verdict) -> Verdict:
+            names = [contestant(cell.method, cell.classifier, cell.variant) for cell in (verdict.cell, verdict.other)]
+            return replace(verdict, duel=rounds.duel_of(verdict.cell.dataset, names))
+
+        return replace(verdicts, given=list(map(with_duel, verdicts.given)))
 
     def compare(self, method: str, other: str) -> pd.DataFrame:
         """Return the gain of some cells over others wherever they share their folds, as in comparisons.csv.

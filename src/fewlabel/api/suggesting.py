@@ -1,6 +1,7 @@
 """What to label next: `fewlabel.suggest`, and the steps that it shares with the command."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from os import PathLike
@@ -10,19 +11,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fewlabel.api.rivals import predictions_of
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.files import csv_bytes
 from fewlabel.core.outputs import Output, Outputs
 from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.picks import CHECK, TEACH, Picks
+from fewlabel.data.picks import CHECK, SETTLE, TEACH, Picks
 from fewlabel.labelling.rounds import SHEET, Rounds
 from fewlabel.labelling.sheets import marked_table, sheet_for
-from fewlabel.labelling.suggestion import next_round, standing_picks
+from fewlabel.labelling.suggestion import next_round, settling_round, standing_picks
+from fewlabel.models.model import Model
 from fewlabel.readers.user_table import read_table
+from fewlabel.stats.settling import SETTLE_LABELS
 
-PURPOSES = {TEACH: "to teach the model", CHECK: "drawn at random, to check it"}
+PURPOSES = {
+    TEACH: "to teach the model",
+    CHECK: "drawn at random, to check it",
+    SETTLE: "drawn where two models disagree",
+}
+USUAL_ROUND = 20
+
+
+@dataclass(frozen=True)
+class Request:
+    n: int | None
+    check: int | None
+    settle: Sequence[str | Model] | None
+    seed: int
+    config_dir: Path | None = None
+
+    def __post_init__(self) -> None:
+        check_number("n", self.n, 1, whole=True, optional=True)
+        if self.settle and self.check:
+            raise InputError("A round either settles or checks. Give one of settle and check.")
 
 
 @dataclass(frozen=True)
@@ -36,10 +59,11 @@ class Suggestion:
 @in_python_terms
 def suggest(
     data: Any,
-    n: int = 20,
+    n: int | None = None,
     *,
     label: str | None = None,
     check: int | None = None,
+    settle: Sequence[str | Model] | None = None,
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     verbose: bool = True,
@@ -51,31 +75,44 @@ def suggest(
     data : Dataset, or a table's path or DataFrame
         Read a Dataset with `to_label=True` if it has no labels yet, or to get back all its table's columns.
     n : int
-        How many cases to pick.
+        How many cases to pick: by default 20, or 30 to settle.
     label : str
         The column of labels, if `data` is a table.
     check : int
         How many of them to draw at random, so that they may score a model. By default half, until there are 30 such.
+    settle : two models, or names of methods or of the study's cells
+        Draw the cases among those on which they disagree. The next `run` in `out` then says which is more accurate.
     seed : int
     out : path
         A study's folder. It gets the table as to_label.csv, and remembers the picks for `run`, `fit` and `evaluate`.
     """
     if isinstance(data, Dataset) and label is not None:
         raise InputError("Leave out label: a Dataset has its own.")
+    if settle and out is None:
+        raise InputError("settle needs out, a folder that keeps the two models' predictions until the labels come.")
     dataset = data if isinstance(data, Dataset) else read_table(data, label, to_label=True)
     outputs = None if out is None else Outputs(Path(out).expanduser(), dataset.inputs, "out=")
-    suggestion = suggested(dataset, n, check, seed, outputs)
+    suggestion = suggested(dataset, Request(n, check, settle, seed), outputs)
     if verbose:
         print(*suggestion.sentences, sep="\n")
     return suggestion.table
 
 
-def suggested(dataset: Dataset, n: int, check: int | None, seed: int, outputs: Outputs | None) -> Suggestion:
-    check_number("n", n, 1, whole=True)
-    check_number("check", check, 0, n, whole=True, optional=True)
+def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Suggestion:
     rounds = outputs and Rounds.read(outputs.folder)
     dataset = rounds.marked(dataset) if rounds else dataset
-    positions, kinds = next_round(dataset, n, check, seed)
+    n = asked.n or (SETTLE_LABELS if asked.settle else USUAL_ROUND)
+    if asked.settle:
+        fitted = (
+            predictions_of(one, dataset, asked.seed, rounds and rounds.folder, asked.config_dir) for one in asked.settle
+        )
+        if len(called := dict(fitted)) != 2:
+            raise InputError("settle takes two different models, as in: 'settle=[auto,auto_twin]'")
+        positions, duel = settling_round(dataset, n, called, asked.seed)
+        kinds = [SETTLE] * len(positions)
+    else:
+        check_number("check", asked.check, 0, n, whole=True, optional=True)
+        (positions, kinds), duel = next_round(dataset, n, asked.check, asked.seed), None
     earlier, new, sheet = standing_picks(dataset), Picks.none(len(dataset.y)), sheet_for(dataset)
     number = int(earlier.rounds.max()) + 1
     new.kinds[positions], new.rounds[positions] = kinds, number
@@ -83,12 +120,14 @@ def suggested(dataset: Dataset, n: int, check: int | None, seed: int, outputs: O
     sentences = [f"Round {number}: label {counted(len(positions), 'case')}, those with pick_round {number}."]
     for kind, n_of_kind in Counter(kinds).items():
         sentences.append(f"  {n_of_kind} {PURPOSES[kind]}: {some(dataset.ids[positions[np.array(kinds) == kind]])}")
-    if len(positions) < n:
-        sentences.append("  No more are left, at one a subject.")
+    sentences += ["  No more are left, at one a subject."] * (len(positions) < n)
+    if duel:
+        sentences.append(f"  {' and '.join(duel.names)} disagree on {duel.disagreement:.1%} of the unlabelled cases.")
     if not (outputs and rounds):
         return Suggestion(table, sheet.label, sentences)
     with outputs.lock:
-        rounds.add_round(number, dataset, positions, kinds)
+        rounds.note_labels(dataset)
+        rounds.add_round(number, dataset, positions, kinds, duel)
         rounds.write()
         path = outputs.write(_free_sheet(outputs, number), csv_bytes(table))
     return Suggestion(table, sheet.label, sentences, path)

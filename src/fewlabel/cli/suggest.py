@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fewlabel.api.suggesting import Suggestion, suggested
+from fewlabel.api.suggesting import Request, Suggestion, suggested
 from fewlabel.cli.single import single_job
 from fewlabel.config.assemble import load_source
 from fewlabel.config.inputs import job_inputs
@@ -16,7 +16,12 @@ from fewlabel.labelling.sheets import sheet_for
 
 
 def main(arguments: argparse.Namespace) -> int:
-    n, check = _own_setting(arguments, "n"), _own_setting(arguments, "check")
+    n, check, rivals = (
+        _whole_number(arguments, "n"),
+        _whole_number(arguments, "check"),
+        _own_setting(arguments, "settle"),
+    )
+    settle = None if rivals is None else [name.strip() for name in rivals.strip("[]").split(",")]
     _, job = single_job(arguments)
     node = job.settings["dataset"]
     dataset = load_source(node | ({"to_label": True} if "to_label" in parameters(node) else {}))
@@ -26,7 +31,9 @@ def main(arguments: argparse.Namespace) -> int:
         )
     print(short_description(dataset), flush=True)
     outputs = Outputs(Path(job.settings["out"]).expanduser(), job_inputs([job], [dataset]), "out=")
-    suggestion = suggested(dataset, 20 if n is None else n, check, job.settings["protocol"]["seed"], outputs)
+    suggestion = suggested(
+        dataset, Request(n, check, settle, job.settings["protocol"]["seed"], arguments.config_dir), outputs
+    )
     print("", *suggestion.sentences, sep="\n")
     print(f"\nFill in the column {suggestion.label!r} of {suggestion.path}, or of your own file.")
     print(f"To go on with this one, give run, fit or suggest: {_next_settings(dataset, suggestion, node)}")
@@ -34,14 +41,17 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _own_setting(arguments: argparse.Namespace, name: str) -> int | None:
-    """Take a whole number out of the overrides."""
+def _own_setting(arguments: argparse.Namespace, name: str) -> str | None:
+    """Take a setting of this command alone out of the overrides."""
     words = [word for word in arguments.overrides if word.lstrip("+").startswith(f"{name}=")]
     arguments.overrides = [word for word in arguments.overrides if word not in words]
-    text = words[-1].partition("=")[2] if words else "null"
-    if text != "null" and not text.isdecimal():
+    return words[-1].partition("=")[2] if words else None
+
+
+def _whole_number(arguments: argparse.Namespace, name: str) -> int | None:
+    if (text := _own_setting(arguments, name)) is not None and not text.isdecimal():
         raise InputError(f"{name} must be a whole number, not {text!r}.")
-    return None if text == "null" else int(text)
+    return None if text is None else int(text)
 
 
 def _next_settings(dataset: Dataset, suggestion: Suggestion, node: dict[str, object]) -> str:

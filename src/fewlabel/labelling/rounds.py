@@ -15,6 +15,7 @@ from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Table, value_digests
 from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import TEACH, Picks
+from fewlabel.stats.settling import Duel
 
 FILE, FORMAT_VERSION = "rounds.json", 1
 SHEET = "to_label"  # the stem of the tables that are filled in
@@ -53,6 +54,7 @@ class Round:
     number: int
     cases: CaseList
     kinds: list[str]
+    duel: Duel | None = None  # if its picks are to settle one
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,11 @@ class Rounds:
             stored = json.loads(path.read_bytes())
             if stored["format"] > FORMAT_VERSION:
                 raise InputError(f"{path} has format {stored['format']}, from a newer fewlabel. Upgrade to read it.")
-            rounds, rankings = (
-                [kind(**one | {"cases": CaseList(**one["cases"])}) for one in stored[name]]
-                for kind, name in ((Round, "rounds"), (Ranking, "rankings"))
-            )
+            rounds = [
+                Round(one["number"], CaseList(**one["cases"]), one["kinds"], one["duel"] and Duel(**one["duel"]))
+                for one in stored["rounds"]
+            ]
+            rankings = [Ranking(**one | {"cases": CaseList(**one["cases"])}) for one in stored["rankings"]]
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(
                 f"{path} is damaged, and it says which cases a model chose. Restore it, or remove it and use the last "
@@ -101,7 +104,7 @@ class Rounds:
         """Return the data with the picks that this folder knows, where their own table marks none."""
         if not (self.rounds or self.rankings):
             return dataset
-        values = value_digests(dataset.examples) if isinstance(dataset.examples, Table) else None
+        values = _values_of(dataset)
         picks = Picks.none(len(dataset.y))
         for one in self.rounds:
             places = one.cases.found_in(dataset, values)
@@ -114,10 +117,27 @@ class Rounds:
         name = self.rounds[0].cases.dataset if self.rounds and dataset.name.startswith(SHEET) else dataset.name
         return replace(dataset, name=name, picks=picks) if (picks.kinds != "").any() else dataset
 
-    def add_round(self, number: int, dataset: Dataset, positions: np.ndarray, kinds: list[str]) -> None:
+    def add_round(
+        self, number: int, dataset: Dataset, positions: np.ndarray, kinds: list[str], duel: Duel | None
+    ) -> None:
         """An earlier round of that number was never labelled, but stays known in case a copy of its file is."""
-        if (new := Round(number, CaseList.of(dataset, positions), kinds)) not in self.rounds:
+        if (new := Round(number, CaseList.of(dataset, positions), kinds, duel)) not in self.rounds:
             self.rounds.append(new)
+
+    def note_labels(self, dataset: Dataset) -> bool:
+        """Give the duels the labels that their cases now have, and tell whether any has changed."""
+        before = list(self.rounds)
+        for number, one in enumerate(before):
+            if one.duel and one.cases.dataset == dataset.name:
+                places = one.cases.found_in(dataset, _values_of(dataset))
+                labels = np.array([*dataset.classes, ""])[np.where(places >= 0, dataset.y[places], UNLABELED)]
+                self.rounds[number] = replace(one, duel=replace(one.duel, labels=labels.tolist()))
+        return self.rounds != before
+
+    def duel_of(self, dataset: str, names: list[str]) -> Duel | None:
+        """Return the last duel of these two that has labels, with them in this order."""
+        duels = [one.duel for one in self.rounds if one.duel and one.cases.dataset == dataset and any(one.duel.labels)]
+        return next((way for duel in reversed(duels) for way in (duel, duel.turned()) if way.names == names), None)
 
     def add_ranking(self, dataset: Dataset, best_first: np.ndarray) -> None:
         n_labelled = int(np.count_nonzero(dataset.y != UNLABELED))
@@ -128,6 +148,10 @@ class Rounds:
         """Return how many labels came between each ranking and the next that had more, or now."""
         counts = [*(one.n_labelled for one in self.rankings), int(np.count_nonzero(dataset.y != UNLABELED))]
         return [min((n - one.n_labelled for n in counts if n > one.n_labelled), default=0) for one in self.rankings]
+
+
+def _values_of(dataset: Dataset) -> np.ndarray | None:
+    return value_digests(dataset.examples) if isinstance(dataset.examples, Table) else None
 
 
 def _followed(ranking: Ranking, places: np.ndarray, y: np.ndarray, picks: Picks, n_new: int) -> np.ndarray:

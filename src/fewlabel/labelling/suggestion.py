@@ -8,6 +8,7 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import CHECK, TEACH, Picks
 from fewlabel.labelling.selector import Pool
+from fewlabel.stats.settling import Duel
 
 ENOUGH_CHECKS, CHECKS_A_CLASS = (
     30,
@@ -25,10 +26,7 @@ def standing_picks(dataset: Dataset) -> Picks:
 
 def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tuple[np.ndarray, list[str]]:
     """Return the positions of up to `n` cases, one a subject, and their kinds. Skipped picks are not asked again."""
-    picks, labelled = standing_picks(dataset), dataset.y != UNLABELED
-    allowed = ~labelled & (picks.kinds == "")
-    if not allowed.any():
-        raise InputError(f"Every case of {dataset.name} is labelled or was picked before, so there is none to suggest.")
+    picks, labelled, allowed = standing_picks(dataset), dataset.y != UNLABELED, _open_cases(dataset)
     pool = Pool.of(dataset.examples, dataset.groups)
     if n_check is None:
         n_scored = len(set(pool.subjects[dataset.y_scored != UNLABELED]))
@@ -41,6 +39,18 @@ def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tupl
     return np.r_[teach, checks].astype(int), [TEACH] * len(teach) + [CHECK] * len(checks)
 
 
+def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed: int) -> tuple[np.ndarray, Duel]:
+    """Draw up to `n` cases, one a subject, among those that two models have `called` differently."""
+    allowed, (first, second) = _open_cases(dataset), called.values()
+    disputed = np.flatnonzero(allowed & (first != second))
+    if not len(disputed):
+        raise InputError(f"{' and '.join(called)} agree on every unlabelled case, so no label could tell them apart.")
+    rng = np.random.default_rng(derive_seed("settle", seed, int(standing_picks(dataset).rounds.max())))
+    drawn = _one_a_subject(rng.permutation(disputed), dataset.ids if dataset.groups is None else dataset.groups)[:n]
+    predictions = [classes[drawn].tolist() for classes in (first, second)]
+    return drawn, Duel(list(called), predictions, len(disputed) / int(allowed.sum()), [""] * len(drawn))
+
+
 def ranking(dataset: Dataset) -> np.ndarray:
     """Return all the unlabelled cases: first those that a round would pick to teach, and then by their worth."""
     labelled = dataset.y != UNLABELED
@@ -51,6 +61,13 @@ def ranking(dataset: Dataset) -> np.ndarray:
     first = pool.batch(RANKED_BY_THE_RULE, labelled, ~labelled, worth)
     rest = np.setdiff1d(np.flatnonzero(~labelled), first)
     return np.r_[first, rest[np.argsort(-worth[rest], kind="stable")]]
+
+
+def _open_cases(dataset: Dataset) -> np.ndarray:
+    allowed = (dataset.y == UNLABELED) & (standing_picks(dataset).kinds == "")
+    if not allowed.any():
+        raise InputError(f"Every case of {dataset.name} is labelled or was picked before, so there is none to suggest.")
+    return allowed
 
 
 def _one_a_subject(positions: np.ndarray, subjects: np.ndarray) -> np.ndarray:

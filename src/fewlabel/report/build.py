@@ -114,7 +114,7 @@ def _verdicts(
     ]
     return tables | {
         "tally": sentences.tally(headline) if len(headline) > 1 else "",
-        "sentences": _sentences(overview, [*headline, *(verdict for verdict in pairs if verdict.is_headline)]),
+        "sentences": _sentences(overview, [*headline, *(verdict for verdict in pairs if verdict.is_headline)], folder),
         "problems": [*withheld, *(" ".join(texts[:3]) for texts in flawed)],
     }
 
@@ -129,12 +129,12 @@ def all_pictures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Pi
     yield from plane_figures.plane_figures(overview)
 
 
-def _sentences(overview: Overview, verdicts: list[Verdict]) -> list[tuple[str, str]]:
+def _sentences(overview: Overview, verdicts: list[Verdict], folder: Path) -> list[tuple[str, str]]:
     """Put every verdict into words, or if they are many the clear ones of greatest gain and loss."""
     if len(verdicts) > MAX_SENTENCES:
         by_word = grouped(sorted(verdicts, key=lambda v: -abs(v.comparison.gain)), lambda v: v.word)
         verdicts = by_word.get("helps", [])[:5] + by_word.get("hurts", [])[:2]
-    return [(verdict.word, sentences.sentence(verdict, overview.common(verdict.cell))) for verdict in verdicts]
+    return [(verdict.word, sentences.sentence(verdict, overview.common(verdict.cell), folder)) for verdict in verdicts]
 
 
 def _reproduction(result: CellResult, folder: Path) -> dict[str, object]:

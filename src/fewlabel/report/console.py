@@ -93,7 +93,9 @@ def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Pa
         given = sorted((verdict for verdict in given if verdict.word != "unclear"), key=lambda v: -v.comparison.gain)
     for verdict in given:
         lines.append(
-            sentence(verdict, shared_settings(r.cell for r in results if r.cell.dataset == verdict.cell.dataset))
+            sentence(
+                verdict, shared_settings(r.cell for r in results if r.cell.dataset == verdict.cell.dataset), folder
+            )
         )
     if len(lines) > MAX_LINES + 1:
         lines[MAX_LINES:] = [f"... and {len(lines) - MAX_LINES} more in the report."]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fewlabel.report.names import METRIC_NAMES, budget, full_name, learner_name
+from fewlabel.stats.settling import NEGLIGIBLE, SETTLE_LABELS, Duel
 from fewlabel.stats.verdicts import NoVerdict, Verdict
 
 
@@ -17,7 +18,7 @@ def p_text(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def sentence(verdict: Verdict, leave_out: Iterable[str] = ()) -> str:
+def sentence(verdict: Verdict, leave_out: Iterable[str], folder: Path) -> str:
     cell, comparison = verdict.cell, verdict.comparison
     ours, theirs = learner_name(cell, leave_out), learner_name(verdict.other, leave_out) + other_budget(verdict)
     if verdict.other.cell_id == cell.twin_id:
@@ -38,7 +39,41 @@ def sentence(verdict: Verdict, leave_out: Iterable[str] = ()) -> str:
         power = "The study is too small to be likely to detect a gain of any size."
     else:
         power = f"The study could have detected a gain of {100 * verdict.detectable:.1f} points."
-    return " ".join([text, power, *caveats(verdict).values()])
+    return " ".join([text, power, *caveats(verdict).values(), *_way_to_settle(verdict, folder)])
+
+
+def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
+    cell, share = verdict.cell, verdict.disagreement
+    settled = [text] if verdict.duel and (text := duel_sentence(verdict.duel)) else []
+    if verdict.word != "unclear" or share is None or (settled and settled[0].startswith("Settled")):
+        return settled
+    bound = f"They disagree on {share:.1%} of the unlabelled cases, so their accuracies differ by {100 * share:.1f} points at most."
+    if share <= NEGLIGIBLE or cell.public or cell.labels is not None:
+        return [*settled, bound]
+    if not cell.fit_command:
+        return [
+            *settled,
+            bound,
+            f"To settle it, label {SETTLE_LABELS} of those: give both models to fewlabel.suggest as settle.",
+        ]
+    rivals = shlex.quote(f"settle=[{cell.cell_id[:8]},{verdict.other.cell_id[:8]}]")
+    words = [
+        word for word in shlex.split(cell.fit_command)[2:] if word.lstrip("+").startswith("dataset") or "=" not in word
+    ]
+    command = with_folder(f"fewlabel suggest {shlex.join(words)} {rivals}", folder)
+    return [*settled, bound, f"To settle it, label {SETTLE_LABELS} of those: {command}"]
+
+
+def duel_sentence(duel: Duel) -> str | None:
+    if (found := duel.outcome()) is None:
+        return None
+    first, second = duel.names
+    claim = {"helps": f"Settled: {first} is the more accurate", "hurts": f"Settled: {second} is the more accurate"}
+    return (
+        f"{claim.get(found.word, 'Not settled')}. Of {found.n_labelled} labelled cases on which they disagreed, {first} "
+        f"was right in {found.wins} and {second} in {found.losses}: {points(found.gain)} points of accuracy (95% interval "
+        f"{points(found.low)} to {points(found.high)})."
+    )
 
 
 def other_budget(verdict: Verdict) -> str:

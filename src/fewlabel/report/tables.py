@@ -123,6 +123,11 @@ def verdict_frame(verdicts: Sequence[Verdict]) -> pd.DataFrame:
     ]
     columns = [*NAMES, "metric", "twin", "gain", "low", "high", "p_value", "verdict"]
     frame = pd.DataFrame(rows, columns=columns).astype({"labels": "Int64"})
+    outcomes = [verdict.duel and verdict.duel.outcome() for verdict in verdicts]
+    frame["disagreement"] = pd.Series([verdict.disagreement for verdict in verdicts], dtype=float)
+    for name in ("gain", "low", "high", "p_value"):
+        frame[f"settle_{name}"] = pd.Series([getattr(outcome, name, None) for outcome in outcomes], dtype=float)
+    frame["settle_verdict"] = [getattr(outcome, "word", None) for outcome in outcomes]
     return with_swept_settings(frame, [verdict.cell for verdict in verdicts], [1] * len(verdicts))
 
 

@@ -12,6 +12,7 @@ from fewlabel.stats.multipliers import Multiplier, label_multipliers
 from fewlabel.stats.noise import LEVEL
 from fewlabel.stats.records import Cell, CellResult, Splitting
 from fewlabel.stats.selection import Selection, rivals_of
+from fewlabel.stats.settling import Duel, disagreement
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Verdict:
     repeats: int  # that both cells have finished
     p_value: float = 1.0  # after Holm's correction
     n_comparisons: int = 1  # that the correction ran over
+    disagreement: float | None = None  # on the unlabelled cases
+    duel: Duel | None = None  # of the two, if labels were drawn to settle it
 
     @property
     def word(self) -> str:
@@ -102,8 +105,10 @@ def _judge(pairs: Iterable[tuple[CellResult, CellResult]], withheld: list[NoVerd
         if len(set(paired.first.y)) < paired.first.n_classes:
             withheld.append(NoVerdict(first.cell, "Some class is in no test fold."))
             continue
+        share = disagreement(ours, theirs) if first.cell.pairing == second.cell.pairing else None
         for metric in dict.fromkeys([headline_metric(first.cell.kind), *COMPARED_METRICS[1:]]):
-            given.append(Verdict(first.cell, second.cell, metric, paired.compare(metric), len(repeats)))
+            comparison = paired.compare(metric)
+            given.append(Verdict(first.cell, second.cell, metric, comparison, len(repeats), disagreement=share))
     return Verdicts(_holm(given), withheld)
 
 

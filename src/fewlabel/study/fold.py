@@ -10,10 +10,12 @@ from fewlabel.methods.base import Method, Prediction, seeded
 from fewlabel.methods.context import FitContext
 from fewlabel.stats.metrics import attention_scores, prediction_scores, pseudo_label_scores
 from fewlabel.stats.records import FoldRecord
+from fewlabel.stats.settling import POOL_PREDICTIONS
 from fewlabel.study.evidence import collect_evidence
 from fewlabel.study.splits import Split
 
 UNLABELLED_MODES = ("used", "ignored", "revealed")
+POOL_SAMPLE = {"table": 300, "bags": 100}  # unlabelled cases a fold that show how often two cells disagree
 
 
 def fit_method(
@@ -56,6 +58,10 @@ def run_fold(
         scores |= pseudo_label_scores(inferred[pool], dataset.y[split.train[pool]])
     if prediction.attention is not None and dataset.instance_labels is not None:
         scores |= attention_scores(prediction.attention, [dataset.instance_labels[bag] for bag in split.test])
+    evidence = collect_evidence(split, fitted, prediction, inferred, showcase=(repeat, fold) == (0, 0))
+    if not repeat and len(unlabelled_cases := split.train[split.y_train == UNLABELED][: POOL_SAMPLE[dataset.kind]]):
+        called = fitted.infer(dataset.examples.take(unlabelled_cases)).probabilities.argmax(axis=1)
+        evidence[POOL_PREDICTIONS] = called.astype(np.int16)
     return FoldRecord(
         repeat=repeat,
         fold=fold,
@@ -71,5 +77,5 @@ def run_fold(
         labelling_seconds=fitted.labelling_seconds_,
         history={name: list(map(float, values)) for name, values in (fitted.history_ or {}).items()},
         notes=list(fitted.notes_),
-        evidence=collect_evidence(split, fitted, prediction, inferred, showcase=(repeat, fold) == (0, 0)),
+        evidence=evidence,
     )

@@ -1,0 +1,61 @@
+"""The two models whose difference a round of labels is to settle."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel.config.candidates import CandidateMaker
+from fewlabel.config.compose import Composer
+from fewlabel.config.validate import validate
+from fewlabel.core.errors import InputError
+from fewlabel.core.wording import some
+from fewlabel.data.dataset import Dataset
+from fewlabel.methods.context import FitContext
+from fewlabel.models.model import Model
+from fewlabel.report.names import contestant, full_name
+from fewlabel.stats.selection import Selection
+from fewlabel.study.fold import fit_method
+from fewlabel.study.splits import Protocol, whole_split
+from fewlabel.study.store import Store
+
+
+def predictions_of(
+    rival: str | Model, dataset: Dataset, seed: int, folder: Path | None, config_dir: Path | None
+) -> tuple[str, np.ndarray]:
+    """Return a model's name, and the class that it gives each case. A name is fitted on all the labels first."""
+    if isinstance(rival, Model):
+        rule, cell = rival.rule(), rival.settings.get("cell", {})
+        codes = rule.decide(rule.probabilities(rival.method.infer(dataset.examples).probabilities))
+        name = contestant(rival.settings["name"], cell.get("classifier", ""), cell.get("variant", []))
+        return name, np.array(rival.classes)[codes]
+    name, overrides = _from_study(rival, dataset, folder) or (None, _of_method(rival))
+    composer = Composer(overrides, config_dir=config_dir)
+    validate(jobs := composer.jobs(), composer)
+    candidate = CandidateMaker(composer, jobs[0], dataset).alone()
+    candidate.check_data(dataset)
+    fitted, _ = fit_method(
+        candidate.method, candidate.unlabelled, whole_split(dataset, Protocol(seed=seed)), seed, FitContext()
+    )
+    codes = fitted.infer(dataset.examples).probabilities.argmax(axis=1)
+    return name or contestant(rival, candidate.classifier, []), np.array(dataset.classes)[codes]
+
+
+def _of_method(name: str) -> list[str]:
+    return [f"method={name.removesuffix('_twin')}", *["method.unlabelled=ignored"] * name.endswith("_twin")]
+
+
+def _from_study(name: str, dataset: Dataset, folder: Path | None) -> tuple[str, list[str]] | None:
+    """Return the name and settings of the study's cell, unless the study lacks a method of that name."""
+    results = [one for one in (Store(folder).results() if folder else []) if one.cell.dataset == dataset.name]
+    if name.isidentifier() and not any(one.cell.method == name or one.cell.cell_id.startswith(name) for one in results):
+        return None
+    cells = [result.cell for result in Selection(results, name).results]
+    if len(names := {contestant(cell.method, cell.classifier, cell.variant) for cell in cells}) > 1:
+        raise InputError(f"settle names several cells by {name!r}: {some(map(full_name, cells), 4)}. Give a cell_id.")
+    if not cells[0].fit_command:
+        return None
+    words = [word for word in shlex.split(cells[0].fit_command) if "=" in word]
+    return names.pop(), [
+        word for word in words if not word.lstrip("+").startswith(("dataset", "protocol.", "experiment"))
+    ]

@@ -1,0 +1,62 @@
+"""Two models can differ only where they disagree. How often they do needs no label, and labels there settle it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewlabel.stats.noise import LEVEL
+from fewlabel.stats.records import FoldRecord
+
+POOL_PREDICTIONS = "pool_predictions"  # in a record's evidence: the classes given to some unlabelled cases
+NEGLIGIBLE = 0.03  # a share of disagreements that is not worth settling
+SETTLE_LABELS = 30
+
+
+def disagreement(first: Sequence[FoldRecord], second: Sequence[FoldRecord]) -> float | None:
+    """Return the share of the unlabelled cases that two cells of one pairing call differently, if both recorded it."""
+    pairs = [
+        (a.evidence.get(POOL_PREDICTIONS), b.evidence.get(POOL_PREDICTIONS)) for a, b in zip(first, second, strict=True)
+    ]
+    shares = [np.mean(ours != theirs) for ours, theirs in pairs if ours is not None and theirs is not None]
+    return float(np.mean(shares)) if shares else None
+
+
+class Outcome(NamedTuple):
+    n_labelled: int
+    wins: int  # cases that only the first model called rightly
+    losses: int
+    gain: float  # in accuracy, on the cases that were unlabelled at the draw
+    low: float
+    high: float
+    p_value: float
+
+    @property
+    def word(self) -> str:
+        return "unclear" if self.p_value >= LEVEL else "helps" if self.gain > 0 else "hurts"
+
+
+@dataclass(frozen=True)
+class Duel:
+    """Two models' predictions for a random draw of their disagreements, as they were then."""
+
+    names: list[str]
+    predictions: list[list[str]]  # of each model
+    disagreement: float  # the share of the unlabelled cases from which these were drawn
+    labels: list[str]  # as last seen; blank where there is none yet
+
+    def turned(self) -> "Duel":
+        return Duel(self.names[::-1], self.predictions[::-1], self.disagreement, self.labels)
+
+    def outcome(self) -> Outcome | None:
+        """Return a sign test with Clopper and Pearson's interval, once either model was right in some case."""
+        from scipy.stats import binomtest
+
+        n_labelled = np.count_nonzero(np.array(self.labels) != "")
+        wins, losses = (np.array(self.predictions) == np.array(self.labels)).sum(axis=1).tolist()
+        if not wins + losses:
+            return None
+        test, reach = binomtest(wins, wins + losses), self.disagreement * (wins + losses) / n_labelled
+        gain, low, high = (float(reach * (2 * share - 1)) for share in (test.statistic, *test.proportion_ci(1 - LEVEL)))
+        return Outcome(int(n_labelled), wins, losses, gain, low, high, float(test.pvalue))
