@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import OWN_SLIDES, blobs, cli, own_table, results, run, succeed, write_slides
+from helpers import OWN_SLIDES, blobs, cli, own_table, results, run, succeed, witness_bags, write_slides
 from scipy import stats
 
 import fewlabel
+from fewlabel.labelling.selection_bias import selection_cautions
 from fewlabel.labelling.selector import Pool
 from fewlabel.labelling.simulation import chosen_labels
 from fewlabel.stats.settling import Duel
@@ -208,3 +209,21 @@ def test_equal_models_are_settled_wrongly_at_most_one_time_in_twenty():
     ]
     assert 0.04 < sum(stats.binom.pmf(k, 30, 0.5) for k, one in enumerate(outcomes) if one.word != "unclear") <= 0.05
     assert (outcomes[24].word, outcomes[24].gain) == ("helps", pytest.approx(0.1 * (24 - 6) / 30))
+
+
+def test_labels_that_are_another_kind_of_case_are_said_to_be():
+    save(table().nlargest(60, "noise").index)
+    assert "differ from the unlabelled ones in noise," in run(*own_table(), *QUICK)
+    data = fewlabel.read_table(table(), label="diagnosis")
+    draws = (np.where(np.random.default_rng(seed).permutation(400) < 60, data.y, -1) for seed in range(200))
+    assert sum(bool(selection_cautions(replace(data, y=y))) for y in draws) <= 4
+
+
+@pytest.mark.parametrize(("n_labelled", "by"), [(0, "unusualness"), (30, "attention")])
+def test_the_instances_to_look_at_are_the_telling_ones(n_labelled, by):
+    data = witness_bags(80)
+    bags = fewlabel.read_bags(list(data.examples), np.where(np.arange(80) < n_labelled, data.y, -1), to_label=True)
+    fewlabel.suggest(bags, 20, out="study")
+    first = pd.read_csv("study/to_label_instances.csv").groupby("id").first()
+    assert set(first.by) == {by} and len(first) == 20
+    assert (first.instance[data.y[first.index - 1] == 1] == 0).mean() > 0.8

@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.api.rivals import predictions_of
+from fewlabel.api.advisers import attention_on, predictions_of
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.files import csv_bytes
 from fewlabel.core.outputs import Output, Outputs
 from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.examples import Bags
 from fewlabel.data.picks import CHECK, SETTLE, TEACH, Picks
+from fewlabel.labelling.instances import instance_table, unusualness
 from fewlabel.labelling.rounds import SHEET, Rounds
 from fewlabel.labelling.sheets import marked_table, sheet_for
 from fewlabel.labelling.suggestion import next_round, settling_round, standing_picks
@@ -130,6 +132,13 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
         rounds.add_round(number, dataset, positions, kinds, duel)
         rounds.write()
         path = outputs.write(_free_sheet(outputs, number), csv_bytes(table))
+    if isinstance(bags := dataset.examples, Bags):
+        picked = bags.take(positions)
+        attention = attention_on(picked, dataset, asked.seed)
+        weights, by = (attention, "attention") if attention else (unusualness(bags, picked), "unusualness")
+        instances = Output(path.with_stem(f"{path.stem}_instances"))
+        written = outputs.write(instances, csv_bytes(instance_table(dataset, positions, weights, by)))
+        sentences.append(f"  The instances to look at first, by their {by}: {written}")
     return Suggestion(table, sheet.label, sentences, path)
 
 

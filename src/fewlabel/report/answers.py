@@ -74,7 +74,7 @@ def weaknesses(assessment: Assessment) -> list[str]:
         lines.append(f"Weakest site: {worst}, with {sites[worst].class_sizes.sum()} cases: accuracy {accuracy}.")
     if len(subsets.by_site) > 1 and assessment.cell.design == "random":
         lines.append("The same sites trained and tested it. For the score at a new site, add: protocol.holdout=site")
-    return lines
+    return [*lines, *assessment.cell.cautions]
 
 
 def count(cases: float) -> str:

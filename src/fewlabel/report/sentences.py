@@ -47,7 +47,10 @@ def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
     settled = [text] if verdict.duel and (text := duel_sentence(verdict.duel)) else []
     if verdict.word != "unclear" or share is None or (settled and settled[0].startswith("Settled")):
         return settled
-    bound = f"They disagree on {share:.1%} of the unlabelled cases, so their accuracies differ by {100 * share:.1f} points at most."
+    bound = (
+        f"They disagree on {share:.1%} of the unlabelled cases, so their accuracies differ by {100 * share:.1f} "
+        "points at most."
+    )
     if share <= NEGLIGIBLE or cell.public or cell.labels is not None:
         return [*settled, bound]
     if not cell.fit_command:
@@ -70,9 +73,9 @@ def duel_sentence(duel: Duel) -> str | None:
     first, second = duel.names
     claim = {"helps": f"Settled: {first} is the more accurate", "hurts": f"Settled: {second} is the more accurate"}
     return (
-        f"{claim.get(found.word, 'Not settled')}. Of {found.n_labelled} labelled cases on which they disagreed, {first} "
-        f"was right in {found.wins} and {second} in {found.losses}: {points(found.gain)} points of accuracy (95% interval "
-        f"{points(found.low)} to {points(found.high)})."
+        f"{claim.get(found.word, 'Not settled')}. Of {found.n_labelled} labelled cases on which they disagreed, "
+        f"{first} was right in {found.wins} and {second} in {found.losses}: {points(found.gain)} points of accuracy "
+        f"(95% interval {points(found.low)} to {points(found.high)})."
     )
 
 

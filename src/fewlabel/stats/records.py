@@ -42,6 +42,7 @@ class Cell:
     n_labels: int | None = None  # that the data hold
     design: str = "random"  # of the folds: "random", "given" by the user, or "sites" left out in turn
     test_ratio: float | None = None  # test examples over labelled training ones before any budget; None if random
+    cautions: list[str] = field(default_factory=list)  # why its scores may not hold for the unlabelled cases
 
     @classmethod
     def of_one_test(cls, kind: str, classes: list[str], **names: Any) -> Self:

@@ -13,6 +13,7 @@ from fewlabel.core.versions import versions
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.describe import short_description
 from fewlabel.data.labels import UNLABELED
+from fewlabel.labelling.selection_bias import selection_cautions
 from fewlabel.methods.base import Method, seeded
 from fewlabel.methods.context import FitContext
 from fewlabel.methods.part import parts_in
@@ -69,6 +70,7 @@ class Planner:
         self._check_protocol = cache(check_protocol)
         self._folds_digest = cache(self._digest_folds)
         self._description = cache(short_description)
+        self._cautions = cache(selection_cautions)
 
     def plans(
         self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twins: bool
@@ -112,6 +114,7 @@ class Planner:
             versions=versions(),
             fit_command=candidate.fit_command,
             data_text="\n  ".join([self._description(source), *(design.notes if design else [])]),
+            cautions=self._cautions(source),
             n_labels=int((source.y != UNLABELED).sum()) if isinstance(source, Dataset) else None,
             design=design.kind if design else "random",
             test_ratio=design.test_ratio(source.y) if design and isinstance(source, Dataset) else None,

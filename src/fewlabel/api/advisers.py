@@ -1,6 +1,7 @@
-"""The two models whose difference a round of labels is to settle."""
+"""The models that `suggest` consults: two whose difference is to be settled, and one that attends to instances."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,14 @@ from fewlabel.config.validate import validate
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.examples import Bags
+from fewlabel.methods.base import Method
 from fewlabel.methods.context import FitContext
 from fewlabel.models.model import Model
 from fewlabel.report.names import contestant, full_name
 from fewlabel.stats.selection import Selection
 from fewlabel.study.fold import fit_method
-from fewlabel.study.splits import Protocol, whole_split
+from fewlabel.study.splits import MIN_LABELS_PER_CLASS, Protocol, whole_split
 from fewlabel.study.store import Store
 
 
@@ -30,15 +33,27 @@ def predictions_of(
         name = contestant(rival.settings["name"], cell.get("classifier", ""), cell.get("variant", []))
         return name, np.array(rival.classes)[codes]
     name, overrides = _from_study(rival, dataset, folder) or (None, _of_method(rival))
+    fitted, classifier = _fitted(overrides, dataset, seed, config_dir)
+    codes = fitted.infer(dataset.examples).probabilities.argmax(axis=1)
+    return name or contestant(rival, classifier, []), np.array(dataset.classes)[codes]
+
+
+def attention_on(picked: Bags, dataset: Dataset, seed: int) -> list[np.ndarray] | None:
+    """Return AD-MIL's attention, or None while some class has too few labels to train it."""
+    sizes = np.bincount(dataset.y + 1, minlength=3)[1:]
+    if sizes.min() < MIN_LABELS_PER_CLASS:
+        return None
+    without_clinical = replace(dataset, examples=replace(dataset.examples, clinical=None))  # type: ignore[arg-type]
+    return _fitted(_of_method("ad_mil"), without_clinical, seed, None)[0].infer(picked).attention
+
+
+def _fitted(overrides: list[str], dataset: Dataset, seed: int, config_dir: Path | None) -> tuple[Method, str]:
+    """Return the method, and the name of its classifier."""
     composer = Composer(overrides, config_dir=config_dir)
     validate(jobs := composer.jobs(), composer)
-    candidate = CandidateMaker(composer, jobs[0], dataset).alone()
+    candidate, split = CandidateMaker(composer, jobs[0], dataset).alone(), whole_split(dataset, Protocol(seed=seed))
     candidate.check_data(dataset)
-    fitted, _ = fit_method(
-        candidate.method, candidate.unlabelled, whole_split(dataset, Protocol(seed=seed)), seed, FitContext()
-    )
-    codes = fitted.infer(dataset.examples).probabilities.argmax(axis=1)
-    return name or contestant(rival, candidate.classifier, []), np.array(dataset.classes)[codes]
+    return fit_method(candidate.method, candidate.unlabelled, split, seed, FitContext())[0], candidate.classifier
 
 
 def _of_method(name: str) -> list[str]:

@@ -1,0 +1,32 @@
+"""Which instances of a picked bag are worth a look."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.examples import Bags
+
+SHOWN = 5  # of each bag
+SAMPLE_BAGS, SAMPLE_INSTANCES = 100, 5000
+
+
+def unusualness(bags: Bags, picked: Bags) -> list[np.ndarray]:
+    """Return each picked instance's squared distance from the typical one. It serves while no model can attend."""
+    rng = np.random.default_rng(0)
+    sample = np.vstack(bags.take(rng.permutation(len(bags))[:SAMPLE_BAGS]).drawn(SAMPLE_INSTANCES, rng)).astype(
+        np.float32
+    )
+    centre, spread = sample.mean(axis=0), sample.std(axis=0) + 0.1 * sample.std() + 1e-12
+    return [np.square((bag - centre) / spread).reshape(len(bag), -1).sum(axis=1) for bag in picked]
+
+
+def instance_table(dataset: Dataset, positions: np.ndarray, weights: Sequence[np.ndarray], by: str) -> pd.DataFrame:
+    """Return the weightiest instances of each bag, first to last. They are numbered from 0, as they were read."""
+    rows = []
+    for position, of_bag in zip(positions, weights, strict=True):
+        coords = dataset.coords[position] if dataset.coords else None
+        for instance in np.argsort(-of_bag, kind="stable")[:SHOWN]:
+            rows.append((dataset.ids[position], instance, *((None, None) if coords is None else coords[instance]), by))
+    return pd.DataFrame(rows, columns=["id", "instance", "x", "y", "by"])
