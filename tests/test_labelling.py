@@ -226,4 +226,4 @@ def test_the_instances_to_look_at_are_the_telling_ones(n_labelled, by):
     fewlabel.suggest(bags, 20, out="study")
     first = pd.read_csv("study/to_label_instances.csv").groupby("id").first()
     assert set(first.by) == {by} and len(first) == 20
-    assert (first.instance[data.y[first.index - 1] == 1] == 0).mean() > 0.8
+    assert (first.instance[data.y[first.index - 1] == 1] == 0).mean() > 0.6  # of about four

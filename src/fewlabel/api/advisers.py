@@ -32,7 +32,7 @@ def predictions_of(
         codes = rule.decide(rule.probabilities(rival.method.infer(dataset.examples).probabilities))
         name = contestant(rival.settings["name"], cell.get("classifier", ""), cell.get("variant", []))
         return name, np.array(rival.classes)[codes]
-    name, overrides = _from_study(rival, dataset, folder) or (None, _of_method(rival))
+    name, overrides = _from_study(rival, dataset, folder) or ("", _of_method(rival))
     fitted, classifier = _fitted(overrides, dataset, seed, config_dir)
     codes = fitted.infer(dataset.examples).probabilities.argmax(axis=1)
     return name or contestant(rival, classifier, []), np.array(dataset.classes)[codes]

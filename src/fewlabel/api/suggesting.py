@@ -101,12 +101,13 @@ def suggest(
 
 
 def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Suggestion:
-    rounds = outputs and Rounds.read(outputs.folder)
+    rounds = Rounds.read(outputs.folder) if outputs else None
     dataset = rounds.marked(dataset) if rounds else dataset
     n = asked.n or (SETTLE_LABELS if asked.settle else USUAL_ROUND)
     if asked.settle:
         fitted = (
-            predictions_of(one, dataset, asked.seed, rounds and rounds.folder, asked.config_dir) for one in asked.settle
+            predictions_of(one, dataset, asked.seed, rounds.folder if rounds else None, asked.config_dir)
+            for one in asked.settle
         )
         if len(called := dict(fitted)) != 2:
             raise InputError("settle takes two different models, as in: 'settle=[auto,auto_twin]'")

@@ -32,9 +32,10 @@ def selection_cautions(source: Source) -> list[str]:
     if not len(differing):
         return []
     are_named = isinstance(examples, Table) or examples.feature_names
+    where = f" in {some(differing, 4)}" if are_named else ""
     return [
-        f"The labelled cases differ from the unlabelled ones{f' in {some(differing, 4)}' if are_named else ''}, so these "
-        "scores may not hold for those. Labels drawn at random would tell: `fewlabel suggest` with check=20."
+        f"The labelled cases differ from the unlabelled ones{where}, so these scores may not hold for those. "
+        "Labels drawn at random would tell: `fewlabel suggest` with check=20."
     ]
 
 
