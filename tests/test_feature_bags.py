@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 from fewlabel.data.examples import Bags
-from fewlabel.methods.feature_bags import InstanceTrees
+from fewlabel.tabular.feature_bags import InstanceTrees
 
 
 def blend():

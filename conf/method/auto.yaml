@@ -12,11 +12,11 @@ bags:
   _target_: fewlabel.methods.auto.AutoBags
   role: bags
   features:
-    _target_: fewlabel.methods.feature_bags.FeatureBlend
+    _target_: fewlabel.tabular.feature_bags.FeatureBlend
     rows:
       _target_: fewlabel.tabular.auto.AutoRows
     trees:
-      _target_: fewlabel.methods.feature_bags.InstanceTrees
+      _target_: fewlabel.tabular.feature_bags.InstanceTrees
     rows_share: 0.1
   network_share: 0.1  # of the blend for features
   even_at: 6  # labels a class at which the two networks count equally, where images are blended

@@ -68,8 +68,8 @@ CATALOGUE = {
     "variational_bound": Entry(1, "mil.objectives.bound.VariationalBound"),
     "consistency": Entry(1, "mil.objectives.consistency.Consistency"),
     "auto_bags": Entry(3, "methods.auto.AutoBags"),
-    "feature_blend": Entry(1, "methods.feature_bags.FeatureBlend"),
-    "instance_trees": Entry(1, "methods.feature_bags.InstanceTrees"),
+    "feature_blend": Entry(1, "tabular.feature_bags.FeatureBlend"),
+    "instance_trees": Entry(1, "tabular.feature_bags.InstanceTrees"),
     "vae_embedding": Entry(1, "mil.vae_embedding.VAEEmbedding"),
     "pretrained_embedding": Entry(1, "mil.pretrained.PretrainedEmbedding"),
 }
