@@ -25,9 +25,10 @@ def rows(folder):
         X, y = make_classification(n, 50, n_informative=10, random_state=0)
         table = pd.DataFrame(X).add_prefix("x").assign(label=np.where(np.arange(n) < 100, y.astype(str), ""))
         table.to_parquet(folder / f"{n}.parquet")
-    for method in ("auto", "label_propagation", "poisson", "wasserstein_t0.8"):
-        fit = ["fit", "dataset=table", f"method={method}", f"out={folder}", "--overwrite"]
-        show(f"fit {method}, rows", sizes, [command(*fit, f"dataset.path={folder}/{n}.parquet") for n in sizes])
+    methods = ("auto", "label_propagation", "poisson", "wasserstein_t0.8")
+    for job in ("fit method=auto", *(f"fit method={method} --no-estimate" for method in methods)):
+        fit = [*job.split(), "dataset=table", f"out={folder}", "--overwrite"]
+        show(f"{job}, rows", sizes, [command(*fit, f"dataset.path={folder}/{n}.parquet") for n in sizes])
 
 
 def bags(folder):
@@ -38,7 +39,8 @@ def bags(folder):
             np.save(folder / f"slides/s{number}.npy", rng.random((1000, 1024), np.float32) + 0.01 * (number % 2))
         pd.DataFrame({"slide_id": [f"s{i}" for i in range(n)], "label": np.arange(n) % 2}).to_csv(folder / "labels.csv")
         data = ["dataset=bags", f"dataset.path={folder}/slides", f"dataset.labels={folder}/labels.csv"]
-        measured.append(command("fit", *data, "method=ad_mil", "trainer.max_epochs=2", f"out={folder}/{n}"))
+        brief = ["method=ad_mil", "trainer.max_epochs=2", "--no-estimate"]
+        measured.append(command("fit", *data, *brief, f"out={folder}/{n}"))
     show("fit ad_mil, slides of 1000 x 1024", sizes, measured)
 
 

@@ -24,7 +24,7 @@ def test_the_best_of_twenty_guessers_is_expected_to_guess():
     answers = [choose(rivals([0] * 20, seed)) for seed in range(20)]
     assert np.mean([answer.best.mean("balanced_accuracy") for answer in answers]) > 0.6
     assert np.mean([answer.estimate.value for answer in answers]) == pytest.approx(0.5, abs=0.025)
-    assert np.mean([len(answer.as_good) for answer in answers]) > 17
+    assert np.mean([len(answer.as_good) for answer in answers]) > 14
 
 
 def test_the_correction_is_that_of_a_bootstrap_which_chooses_in_the_bag_and_scores_out_of_it():

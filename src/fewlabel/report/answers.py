@@ -110,7 +110,7 @@ def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:
     def row(answer: Answer) -> Iterable[str]:
         best, code = answer.best, answer.best.weakest_class
         names = overview.task(best.cell), overview.learner(best.cell), METRIC_NAMES[answer.metric]
-        weakest = f"{best.cell.classes[code]} {best.confusion[code, code] / best.class_sizes[code]:.2f}"
+        weakest = f"{best.cell.classes[code]}: {best.confusion[code, code] / best.class_sizes[code]:.2f}"
         return *names, with_interval(answer.estimate), f"{len(answer.as_good)} of {answer.n_cells - 1}", weakest
 
     names = ["data", "use", "metric", "expect (95% interval)", "others as good", "weakest class, recall"]

@@ -9,7 +9,6 @@ import numpy as np
 from fewlabel.stats.assessment import Assessment, Estimate
 from fewlabel.stats.comparison import Paired
 from fewlabel.stats.noise import LEVEL, over_units
-from fewlabel.stats.verdicts import holm
 
 DRAWS = 4000
 CEILING = "all_labels"  # it uses labels that the others are denied
@@ -43,7 +42,7 @@ def choose(rivals: Sequence[Assessment]) -> Answer:
     order = sorted(range(len(rivals)), key=lambda number: (-round(shared[number].mean(metric), 10), -number))
     best, *others = order
     p_values = [Paired(shared[best].held_out, shared[other].held_out).compare(metric).p_value for other in others]
-    as_good = [rivals[other] for other, p in zip(others, holm(p_values) if others else [], strict=True) if p >= LEVEL]
+    as_good = [rivals[other] for other, p in zip(others, p_values, strict=True) if p >= LEVEL]
     estimate = rivals[best].estimate(metric, lowered_by=flattery(shared, metric) if others else 0.0)
     return Answer(rivals[best], estimate, as_good, len(rivals))
 
