@@ -139,8 +139,8 @@ class Model:
         self, data: Any, reading: dict[str, Any], prevalence: Shares = None, sensitivity: Shares = None
     ) -> "Applied":
         rule, cases = self.rule(prevalence, sensitivity), read_cases(data, self.schema, **reading)
-        for doubt in cases.doubts:
-            warnings.warn(doubt, stacklevel=4)
+        if cases.doubts:
+            warnings.warn("\n".join(cases.doubts), stacklevel=4)
         return self.apply(cases, rule)
 
 
