@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import io
 import tempfile
+import warnings
 from itertools import combinations, product
 
 import numpy as np
@@ -54,7 +55,8 @@ def rounds_trial(task, seed, n_first):
             if command(["run", *words, *brief]) or command(["fit", *words]):
                 return np.nan
         (answer,) = fewlabel.load_study("study").answer.itertuples()
-        called = fewlabel.load_model("study").predict(others, accept=list(others.columns)).prediction.to_numpy()
+        with warnings.catch_warnings(action="ignore"):
+            called = fewlabel.load_model("study").predict(others, accept=list(others.columns)).prediction.to_numpy()
     truth = (
         (called == others.label).mean()
         if answer.metric == "accuracy"
