@@ -47,7 +47,7 @@ def with_label_column(raw: RawTable, options: Options) -> RawTable:
 def sheet_of(raw: RawTable, cases: np.ndarray, label: str, id_at: str | None = None) -> Sheet:
     picks = None
     if KINDS in raw.derived:
-        rounds = pd.to_numeric(pd.Series(raw.derived[ROUNDS]), errors="coerce").fillna(0).to_numpy(dtype=int)
+        rounds = pd.Series(raw.derived[ROUNDS]).str.extract(r"^(\d{1,6})")[0].fillna("0").to_numpy(dtype=int)
         picks = Picks(raw.derived[KINDS], rounds)
     return Sheet(raw.cells, np.asarray(cases, dtype=object), label, id_at, picks)
 
