@@ -26,9 +26,10 @@ def rows(folder):
         table = pd.DataFrame(X).add_prefix("x").assign(label=np.where(np.arange(n) < 100, y.astype(str), ""))
         table.to_parquet(folder / f"{n}.parquet")
     methods = ("auto", "label_propagation", "poisson", "wasserstein_t0.8")
-    for job in ("fit method=auto", *(f"fit method={method} --no-estimate" for method in methods)):
-        fit = [*job.split(), "dataset=table", f"out={folder}", "--overwrite"]
-        show(f"{job}, rows", sizes, [command(*fit, f"dataset.path={folder}/{n}.parquet") for n in sizes])
+    fits = ["fit method=auto", *(f"fit method={method} --no-estimate" for method in methods)]
+    for job in ["suggest", *(f"{fit} --overwrite" for fit in fits)]:
+        words = [*job.split(), "dataset=table", f"out={folder}"]
+        show(f"{job}, rows", sizes, [command(*words, f"dataset.path={folder}/{n}.parquet") for n in sizes])
 
 
 def bags(folder):

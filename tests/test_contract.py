@@ -86,6 +86,6 @@ def test_a_method_and_its_twin_hold_out_the_same_rows_to_choose_a_setting(groupe
     split = make_split(dataset, Protocol(folds=4, labels=60), 0, 0)
     method = candidate("table", "method=poisson", "classifier.C=[0.1,10]")
     for one in (method, method.twin):
-        assert run_fold(one.method, one.unlabelled, split, 3, 0, 0).notes[0].startswith("Validation chose")
+        assert run_fold(one.method, one.unlabelled, split, 3, 1, 0).notes[0].startswith("Validation chose")
     validation, test = held[0], dataset.examples.take(split.test).digest()
     assert held == [validation, validation, test] * 2

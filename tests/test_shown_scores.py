@@ -89,8 +89,8 @@ def test_no_interval_or_detectable_gain_exceeds_what_scores_can_differ_by():
     stored = Store(Path("study")).results()
     verdict = replace(twin_verdicts(stored).given[0], comparison=Comparison(0.1, ((0.2, 1),), pooled=False))
     assert verdict_frame([verdict])[["low", "high"]].to_numpy().tolist() == [[-1, 1]]
-    assert "-100.0 to +100.0" in sentence(verdict)
-    assert "could have detected" not in sentence(verdict)
+    assert "-100.0 to +100.0" in sentence(verdict, (), Path())
+    assert "could have detected" not in sentence(verdict, (), Path())
     row = as_frame(verdict_table(Overview(stored), [verdict], "", "")).iloc[0]
     assert (row["95% interval"], row["Detectable"]) == ("-100.0 to +100.0", "none")
     (picture,) = gain_figures(Overview(stored), [verdict])
