@@ -138,7 +138,8 @@ def value_digests(examples: Examples) -> np.ndarray:
     A table's numbers count to single precision, which survives a spreadsheet. A bag's instances have no order.
     """
     if isinstance(examples, Bags):
-        return as_numbers(digest(np.sort(bag, axis=0)) for bag in examples)
+        flat = (bag.reshape(len(bag), -1) for bag in examples)
+        return as_numbers(digest(bag.min(axis=0), bag.max(axis=0), np.sort(bag.sum(axis=1))) for bag in flat)
     frame = examples.frame
     with np.errstate(over="ignore"):
         numbers = np.nan_to_num(frame.select_dtypes("number").to_numpy().astype(np.float32), nan=np.inf) + np.float32(0)
