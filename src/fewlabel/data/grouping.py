@@ -23,3 +23,12 @@ def _first_alike(values: np.ndarray) -> np.ndarray:
     """Return, for each value, the position at which it first occurs."""
     _, first, codes = np.unique(values, return_index=True, return_inverse=True)
     return first[codes]
+
+
+def one_a_subject(positions: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """Keep the first of each subject's positions, in their order.
+
+    >>> one_a_subject(np.array([2, 1, 0]), np.array(["a", "b", "b"])).tolist()
+    [2, 0]
+    """
+    return positions[np.sort(np.unique(subjects[positions], return_index=True)[1])]

@@ -7,6 +7,7 @@ from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.describe import QUICKLY_READ_BYTES
 from fewlabel.data.examples import Table
+from fewlabel.data.grouping import one_a_subject
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.bag_rows import bag_table
 
@@ -19,7 +20,7 @@ def selection_cautions(source: Source) -> list[str]:
     """Compare each column, one case a subject, by the Dvoretzky-Kiefer-Wolfowitz bound with Bonferroni's correction."""
     if not isinstance(source, Dataset) or (source.kind == "bags" and source.examples.nbytes > QUICKLY_READ_BYTES):  # type: ignore[union-attr]
         return []
-    sides = [_one_a_subject(source, marks) for marks in (source.y_scored != UNLABELED, source.y == UNLABELED)]
+    sides = [_sample(source, marks) for marks in (source.y_scored != UNLABELED, source.y == UNLABELED)]
     if min(map(len, sides)) < LEAST_CASES:
         return []
     examples = source.examples.take(np.concatenate(sides))
@@ -39,13 +40,9 @@ def selection_cautions(source: Source) -> list[str]:
     ]
 
 
-def _one_a_subject(dataset: Dataset, marks: np.ndarray) -> np.ndarray:
+def _sample(dataset: Dataset, marks: np.ndarray) -> np.ndarray:
     cases = np.random.default_rng(0).permutation(np.flatnonzero(marks))
-    return (
-        cases[:MOST_CASES]
-        if dataset.groups is None
-        else cases[~pd.Index(dataset.groups[cases]).duplicated()][:MOST_CASES]
-    )
+    return (cases if dataset.groups is None else one_a_subject(cases, dataset.groups))[:MOST_CASES]
 
 
 def _greatest_gaps(frame: pd.DataFrame, weights: np.ndarray) -> pd.Series:

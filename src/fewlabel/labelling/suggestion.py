@@ -5,15 +5,14 @@ import numpy as np
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import derive_seed
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.grouping import one_a_subject
 from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import CHECK, TEACH, Picks
 from fewlabel.labelling.selector import Pool
 from fewlabel.stats.settling import Duel
 
-ENOUGH_CHECKS, CHECKS_A_CLASS = (
-    30,
-    3,
-)  # subjects whose labels may score a model. Until then, half of a round is for them.
+# Subjects whose labels may score a model. Until there are so many, half of a round is for them.
+ENOUGH_CHECKS, CHECKS_A_CLASS = 30, 3
 RANKED_BY_THE_RULE = 30
 
 
@@ -32,7 +31,7 @@ def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tupl
         n_scored = len(set(pool.subjects[dataset.y_scored != UNLABELED]))
         n_check = int(np.clip(max(ENOUGH_CHECKS, CHECKS_A_CLASS * len(dataset.classes)) - n_scored, 0, n // 2))
     rng = np.random.default_rng(derive_seed("check", seed, int(picks.rounds.max())))
-    checks = _one_a_subject(rng.permutation(np.flatnonzero(allowed)), pool.subjects)[:n_check]
+    checks = one_a_subject(rng.permutation(np.flatnonzero(allowed)), pool.subjects)[:n_check]
     allowed &= ~np.isin(pool.subjects, pool.subjects[checks])
     taken = labelled | np.isin(np.arange(len(labelled)), checks)
     teach = pool.batch(n - len(checks), taken, allowed, pool.worth(dataset.y))
@@ -46,7 +45,7 @@ def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed
     if not len(disputed):
         raise InputError(f"{' and '.join(called)} agree on every unlabelled case, so no label could tell them apart.")
     rng = np.random.default_rng(derive_seed("settle", seed, int(standing_picks(dataset).rounds.max())))
-    drawn = _one_a_subject(rng.permutation(disputed), dataset.ids if dataset.groups is None else dataset.groups)[:n]
+    drawn = one_a_subject(rng.permutation(disputed), dataset.ids if dataset.groups is None else dataset.groups)[:n]
     predictions = [classes[drawn].tolist() for classes in (first, second)]
     return drawn, Duel(list(called), predictions, len(disputed) / int(allowed.sum()), [""] * len(drawn))
 
@@ -68,7 +67,3 @@ def _open_cases(dataset: Dataset) -> np.ndarray:
     if not allowed.any():
         raise InputError(f"Every case of {dataset.name} is labelled or was picked before, so there is none to suggest.")
     return allowed
-
-
-def _one_a_subject(positions: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    return positions[np.sort(np.unique(subjects[positions], return_index=True)[1])]

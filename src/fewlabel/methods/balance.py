@@ -20,5 +20,14 @@ def with_equal_priors(probabilities: np.ndarray, sizes: np.ndarray) -> np.ndarra
     >>> with_equal_priors(np.array([[0.9, 0.1]]), np.array([90, 10]))
     array([[0.5, 0.5]])
     """
-    likelihoods = probabilities / sizes
-    return likelihoods / likelihoods.sum(axis=1, keepdims=True)
+    return with_prevalence(probabilities, 1 / sizes)
+
+
+def with_prevalence(balanced: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
+    """Turn probabilities for classes of equal size into those for classes that are so common.
+
+    >>> with_prevalence(np.array([[0.1, 0.9]]), np.array([0.9, 0.1]))
+    array([[0.5, 0.5]])
+    """
+    weighed = balanced * prevalence
+    return weighed / weighed.sum(axis=1, keepdims=True)

@@ -10,6 +10,7 @@ from fewlabel.core.versions import versions
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
+from fewlabel.methods.balance import class_sizes
 from fewlabel.models.decisions import Decider
 from fewlabel.models.estimating import Validation
 from fewlabel.models.model import Card, Model
@@ -18,7 +19,6 @@ from fewlabel.report.answers import expectation, weaknesses
 from fewlabel.report.export import as_markdown, markdown_text
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.calibration import Calibrator, with_prevalence
 from fewlabel.stats.records import CellResult, ModelRecord
 
 MAX_COLUMNS, COLUMNS_IN_GIST = 15, 5
@@ -68,11 +68,10 @@ def _as_the_model_decides(assessment: Assessment, decider: Decider) -> Assessmen
     """Score the calibrated predictions, where they are other classes than the method's own."""
     if not decider.offsets_.any():
         return assessment
-    calibrator, records = Calibrator(assessment.held_out), assessment.result.records
-    calibrated = with_prevalence(calibrator.cross_fitted(), calibrator.shares)
-    each = np.split(calibrated, np.cumsum([len(record.ids) for record in records])[:-1])
+    shares, records = assessment.calibrator.shares, assessment.result.records
+    each = np.split(assessment.calibrated, np.cumsum([len(record.ids) for record in records])[:-1])
     decided = (
-        ModelRecord(**vars(replace(record, probabilities=P)), decide=lambda P: (P / calibrator.shares).argmax(axis=1))
+        ModelRecord(**vars(replace(record, probabilities=P)), decide=lambda P: (P / shares).argmax(axis=1))
         for record, P in zip(records, each, strict=True)
     )
     return Assessment(CellResult(assessment.cell, [record.scored() for record in decided]))
@@ -93,7 +92,7 @@ def _on_probabilities(model: Model) -> list[str]:
 
 
 def _cautions(dataset: Dataset) -> list[str]:
-    counts = zip(dataset.classes, np.bincount(dataset.y[dataset.y >= 0]), strict=True)
+    counts = zip(dataset.classes, class_sizes(dataset.y), strict=True)
     few = [f"{name} ({count})" for name, count in counts if count < FEW_LABELS]
     return [
         *[f"Few labels, so little is known of: {some(few)}."] * bool(few),

@@ -10,8 +10,9 @@ import numpy as np
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some, suggestion
+from fewlabel.methods.balance import with_prevalence
 from fewlabel.methods.part import Part
-from fewlabel.stats.calibration import Calibration, Calibrator, spread_over_classes, with_prevalence
+from fewlabel.stats.calibration import Calibration, Calibrator, spread_over_classes
 from fewlabel.stats.prevalence import shares_with_pool
 
 Shares = float | Mapping[str, float] | None  # by class; a lone number is for the positive one of two

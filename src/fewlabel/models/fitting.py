@@ -21,7 +21,6 @@ from fewlabel.models.labels import label_table
 from fewlabel.models.model import Model
 from fewlabel.models.seen import SeenCases
 from fewlabel.readers.new_cases import schema_of
-from fewlabel.stats.calibration import Calibrator
 from fewlabel.study.fold import check_prediction, fit_method
 from fewlabel.study.splits import Protocol, whole_split
 
@@ -65,13 +64,13 @@ def _equipped(
     validation: Validation | str
     try:
         validation = validate()
-        held_out = validation.assessment.held_out
+        assessment = validation.assessment
         counts = (
             None
-            if held_out.splitting.kind == "random"
+            if assessment.cell.design == "random"
             else np.bincount(dataset.y_scored + 1, minlength=len(model.classes) + 1)[1:].clip(0.5)
         )
-        model = replace(model, decider=Decider().fit(Calibrator(held_out), of_method[pool], counts))
+        model = replace(model, decider=Decider().fit(assessment.calibrator, of_method[pool], counts))
     except NoValidation as cause:
         validation = str(cause)
     rule = model.rule()

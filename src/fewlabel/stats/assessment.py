@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewlabel.stats.calibration import Calibrator, with_prevalence
+from fewlabel.methods.balance import with_prevalence
+from fewlabel.stats.calibration import Calibrator
 from fewlabel.stats.held_out import HeldOut, Terms
 from fewlabel.stats.metrics import CLASS_METRICS, LOSSES, PREDICTION_METRICS, confusion_counts, headline_metric
 from fewlabel.stats.noise import error_over_folds, over_subjects, reuse_factor
@@ -39,12 +40,15 @@ class Assessment:
         return np.bincount(self.held_out.y[self.held_out.first_rows], minlength=self.held_out.n_classes)
 
     @cached_property
+    def calibrator(self) -> Calibrator:
+        return Calibrator(self.held_out)
+
+    @cached_property
     def calibrated(self) -> np.ndarray:
         """Each row's probabilities as a model would give them, for classes as common as among these examples."""
         if isinstance(self.result.records[0], ModelRecord):
             return self.held_out.probabilities
-        calibrator = Calibrator(self.held_out)
-        return with_prevalence(calibrator.cross_fitted(), calibrator.shares)
+        return with_prevalence(self.calibrator.cross_fitted(), self.calibrator.shares)
 
     @cached_property
     def confusion(self) -> np.ndarray:

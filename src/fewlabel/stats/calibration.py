@@ -29,15 +29,6 @@ class Calibration(NamedTuple):
         return softmax(self.sharpness * _log_odds(probabilities, self.offsets), axis=1)
 
 
-def with_prevalence(balanced: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
-    """
-    >>> with_prevalence(np.array([[0.1, 0.9]]), np.array([0.9, 0.1]))
-    array([[0.5, 0.5]])
-    """
-    weighed = balanced * prevalence
-    return weighed / weighed.sum(axis=1, keepdims=True)
-
-
 class Calibrator:
     """Weighs each lean and sharpness by how well it explains the held-out labels, with all classes counting equally."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewlabel.stats.calibration import with_prevalence
+from fewlabel.methods.balance import with_prevalence
 
 CLEAR = 3.0  # standard errors
 LEAST_POOL, LEAST_CHANGE = 20, 0.02
