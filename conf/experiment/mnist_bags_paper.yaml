@@ -10,5 +10,5 @@ hydra:
 # The paper names no augmentation for MNIST. Validation chooses among three settings for each method: AD-MIL has no
 # alpha, and gets its own number of steps.
 per_method:
-  ssmilvae: {schedule: paper, augment: 0, alpha: [100, 300, 1000]}
+  ssmilvae: {schedule: paper, augment: 0, alpha: [30, 100, 300]}
   ad_mil: {augment: 0, trainer: {max_epochs: [25, 100, 300]}}
