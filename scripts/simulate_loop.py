@@ -3,7 +3,7 @@
 Both use the suite's tables, whose other rows give the truth. Needs FEWLABEL_DATA.
 
 `rounds` goes through the commands: from 40 random labels, or from none, two rounds of `suggest` with 20 each, and then
-`run` and `fit` with `auto`. `settle` draws among the disagreements of pairs of quick learners.
+`run` and `fit` with `auto`. `settle` draws among the disagreements of pairs of models.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import contextlib
 import io
 import tempfile
 import warnings
-from itertools import combinations, product
+from itertools import chain, combinations, product
 
 import numpy as np
 import pandas as pd
@@ -66,19 +66,27 @@ def rounds_trial(task, seed, n_first):
 
 
 def settle_trials(task, seed):
-    """Yield the true difference of two learners, and whether a draw claimed its direction, or the other."""
+    """Draw among the disagreements of `auto` with its twin, and of quick learners with each other."""
     data, others, truth = draw(task, seed)
     encoder, known, rng = TableEncoder().fit(data.examples), data.y != UNLABELED, np.random.default_rng(seed)
     X, new = encoder.transform(data.examples), encoder.transform(others)
-    called = [
-        learner(X[known], data.y[known], new).argmax(axis=1) for learner in quick_learners(X.shape[1], rng)[:12:2]
+    quick = [learner(X[known], data.y[known], new) for learner in quick_learners(X.shape[1], rng)[:12:2]]
+    auto = [
+        fewlabel.fit(data, settings={"method.unlabelled": use}, estimate=False, verbose=False).method.infer(others)
+        for use in ("used", "ignored")
     ]
-    for first, second in combinations(called, 2):
-        drawn = rng.permutation(np.flatnonzero(first != second))[:SETTLE_LABELS]
-        texts = [side[drawn].astype(str).tolist() for side in (first, second, truth)]
-        outcome = Duel(["first", "second"], texts[:2], (first != second).mean(), texts[2]).outcome()
-        gain, word = (first == truth).mean() - (second == truth).mean(), outcome.word if outcome else "unclear"
-        yield abs(gain), word == ("helps" if gain > 0 else "hurts"), word != "unclear"
+    pairs = [("quick learners", *pair) for pair in combinations(quick, 2)]
+    pairs += [("auto and its twin", *(one.probabilities for one in auto))] * 15
+    return [(name, *duel(first.argmax(axis=1), second.argmax(axis=1), truth, rng)) for name, first, second in pairs]
+
+
+def duel(first, second, truth, rng):
+    """Return the true difference, whether a draw claimed its direction, and whether it claimed any."""
+    drawn = rng.permutation(np.flatnonzero(first != second))[:SETTLE_LABELS]
+    texts = [side[drawn].astype(str).tolist() for side in (first, second, truth)]
+    outcome = Duel(["first", "second"], texts[:2], (first != second).mean(), texts[2]).outcome()
+    gain, word = (first == truth).mean() - (second == truth).mean(), outcome.word if outcome else "unclear"
+    return abs(gain), word == ("helps" if gain > 0 else "hurts"), word != "unclear"
 
 
 def main():
@@ -87,15 +95,11 @@ def main():
     options.add_argument("--jobs", type=int, default=-1)
     arguments = options.parse_args()
     if "settle" in arguments.kinds:
-        rows = [row for place in product(TABLES, range(5)) for row in settle_trials(*place)]
-        trials = pd.DataFrame(rows, columns=["difference", "found", "claimed"])
-        sizes = pd.cut(trials.difference, [-1, 0.003, 0.01, 0.03, 0.05, 1])
-        print(
-            trials.groupby(sizes)
-            .agg(n=("found", "size"), found=("found", "mean"), claimed=("claimed", "mean"))
-            .round(3)
-        )
-        print(f"Over 3 points: found {trials.found[trials.difference > 0.03].mean():.1%}", flush=True)
+        found = Parallel(arguments.jobs)(delayed(settle_trials)(*place) for place in product(TABLES, range(5)))
+        trials = pd.DataFrame(chain(*found), columns=["pair", "difference", "found", "claimed"])
+        sizes = pd.cut(trials.difference, [-1, 0.003, 0.01, 0.03, 1])
+        by_size = trials.groupby(["pair", sizes])
+        print(by_size[["found", "claimed"]].mean().round(3).assign(draws=by_size.size()), flush=True)
     for n_first in (40, 0) if "rounds" in arguments.kinds else ():
         errors = pd.Series(Parallel(arguments.jobs)(delayed(rounds_trial)(task, 0, n_first) for task in TABLES))
         print(f"From {n_first} labels, {errors.count()} tables: reported minus true {errors.mean():+.3f}", end=" ")

@@ -227,3 +227,15 @@ def test_the_instances_to_look_at_are_the_telling_ones(n_labelled, by):
     first = pd.read_csv("study/to_label_instances.csv").groupby("id").first()
     assert set(first.by) == {by} and len(first) == 20
     assert (first.instance[data.y[first.index - 1] == 1] == 0).mean() > 0.6  # of about four
+
+
+def test_a_class_with_one_label_gets_its_neighbours_picked_so_that_a_study_can_run():
+    data = table(600).drop(columns="remark")
+    data.loc[:5, ["noise", "diagnosis"]] = [[6 + number / 10, "rare"] for number in range(6)]
+    known = (data.index == 0) | (data.index >= 560)
+    data.assign(diagnosis=data.diagnosis.where(known)).to_csv("cases.csv", index=False)
+    assert "has fewer of rare" in succeed("suggest", *own_table(), "n=10", "out=study").replace("'", "")
+    known |= pd.read_csv("study/to_label.csv").pick.notna()
+    data.assign(diagnosis=data.diagnosis.where(known)).to_csv("cases.csv", index=False)
+    run(*own_table(), *QUICK)
+    assert fewlabel.load_study("study").cells[0].cell.classes.count("rare") == 1

@@ -189,7 +189,7 @@ class PlannedStudy:
 
     def send_to_tracker(self, study: Study) -> None:
         if self.mirror:
-            self.mirror.finish(self.own_results(study), study.cells, study.against_twins)
+            self.mirror.finish(self.own_results(study), study.findings, study.against_twins)
 
     def failures(self, study: Study) -> Iterator[str]:
         for plan, result in zip(self.plans, self.own_results(study), strict=True):

@@ -29,6 +29,8 @@ class Study:
     folder : Path
     answer : DataFrame
         For each dataset and budget, the cell to use, and its score corrected for its having been chosen.
+    forecast, rounds : DataFrame
+        Its score with 1.5, 2 and 4 times the labels, and the answers from when the data had fewer.
     results : DataFrame
         A row for each cell and fold, as in results.csv.
     summary : DataFrame
@@ -45,7 +47,7 @@ class Study:
 
     def __init__(self, store: Store, cells: Sequence[CellResult]) -> None:
         self.store, self.cells, self.folder = store, cells, store.folder
-        self.findings = Findings(cells)
+        self.findings = Findings(cells, store.earlier_rounds)
 
     def __repr__(self) -> str:
         return f"<Study of {len(self.cells)} cells in {self.folder}>"

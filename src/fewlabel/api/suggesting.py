@@ -22,6 +22,7 @@ from fewlabel.data.examples import Bags
 from fewlabel.data.picks import CHECK, SETTLE, TEACH, Picks
 from fewlabel.labelling.instances import instance_table, unusualness
 from fewlabel.labelling.rounds import SHEET, Rounds
+from fewlabel.labelling.selector import LABELS_FOR_A_STUDY, lacking_labels
 from fewlabel.labelling.sheets import marked_table, sheet_for
 from fewlabel.labelling.suggestion import next_round, settling_round, standing_picks
 from fewlabel.models.model import Model
@@ -124,6 +125,10 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
     for kind, n_of_kind in Counter(kinds).items():
         sentences.append(f"  {n_of_kind} {PURPOSES[kind]}: {some(dataset.ids[positions[np.array(kinds) == kind]])}")
     sentences += ["  No more are left, at one a subject."] * (len(positions) < n)
+    if lacking := [name for name, n_more in zip(dataset.classes, lacking_labels(dataset.y), strict=False) if n_more]:
+        sentences.append(
+            f"  A study needs {LABELS_FOR_A_STUDY} labels of each class, and has fewer of {some(lacking)}."
+        )
     if duel:
         sentences.append(f"  {' and '.join(duel.names)} disagree on {duel.disagreement:.1%} of the unlabelled cases.")
     if not (outputs and rounds):

@@ -18,7 +18,7 @@ def main(arguments: argparse.Namespace) -> int:
     mirror = Mirror(study.store, arguments.project, arguments.entity, arguments.images)
     if arguments.dashboard and mirror.mode != "online":
         raise InputError("The dashboard is saved on W&B's server. Run `wandb login`, and leave WANDB_MODE unset.")
-    mirror.finish(study.cells, study.cells, study.against_twins)
+    mirror.finish(study.cells, study.findings, study.against_twins)
     if not mirror.sent and not mirror.failed:
         print("W&B: nothing new to send.")
     if arguments.dashboard:

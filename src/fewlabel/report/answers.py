@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core.wording import some
+from fewlabel.report.more_labels import outlook_sentences
 from fewlabel.report.names import METRIC_NAMES, budget, capitalised, with_interval
 from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import with_folder
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.answer import Answer
 from fewlabel.stats.assessment import Assessment, Estimate
+from fewlabel.stats.forecast import Outlook
 from fewlabel.stats.records import Cell
 from fewlabel.stats.subsets import Subsets
 
@@ -25,7 +27,7 @@ TESTED_ON = {
 LEAST_SITE = 5  # cases, for a site to be named as the worst
 
 
-def advice(answer: Answer, overview: Overview) -> list[str]:
+def advice(answer: Answer, outlook: Outlook | None, overview: Overview) -> list[str]:
     """Return the recommendation, and then the sentences that go with it."""
     best, cell = answer.best, answer.best.cell
     name, task = overview.learner(cell), f"On {overview.data(cell)} with {budget(cell)} labels"
@@ -36,7 +38,7 @@ def advice(answer: Answer, overview: Overview) -> list[str]:
         lines.append(f"As good, as far as these cases can tell: {others}.")
     elif answer.n_cells > 1:
         lines.append("Every other method is clearly worse.")
-    return [*lines, *weaknesses(best)]
+    return [*lines, *weaknesses(best), *(outlook_sentences(outlook) if outlook else [])]
 
 
 def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> str:
@@ -49,8 +51,7 @@ def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> str
 
 
 def doubt_of_chance(assessment: Assessment, estimate: Estimate) -> list[str]:
-    sizes = assessment.class_sizes
-    chance = {"auc": 0.5, "balanced_accuracy": 1 / len(sizes)}.get(assessment.headline, 0)
+    chance = assessment.chance
     return [f"Guessing scores {chance:.2f}, so it may be no better than that."] * (estimate.low <= chance)
 
 

@@ -54,7 +54,8 @@ def answers_text(findings: Findings, results: Sequence[CellResult], folder: Path
     texts = []
     for answer in answers:
         command = (fit_call if from_python else fit_command)(answer.best.cell, folder)
-        texts += ["", "\n  ".join([*advice(answer, overview), *[f"Train it with: {command}"] * bool(command)])]
+        said = advice(answer, findings.outlooks.get(answer.best), overview)
+        texts += ["", "\n  ".join([*said, *[f"Train it with: {command}"] * bool(command)])]
     return "\n".join(texts)
 
 

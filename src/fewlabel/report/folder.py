@@ -16,6 +16,8 @@ _NAMES = re.compile(
 
 FRAMES = (
     "answer",
+    "forecast",
+    "rounds",
     "summary",
     "classes",
     "confusion",

@@ -8,12 +8,10 @@ import pandas as pd
 
 from fewlabel.report.names import budget, defined_scores, learner_name, method_name, shared_settings
 from fewlabel.stats.ranks import mean_by_dataset
-from fewlabel.stats.records import Cell, CellResult
+from fewlabel.stats.records import OF_THE_DATA, Cell, CellResult
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
-
-OF_THE_DATA = ("dataset.", "protocol.")
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

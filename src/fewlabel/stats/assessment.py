@@ -35,6 +35,21 @@ class Assessment:
         """The headline metric, or accuracy where a class was never tested."""
         return headline_metric(self.cell.kind) if self.class_sizes.all() else "accuracy"
 
+    @property
+    def chance(self) -> float:
+        """What guessing scores by the headline metric, or 0 where that depends on the classes' sizes."""
+        return {"auc": 0.5, "balanced_accuracy": 1 / len(self.class_sizes)}.get(self.headline, 0.0)
+
+    @property
+    def n_trained(self) -> float:
+        """The labels that a fold trained on."""
+        return float(np.mean([record.n_labelled for record in self.result.records]))
+
+    @property
+    def n_labels(self) -> int:
+        """The labels that a model of this cell would be fitted on."""
+        return self.cell.labels or self.cell.n_labels or round(self.n_trained)
+
     @cached_property
     def class_sizes(self) -> np.ndarray:
         return np.bincount(self.held_out.y[self.held_out.first_rows], minlength=self.held_out.n_classes)

@@ -1,6 +1,6 @@
 """What a study's cells show, as the tables that users take away."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from fewlabel.stats.answer import Answer, answers
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.cell_columns import cell_frame
+from fewlabel.stats.forecast import Outlook, outlook
 from fewlabel.stats.records import Cell, CellResult
 from fewlabel.stats.subsets import Subsets
 
@@ -20,8 +21,11 @@ SITE_METRICS = ("accuracy", "balanced_accuracy", "auc")
 class Findings:
     """Superseded cells are left out, and only complete ones have scores. One that no fold defines is NaN."""
 
-    def __init__(self, results: Sequence[CellResult]) -> None:
-        self.results = results
+    def __init__(
+        self, results: Sequence[CellResult], earlier: Callable[[Cell], list[CellResult]] = lambda cell: []
+    ) -> None:
+        """`earlier` gives the cells that were run on a cell's data when those had fewer labels."""
+        self.results, self._earlier = results, earlier
 
     @cached_property
     def started(self) -> list[Assessment]:
@@ -34,6 +38,33 @@ class Findings:
     @cached_property
     def answers(self) -> list[Answer]:
         return answers(self.complete)
+
+    @cached_property
+    def outlooks(self) -> dict[Assessment, Outlook]:
+        """By the recommended cell, for each dataset's greatest budget, if every class was tested."""
+        found = {}
+        for answer in {one.best.cell.task: one for one in self.answers}.values():
+            best = answer.best
+            smaller = [one for one in self.complete if one is not best and one.cell.curve == best.cell.curve]
+            earlier = answers([Assessment(one) for one in self._earlier(best.cell) if one.complete])
+            if best.chance:
+                found[best] = outlook(answer, smaller, sorted(earlier, key=lambda one: one.best.n_labels))
+        return found
+
+    @cached_property
+    def forecast(self) -> pd.DataFrame:
+        def rows(one: Outlook) -> list[tuple[object, ...]]:
+            return [(factor, n, one.answer.metric, *score, *gain) for factor, n, score, gain in one.steps]
+
+        columns = ["factor", "n_labels", *SCORE_COLUMNS, "gain", "gain_low", "gain_high"]
+        return _frame(((best.cell, rows(one)) for best, one in self.outlooks.items()), columns)
+
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        stages = [stage for one in self.outlooks.values() if one.earlier for stage in one.rounds]
+        parts = ((s.best.cell, [(s.best.n_labels, s.best.class_sizes.sum(), s.metric, *s.estimate)]) for s in stages)
+        frame = _frame(parts, ["n_labels", "n_scored", *SCORE_COLUMNS])
+        return frame.sort_values(["dataset", "n_labels"], ignore_index=True)
 
     @cached_property
     def subsets(self) -> dict[Assessment, Subsets]:

@@ -31,8 +31,8 @@ def label_multipliers(results: Sequence[CellResult]) -> list[Multiplier]:
     scored = [result for result in results if result.complete and not result.superseded and _scores(result)]
     curves: dict[tuple[object, ...], dict[float, float]] = defaultdict(dict)
     for result in scored:
-        curves[_apart_from_budget(result.cell)][_labels(result)] = float(np.mean(_scores(result)))
-    curve_of = {result.cell.cell_id: curves[_apart_from_budget(result.cell)] for result in scored}
+        curves[result.cell.curve][_labels(result)] = float(np.mean(_scores(result)))
+    curve_of = {result.cell.cell_id: curves[result.cell.curve] for result in scored}
     found = []
     for result in scored:
         curve = curve_of.get(result.cell.twin_id or "", {})
@@ -69,10 +69,6 @@ def multiplier_frame(multipliers: Sequence[Multiplier]) -> pd.DataFrame:
         for cell, metric in [(one.cell, headline_metric(one.cell.kind))]
     ]
     return sorted_by_cell(pd.DataFrame(rows, columns=columns))
-
-
-def _apart_from_budget(cell: Cell) -> tuple[object, ...]:
-    return cell.dataset, cell.data_fingerprint, cell.method, cell.classifier, *cell.variant
 
 
 def _labels(result: CellResult) -> float:

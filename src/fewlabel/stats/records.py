@@ -10,6 +10,8 @@ import numpy as np
 
 from fewlabel.stats.metrics import PREDICTION_METRICS, prediction_scores
 
+OF_THE_DATA = ("dataset.", "protocol.")  # how the settings begin that are not a method's
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -43,6 +45,16 @@ class Cell:
     design: str = "random"  # of the folds: "random", "given" by the user, or "sites" left out in turn
     test_ratio: float | None = None  # test examples over labelled training ones before any budget; None if random
     cautions: list[str] = field(default_factory=list)  # why its scores may not hold for the unlabelled cases
+
+    @property
+    def task(self) -> tuple[str, ...]:
+        """Names the data and the protocol, whatever the budget."""
+        return self.dataset, *sorted(one for one in self.variant if one.startswith(OF_THE_DATA))
+
+    @property
+    def curve(self) -> tuple[str, ...]:
+        """Is equal for the cells that differ only in their budget."""
+        return self.dataset, self.data_fingerprint, self.method, self.classifier, *self.variant
 
     @classmethod
     def of_one_test(cls, kind: str, classes: list[str], **names: Any) -> Self:

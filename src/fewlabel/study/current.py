@@ -14,6 +14,24 @@ def superseded_ids(cells: Sequence[Cell]) -> set[str]:
     return {cell.cell_id for cell in cells if any(latest[name] != meaning for name, meaning in _meanings(cell).items())}
 
 
+def earlier_rounds(cell: Cell, cells: Sequence[Cell]) -> list[Cell]:
+    """Return the cells that used all of its data's labels when those were fewer: the last run at each count."""
+    if cell.labels is not None:
+        return []
+    earlier = [
+        one
+        for one in cells
+        if one.labels is None and 0 < (one.n_labels or 0) < (cell.n_labels or 0) and _loop(one) == _loop(cell)
+    ]
+    last = {one.n_labels: one.pairing for one in earlier}
+    return list({(one.pairing, one.run_key): one for one in earlier if one.pairing in last.values()}.values())
+
+
+def _loop(cell: Cell) -> list[str]:
+    """What stays through the rounds, in which a workbook may give way to to_label.csv, and the folds may grow."""
+    return [one for one in cell.task if not one.startswith(("dataset.sheet", "dataset.transpose", "protocol.folds"))]
+
+
 def _meanings(cell: Cell) -> dict[Hashable, str]:
     """Return what the names of the cell, its data and its parts stand for. A part's name holds for one dataset."""
     data = cell.dataset, frozenset(setting for setting in cell.variant if setting.startswith("dataset."))

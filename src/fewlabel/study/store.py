@@ -18,7 +18,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
 from fewlabel.stats.records import Cell, CellResult, FoldRecord
-from fewlabel.study.current import superseded_ids
+from fewlabel.study.current import earlier_rounds, superseded_ids
 
 FORMAT_VERSION = 2
 
@@ -102,6 +102,9 @@ class Store:
         outdated = superseded_ids(cells)
         marked = [(cell, cell.cell_id in outdated) for cell in cells]
         return [self.result(cell, old) for cell, old in marked if include_superseded or not old]
+
+    def earlier_rounds(self, cell: Cell) -> list[CellResult]:
+        return [] if cell.public else [self.result(one, True) for one in earlier_rounds(cell, self.cells())]
 
     def state(self, results: Iterable[CellResult]) -> str:
         """Return a digest that changes when one of these cells or their folds does."""

@@ -1,7 +1,6 @@
 """What a W&B run holds: settings and scores, and no rows, ids or images unless they are asked for."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from fewlabel.core.hashing import digest
 from fewlabel.report.names import defined_scores, mean_and_sd
+from fewlabel.stats.findings import Findings
 from fewlabel.stats.metrics import ATTENTION_METRICS, PREDICTION_METRICS
 from fewlabel.stats.records import Cell, CellResult
 from fewlabel.stats.verdicts import Verdicts
@@ -41,7 +41,7 @@ def log_cell(run: Any, result: CellResult) -> None:
     run.summary.update(summary)
 
 
-def log_study(run: Any, results: Sequence[CellResult], verdicts: Verdicts, images: bool) -> None:
+def log_study(run: Any, findings: Findings, verdicts: Verdicts, images: bool) -> None:
     import wandb
 
     from fewlabel.report.attention_figures import attention_figures
@@ -51,7 +51,7 @@ def log_study(run: Any, results: Sequence[CellResult], verdicts: Verdicts, image
     from fewlabel.report.style import styled
     from fewlabel.report.tables import verdict_frame
 
-    study = Overview(results)
+    study = Overview(findings.results)
     folds = results_frame(study.complete).loc[:, : ATTENTION_METRICS[-1]]
     pooled = folds.cell_id.isin([result.cell.cell_id for result in study.complete if result.pooled])
     folds.loc[pooled & (folds.fold > 0), list(PREDICTION_METRICS)] = np.nan  # a repeat's score counts once in the SD
@@ -64,6 +64,18 @@ def log_study(run: Any, results: Sequence[CellResult], verdicts: Verdicts, image
         "comparison": _table(comparison.reset_index()),
         "verdicts": _table(verdict_frame(verdicts.given)),
     }
+    logged |= {name: _table(frame) for name in ("forecast", "rounds") if len(frame := getattr(findings, name))}
+    for best, outlook in findings.outlooks.items():
+        past = [(one.best.n_labels, *one.estimate) for one in outlook.rounds]
+        ahead = [past[-1], *((step.n_labels, *step.score) for step in outlook.steps)]
+        (labels, scores, *_), (later, *band), name = (
+            zip(*past, strict=True),
+            zip(*ahead, strict=True),
+            study.data(best.cell),
+        )
+        logged[f"more_labels/{_key(name)}"] = wandb.plot.line_series(
+            [labels, *[later] * 3], [scores, *band], ["measured", "forecast", "low", "high"], name, "labels"
+        )
     for task, same in grouped(study.complete, lambda result: study.task(result.cell)).items():
         rates = {study.learner(r.cell): curve[::2].tolist() for r in same if (curve := roc(r)) is not None}
         if rates:

@@ -16,6 +16,7 @@ from fewlabel.core.environment import environment
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
 from fewlabel.report.names import budget, learner_name
+from fewlabel.stats.findings import Findings
 from fewlabel.stats.records import CellResult
 from fewlabel.stats.verdicts import Verdicts
 from fewlabel.study.store import Store
@@ -73,14 +74,14 @@ class Mirror:
             }
             self._send(cell.run_key, [cell.cell_id, cell.repeats], about, lambda run: content.log_cell(run, result))
 
-    def finish(self, results: Sequence[CellResult], everything: Sequence[CellResult], verdicts: Verdicts) -> None:
+    def finish(self, results: Sequence[CellResult], findings: Findings, verdicts: Verdicts) -> None:
         """Send these cells and the run for the whole study, and say where they went."""
         for result in tqdm(results, "W&B", unit="cell", leave=False, delay=5, disable=None):
             self.send_cell(result)
-        if any(result.complete for result in everything):
-            state = [self.store.state(everything), self.images]
+        if findings.complete:
+            state = [self.store.state(findings.results), self.images]
             about = {"name": f"{self.folder.parent.name} (study)", "job_type": "study"}
-            self._send("study", state, about, lambda run: content.log_study(run, everything, verdicts, self.images))
+            self._send("study", state, about, lambda run: content.log_study(run, findings, verdicts, self.images))
         if self.sent and self.mode == "offline":
             folder = shlex.quote(str(self.store.folder))
             print(f"W&B:     {self.sent} runs saved offline. To upload: wandb login && fewlabel sync {folder}")
