@@ -176,7 +176,7 @@ def test_an_unclear_verdict_says_how_to_settle_it_and_is_then_settled():
     advice = next(line for line in run(*study).splitlines() if "it is unclear" in line)
     before = pd.read_csv("study/report/verdicts.csv").iloc[0]
     assert f"disagree on {before.disagreement:.1%}" in advice and np.isnan(before.settle_gain)
-    succeed(*shlex.split(advice.partition("label 30 of those: fewlabel ")[2]))
+    succeed(*shlex.split(advice.partition("label up to 30 of those: fewlabel ")[2]))
     sheet = pd.read_csv("study/to_label.csv")
     assert sheet.pick.value_counts().to_dict() == {"settle": 30}
     sheet.assign(diagnosis=truth.where(sheet.pick.notna(), sheet.diagnosis)).to_csv("study/to_label.csv", index=False)
@@ -239,3 +239,52 @@ def test_a_class_with_one_label_gets_its_neighbours_picked_so_that_a_study_can_r
     data.assign(diagnosis=data.diagnosis.where(known)).to_csv("cases.csv", index=False)
     run(*own_table(), *QUICK)
     assert fewlabel.load_study("study").cells[0].cell.classes.count("rare") == 1
+
+
+def first_round_without_ids():
+    data = table().drop(columns=["id", "remark"]).assign(third=np.random.default_rng(1).normal(size=400).round(4))
+    data.assign(diagnosis=data.diagnosis.where(data.index < 40)).to_csv("cases.csv", index=False)
+    succeed("suggest", *own_table(), "out=study")
+    picked = pd.read_csv("study/to_label.csv").pick.notna()
+    return data.assign(diagnosis=data.diagnosis.where(picked | (data.index < 40))), picked
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data, _: data.drop(columns="noise").sort_values("marker"),
+        lambda data, _: data.assign(notes=["seen twice"] + [""] * 399, more=np.arange(400) % 7),
+        lambda data, _: data.round({"marker": 2, "third": 1}),
+        lambda data, picked: data.assign(marker=data.marker.mask(data.index == picked.idxmax(), 0.5)),
+    ],
+    ids=["dropped", "added", "rounded", "corrected"],
+)
+def test_picks_without_ids_are_known_after_the_columns_change(change):
+    change(*first_round_without_ids()).to_csv("cases.csv", index=False)
+    assert "A model chose 20" in run(*own_table(), *QUICK)
+    assert len(scored_ids()) == 40
+
+
+def test_picks_that_cannot_be_found_stop_the_study():
+    first_round_without_ids()[0].round(1).to_csv("cases.csv", index=False)
+    status, _, err = cli("run", *own_table(), *QUICK, "out=study")
+    assert status == 2 and "20 of them can no longer be found" in err
+
+
+def test_no_row_of_a_chosen_patient_scores():
+    data = table(600).drop(columns="remark").assign(patient=[f"P{n // 6}{n % 2}" for n in range(600)])
+    words = [*own_table(), "dataset.group=patient"]
+    data.assign(diagnosis="").to_csv("cases.csv", index=False)
+    succeed("suggest", *words, "n=30", "out=study")
+    patients = pd.read_csv("study/to_label.csv").dropna(subset="pick").set_index("patient").pick
+    data.assign(diagnosis=data.diagnosis.where(data.patient.isin(patients.index))).to_csv("cases.csv", index=False)
+    run(*words, *QUICK)
+    assert scored_ids() == set(data.id[data.patient.map(patients) == "check"])
+
+
+def test_labels_left_in_the_sheet_are_not_asked_for_again():
+    save(range(40))
+    succeed("suggest", *own_table(), "out=study")
+    fill_in("study/to_label.csv")
+    status, _, err = cli("suggest", *own_table(), "out=study")
+    assert status == 2 and "has labels for 20 picks, and cases for 0" in err

@@ -65,6 +65,16 @@ def test_a_multirun_gives_a_run_for_each_cell_with_its_values():
     assert {key.partition(".")[0].partition("/")[0] for key in study["history"][0]} >= {"comparison", "verdicts", "roc"}
 
 
+def test_the_study_shows_the_rounds_and_the_forecast():
+    for labelled in (30, 50):
+        cases(labelled=labelled).to_csv("cases.csv", index=False)
+        run(*own_table(), "tracker=wandb")
+    tables = {path.name.partition("_")[0]: path for path in Path("study/wandb").rglob("*.table.json")}
+    for name, labels in (("rounds", [30, 50]), ("forecast", [75, 100, 200])):
+        table = json.loads(tables[name].read_text())
+        assert [row[table["columns"].index("n_labels")] for row in table["data"]] == labels
+
+
 def test_each_cell_shows_once_and_records_can_be_sent_later():
     run("dataset=wine")
     succeed("sync", "study")

@@ -23,7 +23,7 @@ from fewlabel.data.picks import CHECK, SETTLE, TEACH, Picks
 from fewlabel.labelling.instances import instance_table, unusualness
 from fewlabel.labelling.rounds import SHEET, Rounds
 from fewlabel.labelling.selector import LABELS_FOR_A_STUDY, lacking_labels
-from fewlabel.labelling.sheets import marked_table, sheet_for
+from fewlabel.labelling.sheets import check_no_labels_left_behind, marked_table, sheet_for
 from fewlabel.labelling.suggestion import next_round, settling_round, standing_picks
 from fewlabel.models.model import Model
 from fewlabel.readers.user_table import read_table
@@ -34,7 +34,7 @@ PURPOSES = {
     CHECK: "drawn at random, to check it",
     SETTLE: "drawn where two models disagree",
 }
-USUAL_ROUND = 20
+USUAL_ROUND, MAX_NAMED = 20, 50
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,8 @@ def suggest(
 def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Suggestion:
     rounds = Rounds.read(outputs.folder) if outputs else None
     dataset = rounds.marked(dataset) if rounds else dataset
+    if outputs:
+        check_no_labels_left_behind(dataset, outputs)
     n = asked.n or (SETTLE_LABELS if asked.settle else USUAL_ROUND)
     if asked.settle:
         fitted = (
@@ -123,8 +125,12 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
     table = marked_table(sheet, dataset, new.over(earlier))
     sentences = [f"Round {number}: label {counted(len(positions), 'case')}, those with pick_round {number}."]
     for kind, n_of_kind in Counter(kinds).items():
-        sentences.append(f"  {n_of_kind} {PURPOSES[kind]}: {some(dataset.ids[positions[np.array(kinds) == kind]])}")
-    sentences += ["  No more are left, at one a subject."] * (len(positions) < n)
+        names = some(dataset.ids[np.sort(positions[np.array(kinds) == kind])], MAX_NAMED)
+        sentences.append(f"  {n_of_kind} {PURPOSES[kind]}: {names}")
+    if dataset.kind == "table" and not dataset.reading.id:
+        sentences.append("  These are numbers of rows, from 1 for the first below the header.")
+    if len(positions) < n:
+        sentences.append(f"  No more are left{'' if dataset.groups is None else ', at one a subject'}.")
     if lacking := [name for name, n_more in zip(dataset.classes, lacking_labels(dataset.y), strict=False) if n_more]:
         sentences.append(
             f"  A study needs {LABELS_FOR_A_STUDY} labels of each class, and has fewer of {some(lacking)}."

@@ -50,7 +50,9 @@ class Dataset:
     @cached_property
     def y_scored(self) -> np.ndarray:
         """The labels that may score a model: all but those of the cases that a model chose."""
-        return self.y if self.picks is None else np.where(self.picks.chosen, UNLABELED, self.y)
+        if self.picks is None:
+            return self.y
+        return np.where(self.picks.chosen(self.groups, self.y != UNLABELED), UNLABELED, self.y)
 
     @property
     def n_chosen(self) -> int:

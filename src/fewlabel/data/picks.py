@@ -19,9 +19,15 @@ class Picks:
     def none(cls, n: int) -> "Picks":
         return cls(np.full(n, "", dtype=object), np.zeros(n, dtype=int))
 
-    @property
-    def chosen(self) -> np.ndarray:
-        return np.isin(self.kinds, CHOSEN)
+    def chosen(self, groups: np.ndarray | None, labelled: np.ndarray) -> np.ndarray:
+        """Mark the cases that a model chose, and the other cases of their subjects, which are labelled with them.
+
+        Once no subject is left untouched, picks go to those that had labels before, and then only the picks count.
+        """
+        picks, touched = np.isin(self.kinds, CHOSEN), labelled | (self.kinds != "")
+        if groups is None or np.isin(groups, groups[touched]).all():
+            return picks
+        return np.isin(groups, groups[picks]) & (self.kinds != CHECK)
 
     def take(self, positions: np.ndarray) -> "Picks":
         """A position of -1 gives no pick."""

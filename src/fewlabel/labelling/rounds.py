@@ -6,47 +6,20 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import bdtrc
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.data.dataset import Dataset, Source
-from fewlabel.data.examples import Table, value_digests
 from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import TEACH, Picks
+from fewlabel.labelling.case_lists import CaseList
 from fewlabel.stats.settling import Duel
 
 FILE, FORMAT_VERSION = "rounds.json", 1
 SHEET = "to_label"  # the stem of the tables that are filled in
 MAX_RANKED = 1000
 NO_ACCIDENT = 0.01  # the chance below which new labels are taken to follow `label_next`
-
-
-@dataclass(frozen=True)
-class CaseList:
-    """Cases by their ids and, since a table may be sorted or have no ids, by digests of their values."""
-
-    dataset: str
-    ids: list[str]
-    values: list[int] | None
-
-    @classmethod
-    def of(cls, dataset: Dataset, positions: np.ndarray) -> Self:
-        values = value_digests(dataset.examples.take(positions)).tolist() if dataset.kind == "table" else None
-        return cls(dataset.name, dataset.ids[positions].tolist(), values)
-
-    def found_in(self, dataset: Dataset, values: np.ndarray | None) -> np.ndarray:
-        """Return each case's position, or -1. Of equal rows it is a labelled one, unless an id tells."""
-        by_id = pd.Index(dataset.ids).get_indexer(self.ids)
-        if values is None or self.values is None:
-            return by_id if values is None and self.values is None else np.full(len(by_id), -1)
-        labelled_first = np.argsort(dataset.y == UNLABELED, kind="stable")
-        rows = pd.Series(labelled_first, values[labelled_first])
-        by_values = rows[~rows.index.duplicated()].reindex(self.values, fill_value=-1).to_numpy()
-        are_same_data = dataset.name == self.dataset or (by_values >= 0).any()
-        id_holds = (by_id >= 0) & ((values[by_id] == self.values) | (bool(dataset.reading.id) and are_same_data))
-        return np.where(id_holds, by_id, by_values)
 
 
 @dataclass(frozen=True)
@@ -104,15 +77,15 @@ class Rounds:
         """Return the data with the picks that this folder knows, where their own table marks none."""
         if not (self.rounds or self.rankings):
             return dataset
-        values = _values_of(dataset)
         picks = Picks.none(len(dataset.y))
         for one in self.rounds:
-            places = one.cases.found_in(dataset, values)
+            places = one.cases.found_in(dataset)
+            self._check_found(one, places, dataset)
             picks.kinds[places[places >= 0]] = np.array(one.kinds, dtype=object)[places >= 0]
             picks.rounds[places[places >= 0]] = one.number
         picks = picks if dataset.picks is None else dataset.picks.over(picks)
         for ranking, n_later in zip(self.rankings, self._labels_after_each(dataset), strict=True):
-            followed = _followed(ranking, ranking.cases.found_in(dataset, values), dataset.y, picks, n_later)
+            followed = _followed(ranking, ranking.cases.found_in(dataset), dataset.y, picks, n_later)
             picks.kinds[followed] = TEACH
         name = self.rounds[0].cases.dataset if self.rounds and dataset.name.startswith(SHEET) else dataset.name
         return replace(dataset, name=name, picks=picks) if (picks.kinds != "").any() else dataset
@@ -129,7 +102,7 @@ class Rounds:
         before = list(self.rounds)
         for number, one in enumerate(before):
             if one.duel and one.cases.dataset == dataset.name:
-                places = one.cases.found_in(dataset, _values_of(dataset))
+                places = one.cases.found_in(dataset)
                 labels = np.array([*dataset.classes, ""])[np.where(places >= 0, dataset.y[places], UNLABELED)]
                 self.rounds[number] = replace(one, duel=replace(one.duel, labels=labels.tolist()))
         return self.rounds != before
@@ -144,14 +117,19 @@ class Rounds:
         new = Ranking(CaseList.of(dataset, best_first[:MAX_RANKED]), n_labelled, len(best_first))
         self.rankings = [*(one for one in self.rankings if one != new), new]
 
+    def _check_found(self, one: Round, places: np.ndarray, dataset: Dataset) -> None:
+        if one.cases.dataset == dataset.name and dataset.picks is None and (places < 0).mean() > 0.5:
+            raise InputError(
+                f"{self.folder / FILE} knows {len(places)} picks of round {one.number} in {dataset.name}, and "
+                f"{(places < 0).sum()} of them can no longer be found by id or by values, so cases that a model chose "
+                f"might score it. Copy the columns pick and pick_round from {SHEET}.csv into your table. If these are "
+                "other data, choose another out=."
+            )
+
     def _labels_after_each(self, dataset: Dataset) -> list[int]:
         """Return how many labels came between each ranking and the next that had more, or now."""
         counts = [*(one.n_labelled for one in self.rankings), int(np.count_nonzero(dataset.y != UNLABELED))]
         return [min((n - one.n_labelled for n in counts if n > one.n_labelled), default=0) for one in self.rankings]
-
-
-def _values_of(dataset: Dataset) -> np.ndarray | None:
-    return value_digests(dataset.examples) if isinstance(dataset.examples, Table) else None
 
 
 def _followed(ranking: Ranking, places: np.ndarray, y: np.ndarray, picks: Picks, n_new: int) -> np.ndarray:

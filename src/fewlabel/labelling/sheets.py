@@ -3,9 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Output, Outputs
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
+from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import PICK, ROUND, Picks, Sheet
+from fewlabel.labelling.rounds import SHEET
+from fewlabel.readers.tables.table_files import read_raw
 
 
 def sheet_for(dataset: Dataset) -> Sheet:
@@ -20,6 +25,22 @@ def sheet_for(dataset: Dataset) -> Sheet:
     cells = cells if features is None else cells.join(features.frame, lsuffix=" of the case")
     cells[label] = np.array([*dataset.classes, ""])[dataset.y]
     return Sheet(cells, dataset.ids, label, None if is_table else id_at)
+
+
+def check_no_labels_left_behind(dataset: Dataset, outputs: Outputs) -> None:
+    """Refuse to ask again for labels that were typed into a sheet, while the data are another file that lacks them."""
+    label = sheet_for(dataset).label
+    n_known = 0 if dataset.picks is None else np.count_nonzero((dataset.picks.kinds != "") & (dataset.y != UNLABELED))
+    for path in sorted(outputs.folder.glob(f"{SHEET}*.csv")):
+        if any(map(path.samefile, dataset.inputs)):
+            continue
+        cells = read_raw(path, [PICK]).cells if outputs.obstacle(Output(path)) else pd.DataFrame()
+        n_typed = (cells[[label, PICK]] != "").all(axis=1).sum() if {label, PICK} <= set(cells) else 0
+        if n_typed > n_known:
+            raise InputError(
+                f"{path} has labels for {n_typed} picks, and {dataset.name} for {n_known}. Give that file as the "
+                "data, or copy its labels into yours. If you do not want them, move it out of the folder."
+            )
 
 
 def marked_table(sheet: Sheet, dataset: Dataset, picks: Picks) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from fewlabel.data.grouping import one_a_subject
 from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import CHECK, TEACH, Picks
 from fewlabel.labelling.selector import Pool
-from fewlabel.stats.settling import Duel
+from fewlabel.stats.settling import LEAST_TO_SETTLE, Duel
 
 # Subjects whose labels may score a model. Until there are so many, half of a round is for them.
 ENOUGH_CHECKS, CHECKS_A_CLASS = 30, 3
@@ -41,11 +41,18 @@ def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tupl
 def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed: int) -> tuple[np.ndarray, Duel]:
     """Draw up to `n` cases, one a subject, among those that two models have `called` differently."""
     allowed, (first, second) = _open_cases(dataset), called.values()
+    subjects = dataset.ids if dataset.groups is None else dataset.groups
+    if (of_new_subjects := allowed & ~np.isin(subjects, subjects[dataset.y != UNLABELED])).any():
+        allowed = of_new_subjects
     disputed = np.flatnonzero(allowed & (first != second))
-    if not len(disputed):
-        raise InputError(f"{' and '.join(called)} agree on every unlabelled case, so no label could tell them apart.")
+    if len(set(subjects[disputed])) < LEAST_TO_SETTLE:
+        raise InputError(
+            f"{' and '.join(called)} disagree on {len(disputed)} of {allowed.sum()} unlabelled cases, too few for any "
+            f"labels to tell them apart. Their accuracies differ by {100 * len(disputed) / allowed.sum():.1f} points "
+            "at most there, so take either."
+        )
     rng = np.random.default_rng(derive_seed("settle", seed, int(standing_picks(dataset).rounds.max())))
-    drawn = one_a_subject(rng.permutation(disputed), dataset.ids if dataset.groups is None else dataset.groups)[:n]
+    drawn = one_a_subject(rng.permutation(disputed), subjects)[:n]
     predictions = [classes[drawn].tolist() for classes in (first, second)]
     return drawn, Duel(list(called), predictions, len(disputed) / int(allowed.sum()), [""] * len(drawn))
 

@@ -180,9 +180,10 @@ def _without_chosen(model: Model, cohort: Cohort, rounds: Rounds | None) -> Coho
     cases = cohort.cases
     dataset = Dataset("", cases.examples, cohort.y, tuple(model.classes), cases.ids, picks=cohort.picks)
     picks = (rounds.marked(dataset) if rounds and len(set(cases.ids)) == len(cases.ids) else dataset).picks
-    if picks is None or not picks.chosen.any():
+    if picks is None:
         return cohort
-    if picks.chosen.all():
+    chosen = picks.chosen(cases.groups, np.zeros(len(cohort.y), dtype=bool))  # a cohort lacks its unlabelled subjects
+    if chosen.all():
         raise InputError("A model chose all these cases, so they cannot score one. Label cases that are marked check.")
-    note = f"Left out {counted(picks.chosen.sum(), 'case')} that a model chose for labelling, as hard cases."
-    return cohort.take(np.flatnonzero(~picks.chosen), [*cohort.notes, note])
+    note = f"Left out {counted(chosen.sum(), 'case')} that a model chose for labelling, as hard cases."
+    return cohort.take(np.flatnonzero(~chosen), [*cohort.notes, note]) if chosen.any() else cohort

@@ -24,6 +24,7 @@ TESTED_ON = {
     "given": "on cases like those that the given splits test",
     "sites": "at new sites",
 }
+FEW = 4  # tested cases of a class
 LEAST_SITE = 5  # cases, for a site to be named as the worst
 
 
@@ -65,6 +66,8 @@ def weaknesses(assessment: Assessment) -> list[str]:
         lines = [f"Every case was called rightly. The rarest class has recall {recall}."]
     if absent := [name for name, n in zip(assessment.cell.classes, assessment.class_sizes, strict=True) if not n]:
         lines.append(f"No tested case is {some(absent)}, so scores that average over the classes are undefined.")
+    if few := [name for name, n in zip(assessment.cell.classes, assessment.class_sizes, strict=True) if 0 < n < FEW]:
+        lines.append(f"Fewer than {FEW} tested cases are {some(few)}, so little is known of how well that is found.")
     if groups := subsets.by_group:
         score = f"{METRIC_NAMES[groups.headline]} {with_interval(groups.estimate(groups.headline), INTERVAL)}"
         lines.append(f"With each of {groups.class_sizes.sum()} groups, such as patients, judged as a whole: {score}.")

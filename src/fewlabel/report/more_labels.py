@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from fewlabel.report.names import METRIC_NAMES, with_interval
+from fewlabel.report.names import METRIC_NAMES, learner_name, with_interval
 from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import points
 from fewlabel.report.tables import Entry, TextTable
+from fewlabel.stats.answer import Answer
 from fewlabel.stats.forecast import BAND, Outlook
 
 SAID_FACTOR = 2
@@ -24,22 +25,18 @@ def outlook_sentences(outlook: Outlook) -> list[str]:
 
 def outlook_table(outlooks: Sequence[Outlook], overview: Overview) -> TextTable:
     def rows(outlook: Outlook) -> Iterator[list[str]]:
-        cell = outlook.answer.best.cell
-        for answer in outlook.rounds:
-            stage, n_labels = "now" if answer is outlook.answer else "earlier", str(answer.best.n_labels)
-            yield [
-                overview.data(cell),
-                stage,
-                n_labels,
-                METRIC_NAMES[answer.metric],
-                with_interval(answer.estimate),
-                "",
-            ]
-        for factor, n_later, score, gain in outlook.steps:
-            names = [overview.data(cell), f"{factor:g} times", str(n_later), METRIC_NAMES[outlook.answer.metric]]
-            yield [*names, with_interval(score), "{} ({} to {})".format(*map(points, gain))]
+        def named(stage: str, answer: Answer) -> list[str]:
+            method = learner_name(answer.best.cell, answer.best.cell.task)
+            return [overview.data(outlook.answer.best.cell), stage, method, METRIC_NAMES[answer.metric]]
 
-    header = [("", name) for name in ("Data", "Stage", "Labels", "Metric", "Score", "Gain in points")]
+        for answer in outlook.rounds:
+            stage = "now" if answer is outlook.answer else "earlier"
+            yield [*named(stage, answer), str(answer.best.n_labels), with_interval(answer.estimate), ""]
+        for factor, n_labels, score, gain in outlook.steps:
+            gained = "{} ({} to {})".format(*map(points, gain))
+            yield [*named(f"{factor:g} times", outlook.answer), str(n_labels), with_interval(score), gained]
+
+    header = [("", name) for name in ("Data", "Stage", "Method", "Metric", "Labels", "Score", "Gain in points")]
     note = (
         f"Measured scores have 95% intervals, and forecasts {BAND:.0%} bands. A forecast is for labels drawn at "
         "random, and rests mostly on how other datasets gained at such a score."

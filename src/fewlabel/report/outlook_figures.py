@@ -29,5 +29,5 @@ def outlook_figures(outlooks: Sequence[Outlook], overview: Overview) -> Iterator
         ax.set_xticks(ticks, map(str, ticks))
         ax.minorticks_off()
     legend_below(figure)
-    caption = f"The recommended method's score with its 95% interval, and the forecast with its {BAND:.0%} band."
+    caption = f"Each round's best score with its 95% interval, and the forecast with its {BAND:.0%} band."
     yield Picture("More labels", "more_labels", caption, figure)

@@ -26,6 +26,8 @@ def sentence(verdict: Verdict, leave_out: Iterable[str], folder: Path) -> str:
     else:
         claims = (f"{ours} is better than {theirs}", f"{ours} is worse than {theirs}", f"{ours} and {theirs} differ")
     claim = {"helps": claims[0], "hurts": claims[1], "unclear": f"it is unclear whether {claims[2]}"}[verdict.word]
+    duel = duel_sentence(verdict.duel) if verdict.duel else None
+    claim = f"by cross-validation alone {claim}" if duel else claim
     text = f"On {cell.dataset} with {budget(cell)} labels, {claim}: {METRIC_NAMES[verdict.metric]} "
     other = "the other" if verdict.other.method == cell.method else verdict.other.method
     if not comparison.margin:
@@ -39,32 +41,31 @@ def sentence(verdict: Verdict, leave_out: Iterable[str], folder: Path) -> str:
         power = "The study is too small to be likely to detect a gain of any size."
     else:
         power = f"The study could have detected a gain of {100 * verdict.detectable:.1f} points."
-    return " ".join([text, power, *caveats(verdict).values(), *_way_to_settle(verdict, folder)])
+    ways = [] if duel and duel.startswith("Settled") else _way_to_settle(verdict, folder)
+    return " ".join(filter(None, [duel, text, power, *caveats(verdict).values(), *ways]))
 
 
 def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
     cell, share = verdict.cell, verdict.disagreement
-    settled = [text] if verdict.duel and (text := duel_sentence(verdict.duel)) else []
-    if verdict.word != "unclear" or share is None or (settled and settled[0].startswith("Settled")):
-        return settled
+    if verdict.word != "unclear" or share is None:
+        return []
     bound = (
         f"They disagree on {share:.1%} of the unlabelled cases, so their accuracies differ by {100 * share:.1f} "
         "points at most."
     )
     if share <= NEGLIGIBLE or cell.public or cell.labels is not None:
-        return [*settled, bound]
+        return [bound]
     if not cell.fit_command:
         return [
-            *settled,
             bound,
-            f"To settle it, label {SETTLE_LABELS} of those: give both models to fewlabel.suggest as settle.",
+            f"To settle it, label up to {SETTLE_LABELS} of those: give both models to fewlabel.suggest as settle.",
         ]
     rivals = shlex.quote(f"settle=[{cell.cell_id[:8]},{verdict.other.cell_id[:8]}]")
     words = [
         word for word in shlex.split(cell.fit_command)[2:] if word.lstrip("+").startswith("dataset") or "=" not in word
     ]
     command = with_folder(f"fewlabel suggest {shlex.join(words)} {rivals}", folder)
-    return [*settled, bound, f"To settle it, label {SETTLE_LABELS} of those: {command}"]
+    return [bound, f"To settle it, label up to {SETTLE_LABELS} of those: {command}"]
 
 
 def duel_sentence(duel: Duel) -> str | None:

@@ -1,11 +1,12 @@
 """How common the classes are, where the labelled cases do not show it because some class was sought out."""
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from fewlabel.methods.balance import with_prevalence
 
-CLEAR = 3.0  # standard errors
-LEAST_POOL, LEAST_CHANGE = 20, 0.02
+CLEAR = 3.0  # standard errors, if those were known exactly
+LEAST_POOL, LEAST_TESTED, LEAST_CHANGE = 20, 3, 0.02
 STEPS = 200
 
 
@@ -16,11 +17,12 @@ def shares_with_pool(held_out: np.ndarray, y: np.ndarray, counts: np.ndarray, of
     `counts` the labels of each class. The shares are those of greatest likelihood, by EM (Saerens et al., 2002).
     """
     tested, shares = np.bincount(y, minlength=len(counts)), counts / counts.sum()
-    if len(of_pool) < LEAST_POOL or not tested.all():
+    if len(of_pool) < LEAST_POOL or tested.min() < LEAST_TESTED:
         return None
     class_means = np.eye(len(counts))[y].T @ held_out / tested[:, None]
-    variance = (held_out - class_means[y]).var(axis=0) * (shares**2 / tested).sum() + of_pool.var(axis=0) / len(of_pool)
-    if (np.square(of_pool.mean(axis=0) - shares @ class_means) <= CLEAR**2 * variance).all():
+    within, freedom = (held_out - class_means[y]).var(axis=0, ddof=len(counts)), len(y) - len(counts)
+    variance = within * (shares**2 / tested).sum() + of_pool.var(axis=0) / len(of_pool)
+    if (np.square(of_pool.mean(axis=0) - shares @ class_means) <= stdtrit(freedom, ndtr(CLEAR)) ** 2 * variance).all():
         return None
     for _ in range(STEPS):
         shares = (with_prevalence(of_pool, shares).sum(axis=0) + counts) / (len(of_pool) + counts.sum())

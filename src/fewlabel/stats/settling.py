@@ -12,6 +12,7 @@ from fewlabel.stats.records import FoldRecord
 POOL_PREDICTIONS = "pool_predictions"  # in a record's evidence: the classes given to some unlabelled cases
 NEGLIGIBLE = 0.03  # a share of disagreements that is not worth settling
 SETTLE_LABELS = 30
+LEAST_TO_SETTLE = 6  # a sign test on fewer is never significant
 
 
 def disagreement(first: Sequence[FoldRecord], second: Sequence[FoldRecord]) -> float | None:
