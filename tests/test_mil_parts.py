@@ -41,6 +41,7 @@ AGGREGATORS = {name: partial(Attention, pooling=name) for name in POOLINGS} | {
     f"scores_{name}": partial(InstanceScores, pooling=name) for name in ("lse", "noisy_or", "mean")
 }
 AGGREGATORS["witnesses"] = Witnesses
+AGGREGATORS |= {name: name for name in ("clam", "dsmil", "transmil", "dtfd", "acmil")}
 OBJECTIVES = {
     "label": {"label": LabelLoss},
     "bound": {"label": LabelLoss, "bound": VariationalBound},
@@ -79,9 +80,10 @@ def test_a_bags_output_depends_on_neither_order_nor_neighbours(bags, aggregator,
     assert (learner.unlabelled_per_step() > 0) == (objectives != "label")
     learner.check_shape(bags.instance_shape, 2)
     together = learner.fit(bags, Y).infer(bags)
-    alone = learner.infer(Bags.from_list([bags[4][::-1]]))
+    order = slice(None, None, 1 if aggregator == "transmil" else -1)  # which reads positions from the order
+    alone = learner.infer(Bags.from_list([bags[4][order]]))
     assert_allclose(alone.probabilities[0], together.probabilities[4], atol=1e-5)
-    assert_allclose(alone.attention[0][::-1], together.attention[4], atol=1e-5)
+    assert_allclose(alone.attention[0][order], together.attention[4], atol=1e-5)
     assert_allclose([weights.sum() for weights in together.attention], 1, atol=1e-5)
     assert any(learner.history_.get("consistency", [])) == (objectives in ("consistency", "both"))
 
@@ -157,7 +159,7 @@ def test_a_default_pooling_is_kept(bags, pooling):
 
 class Flat(Attention):
     def forward(self, z, layout):
-        logits, attention, _ = super().forward(z, layout)
+        logits, attention = super().forward(z, layout)[:2]
         return logits, attention[:, None]
 
 

@@ -6,7 +6,7 @@ import sys
 import threading
 import uuid
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cloudpickle
@@ -19,8 +19,8 @@ from fewlabel.config.compose import Composer, Job
 from fewlabel.config.hydra_internals import failure_of
 from fewlabel.core.hashing import digest
 from fewlabel.study.store import Store
-from fewlabel.study.tasks import Fold, batch_key, make_tasks
-from fewlabel.study.workers import die_with, run_tasks
+from fewlabel.study.tasks import Fold, batch_key
+from fewlabel.study.workers import die_with, run_folds
 
 POLL_SECONDS = 2.0
 # Hydra would leave a folder for each job in ./multirun.
@@ -42,9 +42,10 @@ class LaunchedJob:
             die_with(self.parent)
         if self.config_dir:
             sys.path.append(str(self.config_dir))
-        tasks = cloudpickle.loads((self.folder / f"{config.job}.pkl").read_bytes())
+        plans, folds = cloudpickle.loads((self.folder / f"{config.job}.pkl").read_bytes())
         source = joblib.load(self.folder / f"{config.source}.pkl")
-        run_tasks([task.on(source) for task in tasks], self.store, self.workers, lambda task: None)
+        plans = {name: replace(plan, source=source) for name, plan in plans.items()}
+        run_folds([(plans[name], *place) for name, *place in folds], self.store, self.workers, lambda task: None)
 
 
 def wants_launcher(composer: Composer, job: Job) -> bool:
@@ -86,18 +87,18 @@ def launch(composer: Composer, job: Job, store: Store, missing: list[Fold], bar:
 
 def _write_jobs(missing: list[Fold], repeats_per_job: int | None, folder: Path) -> list[list[str]]:
     shares = defaultdict(list)
-    for task in make_tasks(missing):
-        plan = task.plans[0]
-        part = task.repeat // repeats_per_job if repeats_per_job else 0
-        shares[batch_key(plan), part].append(task)
+    for plan, repeat, fold in sorted(missing, key=lambda one: not one[0].accelerators):
+        shares[batch_key(plan), repeat // repeats_per_job if repeats_per_job else 0].append((plan, repeat, fold))
     folder.mkdir(parents=True)
     overrides = []
-    for number, tasks in enumerate(shares.values()):
-        source = tasks[0].plans[0].source
+    for number, folds in enumerate(shares.values()):
+        source = folds[0][0].source
         name = f"data{digest(source.name, source.fingerprint)}"
         if not (folder / f"{name}.pkl").exists():
             joblib.dump(source, folder / f"{name}.pkl")
-        (folder / f"{number}.pkl").write_bytes(cloudpickle.dumps([task.on(None) for task in tasks]))
+        plans = {plan.cell.cell_id: replace(plan, source=None) for plan, _, _ in folds}  # type: ignore[arg-type]
+        places = [(plan.cell.cell_id, repeat, fold) for plan, repeat, fold in folds]
+        (folder / f"{number}.pkl").write_bytes(cloudpickle.dumps((plans, places)))
         overrides.append([f"+job={number}", f"+source={name}"])
     return overrides
 

@@ -38,6 +38,10 @@ class Method(Part, ABC):
     def infer(self, examples: Examples) -> Prediction:
         """Predict each example on its own, deterministically."""
 
+    def stack_size(self, examples: Examples, on_gpu: bool) -> int:
+        """Return how many folds of such data to train at once. Above 1, `fit` trains by its context's `seat`."""
+        return 1
+
     def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
         """Return uint8 images as the method's decoder redraws them, or None if it has no decoder."""
         return None

@@ -87,6 +87,25 @@ class StageCache:
             return weights
 
 
+class Postponed(Exception):
+    """Ends a fit that has come to its training, so that the runner can do that for several folds at once."""
+
+    def __init__(self, training: Any) -> None:
+        self.training = training
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A fold's place in a stack. The fold is fitted twice: to hand over its training, and to take the result."""
+
+    trained: Any = None
+
+    def result_of(self, training: Any) -> Any:
+        if self.trained is None:
+            raise Postponed(training)
+        return self.trained
+
+
 @dataclass(frozen=True)
 class FitContext:
     threads: int | None = None  # None allows every core
@@ -94,3 +113,9 @@ class FitContext:
     checkpoints: Checkpoints | None = None
     shared: SharedFits | None = None
     stages: StageCache | None = None
+    seat: Seat | None = None
+    devices: set[str] | None = None  # collects what the networks ran on, and in which precision
+
+    def note_device(self, text: str) -> None:
+        if self.devices is not None:
+            self.devices.add(text)

@@ -60,7 +60,7 @@ class ComposedModule(BagModule):
             return
         layout = Layout.of(torch.tensor([4, 1, 2]))
         output = self.aggregator.eval()(torch.randn(7, self.code.width), layout)
-        parts = output if isinstance(output, tuple) else [output]
+        parts = output[:3] if isinstance(output, tuple) else [output]
         found = [tuple(part.shape) for part in parts if part is not None]
         wanted = [(3, n_classes), (7,), (7, n_classes)]
         if found not in (wanted[:2], wanted):

@@ -20,16 +20,22 @@ from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Prediction
 from fewlabel.methods.context import FitContext
 from fewlabel.methods.part import Part
+from fewlabel.mil.aggregators import Attention
 from fewlabel.mil.batches import BagBatches, BagReader
 from fewlabel.mil.composed import ComposedModule
-from fewlabel.mil.encoders import Encoder, as_encoder
+from fewlabel.mil.encoders import Encoder, Layers, as_encoder
 from fewlabel.mil.module import BagModule, Recipe
 from fewlabel.mil.networks import CHUNK_VALUES, KINDS, Architecture, instance_kind
+from fewlabel.mil.objectives.label import LabelLoss
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import Blueprint, Preparation, Stage
+from fewlabel.mil.stacked import FillerBags, stack_size
 from fewlabel.mil.tuned import tuned_part
 from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
+from fewlabel.nn.stacking import Member, allows_stacking
 from fewlabel.nn.training import make_trainer, restore, train, weights_of
+
+LEAST_BATCH = 8
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -132,6 +138,19 @@ class BagLearner(Part):
     def network_accelerator(self) -> str:
         return accelerator_of(self.trainer)
 
+    def stack_size(self, bags: Bags, on_gpu: bool) -> int:
+        """Only the built-in layers, attention and label's loss are known to ignore the bags that pad a batch."""
+        if type(self) is not BagLearner or bags.are_images or not allows_stacking(self.trainer):
+            return 1
+        settled = clone(self)
+        settled._settle(bags.instance_shape, 2)
+        parts = list(map(_class_of, [settled.aggregator_, *settled.objectives_.values()]))
+        if parts != [Attention, LabelLoss] or type(settled.encoder_) is not Layers:
+            return 1
+        if settled.recipe_["augmentation"] != "noise":
+            return 1
+        return stack_size(bags, self.batch_size or LEAST_BATCH, settled.recipe_["max_instances"], on_gpu)
+
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         """Fit on bags, of which `inferred` marks those whose label came from another method."""
         self.check()
@@ -139,7 +158,7 @@ class BagLearner(Part):
         recipe = Recipe(**self.recipe_)
         marks = np.zeros(len(y), dtype=bool) if inferred is None else inferred
         # Few labels need every step that they can get. With more, larger steps are faster and learn as well.
-        batch_size = self.batch_size or int(np.clip(np.count_nonzero((y != UNLABELED) & ~marks) // 12, 8, 32))
+        batch_size = self.batch_size or int(np.clip(np.count_nonzero((y != UNLABELED) & ~marks) // 12, LEAST_BATCH, 32))
 
         def make_module() -> BagModule:
             module = self._untrained()
@@ -154,7 +173,12 @@ class BagLearner(Part):
             reader = BagReader(bags, device, recipe.max_instances, recipe.instance_drop if self.augment else 0.0)
             return BagBatches(reader, y.astype(np.int64), marks, batch_size, self.unlabelled_per_step())
 
-        module = train(make_module, make_batches, self.trainer, self.random_state, self.context, mixed=bags.are_images)
+        training = make_module, make_batches, self.trainer, self.random_state, self.context
+        if self.context.seat:
+            shape = bags.instance_shape, self.n_classes_, -(-np.count_nonzero(y != UNLABELED) // batch_size)
+            module = self.context.seat.result_of(Member(*training, FillerBags(), shape))
+        else:
+            module = train(*training, mixed=bags.are_images)
         if isinstance(module, ComposedModule):
             self._conclude(module, had_unlabelled=bool((y == UNLABELED).any()))
         self.weights_, self.history_ = weights_of(module), module.history
@@ -256,6 +280,10 @@ def _factory(group: str, given: Any) -> partial:
             f"_partial_: true), not as {type(given).__name__}."
         )
     return partial(given)
+
+
+def _class_of(factory: Any) -> Any:
+    return _class_of(factory.func) if isinstance(factory, partial) else factory
 
 
 def embedded(module: BagModule, bags: Bags) -> Iterator[tuple[Tensor, Layout]]:

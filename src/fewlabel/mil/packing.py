@@ -38,8 +38,19 @@ class Layout:
         return peak + self.sum((values - peak[self.bag]).exp()).log()
 
     def softmax(self, scores: Tensor) -> Tensor:
-        """Map (N,) scores to weights that sum to 1 in each bag."""
+        """Map (N, ...) scores to weights that sum to 1 in each bag."""
         return (scores - self.logsumexp(scores)[self.bag]).exp()
+
+    @property
+    def starts(self) -> Tensor:
+        """Each bag's first instance, as (B,)."""
+        return self.sizes.cumsum(0) - self.sizes
+
+    def rank(self, scores: Tensor) -> Tensor:
+        """Map (N, ...) scores to their places in their bags, from 0 for the highest."""
+        by_score = scores.argsort(dim=0, descending=True, stable=True)
+        by_bag = by_score.gather(0, self.bag[by_score].argsort(dim=0, stable=True))
+        return by_bag.argsort(dim=0) - self.starts[self.bag].view(-1, *[1] * (scores.ndim - 1))
 
     def padded(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """Spread (N, ...) over (B, longest, ...) with zeros, and give a mask (B, longest) that is true at instances.

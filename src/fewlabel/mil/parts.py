@@ -45,6 +45,7 @@ class BagOutput(NamedTuple):
     logits: Tensor  # (B, classes)
     attention: Tensor  # (N,), summing to 1 in each bag
     instance_logits: Tensor | None = None  # (N, classes), where an instance has a class of its own
+    inner: Any = None  # what the aggregator's own loss needs
 
 
 class Codes(NamedTuple):

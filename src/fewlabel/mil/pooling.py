@@ -11,17 +11,21 @@ POOLINGS = ("gated", "attention", "mean", "max")
 class AttentionPooling(nn.Module):
     """h = Σ_k a_k z_k, where a = softmax_k wᵀ(tanh(V z_k) ⊙ sigm(U z_k)). Plain attention has no gate U."""
 
-    def __init__(self, width: int, hidden: int, gated: bool) -> None:
+    def __init__(self, width: int, hidden: int, gated: bool, branches: int = 1) -> None:
         super().__init__()
         self.V = nn.Linear(width, hidden)
         self.U = nn.Linear(width, hidden) if gated else None
-        self.w = nn.Linear(hidden, 1, bias=False)
+        self.w = nn.Linear(hidden, branches, bias=False)
 
-    def forward(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        hidden = self.V(z).tanh()  # (N, hidden)
+    def scores(self, z: Tensor) -> Tensor:
+        """Map (..., width) to (..., branches), before the softmax."""
+        hidden = self.V(z).tanh()
         if self.U is not None:
             hidden = hidden * self.U(z).sigmoid()
-        a = layout.softmax(self.w(hidden).squeeze(1).to(z.dtype))  # (N,)
+        return self.w(hidden).to(z.dtype)
+
+    def forward(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        a = layout.softmax(self.scores(z).squeeze(1))  # (N,)
         return layout.sum(a[:, None] * z), a
 
 

@@ -35,6 +35,10 @@ def inference_device(settings: Mapping[str, Any] | None, gpu: int = 0) -> torch.
     return torch.device("cuda", gpu) if accelerator_of(settings) not in ("cpu", "mps") and _cuda_works(gpu) else CPU
 
 
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+
+
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         with torch.cuda.device(device):

@@ -19,13 +19,16 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fewlabel.checks import check_choice
+from fewlabel.core.environment import environment
 from fewlabel.core.errors import InputError, TrainingError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import derive_seed
 from fewlabel.methods.context import FitContext
-from fewlabel.nn.devices import ACCELERATORS, CPU, has_bfloat16, training_device
+from fewlabel.nn.devices import ACCELERATORS, CPU, device_name, has_bfloat16, training_device
 
 PRECISIONS = ("32", "32-true", "64", "64-true", "bf16", "bf16-mixed", "16", "16-mixed")
+# Adam asks for CUDA in every step. With the check that Lightning sets, a machine with no driver seeks one each time.
+CACHED_CUDA_CHECK = {"PYTORCH_NVML_BASED_CUDA_CHECK": "0"}
 QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
 
 
@@ -44,7 +47,7 @@ class Trainable(pl.LightningModule):
     def __init__(self, learning_rate: float, weight_decay: float) -> None:
         super().__init__()
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        self.history: dict[str, list[float]] = {}
+        self.history: dict[str, list[Any]] = {}  # in a stack of folds, each value is a list
         self.progress = 1.0  # the share of training that is done after the current epoch
         self.n_epochs = 1
         self._steps: list[dict[str, Tensor]] = []
@@ -84,15 +87,15 @@ class Trainable(pl.LightningModule):
     def training_step(self, batch: Any) -> Tensor:
         terms = self.loss_terms(batch)
         self._steps.append({name: value.detach() for name, value in terms.items()})
-        return terms["loss"]
+        return terms["loss"].sum()
 
     def on_train_epoch_end(self) -> None:
         if not self._steps:
             return
-        means = [torch.stack([step[name] for step in self._steps]).float().mean() for name in self._steps[0]]
+        means = [torch.stack([step[name] for step in self._steps]).float().mean(dim=0) for name in self._steps[0]]
         for name, mean in zip(self._steps[0], torch.stack(means).tolist(), strict=True):
             self.history.setdefault(name, []).append(mean)
-            if not np.isfinite(mean):
+            if not np.isfinite(mean).all():
                 raise TrainingError(
                     f"The {name} became {mean} in epoch {self.current_epoch + 1}. Lower the learning_rate, or set "
                     "trainer.precision=32."
@@ -199,8 +202,8 @@ def train(
     device, keeping = training_device(settings, context.gpu), context.checkpoints
     resumable = keeping and _Resumable(keeping.next(), keeping.seconds)
     trainer = make_trainer(settings, device, mixed, resumable or _Progress())
-    with _quiet(), torch.random.fork_rng([device.index] if device.type == "cuda" else []):
-        _seed_torch(seed, CPU)  # where the first weights are drawn
+    context.note_device(f"{device_name(device)}, {trainer.precision.removesuffix('-true')}")
+    with _quiet(), seeded_for(seed, device), environment(CACHED_CUDA_CHECK):
         module = make_module()
         epochs = _Epochs(make_batches(device), trainer, seed)
         try:
@@ -212,6 +215,14 @@ def train(
     if not all(parameter.isfinite().all() for parameter in module.parameters()):
         raise TrainingError("The weights became non-finite. Lower the learning_rate, or set trainer.precision=32.")
     return module
+
+
+@contextmanager
+def seeded_for(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed the CPU, where first weights are drawn, and afterwards restore its generator and the device's."""
+    with torch.random.fork_rng([device.index] if device.type == "cuda" else []):
+        _seed_torch(seed, CPU)
+        yield
 
 
 def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:

@@ -98,6 +98,7 @@ class FoldRecord:
     seconds: float
     labelling_seconds: float | None = None
     sites: np.ndarray | None = None  # (n_test,) text
+    device: str = ""  # what its networks trained on, and in which precision
     history: dict[str, list[float]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     evidence: dict[str, np.ndarray] = field(default_factory=dict)  # attention, and material for figures

@@ -23,10 +23,11 @@ def results_frame(results: Sequence[CellResult]) -> pd.DataFrame:
         | {name: getattr(record, name) for name in FOLD_COLUMNS}
         | {"variant": " ".join(result.cell.variant), "n_test": len(record.y_true), "seconds": round(record.seconds, 4)}
         | record.scores
+        | {"device": record.device}
         for result in results
         for record in result.records
     ]
-    frame = pd.DataFrame(rows, columns=[*COLUMNS, *ATTENTION_METRICS]).astype({"labels": "Int64"})
+    frame = pd.DataFrame(rows, columns=[*COLUMNS, *ATTENTION_METRICS, "device"]).astype({"labels": "Int64"})
     frame = with_swept_settings(frame, [result.cell for result in results], [len(result.records) for result in results])
     return frame.sort_values([*CELL_COLUMNS[1:], "cell_id", "repeat", "fold"], ignore_index=True)
 

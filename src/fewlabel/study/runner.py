@@ -11,8 +11,8 @@ from fewlabel.stats.records import CellResult
 from fewlabel.study.current import superseded_ids
 from fewlabel.study.plan import Plan
 from fewlabel.study.store import Store
-from fewlabel.study.tasks import Fold, Task, make_tasks
-from fewlabel.study.workers import run_tasks
+from fewlabel.study.tasks import Fold, Task
+from fewlabel.study.workers import run_folds
 
 Executor = Callable[[list[Fold], tqdm], None]  # writes a record or a note of failure for each fold
 
@@ -58,13 +58,13 @@ class Runner:
             left = Counter(plan.cell.cell_id for plan, _, _ in folds)
 
             def task_done(task: Task) -> None:
-                bar.update(len(task.plans))
+                bar.update(len(task.plans) * len(task.places))
                 for plan in task.plans:
-                    left[plan.cell.cell_id] -= 1
+                    left[plan.cell.cell_id] -= len(task.places)
                     if not left[plan.cell.cell_id]:
                         cell_done(plan)
 
-            run_tasks(make_tasks(folds), self.store, workers, task_done)
+            run_folds(folds, self.store, workers, task_done)
 
         return execute
 

@@ -25,7 +25,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Packed, Table
 from fewlabel.study.store import Store
-from fewlabel.study.tasks import Task, run_task
+from fewlabel.study.tasks import Fold, Task, make_tasks, run_task
 
 # Sums are ordered differently on several threads, so a fold always gets one, and scores never depend on the machine.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -36,10 +36,11 @@ DATA_COPIES = 6  # that a fold makes while it splits, scales and fits
 WORKERS_PER_GPU = 2
 
 
-def run_tasks(tasks: Sequence[Task], store: Store, workers: int | None, done: Callable[[Task], None]) -> None:
-    """Run every task, calling `done` after each. `workers=None` takes every core that memory allows."""
-    plans = {plan for task in tasks for plan in task.plans}
+def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Callable[[Task], None]) -> None:
+    """Run every fold, calling `done` after each task. `workers=None` takes every core that memory allows."""
+    plans = {plan for plan, _, _ in folds}
     gpus = list(range(count_gpus())) if any(plan.accelerators - {"cpu"} for plan in plans) else []
+    tasks = make_tasks(folds, on_gpu=bool(gpus))
     count = min(workers or default_workers(tasks), len(tasks))
     if count <= 1:
         with one_thread():
@@ -72,9 +73,11 @@ def run_tasks(tasks: Sequence[Task], store: Store, workers: int | None, done: Ca
                     done(task)
                 elif len(task.plans) > 1:  # find the cell that is to blame, and spare the others
                     queue_of(task).extendleft(replace(task, plans=[plan]) for plan in task.plans)
+                elif task.stack:  # alone, each fold needs less memory
+                    queue_of(task).extendleft(Task(task.plans, [place]) for place in task.places)
                 else:
                     cause = "Its process was killed or crashed. If memory ran out, lower workers=."
-                    store.write_failure(task.plans[0].cell.cell_id, task.repeat, task.fold, cause, "")
+                    store.write_failure(task.plans[0].cell.cell_id, *task.places[0], cause, "")
                     done(task)
     finally:
         for lane in lanes:

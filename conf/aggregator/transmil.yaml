@@ -1,0 +1,3 @@
+_target_: fewlabel.mil.baselines.transmil.TransMIL
+_partial_: true
+heads: 8

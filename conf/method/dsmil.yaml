@@ -1,0 +1,3 @@
+defaults:
+  - ad_mil
+  - override /aggregator@aggregator: dsmil

@@ -1,0 +1,41 @@
+"""DSMIL (Li, Li and Eliceiri, 2021)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fewlabel.checks import check_number
+from fewlabel.mil.packing import Layout
+from fewlabel.mil.parts import BagOutput, Blueprint
+
+
+class DSMIL(nn.Module):
+    """Average two streams: the critical instance, which scores highest, and the bag weighed by likeness to that one.
+
+    Two classes have one critical instance, for the second. More have one each.
+
+    Parameters
+    ----------
+    attention_width : int
+        Of the queries, by which instances are compared.
+    """
+
+    def __init__(self, blueprint: Blueprint, attention_width: int = 128) -> None:
+        super().__init__()
+        check_number("method.attention_width", attention_width, 1, whole=True)
+        width, n_streams = blueprint.width, 1 if blueprint.n_classes == 2 else blueprint.n_classes
+        self.instance_head = nn.Linear(width, n_streams)
+        self.query = nn.Sequential(
+            nn.Linear(width, attention_width), nn.ReLU(), nn.Linear(attention_width, attention_width), nn.Tanh()
+        )
+        self.head = nn.Linear(n_streams * width, n_streams)
+
+    def forward(self, z: Tensor, layout: Layout) -> BagOutput:
+        scores, queries = self.instance_head(z).to(z.dtype), self.query(z).to(z.dtype)
+        highest = layout.max(scores)  # (B, streams)
+        is_critical = (scores == highest[layout.bag]).to(z.dtype)  # equals share the part
+        critical = layout.sum(is_critical[:, :, None] * queries[:, None]) / layout.sum(is_critical)[:, :, None]
+        weights = layout.softmax((critical[layout.bag] * queries[:, None]).sum(dim=2) / queries.shape[1] ** 0.5)
+        logits = (highest + self.head(layout.sum(weights[:, :, None] * z[:, None]).flatten(1))) / 2
+        attention = torch.take_along_dim(weights, logits.argmax(dim=1)[layout.bag, None], dim=1).squeeze(1)
+        return BagOutput(F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits, attention)

@@ -1,0 +1,52 @@
+"""When the folds of a multiple-instance learner train as a stack, and how their batches get one shape."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from fewlabel.data.examples import Bags
+from fewlabel.mil.packing import Batch, Layout, PackedBags
+from fewlabel.nn.devices import send
+
+NO_LABEL = -100  # which cross-entropy ignores
+ON_CPU, ON_GPU = 10, 50  # folds a stack
+# Input values in a fold's step, beyond which arithmetic outweighs what a stack saves, and padding makes it slower.
+MOST_ON_CPU = 2**15
+MOST_ON_GPU = 2**27  # in a whole stack's step, to bound its memory
+
+
+def stack_size(bags: Bags, bags_a_step: int, max_instances: int, on_gpu: bool) -> int:
+    values = bags_a_step * bags.sizes.clip(max=max_instances).mean() * bags.instance_shape[0]
+    if on_gpu:
+        return int(np.clip(MOST_ON_GPU // values, 1, ON_GPU))
+    return ON_CPU if values <= MOST_ON_CPU else 1
+
+
+class FillerBags:
+    """Pads labelled bags with bags of zeros that have no label, and so add nothing to the loss."""
+
+    def padded(self, batches: Sequence[Batch]) -> tuple[tuple[Tensor, ...], list[int]]:
+        n_rows, n_bags = np.array([(len(batch.labelled.x), len(batch.y)) for batch in batches]).T
+        device, most_bags = batches[0].y.device, int(n_bags.max()) + 1
+        most_rows = int((n_rows + most_bags - n_bags).max())  # no filler is empty
+        fillers = np.minimum(np.arange(most_rows) + (n_bags - n_rows)[:, None], most_bags - 1)
+        bag = _filled([batch.labelled.layout.bag for batch in batches], most_rows, -1)
+        tensors = (
+            _filled([batch.labelled.x for batch in batches], most_rows, 0),
+            torch.where(bag < 0, send(torch.from_numpy(fillers), device), bag),
+            _filled([batch.labelled.layout.sizes for batch in batches], most_bags, 1),
+            _filled([batch.y for batch in batches], most_bags, NO_LABEL),
+        )
+        return tensors, n_rows.tolist()
+
+    def batch(self, *tensors: Tensor) -> Batch:
+        x, bag, sizes, y = tensors
+        return Batch(PackedBags(x, Layout(bag, sizes)), y)
+
+
+def _filled(parts: list[Tensor], length: int, value: int) -> Tensor:
+    longest = parts[0].new_empty(length, *parts[0].shape[1:])
+    return pad_sequence([*parts, longest], batch_first=True, padding_value=value)[:-1]
