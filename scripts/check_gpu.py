@@ -1,6 +1,7 @@
 """Check a GPU: every neural method trains on it, learns, and predicts there what a saved copy predicts on a CPU.
 
-Each fit is also timed against one CPU core. Needs neither Hydra, W&B nor a download. Exits with 1 on a failure.
+Each fit is timed against one CPU core, and folds stacked against one by one. Needs neither Hydra, W&B nor a
+download. Exits with 1 on a failure.
 """
 
 import argparse
@@ -18,16 +19,23 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
+from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.auto import AutoBags
 from fewlabel.methods.bags import BagLearning
+from fewlabel.methods.context import FitContext
+from fewlabel.methods.prototypes import PrototypeEmbedding
 from fewlabel.methods.rows import RowLearning
 from fewlabel.mil.learner import BagLearner
 from fewlabel.mil.tuned import tuned_part
 from fewlabel.mil.vae_embedding import VAEEmbedding
 from fewlabel.nn.devices import training_device
+from fewlabel.study.fold import fit_method
+from fewlabel.study.splits import Protocol, make_split
+from fewlabel.study.stacks import seats_after_training
 from fewlabel.tabular.auto import AutoRows
+from fewlabel.tabular.feature_bags import FeatureBlend, InstanceTrees
 from fewlabel.tabular.mlp import MLP
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
 from fewlabel.tabular.svm import SoftmaxSVC
@@ -43,12 +51,17 @@ def learner(trainer, aggregator, *objectives):
     )
 
 
+def baseline(name, trainer):
+    return BagLearning(learner(trainer, name))
+
+
 def contrastive(trainer):
     return learner(trainer, "witnesses", "contrast", "region", "consistency").set_params(encoder="normalised")
 
 
 def auto(trainer):
-    return AutoBags(AutoRows(), learner(trainer, "attention"), contrastive(trainer), network_share=0.4)
+    features = FeatureBlend(rows=AutoRows(), trees=InstanceTrees(), prototypes=PrototypeEmbedding(), rows_share=0.1)
+    return AutoBags(features, learner(trainer, "attention"), contrastive(trainer), network_share=0.1, even_at=6)
 
 
 WITH_HIDDEN_LAYER = partial(tuned_part("aggregator", "attention"), head_width=64)
@@ -57,6 +70,7 @@ METHODS = {
     "ssmilvae": lambda trainer: BagLearning(learner(trainer, WITH_HIDDEN_LAYER, "bound")),
     "consistency_mil": lambda trainer: BagLearning(learner(trainer, "instance_scores", "consistency")),
     "contrastive_mil": lambda trainer: BagLearning(contrastive(trainer)),
+    **{name: partial(baseline, name) for name in ("clam", "dsmil", "transmil", "dtfd", "acmil")},
     "both_objectives": lambda trainer: BagLearning(learner(trainer, "attention", "bound", "consistency")),
     "auto": lambda trainer: BagLearning(auto(trainer)),
     "classifier=mlp": lambda trainer: RowLearning(PseudoLabelClassifier(None, MLP(trainer=trainer))),
@@ -112,18 +126,42 @@ def check(name, kind, arguments, cpus, on_cpu):
     return passed
 
 
+def check_stack(arguments):
+    """Time a stack against five of its folds one by one. All must learn."""
+    (bags, y), n_alone = make_bags("features", N_TRAIN, seed=0), min(5, arguments.folds)
+    data = Dataset("bags", bags, y, ("negative", "positive"), np.arange(N_TRAIN).astype(str))
+    folds = [
+        (make_split(data, Protocol(labels=N_LABELLED), *divmod(seed, 10)), seed) for seed in range(arguments.folds)
+    ]
+    method = METHODS["ad_mil"]({"accelerator": arguments.accelerator, "max_epochs": arguments.epochs})
+    seats_after_training(method, "ignored", folds[:2], FitContext())  # loads the kernels
+    start = time.perf_counter()
+    seats = seats_after_training(method, "ignored", folds, FitContext())
+    stacked = [fit_method(method, "ignored", *fold, FitContext(seat=seats[fold[1]]))[0] for fold in folds]
+    between = time.perf_counter()
+    alone = [fit_method(method, "ignored", *fold, FitContext())[0] for fold in folds[:n_alone]]
+    in_stack, one = between - start, (time.perf_counter() - between) / n_alone
+    aucs = [roc_auc_score(y, fitted.infer(bags).probabilities[:, 1]) for fitted in (*stacked, *alone)]
+    passed = min(aucs) >= LEAST_AUC
+    figures = f"{in_stack:.2f} s, the time of {in_stack / one:.1f} one by one; lowest AUC {min(aucs):.3f}"
+    print(f"{len(folds)} folds of ad_mil stacked: {figures}  {'ok' if passed else 'FAILED'}")
+    return passed
+
+
 def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--accelerator", default="gpu", help="cpu tries the script itself")
     options.add_argument("--epochs", type=int, default=20)
     options.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    options.add_argument("--kinds", nargs="+", choices=SHAPES, default=list(SHAPES))
+    options.add_argument("--folds", type=int, default=50, help="that are stacked")
     arguments = options.parse_args()
     torch.set_num_threads(1)
     device = training_device({"accelerator": arguments.accelerator})
     print(f"{torch.cuda.get_device_name() if device.type == 'cuda' else device}, PyTorch {torch.__version__}")
     print(f"{'method':17}{'bags':9}{'AUC':>6}{'from CPU':>12}{'GPU s':>8}{'CPU s':>8}{'ratio':>7}")
     failures = 0
-    cases = [(name, kind) for name in arguments.methods for kind in SHAPES]
+    cases = [(name, kind) for name in arguments.methods for kind in arguments.kinds]
     n_cpus = min(8, max(1, joblib.cpu_count(only_physical_cores=True) - 1))
     with ProcessPoolExecutor(n_cpus, multiprocessing.get_context("spawn"), hide_gpus) as cpus:
         on_cpu = {case: cpus.submit(cpu_seconds, *case, arguments.epochs) for case in cases}
@@ -133,7 +171,7 @@ def main():
             except Exception:
                 print(f"{name:17}{kind:9}FAILED\n{traceback.format_exc()}", flush=True)
                 failures += 1
-    return int(failures > 0)
+    return int(not check_stack(arguments) or failures > 0)
 
 
 if __name__ == "__main__":

@@ -2,15 +2,18 @@
 
 import gc
 import multiprocessing
+import subprocess
+import sys
 import weakref
 from functools import partial
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF, answers, cli, configured, results, run, witness_bags
-from torch._subclasses.fake_tensor import FakeTensorMode
+from helpers import BRIEF, ROOT, answers, cli, configured, results, run, witness_bags
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
@@ -21,6 +24,7 @@ from fewlabel.mil.learner import BagLearner
 from fewlabel.mil.objectives.region import RegionLabels
 from fewlabel.mil.vae_embedding import VAEEmbedding
 from fewlabel.nn import devices, training
+from fewlabel.readers.bags import folder_bags
 from fewlabel.study import workers
 from fewlabel.study.plan import Plan
 
@@ -29,6 +33,10 @@ LEARNERS = [
     pytest.param(BagLearner, id="ad_mil"),
     pytest.param(partial(BagLearner, aggregator="instance_scores", objectives=ALL_OBJECTIVES), id="all_objectives"),
     pytest.param(VAEEmbedding, id="vae"),
+]
+BASELINES = [
+    pytest.param(partial(BagLearner, aggregator=name), id=name)
+    for name in ("clam", "dsmil", "transmil", "dtfd", "acmil")
 ]
 STAGED = {"contrast": "contrast", "region": partial(RegionLabels, decides="instance"), "label": "label"}
 CONTRASTIVE = partial(BagLearner, encoder="normalised", aggregator="witnesses", objectives=STAGED)
@@ -137,21 +145,27 @@ def test_data_leave_room_on_a_shared_card(monkeypatch, free, kept):
 
 @pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="fake CUDA tensors need a build for CUDA")
 @SHAPES
-@pytest.mark.parametrize("learner", LEARNERS)
-def test_batches_and_losses_stay_on_the_gpu(learner, shape, monkeypatch):
+@pytest.mark.parametrize("learner", [*LEARNERS, *BASELINES, pytest.param(CONTRASTIVE, id="contrastive")])
+def test_batches_losses_and_inference_stay_on_the_gpu(learner, shape, monkeypatch):
     bags, cuda, repeat = bags_of(shape), torch.device("cuda", 0), torch.repeat_interleave
     module = learner(trainer={"max_epochs": 1, "accelerator": "cpu"}).fit(bags, Y).network().train()
     for objective in module.objectives.values():
         objective.started = True
     monkeypatch.setattr(batches, "reserve_on_gpu", lambda *_: None)
     monkeypatch.setattr(torch, "repeat_interleave", lambda sizes: repeat(sizes, output_size=3 * len(sizes)))
+    monkeypatch.setattr(FakeTensor, "tolist", lambda sizes: [3] * len(sizes))  # fake tensors hold no values
+    monkeypatch.setattr(FakeTensor, "__int__", lambda background: 0)
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
         for part in module.modules():
             for tensors in (part._parameters, part._buffers):
                 tensors |= {name: value.to(cuda) for name, value in tensors.items() if value is not None}
         epoch = batches.BagBatches(batches.BagReader(bags, cuda, 8), Y, np.zeros(len(Y), bool), 8, 2).epoch
-        terms = module.loss_terms(next(epoch(np.random.default_rng(0))))
-    assert {term.device for term in terms.values()} == {cuda}
+        terms = module.loss_terms(batch := next(epoch(np.random.default_rng(0))))
+        module.eval()
+        outputs = (
+            module(batch.labelled.x, batch.labelled.layout) if module.aggregator else [module.embed(batch.labelled.x)]
+        )
+    assert {term.device for term in (*terms.values(), *outputs)} == {cuda}
 
 
 @pytest.mark.parametrize(
@@ -188,3 +202,32 @@ def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, netwo
     assert len({worker for worker, neural in begun if neural}) == network_lanes
     assert [worker.gpu for worker, _ in begun[:2]] == ([0, 1] if accelerator == "auto" else [None, None])
     assert len(results(Path("study"))) == 8
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".h5", ".pt"])
+def test_slides_on_disk_are_read_in_part_and_train_as_in_memory(suffix, monkeypatch):
+    slides = np.random.default_rng(0).normal(size=(len(Y), 50, 5)).astype(np.float16)
+    Path("slides").mkdir()
+    for number, slide in enumerate(slides):
+        path = f"slides/s{number}{suffix}"
+        if suffix == ".h5":
+            with h5py.File(path, "w") as file:
+                file["features"] = slide[None]
+        else:
+            np.save(path, slide) if suffix == ".npy" else torch.save(torch.tensor(slide), path)
+    learner = BagLearner(objectives=ALL_OBJECTIVES, max_instances=8, trainer={"max_epochs": 3})
+    expected = learner.fit(Bags.from_list(list(slides)), Y).history_
+    monkeypatch.setattr(folder_bags, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(batches, "HOST_BYTES", 0)
+    on_disk = folder_bags.scan_bags(Path("slides"), folder_bags.bag_paths(Path("slides")), None).bags
+    assert learner.fit(on_disk, Y).history_ == expected
+    monkeypatch.delattr(folder_bags.FileSource, "__getitem__")
+    assert (on_disk.instances(1, np.array([7, 2])) == slides[1][[7, 2]]).all()
+
+
+def test_the_gpu_check_runs_without_hydra_and_wandb():
+    blocked = "import runpy, sys; sys.modules.update(hydra=None, wandb=None); sys.argv.pop(0); "
+    script = [ROOT / "scripts/check_gpu.py", "--accelerator=cpu", "--kinds=features", "--folds=2", "--methods", "auto"]
+    line = [sys.executable, "-c", blocked + "runpy.run_path(sys.argv[0], run_name='__main__')", *script]
+    done = subprocess.run(line, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.count(" ok") == 2, done.stdout + done.stderr

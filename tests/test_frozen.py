@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
@@ -20,6 +20,7 @@ CLASSIFIERS = [
     ExtraTreesClassifier(20, class_weight="balanced", min_weight_fraction_leaf=0.02, random_state=0),
     RandomForestClassifier(20, random_state=0),
     RandomForestClassifier(3, min_samples_split=1000, random_state=0),  # trees of one leaf
+    HistGradientBoostingClassifier(max_iter=20, min_samples_leaf=5),
 ]
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 
 from fewlabel.core.hashing import as_numbers, digest
 
+READ_WHOLE_FROM = 0.25  # the share of a bag from which reading it all is quicker than seeking
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -100,6 +102,12 @@ class Bags:
 
     def __getitem__(self, position: int) -> np.ndarray:
         return self.source[int(self.positions[position])]
+
+    def instances(self, position: int, picks: np.ndarray) -> np.ndarray:
+        """Return some different instances of a bag. A source that has this method need not read the others."""
+        if hasattr(self.source, "instances") and len(picks) < self.sizes[position] * READ_WHOLE_FROM:
+            return self.source.instances(int(self.positions[position]), picks)
+        return self[position][picks]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self[position] for position in range(len(self)))

@@ -28,6 +28,7 @@ CATALOGUE = {
     "frozen_logistic": Entry(1, "tabular.frozen.FrozenLogistic"),
     "frozen_svm": Entry(1, "tabular.frozen.FrozenSVC"),
     "frozen_forest": Entry(1, "tabular.forest.FrozenForest"),
+    "frozen_boosting": Entry(1, "tabular.forest.FrozenBoosting"),
     "instance_cleaner": Entry(1, "methods.encoding.InstanceCleaner"),
     "mean_embedding": Entry(1, "methods.rows.MeanEmbedding"),
     "prototype_embedding": Entry(1, "methods.prototypes.PrototypeEmbedding"),

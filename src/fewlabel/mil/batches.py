@@ -1,6 +1,8 @@
 """Drawing training batches, from memory on the device where the bags fit and from their source where not."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +13,9 @@ from fewlabel.mil.packing import Batch, Layout, PackedBags
 from fewlabel.nn.devices import reserve_on_gpu, send
 
 HOST_BYTES = 256 * 2**20  # a worker copies no more than this; larger sets are read as they are needed
+
+Drawn = tuple[np.ndarray, np.ndarray]  # the instances, or their places on the device, and the bags' sizes
+Step = TypeVar("Step")
 
 
 class BagReader:
@@ -28,15 +33,19 @@ class BagReader:
             for start, bag in zip(self.starts, bags, strict=True):
                 self.resident[start : start + len(bag)] = torch.tensor(bag)
 
-    def pack(self, positions: np.ndarray, rng: np.random.Generator) -> PackedBags:
+    def draw(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
+        """Do the part of packing that needs no device, such as reading files."""
         sizes = self.bags.sizes[positions]
         kept = np.clip(rng.binomial(sizes, 1 - self.drop), 1, self.max_instances)
         picks = [np.arange(n) if k == n else rng.choice(n, k, replace=False) for n, k in zip(sizes, kept, strict=True)]
         if self.resident is None:
-            x = self.send(np.concatenate([self.bags[bag][pick] for bag, pick in zip(positions, picks, strict=True)]))
-        else:
-            x = self.resident.index_select(0, self.send(np.concatenate(picks) + self.starts[positions].repeat(kept)))
-        return PackedBags(x, Layout.of(torch.from_numpy(kept), self.device))
+            return np.concatenate(list(map(self.bags.instances, positions, picks))), kept
+        return np.concatenate(picks) + self.starts[positions].repeat(kept), kept
+
+    def pack(self, drawn: Drawn) -> PackedBags:
+        values, sizes = drawn
+        x = self.send(values) if self.resident is None else self.resident.index_select(0, self.send(values))
+        return PackedBags(x, Layout.of(torch.from_numpy(sizes), self.device))
 
     def send(self, array: np.ndarray) -> torch.Tensor:
         return send(torch.from_numpy(array), self.device)
@@ -59,12 +68,26 @@ class BagBatches:
         return -(-len(self.given) // self.batch_size)
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
+        reader, steps = self.reader, self._steps(rng)
+        for labelled, y, others in _read_ahead(steps) if reader.resident is None else steps:
+            yield Batch(reader.pack(labelled), reader.send(y), None if others is None else reader.pack(others))
+
+    def _steps(self, rng: np.random.Generator) -> Iterator[tuple[Drawn, np.ndarray, Drawn | None]]:
         order, labelled_rng, extra_rng = rng.spawn(3)
         for given in np.array_split(order.permutation(self.given), len(self)):
             chosen = np.concatenate([given, _sample(self.inferred, self.batch_size, extra_rng)])
             others = _sample(self.pool, self.n_unlabelled, extra_rng)
-            unlabelled = self.reader.pack(others, extra_rng) if len(others) else None
-            yield Batch(self.reader.pack(chosen, labelled_rng), self.reader.send(self.y[chosen]), unlabelled)
+            unlabelled = self.reader.draw(others, extra_rng) if len(others) else None
+            yield self.reader.draw(chosen, labelled_rng), self.y[chosen], unlabelled
+
+
+def _read_ahead(steps: Iterator[Step]) -> Iterator[Step]:
+    """Read the next step's files while this one trains."""
+    with ThreadPoolExecutor(1) as reading:
+        coming = reading.submit(next, steps, None)
+        while (step := coming.result()) is not None:
+            coming = reading.submit(next, steps, None)
+            yield step
 
 
 def _sample(positions: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,10 +16,11 @@ from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags, Examples
 from fewlabel.methods.catalogue import CATALOGUE
 from fewlabel.methods.part import Part
-from fewlabel.nn.devices import ACCELERATORS, full_precision, inference_device
+from fewlabel.mil.timm_networks import Pretrained, pretrained
+from fewlabel.nn.devices import ACCELERATORS, CPU, device_name, full_precision, inference_device
 
-CHUNK_PIXELS = 2**19
-PREPROCESSING = ("mean", "std", "input_size", "fixed_input_size")  # what is read from a timm model's config
+CHUNK_PIXELS = {"cpu": 2**19, "cuda": 2**23}  # a batch: 10 or 167 images of 224 pixels
+HALVES = {"16-mixed": torch.float16, "bf16-mixed": torch.bfloat16}
 
 
 @dataclass(eq=False, repr=False)
@@ -37,6 +36,10 @@ class PretrainedEmbedding(Part):
     small_side : int
     accelerator : str
         As the trainer's.
+    arguments : dict or None
+        Of the model's constructor. A layer is given by its name in `timm.layers` or `torch.nn`.
+    precision : {32, "16-mixed", "bf16-mixed"} or None
+        None is 16-mixed on a GPU, and 32 on a CPU.
 
     Attributes
     ----------
@@ -48,22 +51,36 @@ class PretrainedEmbedding(Part):
     size: int | None = None
     small_side: int = 64
     accelerator: str | None = "auto"
+    arguments: dict[str, Any] | None = None
+    precision: str | int | None = None
 
     def check(self) -> None:
         check_number("embedding.size", self.size, 8, whole=True, optional=True)
         check_number("embedding.small_side", self.small_side, 8, whole=True)
         check_choice("trainer.accelerator", self.network_accelerator(), ACCELERATORS)
+        check_choice("embedding.precision", str(self.precision or 32), ("32", *HALVES))
+        if not isinstance(self.arguments or {}, dict):
+            raise InputError("embedding.arguments holds values by name, as in: embedding.arguments.init_values=1e-5")
 
     def check_data(self, examples: Examples, n_classes: int) -> None:
         if not (isinstance(examples, Bags) and examples.are_images):
             raise InputError("embedding=pretrained takes bags of images. For features, use embedding=mean or vae.")
-        _pretrained(self.model)
+        trial = self._features(examples, CPU)
+        try:
+            n_axes = replace(trial, precision="32")._compute(examples[0][:1]).ndim
+        except (AssertionError, AttributeError, RuntimeError) as error:
+            raise InputError(
+                f"embedding.model={self.model} cannot encode images of {trial.side} pixels: {error}\n"
+                "Set embedding.size to a side that it takes, or leave that out."
+            ) from error
+        if n_axes != 2:
+            raise InputError(f"embedding.model={self.model} gives a map for an image, where a vector is needed.")
 
     def network_accelerator(self) -> str:
         return self.accelerator or "auto"
 
     def weights_digest(self) -> str:
-        return _pretrained(self.model).digest
+        return self._network().digest
 
     def fit(self, bags: Bags, y: None = None) -> Self:
         self.weights_digest_: str | None = self.weights_digest()
@@ -73,39 +90,41 @@ class PretrainedEmbedding(Part):
         return np.stack([bag.mean(axis=0, dtype=np.float64) for bag in self.encode_instances(bags)])
 
     def encode_instances(self, bags: Bags) -> Bags:
-        pretrained = _pretrained(self.model)
         fitted_with = getattr(self, "weights_digest_", None)
-        if fitted_with not in (None, pretrained.digest):
+        if fitted_with not in (None, self.weights_digest()):
             raise InputError(
                 f"The weights of embedding.model={self.model} have changed since this model was fitted (their digest "
-                f"was {fitted_with}, and is {pretrained.digest}). Put the earlier weights back, or fit the model again."
+                f"was {fitted_with}, and is {self.weights_digest()}). Put the earlier weights back, or fit again."
             )
-        config = pretrained.network.pretrained_cfg
-        small = max(bags.instance_shape[1:]) <= self.small_side and not config.get("fixed_input_size")
-        side = self.size or (self.small_side if small else config["input_size"][-1])
-        device = inference_device({"accelerator": self.accelerator}, self.context.gpu)
-        source = _Features(bags, pretrained, side, device)
+        source = self._features(bags, inference_device({"accelerator": self.accelerator}, self.context.gpu))
+        self.context.note_device(f"{device_name(source.device)}, {source.precision}")
         return replace(bags, source=source, positions=np.arange(len(bags)), instance_shape=source[0].shape[1:])
 
+    def _features(self, bags: Bags, device: torch.device) -> "_Features":
+        config = self._network().network.pretrained_cfg
+        small = max(bags.instance_shape[1:]) <= self.small_side and not config.get("fixed_input_size")
+        side = self.size or (self.small_side if small else config["input_size"][-1])
+        precision = self.precision or ("16-mixed" if device.type == "cuda" else 32)
+        return _Features(bags, self._network(), side, device, str(precision))
 
-class _Pretrained(NamedTuple):
-    network: Any
-    digest: str  # of its weights and preprocessing
+    def _network(self) -> Pretrained:
+        return pretrained(self.model, self.arguments)
 
 
 @dataclass(frozen=True)
 class _Features(Sequence[np.ndarray]):
     bags: Bags
-    pretrained: _Pretrained
+    pretrained: Pretrained
     side: int
     device: torch.device
+    precision: str
 
     def __len__(self) -> int:
         return len(self.bags)
 
     def __getitem__(self, position: Any) -> Any:
         images = self.bags[position]
-        name = digest(images, self.side, CATALOGUE["pretrained_embedding"].version)
+        name = digest(images, self.side, self.precision, CATALOGUE["pretrained_embedding"].version)
         path = cache_folder() / "pretrained" / self.pretrained.digest / f"{name}.npy"
         try:
             return np.load(path)
@@ -116,36 +135,13 @@ class _Features(Sequence[np.ndarray]):
             return features
 
     def _compute(self, images: np.ndarray) -> np.ndarray:
-        network, features = self.pretrained.network.to(self.device), []
-        config = network.pretrained_cfg
+        config, features = self.pretrained.network.to(self.device).pretrained_cfg, []
+        autocast = torch.autocast(self.device.type, HALVES.get(self.precision), enabled=self.precision in HALVES)
         with torch.inference_mode(), full_precision():
-            for chunk in torch.tensor(images).split(max(1, CHUNK_PIXELS // self.side**2)):
+            for chunk in torch.tensor(images).split(max(1, CHUNK_PIXELS[self.device.type] // self.side**2)):
                 x = TF.resize(chunk.to(self.device).expand(-1, 3, -1, -1) / 255, [self.side, self.side])
-                features.append(network(TF.normalize(x, config["mean"], config["std"])))
-        return torch.cat(features).cpu().numpy()
-
-
-def _pretrained(name: str) -> _Pretrained:
-    """Return the network, which is loaded again if it comes from a folder whose files have changed."""
-    if not Path(name).is_dir():
-        return _load(name, f"hf-hub:{name}" if "/" in name and ":" not in name else name, ())
-    files = {path.resolve(): path.stat() for path in sorted(Path(name).iterdir()) if path.is_file()}
-    stamps = tuple((path, about.st_size, about.st_mtime_ns, about.st_ctime_ns) for path, about in files.items())
-    return _load(name, f"local-dir:{name}", stamps)
-
-
-@lru_cache(maxsize=1)
-def _load(name: str, timm_name: str, stamps: tuple[Any, ...]) -> _Pretrained:
-    import timm
-
-    try:
-        with torch.random.fork_rng([]):
-            network: Any = timm.create_model(timm_name, pretrained=True, num_classes=0).eval()
-    except Exception as error:
-        raise InputError(
-            f"Cannot load embedding.model={name}: {str(error).strip().splitlines()[0]} It must be a timm model on "
-            "huggingface.co, or a folder that holds one."
-        ) from error
-    preprocessing = [network.pretrained_cfg.get(key) for key in PREPROCESSING]
-    fingerprint = digest(preprocessing, *(value.numpy() for value in network.state_dict().values()))
-    return _Pretrained(network.to(memory_format=torch.channels_last), fingerprint)
+                with autocast:
+                    features.append(self.pretrained.features(TF.normalize(x, config["mean"], config["std"])).float())
+        if not (found := torch.cat(features)).isfinite().all():
+            raise InputError("The pretrained encoder gave values that are not finite. Set embedding.precision=32.")
+        return found.cpu().numpy()

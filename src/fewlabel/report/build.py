@@ -123,7 +123,7 @@ def _verdicts(
     return tables | {
         "tally": sentences.tally(headline) if len(headline) > 1 else "",
         "sentences": _sentences(overview, [*headline, *(verdict for verdict in pairs if verdict.is_headline)], folder),
-        "problems": [*withheld, *(" ".join(texts[:3]) for texts in flawed)],
+        "problems": [*withheld, *(" ".join(texts[:3]) for texts in flawed), *sentences.mixed_devices(overview.results)],
     }
 
 
@@ -151,6 +151,7 @@ def _reproduction(result: CellResult, folder: Path) -> dict[str, object]:
         "name": full_name(cell) + " (superseded)" * result.superseded,
         "cell": cell,
         "command": sentences.with_folder(cell.command, folder),
+        "devices": sorted({record.device for record in result.records} - {""}),
         "settings": json.dumps(cell.settings, indent=1, ensure_ascii=False),
         "notes": Counter(note for record in result.records for note in record.notes).most_common(),
     }

@@ -19,7 +19,7 @@ from fewlabel.report.names import (
     status,
 )
 from fewlabel.report.overview import Overview
-from fewlabel.report.sentences import sentence, tally, why_no_verdict
+from fewlabel.report.sentences import mixed_devices, sentence, tally, why_no_verdict
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.metrics import headline_metric
 from fewlabel.stats.multipliers import Multiplier
@@ -74,6 +74,10 @@ def print_scores(results: Sequence[CellResult]) -> None:
     print(f"\n{cell_table([result.cell for result in results], rows)}")
     if any(result.pooled for result in results):
         print(POOLED)
+    if devices := sorted({record.device for result in results for record in result.records} - {""}):
+        print(f"Networks ran on: {' | '.join(devices)}")
+    for warning in mixed_devices(results):
+        print(warning)
     notes = [
         (result.cell, note)
         for result in results

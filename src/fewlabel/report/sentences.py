@@ -2,10 +2,11 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fewlabel.report.names import METRIC_NAMES, budget, full_name, learner_name
+from fewlabel.stats.records import CellResult
 from fewlabel.stats.settling import NEGLIGIBLE, SETTLE_LABELS, Duel
 from fewlabel.stats.verdicts import NoVerdict, Verdict
 
@@ -100,6 +101,16 @@ def tally(verdicts: Iterable[Verdict]) -> str:
         f"Of {counts.total()} comparisons with a twin, unlabelled data help in {counts['helps']}, "
         f"hurt in {counts['hurts']}, and the effect is unclear in {counts['unclear']}."
     )
+
+
+def mixed_devices(results: Iterable[CellResult]) -> Iterator[str]:
+    for result in results:
+        if len(devices := Counter(record.device for record in result.records if record.device)) > 1:
+            shares = " and ".join(f"{n} ran on {device}" for device, n in devices.items())
+            yield (
+                f"Of the folds of {full_name(result.cell)}, {shares}. To have them alike, delete "
+                f"cells/{result.cell.cell_id}, and set trainer.accelerator and trainer.precision."
+            )
 
 
 def with_folder(command: str, folder: Path) -> str:

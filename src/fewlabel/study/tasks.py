@@ -9,23 +9,19 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewlabel.core.errors import InputError, TrainingError
-from fewlabel.data.dataset import Dataset
-from fewlabel.methods.context import Checkpoints, FitContext, Postponed, Seat, SharedFits, StageCache
-from fewlabel.stats.records import Cell, FoldRecord
-from fewlabel.study.fold import fit_method, run_fold
+from fewlabel.methods.context import Checkpoints, FitContext, Seat, SharedFits, StageCache
+from fewlabel.stats.records import FoldRecord
+from fewlabel.study.fold import run_fold
 from fewlabel.study.identity import Fingerprints, library_versions
 from fewlabel.study.plan import Plan
 from fewlabel.study.splits import Split, make_split, method_seed
+from fewlabel.study.stacks import Place, seats_after_training, stacks_of
 from fewlabel.study.store import Store
 
-MOST_IN_A_REPEAT = 10  # a larger stack is a GPU's, and may span repeats
-
-Place = tuple[int, int]  # a repeat and a fold
 Fold = tuple[Plan, int, int]  # a cell, a repeat and a fold
 
 
@@ -52,28 +48,14 @@ def batch_key(plan: Plan) -> str:
 def make_tasks(folds: Iterable[Fold], on_gpu: bool) -> list[Task]:
     """Return the slow tasks first."""
     grouped: dict[tuple[str, tuple[Place, ...]], list[Fold]] = defaultdict(list)
-    sizes = cache(lambda plan: _stack_size(plan, on_gpu and bool(plan.accelerators - {"cpu"})))
+    stacks = cache(stacks_of)
     for plan, repeat, fold in folds:
-        grouped[batch_key(plan), _neighbours(plan.cell, repeat, fold, sizes(plan))].append((plan, repeat, fold))
+        grouped[batch_key(plan), stacks(plan, on_gpu)[repeat, fold]].append((plan, repeat, fold))
     tasks = [
         Task(list(dict.fromkeys(one[0] for one in same)), sorted({one[1:] for one in same}), stack * (len(stack) > 1))
         for (_, stack), same in grouped.items()
     ]
     return sorted(tasks, key=lambda task: not task.plans[0].accelerators)
-
-
-def _stack_size(plan: Plan, on_gpu: bool) -> int:
-    return plan.method.stack_size(plan.source.examples, on_gpu) if isinstance(plan.source, Dataset) else 1
-
-
-def _neighbours(cell: Cell, repeat: int, fold: int, size: int) -> tuple[Place, ...]:
-    """Return the places of a fold's stack. Rounding depends on those, so they never depend on what is finished.
-
-    A CPU's stacks stay within a repeat, so that more repeats change no earlier one.
-    """
-    n_repeats = size // cell.folds if size > MOST_IN_A_REPEAT and size > cell.folds else 1
-    repeats = range(cell.repeats)[repeat - repeat % n_repeats :][:n_repeats]
-    return tuple(product(repeats, range(cell.folds)[fold - fold % size :][:size]))
 
 
 def run_task(task: Task, store: Store, gpu: int = 0) -> None:
@@ -106,23 +88,15 @@ class _HeadStart(NamedTuple):
 
 def _train_stack(plan: Plan, places: tuple[Place, ...], store: Store, gpu: int) -> dict[Place, _HeadStart]:
     """If the stack fails, each fold trains alone, so that one fold's fault fails no other."""
-    from fewlabel.nn.stacking import train_together
-
-    checkpoints, devices = _stack_checkpoints(plan, places, store), set[str]()
-    context = FitContext(threads=1, gpu=gpu, checkpoints=checkpoints, seat=Seat(), devices=devices)
-    members, start = [], time.perf_counter()
+    devices, start = set[str](), time.perf_counter()
+    context = FitContext(threads=1, gpu=gpu, checkpoints=_stack_checkpoints(plan, places, store), devices=devices)
+    folds = ((make_split(plan.source, plan.protocol, *place), method_seed(plan.protocol, *place)) for place in places)
     try:
-        for place in places:
-            split, seed = make_split(plan.source, plan.protocol, *place), method_seed(plan.protocol, *place)
-            try:
-                fit_method(plan.method, plan.unlabelled, split, seed, context)
-            except Postponed as postponed:
-                members.append(postponed.training)
-        trained = train_together(members)
+        seats = seats_after_training(plan.method, plan.unlabelled, folds, context)
     except (InputError, TrainingError, MemoryError, RuntimeError):  # the last when a GPU's memory runs out
         return {}
-    seconds = (time.perf_counter() - start) / max(len(trained), 1)
-    return {places[number]: _HeadStart(Seat(module), seconds, devices) for number, module in trained.items()}
+    seconds = (time.perf_counter() - start) / max(len(seats), 1)
+    return {places[number]: _HeadStart(seat, seconds, devices) for number, seat in seats.items()}
 
 
 def _stack_checkpoints(plan: Plan, places: tuple[Place, ...], store: Store) -> Checkpoints:

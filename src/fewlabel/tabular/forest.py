@@ -1,10 +1,11 @@
-"""A fitted forest as plain arrays."""
+"""Fitted trees as plain arrays."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numba import njit
+from scipy.special import expit, softmax
 
 from fewlabel.methods.part import Part
 
@@ -36,8 +37,39 @@ class FrozenForest(Part):
         )
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        rows = np.ascontiguousarray(X, dtype=np.float32)  # the precision in which the trees were grown
+        return self.mean_of_leaves(np.asarray(X, dtype=np.float32))  # the precision in which the trees were grown
+
+    def mean_of_leaves(self, X: np.ndarray) -> np.ndarray:
+        rows = np.ascontiguousarray(X)
         return _mean_shares(rows, self.roots, self.children, self.features, self.thresholds, self.shares)
+
+
+@dataclass(eq=False, repr=False)
+class FrozenBoosting(Part):
+    """What a `HistGradientBoostingClassifier` predicts with. Two classes have one logit."""
+
+    trees: FrozenForest  # whose shares are what each leaf adds to the logits
+    baseline: np.ndarray
+
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        trees = [tree.nodes for of_a_round in fitted._predictors for tree in of_a_round]
+        sizes, nodes, n_logits = list(map(len, trees)), np.concatenate(trees), fitted.n_trees_per_iteration_
+        roots, is_leaf = np.cumsum([0, *sizes[:-1]]), nodes["is_leaf"].astype(bool)
+        added = np.eye(n_logits)[np.arange(len(trees)).repeat(sizes) % n_logits] * nodes["value"][:, None]
+        children = np.column_stack([nodes["left"], nodes["right"]]) + roots.repeat(sizes)[:, None]
+        forest = FrozenForest(
+            roots=roots,
+            children=np.where(is_leaf[:, None], -1, children).astype(np.int32),
+            features=np.where(is_leaf, is_leaf.cumsum() - 1, nodes["feature_idx"]).astype(np.int32),
+            thresholds=nodes["num_threshold"].copy(),
+            shares=added[is_leaf],
+        )
+        return cls(forest, fitted._baseline_prediction)
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        logits = self.baseline + len(self.trees.roots) * self.trees.mean_of_leaves(np.asarray(X, dtype=float))
+        return expit(np.hstack([-logits, logits])) if logits.shape[1] == 1 else softmax(logits, axis=1)
 
 
 @njit(cache=True, nogil=True, boundscheck=True)  # the arrays come from a file

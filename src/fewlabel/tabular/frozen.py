@@ -92,4 +92,8 @@ def frozen(class_name: str, fitted: Any) -> Part | None:
         from fewlabel.tabular.forest import FrozenForest  # which imports numba
 
         return FrozenForest.of(fitted)
+    if class_name == "HistGradientBoostingClassifier" and fitted.is_categorical_ is None:
+        from fewlabel.tabular.forest import FrozenBoosting
+
+        return FrozenBoosting.of(fitted)
     return None

@@ -1,6 +1,7 @@
 """Reading one bag: a file of features, a folder of images or a many-page image. Nothing here runs code from a file."""
 
 import re
+import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -58,9 +59,10 @@ def files_of(bag: Path) -> list[Path]:
     return [path for path in images if not _THUMBNAIL.search(path.stem)] or images
 
 
-def read_bag(path: Path, image_size: int | None = None, channels: int = 3) -> Bag:
+def read_bag(path: Path, image_size: int | None = None, channels: int = 3, picks: np.ndarray | None = None) -> Bag:
+    """`picks` are the instances to read of a file of features, which then comes without coordinates."""
     try:
-        return _read_features(path) if is_features(path) else _read_images(files_of(path), image_size, channels)
+        return _read_features(path, picks) if is_features(path) else _read_images(files_of(path), image_size, channels)
     except BadBag:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
@@ -96,15 +98,15 @@ def as_features(array: np.ndarray) -> np.ndarray:
         return np.array(array, dtype=np.float32, ndmin=2)
 
 
-def _read_features(path: Path) -> Bag:
+def _read_features(path: Path, picks: np.ndarray | None) -> Bag:
     if path.suffix.lower() == ".npy":
-        return _arrays({"features": np.load(path, mmap_mode="r", allow_pickle=False)})
+        return _arrays({"features": np.load(path, mmap_mode="r", allow_pickle=False)}, picks)
     if path.suffix.lower() == ".pt":
-        return _arrays(_read_torch(path))
+        return _arrays(_read_torch(path), picks)
     import h5py
 
     with h5py.File(path, "r") as file:
-        return _arrays(file)
+        return _arrays(file, picks)
 
 
 def _read_torch(path: Path) -> dict[str, np.ndarray]:
@@ -116,7 +118,7 @@ def _read_torch(path: Path) -> dict[str, np.ndarray]:
     number_types = [type(np.dtype(code)) for code in "efdil"]
     allowed: list[Any] = [np.ndarray, np.dtype, *number_types, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
     with torch.serialization.safe_globals(allowed):
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     named = content if isinstance(content, dict) else {"features": content}
     tensors = {
         key: torch.as_tensor(value).detach()
@@ -126,7 +128,7 @@ def _read_torch(path: Path) -> dict[str, np.ndarray]:
     return {key: (t.float() if t.is_floating_point() else t).numpy() for key, t in tensors.items()}
 
 
-def _arrays(content: Any) -> Bag:
+def _arrays(content: Any, picks: np.ndarray | None) -> Bag:
     key = next((key for key in ("features", "feats") if key in content), None)
     if key is None:
         if "attention_scores" in content:
@@ -134,6 +136,9 @@ def _arrays(content: Any) -> Bag:
         if "coords" in content:
             raise NoFeatures("patch coordinates with no features (run the feature extraction step first)")
         raise NoFeatures("no array named features or feats")
+    if picks is not None:
+        ascending, places = np.unique(picks, return_inverse=True)  # as HDF5 needs them
+        return as_features(content[key][..., ascending, :])[places], None
     _check_size(4 * content[key].size)
     features = as_features(np.asarray(content[key]))
     coords = np.asarray(content["coords"]) if "coords" in content else None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from fewlabel.core.wording import some
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.bag_copies import content_key
-from fewlabel.readers.bags.bag_files import BadBag, count_channels, files_of, read_bag
+from fewlabel.readers.bags.bag_files import BadBag, count_channels, files_of, is_features, read_bag
 from fewlabel.readers.bags.bag_search import find_bags, unused
 from fewlabel.readers.bags.found_bags import FoundBags, odd_shapes, refuse
 
@@ -47,6 +48,12 @@ class FileSource(Sequence[np.ndarray]):
                 f"{path} changed while it was in use. It is now: {problem}. Run the command again."
             ) from problem
         return instances
+
+    def instances(self, position: int, picks: np.ndarray) -> np.ndarray:
+        with suppress(BadBag):  # reading all of it says what is wrong
+            if is_features(path := self.paths[position]) and _stamp(path) == self.stamps[position]:
+                return read_bag(path, picks=picks)[0]
+        return self[position][picks]
 
 
 def bag_paths(path: Path) -> dict[str, Path]:
