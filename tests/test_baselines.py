@@ -58,6 +58,7 @@ def test_clam_is_torchmils():
     copy_pool(theirs.double().pool, own.pool)
     as_log_odds(theirs.classifier.module, own.head)
     assert_close(log_odds(own), torch.cat([theirs(bag[None]) for bag in BAGS]))
+    del theirs.inst_loss_fn  # the smooth hinge of two classes is a cross-entropy with a margin of 1
     theirs.inst_loss_fn = lambda logits, y: F.cross_entropy(logits - F.one_hot(y.long()[:, 0], 2), y.long()[:, 0])
     for code, classifier in enumerate(theirs.inst_classifiers):
         rows = own.instance_head.state_dict().items()

@@ -196,7 +196,7 @@ def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, netwo
     monkeypatch.setattr(workers, "count_gpus", lambda: 2)
     monkeypatch.setattr(workers, "default_workers", lambda tasks: 4)
     monkeypatch.setattr(workers, "WORKERS_PER_GPU", 1)
-    words = ["dataset=wine", "method=ad_mil,supervised", "protocol.folds=4", "trainer.max_epochs=1"]
+    words = ["dataset=wine", "method=dsmil,supervised", "protocol.folds=4", "trainer.max_epochs=1"]
     run(*words, f"trainer.accelerator={accelerator}", "workers=null")
     assert len({worker for worker, _ in begun}) == 4
     assert len({worker for worker, neural in begun if neural}) == network_lanes

@@ -41,8 +41,9 @@ class BagLearning(Method):
     def stack_size(self, examples: Examples, on_gpu: bool) -> int:
         if self.prelabeler is not None or hasattr(self.embedding, "encode_instances"):
             return 1
-        bags = bags_of_one(np.zeros((1, examples.frame.shape[1]))) if isinstance(examples, Table) else examples
-        return self.learner.stack_size(bags, on_gpu) if hasattr(self.learner, "stack_size") else 1
+        if isinstance(examples, Table):  # only their shape is read
+            examples = bags_of_one(np.broadcast_to(np.float32(0), examples.frame.shape))
+        return self.learner.stack_size(examples, on_gpu) if hasattr(self.learner, "stack_size") else 1
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         self.table_encoder_ = TableEncoder().fit(examples) if isinstance(examples, Table) else None

@@ -16,13 +16,14 @@ ON_CPU, ON_GPU = 10, 50  # folds a stack
 # Input values in a fold's step, beyond which arithmetic outweighs what a stack saves, and padding makes it slower.
 MOST_ON_CPU = 2**15
 MOST_ON_GPU = 2**27  # in a whole stack's step, to bound its memory
+MOST_HELD = 32 * 2**20  # bytes of data on a CPU, where each fold of a stack copies its own
 
 
 def stack_size(bags: Bags, bags_a_step: int, max_instances: int, on_gpu: bool) -> int:
     values = bags_a_step * bags.sizes.clip(max=max_instances).mean() * bags.instance_shape[0]
     if on_gpu:
         return int(np.clip(MOST_ON_GPU // values, 1, ON_GPU))
-    return ON_CPU if values <= MOST_ON_CPU else 1
+    return ON_CPU if values <= MOST_ON_CPU and bags.nbytes <= MOST_HELD else 1
 
 
 class FillerBags:
