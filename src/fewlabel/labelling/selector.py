@@ -52,12 +52,12 @@ class Pool:
         sureness = (ordered[:, -1] - ordered[:, -2]).argsort(kind="stable").argsort() / len(y)
         return np.exp(-np.interp(skill, SKILLS, (LEAST_FOCUS, MOST_FOCUS)) * sureness)
 
-    def round(self, n: int, y: np.ndarray, taken: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    def round(self, n: int, y: np.ndarray, taken: np.ndarray, allowed: np.ndarray, worth: np.ndarray) -> np.ndarray:
         """Return up to `n` of the `allowed` cases, one a subject: those near classes that lack labels, and a batch."""
         near = self._near_lacking(y, allowed, n)
         others = allowed & ~np.isin(self.subjects, self.subjects[near])
         taken = taken | np.isin(np.arange(len(y)), near)
-        return np.r_[near, self.batch(n - len(near), taken, others, self.worth(y))].astype(int)
+        return np.r_[near, self.batch(n - len(near), taken, others, worth)].astype(int)
 
     def _near_lacking(self, y: np.ndarray, allowed: np.ndarray, n: int) -> list[int]:
         """A class with too few labels stops a study. Where a round could not mend that, it does not try."""

@@ -39,6 +39,7 @@ def _picks(dataset: Dataset, packed_train: bytes, budget: int) -> tuple[int, ...
     pool = Pool.of(dataset.examples.take(train), None if dataset.groups is None else dataset.groups[train])
     y, taken, picks = dataset.y[train], np.zeros(len(train), dtype=bool), list[int]()
     while len(picks) < budget and (allowed := ~taken & (y != UNLABELED)).any():
-        picks += list(pool.round(round_size(len(picks)), np.where(taken, y, UNLABELED), taken, allowed))
+        seen = np.where(taken, y, UNLABELED)
+        picks += list(pool.round(round_size(len(picks)), seen, taken, allowed, pool.worth(seen)))
         taken[picks] = True
     return tuple(picks[:budget])

@@ -34,7 +34,7 @@ def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tupl
     checks = one_a_subject(rng.permutation(np.flatnonzero(allowed)), pool.subjects)[:n_check]
     allowed &= ~np.isin(pool.subjects, pool.subjects[checks])
     taken = labelled | np.isin(np.arange(len(labelled)), checks)
-    teach = pool.round(n - len(checks), dataset.y, taken, allowed)
+    teach = pool.round(n - len(checks), dataset.y, taken, allowed, pool.worth(dataset.y))
     return np.r_[teach, checks].astype(int), [TEACH] * len(teach) + [CHECK] * len(checks)
 
 
@@ -63,7 +63,8 @@ def ranking(dataset: Dataset) -> np.ndarray:
     if labelled.all():
         return np.zeros(0, dtype=int)
     pool = Pool.of(dataset.examples, dataset.groups)
-    first, worth = pool.round(RANKED_BY_THE_RULE, dataset.y, labelled, ~labelled), pool.worth(dataset.y)
+    worth = pool.worth(dataset.y)
+    first = pool.round(RANKED_BY_THE_RULE, dataset.y, labelled, ~labelled, worth)
     rest = np.setdiff1d(np.flatnonzero(~labelled), first)
     return np.r_[first, rest[np.argsort(-worth[rest], kind="stable")]]
 

@@ -9,22 +9,33 @@ import pandas as pd
 from fewlabel.data.examples import Bags, Examples, Table
 
 MAX_CASES, MAX_BAGS, MAX_INSTANCES = 200, 40, 50
+MAX_VALUES, LEAST_CASES = 400_000, 20  # a wide table has fewer cases
+BATCH_VALUES = 4_000_000  # of shuffled tables that are predicted in one call
 MAX_COLUMNS = 40  # beyond these, only those that go most with the predictions are shuffled
 
 
 def column_importances(probabilities: Callable[[Examples], np.ndarray], examples: Examples) -> pd.Series:
     """Return the mean probability that changes class, by column, most first. Features with no names are left out."""
-    rng = np.random.default_rng(0)
-    most = MAX_CASES if isinstance(examples, Table) else MAX_BAGS
+    rng, moves = np.random.default_rng(0), dict[str, float]()
+    most = MAX_BAGS
+    if is_table := isinstance(examples, Table):
+        most = int(np.clip(MAX_VALUES // examples.frame.shape[1], LEAST_CASES, MAX_CASES))  # type: ignore[union-attr]
     examples = examples.take(np.sort(rng.permutation(len(examples))[:most]))
-    moves: dict[str, float] = {}
     for frame, sizes, rebuilt in _named_parts(examples, rng):
         usual = probabilities(rebuilt(frame))
-        for name in _worth_trying(frame, usual.repeat(sizes, axis=0)):
-            shuffled = frame.copy()
-            shuffled[name] = frame[name].take(rng.permutation(len(frame))).array
-            moves[name] = np.abs(probabilities(rebuilt(shuffled)) - usual).sum(axis=1).mean() / 2
+        names = _worth_trying(frame, usual.repeat(sizes, axis=0))
+        at_once = max(BATCH_VALUES // frame.size, 1) if is_table else 1
+        for some in (names[start : start + at_once] for start in range(0, len(names), at_once)):
+            shuffled = [_shuffled(frame, name, rng) for name in some]
+            moved = probabilities(rebuilt(pd.concat(shuffled, ignore_index=True))).reshape(len(some), *usual.shape)
+            moves |= zip(some, np.abs(moved - usual).sum(axis=2).mean(axis=1) / 2, strict=True)
     return pd.Series(moves, dtype=float).sort_values(ascending=False)
+
+
+def _shuffled(frame: pd.DataFrame, name: str, rng: np.random.Generator) -> pd.DataFrame:
+    shuffled = frame.copy()
+    shuffled[name] = frame[name].take(rng.permutation(len(frame))).array
+    return shuffled
 
 
 def _named_parts(

@@ -1,13 +1,15 @@
 """Fitted trees as plain arrays."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from scipy.special import expit, softmax
 
 from fewlabel.methods.part import Part
+
+MOST_UNCOMPILED = 20_000  # rows x trees, which Python walks in less time than Numba takes to start
 
 
 @dataclass(eq=False, repr=False)
@@ -40,8 +42,8 @@ class FrozenForest(Part):
         return self.mean_of_leaves(np.asarray(X, dtype=np.float32))  # the precision in which the trees were grown
 
     def mean_of_leaves(self, X: np.ndarray) -> np.ndarray:
-        rows = np.ascontiguousarray(X)
-        return _mean_shares(rows, self.roots, self.children, self.features, self.thresholds, self.shares)
+        walk = _compiled() if len(X) * len(self.roots) > MOST_UNCOMPILED else _mean_shares
+        return walk(np.ascontiguousarray(X), self.roots, self.children, self.features, self.thresholds, self.shares)
 
 
 @dataclass(eq=False, repr=False)
@@ -72,7 +74,13 @@ class FrozenBoosting(Part):
         return expit(np.hstack([-logits, logits])) if logits.shape[1] == 1 else softmax(logits, axis=1)
 
 
-@njit(cache=True, nogil=True, boundscheck=True)  # the arrays come from a file
+@cache
+def _compiled() -> Any:
+    from numba import njit
+
+    return njit(cache=True, nogil=True, boundscheck=True)(_mean_shares)  # the arrays come from a file
+
+
 def _mean_shares(
     X: np.ndarray,
     roots: np.ndarray,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
 from fewlabel.methods.part import Part
+from fewlabel.tabular.distances import squared_distances
 
 CHUNK_VALUES = 2**20  # kernel values that are held at once
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
@@ -71,7 +71,7 @@ class FrozenSVC(Part):
 
     def _kernel(self, X: np.ndarray) -> np.ndarray:
         if self.kernel == "rbf":
-            return np.exp(-self.gamma * cdist(X, self.vectors, "sqeuclidean"))
+            return np.exp(-self.gamma * squared_distances(X, self.vectors))
         products = X @ self.vectors.T
         if self.kernel == "linear":
             return products

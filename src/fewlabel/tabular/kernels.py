@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.spatial.distance import cdist
+from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from fewlabel.methods.part import Part
-from fewlabel.tabular.graph import DECAY, edge_weights, neighbour_graph
+from fewlabel.tabular.distances import squared_distances
+from fewlabel.tabular.graph import DECAY, edge_weights, inverse_powers, neighbour_graph
 from fewlabel.tabular.warps import leading_axes
 
 
@@ -35,7 +35,7 @@ class PlainView(Part):
         return [(X - centre) @ (self.labelled_ - centre).T, *self._gaussians(X, self.labelled_)]
 
     def _gaussians(self, X: np.ndarray, labelled: np.ndarray) -> list[np.ndarray]:
-        squared = cdist(X, labelled, "sqeuclidean") / (2 * labelled.var(axis=0).sum() or 1)
+        squared = squared_distances(X, labelled) / (2 * labelled.var(axis=0).sum() or 1)
         return [np.exp(-sharpness * squared) for sharpness in self.sharpness]
 
 
@@ -74,14 +74,9 @@ class GraphView(Part):
         for k in self.neighbours:
             W = neighbour_graph(X, k, self.decay)
             scale = W.sum(axis=1)[:, None] ** -0.5
-            self.columns_.append([])
-            for damping in self.damping:
-                A = (1 + damping) * sparse.eye_array(len(X)) - W.multiply(scale).multiply(scale.T)
-                factor = linalg.cho_factor(A.toarray(order="F"), overwrite_a=True, check_finite=False)
-                columns = np.eye(len(X), n_labelled) * scale
-                for _ in range(2):
-                    columns = linalg.cho_solve(factor, columns, check_finite=False)
-                    self.columns_[-1].append(columns * scale)
+            walk = W.multiply(scale).multiply(scale.T).tocsr()
+            inverses = inverse_powers(walk, np.eye(len(X), n_labelled) * scale, [1 + one for one in self.damping])
+            self.columns_.append(list(inverses * scale))
         return self
 
     def among_labelled(self) -> list[np.ndarray]:

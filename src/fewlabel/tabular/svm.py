@@ -1,6 +1,6 @@
 """An SVM that gives probabilities from two labels a class."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 
 from fewlabel.methods.balance import is_imbalanced
 from fewlabel.tabular.base import RowClassifier
+from fewlabel.tabular.frozen import frozen
 
 CALIBRATION_FOLDS = 3
 CALIBRATION_ROWS = 1000
@@ -84,5 +85,6 @@ class SoftmaxSVC(RowClassifier):
 
 
 def _scores(svc: SVC, X: np.ndarray) -> np.ndarray:
-    values = svc.decision_function(X)
+    quickest: Any = frozen(type(svc).__name__, svc) or svc
+    values = quickest.decision_function(X)
     return np.column_stack([-values, values]) if values.ndim == 1 else values

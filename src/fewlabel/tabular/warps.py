@@ -13,6 +13,10 @@ from fewlabel.methods.part import Part
 
 def leading_axes(X: np.ndarray, most: int) -> np.ndarray:
     """Return at most so many principal axes of the rows, as columns."""
+    if X.shape[1] > max(10 * len(X), 1000):  # then they come far quicker from the rows' products with each other
+        centred = X - X.mean(axis=0)
+        variances, mixes = (values[..., ::-1][..., :most] for values in np.linalg.eigh(centred @ centred.T))
+        return centred.T @ (mixes / np.sqrt(np.where(variances > 1e-10 * variances[0], variances, np.inf)))
     with np.errstate(invalid="ignore"):  # constant rows have no variance to share out
         return PCA(min(most, *X.shape), iterated_power=10, random_state=0).fit(X).components_.T
 
@@ -28,18 +32,26 @@ class NormalScores(Part):
         self.knots_ = np.sort(X, axis=0)[(levels * len(X)).astype(int)].T  # (columns, quantiles)
         self.columns_ = np.flatnonzero((np.diff(self.knots_) > 0).sum(axis=1) > 1)
         self.knots_ = self.knots_[self.columns_]
-        self.scores_ = np.empty_like(self.knots_)
-        for knots, scores in zip(self.knots_, self.scores_, strict=True):
-            middle_ranks = (knots.searchsorted(knots, "left") + knots.searchsorted(knots, "right")) / 2
-            normal = ndtri(middle_ranks / self.quantiles)
-            scores[:] = normal * knots.std() / normal.std()
+        normal = ndtri(np.arange(2 * self.quantiles + 1) / (2 * self.quantiles))[_twice_middle_ranks(self.knots_)]
+        self.scores_ = normal * (self.knots_.std(axis=1) / normal.std(axis=1))[:, None]
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        rows = X.copy()
+        columns = X.T.copy()
         for column, knots, scores in zip(self.columns_, self.knots_, self.scores_, strict=True):
-            rows[:, column] = np.interp(X[:, column], knots, scores)
-        return rows
+            columns[column] = np.interp(columns[column], knots, scores)
+        return columns.T.copy()
+
+
+def _twice_middle_ranks(ascending: np.ndarray) -> np.ndarray:
+    """Return, for each value of each row, how many are less plus how many are not greater.
+
+    >>> _twice_middle_ranks(np.array([[1, 5, 5, 7]]))
+    array([[1, 4, 4, 7]])
+    """
+    n, rises = ascending.shape[1], np.diff(ascending) > 0
+    less, greater = (np.maximum.accumulate(steps * np.arange(1, n), axis=1) for steps in (rises, rises[:, ::-1]))
+    return np.pad(less, ((0, 0), (1, 0))) + n - np.pad(greater, ((0, 0), (1, 0)))[:, ::-1]
 
 
 @dataclass(eq=False, repr=False)

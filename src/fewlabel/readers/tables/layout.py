@@ -167,7 +167,7 @@ def _first_row(head: list[Row], keys: set[str]) -> int:
     wide = [at for at, count in enumerate(counts) if 2 * count > usual_count and count >= min(2, usual_count)]
 
     # A row that has expected names is the header. Of several, the one with the most, and a comment last.
-    n_names = {at: len(keys & set(map(name_key, rows[at]))) for at in wide}
+    n_names = {at: len(_names_among(rows[at], keys)) for at in wide}
     if named := [at for at in wide if n_names[at] and not _is_a_named_row(rows[at], keys)]:
         return max(named, key=lambda at: (n_names[at], not rows[at][0].startswith("#")))
 
@@ -176,6 +176,11 @@ def _first_row(head: list[Row], keys: set[str]) -> int:
     full = [at for at in wide if len(rows[at]) >= usual_length - 1 and not rows[at][0].startswith("# ")] or wide
     plain = next((at for at in full if not rows[at][0].startswith("#")), full[0])
     return plain if plain == full[0] or _is_header(rows[plain], rows[plain + 1 :], keys) else full[0]
+
+
+def _names_among(cells: list[str], keys: set[str]) -> set[str]:
+    """Plain numbers are passed over, since a wide table has millions."""
+    return keys & {name_key(cell) for cell in cells if cell.strip("0123456789.,-") or cell in keys}
 
 
 def _commonest(numbers: Iterable[int]) -> int:

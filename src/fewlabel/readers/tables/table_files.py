@@ -103,17 +103,12 @@ def _read_text(path: Path) -> str:
 
 
 def _rows(text: str, path: Path) -> Iterator[Row]:
-    from clevercsv import Sniffer
-
     # The end of the head: titles and comments stand at its start.
     lines = [
         line for line in itertools.islice(io.StringIO(text[: 50 * SNIFFED_CHARACTERS], None), HEAD_ROWS) if line.strip()
     ]
     sample = "".join(lines[-max(3, SNIFFED_CHARACTERS // max(map(len, lines), default=1)) :])
-    dialect = (
-        Sniffer().sniff(sample, delimiters=[mark for mark in ",;\t|" if mark in sample] or [" "]) if sample else None
-    )
-    separator = dialect.delimiter if dialect and dialect.delimiter else ","
+    separator = _separator(sample)
     single_quoted = '"' not in sample and re.search(rf"(?m)(^|[{separator}]) ?'[^'\t\n]*'([{separator}]|$)", sample)
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     # GDC's mark for a gap, '--, would open a quotation.
@@ -128,6 +123,16 @@ def _rows(text: str, path: Path) -> Iterator[Row]:
             yield number, cells
     except csv.Error as error:
         raise InputError(f"{path.name}, row {number + 1}: {error}.") from error
+
+
+def _separator(sample: str) -> str:
+    marks = [mark for mark in ",;\t|" if mark in sample] or [" "]
+    if not sample or marks == [","]:
+        return ","
+    from clevercsv import Sniffer
+
+    dialect = Sniffer().sniff(sample, delimiters=marks)
+    return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
 def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:
