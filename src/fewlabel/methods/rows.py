@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.methods.base import Method, Prediction
 from fewlabel.methods.encoding import InstanceCleaner, Standardiser, TableEncoder
@@ -75,7 +76,9 @@ class RowLearning(Method):
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         encoder, shared = self.copy_of(RowEncoder(self.embedding)), self.context.shared
         if shared and self.embedding is None and isinstance(examples, Table):
-            (self.encoder_, X), _ = shared.once(examples.digest(), lambda: (encoder, encoder.fit_transform(examples)))
+            (self.encoder_, X), _ = shared.once(
+                _quick_digest(examples), lambda: (encoder, encoder.fit_transform(examples))
+            )
             X = X.copy()  # which a user's learner may change
         else:
             self.encoder_, X = encoder, encoder.fit_transform(examples)
@@ -85,3 +88,9 @@ class RowLearning(Method):
 
     def infer(self, examples: Examples) -> Prediction:
         return Prediction(self.learner_.predict_proba(self.encoder_.transform(examples)))
+
+
+def _quick_digest(table: Table) -> str:
+    """A table's own digest goes column by column, which a wide one would feel in every fold."""
+    numbers, texts = table.frame.select_dtypes("number"), table.frame.select_dtypes(exclude="number")
+    return digest(list(numbers.columns), numbers.to_numpy(), Table(texts).digest() if texts.shape[1] else "")

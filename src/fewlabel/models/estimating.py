@@ -10,6 +10,7 @@ import numpy as np
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import counted
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.examples import Table
 from fewlabel.data.labels import UNLABELED
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.findings import Findings
@@ -21,7 +22,7 @@ from fewlabel.study.splits import Protocol
 from fewlabel.study.store import Store
 
 MAX_FOLDS, FOLDS_IF_SLOW = 10, 5
-MAX_QUICK_ROWS = 5000
+MAX_QUICK_SIDE = 5000  # rows or columns
 SLOW_SECONDS = 20  # from which the cost is announced, and worker processes pay
 
 
@@ -41,7 +42,7 @@ def short_plan(planner: Planner, candidate: Candidate, dataset: Dataset, protoco
     """Plan one repeat on the labels that the model is given, which are those of `dataset`."""
     if protocol.design is None or protocol.labels is not None:  # a budget may leave a given fold nothing to test
         subjects = (dataset.ids if dataset.groups is None else dataset.groups)[dataset.y_scored != UNLABELED]
-        is_quick = dataset.kind == "table" and len(dataset.y) <= MAX_QUICK_ROWS
+        is_quick = isinstance(rows := dataset.examples, Table) and max(rows.frame.shape) <= MAX_QUICK_SIDE
         folds = min(protocol.folds, MAX_FOLDS if is_quick else FOLDS_IF_SLOW, len(np.unique(subjects)))
         protocol = replace(protocol, folds=max(folds, 2), design=None)
     try:

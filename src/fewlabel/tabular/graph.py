@@ -1,6 +1,8 @@
 """The sparse neighbour graph that the graph methods share."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate
@@ -39,7 +41,7 @@ def approximate_neighbours(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarra
 
     rows = np.zeros((len(X), X.shape[1] + X.shape[1] % 2), dtype=np.float32)  # columns are compressed in pairs
     np.subtract(X, X.mean(axis=0), out=rows[:, : X.shape[1]], casting="same_kind")
-    index = faiss.index_factory(rows.shape[1], f"IVF{int(len(X) ** 0.5)},PQ{rows.shape[1] // 2}x4fs,RFlat")
+    index: Any = faiss.index_factory(rows.shape[1], f"IVF{int(len(X) ** 0.5)},PQ{rows.shape[1] // 2}x4fs,RFlat")
     faiss.extract_index_ivf(index).nprobe, index.k_factor = CELLS_SEARCHED, CANDIDATES
     faiss.extract_index_ivf(index).cp.max_points_per_centroid = 64
     index.train(rows)
@@ -49,9 +51,8 @@ def approximate_neighbours(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarra
     others = np.argsort(neighbours == np.arange(len(X))[:, None], axis=1, kind="stable")[:, :k]
     squared, neighbours = (np.take_along_axis(values, others, axis=1) for values in (squared, neighbours))
     lacking = neighbours < 0  # where the cells held too few rows, the nearest stands in
-    return np.sqrt(np.where(lacking, squared[:, :1], squared), dtype=float), np.where(
-        lacking, neighbours[:, :1], neighbours
-    )
+    squared, neighbours = (np.where(lacking, values[:, :1], values) for values in (squared, neighbours))
+    return np.sqrt(squared, dtype=float), neighbours
 
 
 def inverse_powers(S: sparse.csr_array, B: np.ndarray, shifts: Sequence[float]) -> np.ndarray:
@@ -60,9 +61,7 @@ def inverse_powers(S: sparse.csr_array, B: np.ndarray, shifts: Sequence[float]) 
     All are Chebyshev series in S, so they share their sparse products.
     """
     degree = int(np.ceil(1.2 * -np.log(TOLERANCE) / np.arccosh(min(shifts))))
-    series = np.array(
-        [chebinterpolate(lambda x, a, p: (a - x) ** -p, degree, (shift, p)) for shift in shifts for p in (1, 2)]
-    )
+    series = np.array([chebinterpolate(partial(_power, shift, -p), degree) for shift in shifts for p in (1, 2)])
     twice, blocks = (2 * S).astype(np.float32), []
     for block in np.array_split(B, -(-B.shape[1] // BLOCK_COLUMNS), axis=1):
         terms = np.empty((degree + 1, *block.shape), dtype=np.float32)
@@ -71,3 +70,7 @@ def inverse_powers(S: sparse.csr_array, B: np.ndarray, shifts: Sequence[float]) 
             np.subtract(twice @ terms[n - 1], terms[n - 2], out=terms[n])
         blocks.append(np.tensordot(series.astype(np.float32), terms, 1))
     return np.concatenate(blocks, axis=2, dtype=float)
+
+
+def _power(shift: float, exponent: int, x: np.ndarray) -> np.ndarray:
+    return (shift - x) ** exponent
