@@ -1,6 +1,8 @@
 """The `fewlabel` command. It imports nothing heavy until a subcommand needs it."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -137,6 +139,10 @@ def _use_utf8() -> None:
 def main(argv: list[str] | None = None) -> int:
     if argv is None:
         _use_utf8()
+        # Imports make many objects that last. Looking through them again and again, and at the exit, takes a fifth of
+        # a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parse(sys.argv[1:] if argv is None else argv)

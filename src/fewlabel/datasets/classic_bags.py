@@ -37,7 +37,7 @@ FILES = {
 
 def musk(version: str, name: str) -> Dataset:
     """Read molecules as bags of conformations. A molecule's name gives away its label, so it is only an id."""
-    molecules = pd.read_csv(fetch(FILES[version]), header=None).groupby(0, sort=False)
+    molecules = pd.read_csv(fetch(FILES[version]), header=None).copy().groupby(0, sort=False)  # a copy is in one piece
     bags = Bags.from_list([rows.iloc[:, 2:-1].to_numpy() for _, rows in molecules])
     y = np.array([rows.iloc[0, -1] for _, rows in molecules], dtype=int)
     return Dataset(name, bags, y, ("non-musk", "musk"), np.array([key for key, _ in molecules]), public=True)

@@ -13,11 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
-from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 
 from fewlabel.core.hashing import derive_seed
 from fewlabel.methods.context import FitContext
+from fewlabel.nn.streams import OwnStreams
 from fewlabel.nn.training import Batches, Trainable, seeded_for, train
 
 STACKABLE_SETTINGS = {"max_epochs", "accelerator"}  # of the Trainer. Others, such as clipping, may couple the folds.
@@ -25,7 +24,7 @@ STACKABLE_SETTINGS = {"max_epochs", "accelerator"}  # of the Trainer. Others, su
 
 class Padding(Protocol):
     def padded(self, batches: Sequence[Any]) -> tuple[tuple[Tensor, ...], list[int]]:
-        """Return the folds' batches as tensors that start with the fold, and how many rows of each are its own."""
+        """Return the folds' batches as tensors that start with the fold, and how many rows of the first are real."""
 
     def batch(self, *tensors: Tensor) -> Any:
         """Make one fold's batch of its part of those."""
@@ -100,11 +99,11 @@ class _Stack(Trainable):
     def loss_terms(self, batch: tuple[tuple[Tensor, ...], list[int], list[torch.Generator]]) -> dict[str, Tensor]:
         tensors, n_rows, generators = batch
 
-        def of_one_fold(state: dict[str, Tensor], fold: Tensor, own: tuple[Tensor, ...]) -> dict[str, Tensor]:
-            with _OwnStreams(generators, n_rows, fold):
+        def of_one_fold(state: dict[str, Tensor], own: tuple[Tensor, ...]) -> dict[str, Tensor]:
+            with OwnStreams(generators, n_rows):
                 return functional_call(self.losses[0], state, own, tie_weights=False)
 
-        return vmap(of_one_fold)(self.state(), torch.arange(len(n_rows), device=self.device), tensors)
+        return vmap(of_one_fold)(self.state(), tensors)
 
     def hand_back(self) -> None:
         state = self.state()
@@ -130,26 +129,3 @@ class _StackedBatches:
         epochs = [batches.epoch(np.random.default_rng(seed)) for batches, seed in zip(self.each, seeds, strict=True)]
         for batches in zip(*epochs, strict=True):
             yield *self.members[0].padding.padded(batches), generators
-
-
-class _OwnStreams(TorchFunctionMode):
-    """Draws each fold's noise and dropout from its own generator, for its own rows. `vmap` refuses any other draw."""
-
-    def __init__(self, generators: list[torch.Generator], n_rows: list[int], fold: Tensor) -> None:
-        super().__init__()
-        self.generators, self.n_rows, self.fold = generators, n_rows, fold
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.randn_like:
-            return self._drawn(args[0], Tensor.normal_)
-        if func is F.dropout and kwargs["training"]:
-            kept = 1 - kwargs["p"]
-            return args[0] * self._drawn(args[0], Tensor.bernoulli_, kept).div_(kept)
-        return func(*args, **kwargs or {})
-
-    def _drawn(self, like: Tensor, fill: Callable[..., Tensor], *settings: float) -> Tensor:
-        with torch._functorch.pyfunctorch.temporarily_clear_interpreter_stack():  # or `vmap` would refuse these too
-            values = torch.zeros(len(self.n_rows), *like.shape, dtype=like.dtype, device=like.device)
-            for rows, n_rows, generator in zip(values, self.n_rows, self.generators, strict=True):
-                fill(rows[:n_rows], *settings, generator=generator)
-        return values[self.fold]
