@@ -36,7 +36,13 @@ def as_text(value: object) -> object:
 
 def csv_bytes(frame: "pd.DataFrame") -> bytes:
     """Return a table as UTF-8, with no cell that runs as a formula."""
-    safe = frame.rename(columns=as_text)
-    for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = safe[column].map(as_text)
-    return safe.to_csv(index=False, lineterminator="\n").encode()
+    import numpy as np
+    import pandas as pd
+
+    # All the text at once, and joined by position: a wide table has too many columns to take in turn.
+    is_text = frame.dtypes.map(lambda dtype: dtype.kind not in "biuf").to_numpy(dtype=bool)
+    numbered = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
+    texts = numbered.loc[:, is_text]
+    safe = pd.DataFrame(np.frompyfunc(as_text, 1, 1)(texts.to_numpy(dtype=object)), columns=texts.columns, dtype=object)
+    joined = pd.concat([numbered.loc[:, ~is_text], safe], axis=1).sort_index(axis=1)
+    return joined.set_axis(list(map(as_text, frame.columns)), axis=1).to_csv(index=False, lineterminator="\n").encode()

@@ -25,7 +25,7 @@ class CaseList:
     def of(cls, dataset: Dataset, positions: np.ndarray) -> Self:
         examples, cells = dataset.examples, None
         if isinstance(examples, Table):
-            frame = examples.frame.iloc[positions]
+            frame = examples.frame.iloc[positions, : 10 * MAX_COLUMNS]
             telling = frame.nunique().sort_values(ascending=False, kind="stable").index[:MAX_COLUMNS]
             cells = {str(name): _digests(frame[name]).tolist() for name in telling}
         return cls(dataset.name, dataset.ids[positions].tolist(), cells)
@@ -49,8 +49,8 @@ class CaseList:
 
     def _intact_columns(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the digests, then and now, of the columns that still hold most of these cases' values."""
-        then = pd.DataFrame(self.cells, dtype=np.uint32)
-        now = pd.DataFrame({str(name): _digests(frame[name]) for name in frame if str(name) in then})
+        then, known = pd.DataFrame(self.cells, dtype=np.uint32), set(self.cells or ())
+        now = pd.DataFrame({str(name): _digests(frame[name]) for name in frame if str(name) in known})
         intact = [name for name in now if then[name].isin(now[name]).mean() > 0.5]
         return then[intact], now[intact]
 

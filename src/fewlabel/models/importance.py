@@ -9,7 +9,7 @@ import pandas as pd
 from fewlabel.data.examples import Bags, Examples, Table
 
 MAX_CASES, MAX_BAGS, MAX_INSTANCES = 200, 40, 50
-MAX_VALUES, LEAST_CASES = 400_000, 20  # a wide table has fewer cases
+MAX_VALUES, LEAST_CASES = 200_000, 10  # a wide table has fewer cases
 BATCH_VALUES = 4_000_000  # of shuffled tables that are predicted in one call
 MAX_COLUMNS = 40  # beyond these, only those that go most with the predictions are shuffled
 

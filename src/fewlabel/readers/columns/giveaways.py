@@ -21,13 +21,14 @@ def check_for_giveaways(raw: RawTable, features: pd.DataFrame, labels: np.ndarra
     if len(y) < MIN_LABELS or len(classes) < 2:
         return
     kept = set(raw.columns(options.keep, "dataset.keep"))
-    recoded, separating = [], []
-    for name, column in features.items():
-        values = column.to_numpy() if column.dtype.kind == "f" else column.to_numpy(dtype=object, na_value=None)
-        if name not in kept and _is_recoded(values, known, y, classes):
-            recoded.append(name)
-        elif name not in kept and column.dtype.kind == "f" and _separates(values[known], y):
-            separating.append(name)
+    unasked = features.drop(columns=list(kept), errors="ignore")
+    numbers = unasked.select_dtypes("float")
+    labelled = numbers.to_numpy()[known]
+    n_values = (np.diff(np.sort(labelled, axis=0), axis=0) != 0).sum(axis=0) + 1
+    measured = numbers.columns[(n_values > 3 * len(classes)) & ~np.isnan(labelled).any(axis=0)]  # these name no class
+    others = unasked.drop(columns=measured).items()
+    recoded = [name for name, column in others if _is_recoded(_values(column), known, y, classes)]
+    separating = list(numbers.columns[_separates(labelled, y)])
     if recoded:
         raise Question(
             f"In {raw.source}, the class of every labelled row can be read off {some(map(repr, recoded))}.",
@@ -60,9 +61,12 @@ def _is_recoded(values: np.ndarray, known: np.ndarray, y: np.ndarray, classes: n
     return bool(right == 1 and (known.all() or len(y) >= BEYOND_ANY_MARKER))
 
 
-def _separates(values: np.ndarray, y: np.ndarray) -> bool:
-    lows, highs = np.full(y.max() + 1, np.nan), np.full(y.max() + 1, np.nan)
-    np.fmin.at(lows, y, values)
-    np.fmax.at(highs, y, values)
-    order = np.argsort(lows)
-    return bool(len(y) >= MIN_ROWS_TO_JUDGE and (lows[order][1:] > highs[order][:-1]).all())
+def _values(column: pd.Series) -> np.ndarray:
+    return column.to_numpy() if column.dtype.kind == "f" else column.to_numpy(dtype=object, na_value=None)
+
+
+def _separates(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Mark the columns in which no two classes' ranges overlap."""
+    by_class = [values[y == code] for code in range(y.max() + 1)]
+    lows, highs = (np.sort([end.reduce(rows) for rows in by_class], axis=0) for end in (np.fmin, np.fmax))
+    return (lows[1:] > highs[:-1]).all(axis=0) & (len(y) >= MIN_ROWS_TO_JUDGE)

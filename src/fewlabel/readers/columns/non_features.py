@@ -43,7 +43,7 @@ def why_not(raw: RawTable, name: str, amounts: Amounts, options: Options, catego
 def padded_width(raw: RawTable, name: str, amounts: Amounts) -> int:
     """Return the width to which a column's digits are padded with zeros, as in 007, or 0 if they are not."""
     values = amounts.under["."]
-    if raw.cells[name].dtype != TEXT or (values > np.floor(values)).any():
+    if (values > np.floor(values)).any() or raw.cells[name].dtype != TEXT:
         return 0
     smallest = raw.cells[name].array[int(np.nanargmin(values))] if (values >= 0).any() else ""
     return len(smallest) if re.fullmatch(r"0\d+", smallest) else 0
