@@ -72,5 +72,5 @@ def inverse_powers(S: sparse.csr_array, B: np.ndarray, shifts: Sequence[float]) 
     return np.concatenate(blocks, axis=2, dtype=float)
 
 
-def _power(shift: float, exponent: int, x: np.ndarray) -> np.ndarray:
+def _power(shift: float, exponent: int, x: Any) -> Any:
     return (shift - x) ** exponent

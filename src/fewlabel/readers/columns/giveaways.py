@@ -69,4 +69,4 @@ def _separates(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Mark the columns in which no two classes' ranges overlap."""
     by_class = [values[y == code] for code in range(y.max() + 1)]
     lows, highs = (np.sort([end.reduce(rows) for rows in by_class], axis=0) for end in (np.fmin, np.fmax))
-    return (lows[1:] > highs[:-1]).all(axis=0) & (len(y) >= MIN_ROWS_TO_JUDGE)
+    return np.logical_and.reduce(lows[1:] > highs[:-1]) & (len(y) >= MIN_ROWS_TO_JUDGE)
