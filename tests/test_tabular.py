@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from helpers import blobs, configured, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import recall_score
+from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -12,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
 from fewlabel.methods.context import FitContext, SharedFits
 from fewlabel.methods.part import copy_for
-from fewlabel.tabular import gaussian_process
+from fewlabel.tabular import gaussian_process, graph
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.committee import Committee
 from fewlabel.tabular.gaussian_process import GaussianProcess
@@ -21,6 +23,7 @@ from fewlabel.tabular.propagation import LabelPropagation, LabelSpreading, Poiss
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
 from fewlabel.tabular.self_training import SelfTraining
 from fewlabel.tabular.svm import SoftmaxSVC
+from fewlabel.tabular.warps import leading_axes
 from fewlabel.topology.rounds import GrowingLabeler
 
 GRAPH_LABELERS = [LabelPropagation(), LabelSpreading(), PoissonLabeler()]
@@ -120,3 +123,28 @@ def test_auto_for_bags_finds_a_rare_class():
     auto = configured("bags", "method=auto", "trainer.max_epochs=5")[0].fit(bags.examples.take(train), bags.y[train])
     called = auto.infer(bags.examples.take(np.arange(300, 400))).probabilities.argmax(axis=1)
     assert recall_score(bags.y[300:], called, average=None).min() > 0.7
+
+
+def test_the_series_for_inverse_powers_is_the_inverse():
+    W = graph.neighbour_graph(np.random.default_rng(0).normal(size=(300, 3)), 5)
+    S, B = W.multiply(np.outer(*[W.sum(axis=1) ** -0.5] * 2)).tocsr(), np.eye(300, 40)
+    inverses = [np.linalg.inv(shift * np.eye(300) - S) for shift in (1.01, 1.1)]
+    expected = [np.linalg.matrix_power(inverse, power) @ B for inverse in inverses for power in (1, 2)]
+    for found, exact in zip(graph.inverse_powers(S, B, [1.01, 1.1]), expected, strict=True):
+        assert np.abs(found - exact).max() < 1e-4 * exact.max()
+
+
+def test_approximate_neighbours_are_mostly_the_nearest_and_never_the_row_itself():
+    X = np.random.default_rng(0).normal(size=(3000, 11)) + 1e4
+    X[:40] = X[0]
+    distances, neighbours = graph.approximate_neighbours(X, 5)
+    exact = NearestNeighbors(n_neighbors=5).fit(X).kneighbors()[0]
+    assert (neighbours != np.arange(3000)[:, None]).all()
+    assert np.isclose(distances, exact, atol=1e-4).mean() > 0.9
+    assert np.linalg.norm(X[:, None] - X[neighbours], axis=2) == pytest.approx(distances, abs=1e-4)
+
+
+def test_a_wide_tables_axes_are_its_principal_ones():
+    X = np.random.default_rng(0).normal(size=(12, 1500))
+    overlaps = PCA(11, svd_solver="full").fit(X).components_ @ leading_axes(X, 20)
+    assert np.abs(overlaps) == pytest.approx(np.eye(11, 12), abs=1e-8)
