@@ -40,7 +40,8 @@ def test_cells_of_older_labels_leave_the_results_until_they_are_run_again():
     assert "4 stored cells changed" in run(*own_table(), "method=poisson", "report=true")
     assert set(results().query("dataset == 'cases'").method) == {"poisson", "supervised"}
     assert "wine" in set(results().dataset)
-    assert "committee" not in Path("study/report/index.html").read_text(encoding="utf-8")
+    page = Path("study/report/index.html").read_text(encoding="utf-8")
+    assert "committee" not in page.partition('id="verdicts"')[2]  # above, it may be an earlier round's answer
     cases().to_csv("cases.csv", index=False)
     assert "0 to compute" in run(*own_table(), "method=committee")
     assert "committee" in set(results().method)

@@ -58,7 +58,7 @@ def test_workers_have_one_thread_each_and_give_the_serial_scores(monkeypatch):
 
     monkeypatch.setattr(workers._Worker, "finish", finishing)
     monkeypatch.setenv("OMP_NUM_THREADS", "7")
-    words = ["dataset=wine", "method=ad_mil", "trainer.max_epochs=2", "trainer.accelerator=cpu"]
+    words = ["dataset=wine", "method=clam", "trainer.max_epochs=2", "trainer.accelerator=cpu"]
     run(*words, "workers=2")
     assert list(seen.values()) == ["1", "1"]
     run(*words, "out=serial")

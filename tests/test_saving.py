@@ -216,7 +216,7 @@ def test_a_damaged_forest_is_an_error():
 
 
 def test_saving_replaces_a_model_only_when_told_to():
-    first, second = fitted(supervised(HistGradientBoostingClassifier(max_iter=2))), fitted(supervised(SoftmaxSVC()))
+    first, second = fitted(supervised(GaussianNB())), fitted(supervised(SoftmaxSVC()))
     assert first.save("out/model") == Path("out/model")
     assert Path("out/model/estimator.skops").exists()
     for folder in ("out/model", "out"):
@@ -291,7 +291,7 @@ def test_an_edited_description_imports_and_names_nothing_untrusted(named, own_co
 
 
 def test_an_edited_skops_file_is_refused():
-    folder = fitted(supervised(HistGradientBoostingClassifier(max_iter=2))).save("m")
+    folder = fitted(supervised(GaussianNB())).save("m")
     skops.io.dump([os.getcwd], folder / "estimator.skops")
     with pytest.raises(InputError, match="not fewlabel's"):
         fewlabel.load_model(folder)

@@ -1,3 +1,3 @@
 _target_: fewlabel.mil.baselines.transmil.TransMIL
 _partial_: true
-heads: 8
+heads: null  # 8, or as many fewer as divide the width

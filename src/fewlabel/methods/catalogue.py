@@ -43,7 +43,7 @@ CATALOGUE = {
     "softmax_svm": Entry(1, "tabular.svm.SoftmaxSVC"),
     "mlp": Entry(1, "tabular.mlp.MLP"),
     "committee": Entry(1, "tabular.committee.Committee"),
-    "auto_rows": Entry(3, "tabular.auto.AutoRows"),
+    "auto_rows": Entry(4, "tabular.auto.AutoRows"),
     "gaussian_process": Entry(1, "tabular.gaussian_process.GaussianProcess"),
     "plain_view": Entry(1, "tabular.kernels.PlainView"),
     "component_view": Entry(2, "tabular.kernels.ComponentView"),

@@ -45,12 +45,14 @@ class TransMIL(nn.Module):
 
     Parameters
     ----------
-    heads : int
+    heads : int or None
+        None is 8, or as many fewer as divide the width.
     """
 
-    def __init__(self, blueprint: Blueprint, heads: int = 8) -> None:
+    def __init__(self, blueprint: Blueprint, heads: int | None = None) -> None:
         super().__init__()
-        check_number("method.heads", heads, 1, whole=True)
+        check_number("method.heads", heads, 1, whole=True, optional=True)
+        heads = heads or math.gcd(blueprint.width, 8)
         if (width := blueprint.width) % heads:
             raise InputError(f"method.heads must divide the instances' width, {width}, which {heads} does not.")
         self.token = nn.Parameter(torch.randn(1, 1, width))
