@@ -111,18 +111,19 @@ def test_the_mode_follows_the_login_and_never_prompts(logged_in, mode, monkeypat
 
     monkeypatch.delenv("WANDB_MODE")
     monkeypatch.setattr(wandb, "login", lambda prompt, verify: logged_in and not prompt and not verify)
-    assert Mirror(Store(Path("study")), None, None, False).mode == mode
+    assert Mirror(Store(Path("study")), None, None, False).connection.mode == mode
 
 
 def test_the_dashboard_groups_by_method_and_budget_and_plots_what_is_logged():
-    run("dataset=wine", "method=ad_mil", "trainer.max_epochs=1", "tracker=wandb")
-    (cell,) = logged("cell")
+    words = ["method=ssmilvae", "trainer.max_epochs=1", "protocol.labels=12,24", "tracker=wandb"]
+    run("dataset=wine", *words)
+    cell = next(one for one in logged("cell") if one["config"]["method"] == "ssmilvae")
     workspace = dashboard("team", "project")
     spec = json.loads(workspace._to_model().spec.model_dump_json(by_alias=True))
     grouping = [key["name"].partition(".")[0] for key in spec["section"]["runSets"][0]["grouping"]]
-    assert grouping == ["dataset", "method", "labels"]
+    assert grouping == ["study", "dataset", "method", "classifier", "variant", "labels"]
     assert set(grouping) <= set(cell["config"])
-    known = {*cell["summary"], *(key for step in cell["history"] for key in step)}
+    known = {"live/loss", *cell["summary"], *(key for step in cell["history"] for key in step)}
     for panel in (panel for section in workspace.sections for panel in section.panels):
         plotted = getattr(panel, "metrics", None) or panel.y
         assert {getattr(m, "name", m) for m in (plotted if isinstance(plotted, list) else [plotted])} <= known

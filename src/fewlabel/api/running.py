@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -27,7 +28,6 @@ from fewlabel.report.console import answers_text
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name
 from fewlabel.stats.records import CellResult
-from fewlabel.study.plan import Plan
 from fewlabel.study.results_table import refresh_results, results_file
 from fewlabel.study.runner import Runner, missing_folds
 from fewlabel.study.store import Store
@@ -166,11 +166,13 @@ class PlannedStudy:
         if wants_launcher(self.composer, self.jobs[0]):
             execute: Any = partial(launch, self.composer, self.jobs[0], self.store)
         else:
-            execute = self.runner.on_this_machine(self.command["workers"], self._send_if_slow)
+            execute = self.runner.on_this_machine(self.command["workers"])
         if self.table.exists() and self.table not in written_in(self.store.folder):
             refresh_results(self.store, self.outputs)  # one that matches the records so far is unedited, and not kept
         try:
-            self.runner.run(execute, progress)
+            unfinished = list({plan.cell.cell_id: plan.cell for plan, _, _ in self.runner.missing}.values())
+            with self.mirror.live(unfinished) if self.mirror else nullcontext():
+                self.runner.run(execute, progress)
         finally:
             cells, self.table = refresh_results(self.store, self.outputs)
         return Study(self.store, cells)
@@ -208,7 +210,3 @@ class PlannedStudy:
             rounds = Rounds.read(self.store.folder)
             if sum(rounds.note_labels(source) for source in self.sources if isinstance(source, Dataset)):
                 rounds.write()
-
-    def _send_if_slow(self, plan: Plan) -> None:
-        if self.mirror and plan.accelerators:  # a study of slow cells shows up as it goes
-            self.mirror.send_cell(self.store.result(plan.cell))

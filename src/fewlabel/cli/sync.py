@@ -16,13 +16,15 @@ def main(arguments: argparse.Namespace) -> int:
     for note in outputs.notes:
         print(note)
     mirror = Mirror(study.store, arguments.project, arguments.entity, arguments.images)
-    if arguments.dashboard and mirror.mode != "online":
+    if arguments.dashboard and mirror.connection.mode != "online":
         raise InputError("The dashboard is saved on W&B's server. Run `wandb login`, and leave WANDB_MODE unset.")
-    mirror.finish(study.cells, study.findings, study.against_twins)
+    mirror.finish(study.cells, study.findings, study.against_twins, check_all=True)
     if not mirror.sent and not mirror.failed:
         print("W&B: nothing new to send.")
     if arguments.dashboard:
         from fewlabel.tracking.dashboard import save_dashboard
 
-        print(f"Dashboard: {save_dashboard(arguments.entity, mirror.project)}")
+        n_classes = max(len(result.cell.classes) for result in study.cells)
+        with mirror.connection.environment():
+            print(f"Dashboard: {save_dashboard(mirror.connection.entity, mirror.connection.project, n_classes)}")
     return int(mirror.failed)

@@ -92,7 +92,7 @@ def cross_validated(
         )
     with tempfile.TemporaryDirectory() as folder:
         runner = Runner([plan], Store(Path(folder)))
-        execute = runner.on_this_machine(workers if seconds > SLOW_SECONDS else 1, lambda _: None)
+        execute = runner.on_this_machine(workers if seconds > SLOW_SECONDS else 1)
         runner.run(execute, progress=bool(say) and seconds > SLOW_SECONDS)
         result = runner.store.result(plan.cell)
     if not result.complete:

@@ -1,5 +1,6 @@
 """Running a LightningModule quietly, reproducibly and resumably."""
 
+import json
 import logging
 import signal
 import threading
@@ -29,6 +30,7 @@ from fewlabel.nn.devices import ACCELERATORS, CPU, device_name, has_bfloat16, tr
 PRECISIONS = ("32", "32-true", "64", "64-true", "bf16", "bf16-mixed", "16", "16-mixed")
 # Adam asks for CUDA in every step. With the check that Lightning sets, a machine with no driver seeks one each time.
 CACHED_CUDA_CHECK = {"PYTORCH_NVML_BASED_CUDA_CHECK": "0"}
+CURVES_SECONDS = 2.0
 QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
 
 
@@ -131,14 +133,19 @@ class _Resumable(pl.callbacks.Checkpoint):
     """Saves between epochs when enough time has passed. Lightning calls a Checkpoint after the module's own hook."""
 
     def __init__(self, path: Path, seconds: float) -> None:
-        self.path, self.seconds, self.saved = path, seconds, time.monotonic()
+        self.path, self.seconds, self.saved, self.shown = path, seconds, time.monotonic(), 0.0
 
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
         last = trainer.current_epoch + 1 == trainer.max_epochs
         if time.monotonic() - self.saved >= self.seconds or (last and self.path.exists()):
             with replacing(self.path) as draft:
                 trainer.save_checkpoint(draft)
             self.saved = time.monotonic()
+        if time.monotonic() - self.shown >= CURVES_SECONDS:  # for a tracker, which may be on another machine
+            means = {name: [float(np.mean(epoch)) for epoch in curve] for name, curve in module.history.items()}
+            with replacing(self.path.with_suffix(".curves")) as draft:
+                draft.write_text(json.dumps(means), encoding="utf-8")
+            self.shown = time.monotonic()
 
 
 class _OwnSignals(pl.Callback):

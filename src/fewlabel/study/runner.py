@@ -1,7 +1,6 @@
 """Finding the folds that a study lacks, and having them computed."""
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import product
 
@@ -11,7 +10,7 @@ from fewlabel.stats.records import CellResult
 from fewlabel.study.current import superseded_ids
 from fewlabel.study.plan import Plan
 from fewlabel.study.store import Store
-from fewlabel.study.tasks import Fold, Task
+from fewlabel.study.tasks import Fold
 from fewlabel.study.workers import run_folds
 
 Executor = Callable[[list[Fold], tqdm], None]  # writes a record or a note of failure for each fold
@@ -53,18 +52,9 @@ class Runner:
             ) as bar:
                 execute(self.missing, bar)
 
-    def on_this_machine(self, workers: int | None, cell_done: Callable[[Plan], None]) -> Executor:
+    def on_this_machine(self, workers: int | None) -> Executor:
         def execute(folds: list[Fold], bar: tqdm) -> None:
-            left = Counter(plan.cell.cell_id for plan, _, _ in folds)
-
-            def task_done(task: Task) -> None:
-                bar.update(len(task.plans) * len(task.places))
-                for plan in task.plans:
-                    left[plan.cell.cell_id] -= len(task.places)
-                    if not left[plan.cell.cell_id]:
-                        cell_done(plan)
-
-            run_folds(folds, self.store, workers, task_done)
+            run_folds(folds, self.store, workers, lambda task: bar.update(len(task.plans) * len(task.places)))
 
         return execute
 

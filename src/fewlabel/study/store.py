@@ -6,6 +6,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, fields, replace
 from itertools import chain, product
 from pathlib import Path
@@ -21,6 +22,7 @@ from fewlabel.stats.records import Cell, CellResult, FoldRecord
 from fewlabel.study.current import earlier_rounds, superseded_ids
 
 FORMAT_VERSION = 2
+STALE_SECONDS = 600  # without an epoch, after which a training counts as broken off
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, OSError, RuntimeError)
 _RECORD_NAME = re.compile(r"r(\d+)f\d+\.npz")
@@ -111,10 +113,24 @@ class Store:
         cells = sorted((result.cell for result in results), key=lambda cell: cell.cell_id)
         return digest([(cell.cell_id, cell.repeats, cell.twin_id, self._stamps(cell)) for cell in cells])
 
+    def state_of(self, cell: Cell) -> str:
+        return digest(self._stamps(cell))
+
+    def trainings(self, cell: Cell) -> dict[str, dict[str, list[float]]]:
+        """Return the curves so far of the cell's trainings that are under way."""
+        found = {}
+        for path in (self.folder / "cells" / cell.cell_id).glob("*.checkpoints/*.curves"):
+            with suppress(OSError):  # its fold has just ended
+                if time.time() - path.stat().st_mtime < STALE_SECONDS:
+                    found[str(path)] = json.loads(path.read_bytes())
+        return found
+
     def _stamps(self, cell: Cell) -> dict[str, int]:
         """Return when each record was written, and 0 for each note of a failure."""
         paths = (self.folder / "cells" / cell.cell_id).glob("r*f*.*")
-        return {p.name: p.stat().st_mtime_ns if p.suffix == ".npz" else 0 for p in paths if p.suffix != ".checkpoints"}
+        return {
+            p.name: p.stat().st_mtime_ns if p.suffix == ".npz" else 0 for p in paths if p.suffix in (".npz", ".failed")
+        }
 
 
 def _read_cell(folder: Path) -> tuple[float, Cell] | None:

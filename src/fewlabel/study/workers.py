@@ -36,7 +36,7 @@ DATA_COPIES = 6  # that a fold makes while it splits, scales and fits
 WORKERS_PER_GPU = 2
 
 
-def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Callable[[Task], None]) -> None:
+def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Callable[[Task], object]) -> None:
     """Run every fold, calling `done` after each task. `workers=None` takes every core that memory allows."""
     plans = {plan for plan, _, _ in folds}
     gpus = list(range(count_gpus())) if any(plan.accelerators - {"cpu"} for plan in plans) else []

@@ -1,4 +1,6 @@
-"""A ready-made W&B workspace that groups cells by method and label budget."""
+"""A ready-made W&B workspace, one a project, that groups the folds and scores by cell."""
+
+from contextlib import suppress
 
 import wandb
 import wandb_workspaces.reports.v2 as panels
@@ -6,39 +8,61 @@ import wandb_workspaces.workspaces as ws
 
 from fewlabel.core.errors import InputError
 from fewlabel.report.names import METRIC_NAMES
+from fewlabel.tracking.connection import SUPERSEDED
 
 METRICS = ("balanced_accuracy", "accuracy", "auc", "recall")
+GROUPING = ("study", "dataset", "method", "classifier", "variant", "labels")
+MAX_RUNS, MAX_CLASSES = 200, 10
+VIEW = "nw-fewlabel-v"  # the name by which W&B knows it
 
 
-def dashboard(entity: str, project: str) -> ws.Workspace:
+def dashboard(entity: str, project: str, n_classes: int = 2) -> ws.Workspace:
     """Build the workspace. No server is asked until it is saved."""
-    bars = [panels.BarPlot(title=METRIC_NAMES[name], metrics=[f"{name}_mean"]) for name in METRICS]
-    budgets = [
-        panels.ScatterPlot(title=METRIC_NAMES[name], x=panels.Config("labels"), y=panels.SummaryMetric(f"{name}_mean"))
-        for name in METRICS
-    ]
-    folds = [panels.LinePlot(title=METRIC_NAMES[name], x="fold_number", y=[f"fold/{name}"]) for name in METRICS]
+
+    def bars(title: str, *metrics: str) -> panels.BarPlot:
+        return panels.BarPlot(title=title, metrics=list(metrics), max_runs_to_show=MAX_RUNS)
+
+    def by_budget(title: str, metric: str) -> panels.ScatterPlot:
+        return panels.ScatterPlot(title=title, x=panels.Config("labels"), y=panels.SummaryMetric(metric))
+
+    def lines(title: str, x: str, y: str) -> panels.LinePlot:
+        return panels.LinePlot(title=title, x=x, y=[y], max_runs_to_show=MAX_RUNS)
+
+    named = [(METRIC_NAMES[name], name) for name in METRICS]
     sections: dict[str, list] = {
-        "Mean scores": bars,
-        "Scores against the label budget": budgets,
-        "Folds": folds,
-        "Training": [panels.LinePlot(title="loss", x="epoch", y=["train/loss"])],
+        "Mean scores": [bars(title, f"{name}_mean") for title, name in named],
+        "95% intervals": [bars(title, f"{name}_low", f"{name}_mean", f"{name}_high") for title, name in named],
+        "Classes": [
+            bars(f"class {code}", f"class_{code}/recall", f"class_{code}/precision")
+            for code in range(min(n_classes, MAX_CLASSES))
+        ],
+        "Scores against the label budget": [
+            *(by_budget(title, f"{name}_mean") for title, name in named),
+            by_budget("label multiplier", "label_multiplier"),
+        ],
+        "Folds": [lines(title, "fold_number", f"fold/{name}") for title, name in named],
+        "Training": [lines("mean loss", "epoch", "train/loss"), lines("loss as it came", "live_epoch", "live/loss")],
     }
     return ws.Workspace(
         entity=entity,
         project=project,
         name="fewlabel: methods by label budget",
         sections=[ws.Section(name=name, panels=charts, is_open=True) for name, charts in sections.items()],
+        settings=ws.WorkspaceSettings(max_runs=MAX_RUNS),
         runset_settings=ws.RunsetSettings(
-            filters=[ws.Metric("JobType") == "cell"],
-            groupby=[ws.Config(key) for key in ("dataset", "method", "labels")],
+            filters=[ws.Metric("JobType") == "cell", ws.Tags().notin([SUPERSEDED])],
+            groupby=[ws.Config(key) for key in GROUPING],
         ),
     )
 
 
-def save_dashboard(entity: str | None, project: str) -> str:
-    """Save the workspace on the server, and return its address."""
+def save_dashboard(entity: str | None, project: str, n_classes: int) -> str:
+    """Save the workspace on the server, in place of the one that was saved before, and return its address."""
     try:
-        return dashboard(entity or wandb.Api().default_entity or "", project).save().url
+        workspace = dashboard(entity or wandb.Api().default_entity or "", project, n_classes)
+        workspace._internal_name = VIEW  # the library has no public way to name a view, or to replace one
+        with suppress(ValueError):  # if there is none yet
+            workspace._internal_id = ws.Workspace.from_url(workspace.url)._internal_id
+        return workspace.save().url
     except Exception as error:
         raise InputError(f"W&B did not save the dashboard: {error}") from error

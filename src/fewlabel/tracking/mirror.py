@@ -2,50 +2,32 @@
 
 import os
 import shlex
-import shutil
 import sys
-import uuid
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import cached_property
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
-from fewlabel.core.environment import environment
-from fewlabel.core.files import replacing
-from fewlabel.core.hashing import digest
-from fewlabel.report.names import budget, learner_name
 from fewlabel.stats.findings import Findings
-from fewlabel.stats.records import CellResult
+from fewlabel.stats.multipliers import Multiplier
+from fewlabel.stats.records import Cell, CellResult
 from fewlabel.stats.verdicts import Verdicts
 from fewlabel.study.store import Store
-from fewlabel.tracking import content
+from fewlabel.tracking.cell_run import CellRun, state_of
+from fewlabel.tracking.connection import RECEIPT, Connection, summary_of
+from fewlabel.tracking.study_run import log_study
 
-# W&B records all of this by default. Only settings and scores may leave the machine.
-PRIVATE = {
-    "console": "off",
-    "host": "fewlabel",
-    "program": "fewlabel",
-    "program_abspath": "fewlabel",
-    "program_relpath": "fewlabel",
-    "disable_git": True,
-    "disable_code": True,
-    "save_code": False,
-    "disable_job_creation": True,
-    "x_disable_meta": True,
-    "x_disable_stats": True,
-    "x_disable_machine_info": True,
-    "x_save_requirements": False,
-}
+POLL_SECONDS = 2.0
+MAX_OPEN = 16  # runs at a time. Other cells appear when one of those ends, or when they are finished.
 
 
 class Mirror:
     def __init__(self, store: Store, project: str | None, entity: str | None, images: bool) -> None:
-        self.store, self.entity, self.images = store, entity, images
-        self.project = project or os.environ.get("WANDB_PROJECT") or "fewlabel"
-        self.folder = store.folder.resolve() / "wandb"
-        self.sent, self.failed = 0, False
+        self.store, self.images, self.connection = store, images, Connection(store.folder, project, entity)
+        self.sent, self.failed = set[str](), False
+        self._open: dict[str, CellRun] = {}
 
     @classmethod
     def from_settings(cls, store: Store, settings: dict[str, Any]) -> "Mirror | None":
@@ -53,85 +35,100 @@ class Mirror:
             return None
         return cls(store, settings["project"], settings["entity"], settings["images"])
 
-    @cached_property
-    def mode(self) -> str:
-        if os.environ.get("WANDB_MODE") in ("offline", "dryrun", "disabled"):
-            return "offline"
-        import wandb
+    @contextmanager
+    def live(self, cells: Sequence[Cell]) -> Iterator[None]:
+        """Online, send these cells' folds as they land in the folder, from a thread that no training waits for."""
+        with self._trying():
+            self.connection.remember()
+            cells = cells if cells and self.connection.mode == "online" else []
+        stop = threading.Event()
+        states = {cell.cell_id: self.store.state_of(cell) for cell in cells}
+        watcher = threading.Thread(target=self._watch, args=(list(cells), states, stop), daemon=True)
+        with self.connection.environment():
+            watcher.start()
+            try:
+                yield
+            finally:
+                stop.set()
+            watcher.join()
 
-        with self._environment():
-            return "online" if wandb.login(prompt=False, verify=False) else "offline"
+    def finish(
+        self, results: Sequence[CellResult], findings: Findings, verdicts: Verdicts, check_all: bool = False
+    ) -> None:
+        """Send these cells and the run for the whole study, and say where they went.
 
-    def send_cell(self, result: CellResult) -> None:
-        """Send a complete cell as one run, unless it was sent as it is now."""
-        cell = result.cell
-        if result.complete:
-            about = {
-                "name": f"{cell.dataset} {learner_name(cell)} {budget(cell)}",
-                "job_type": "cell",
-                "tags": [tag[:64] for tag in (cell.dataset, cell.method, cell.classifier) if tag],
-                "config": content.cell_config(cell),
-            }
-            self._send(cell.run_key, [cell.cell_id, cell.repeats], about, lambda run: content.log_cell(run, result))
-
-    def finish(self, results: Sequence[CellResult], findings: Findings, verdicts: Verdicts) -> None:
-        """Send these cells and the run for the whole study, and say where they went."""
-        for result in tqdm(results, "W&B", unit="cell", leave=False, delay=5, disable=None):
-            self.send_cell(result)
-        if findings.complete:
-            state = [self.store.state(findings.results), self.images]
-            about = {"name": f"{self.folder.parent.name} (study)", "job_type": "study"}
-            self._send("study", state, about, lambda run: content.log_study(run, findings, verdicts, self.images))
-        if self.sent and self.mode == "offline":
-            folder = shlex.quote(str(self.store.folder))
-            print(f"W&B:     {self.sent} runs saved offline. To upload: wandb login && fewlabel sync {folder}")
+        With `check_all`, the server is also asked about the runs that were sent, in case they have been deleted.
+        """
+        multipliers, connection = {one.cell.cell_id: one for one in verdicts.multipliers}, self.connection
+        with self.store.lock("wandb"), connection.environment():
+            with self._trying():
+                connection.remember()
+                check_all &= connection.mode == "online"
+                for result in tqdm(results, "W&B", unit="cell", leave=False, delay=5, disable=None):
+                    self._send_cell(result, multipliers.get(result.cell.cell_id), check_all)
+                if findings.complete:
+                    self._send_study(findings, verdicts, check_all)
+            connection.end_all()
+        if self.sent and connection.mode == "offline":
+            print(f"W&B:     {len(self.sent)} runs saved offline. To upload: wandb login && {self._sync_command}")
         elif self.sent:
-            print(f"W&B:     {self.sent} runs sent to the project {self.project}.")
+            print(f"W&B:     {len(self.sent)} runs sent to the project {connection.project}.")
 
-    def _send(self, name: str, state: object, about: dict[str, Any], log: Callable[[Any], None]) -> None:
-        if self.failed:
+    def _watch(self, waiting: list[Cell], states: dict[str, str], stop: threading.Event) -> None:
+        with self._trying():
+            while waiting and not stop.wait(POLL_SECONDS):
+                for cell in (cell for cell in list(waiting) if not stop.is_set()):
+                    before, states[cell.cell_id] = states[cell.cell_id], self.store.state_of(cell)
+                    if self._update(cell, has_new_folds=before != states[cell.cell_id]):
+                        waiting.remove(cell)
+
+    def _update(self, cell: Cell, has_new_folds: bool) -> bool:
+        """Send what is new of a cell, and tell whether it is finished."""
+        trainings, result = self.store.trainings(cell), self.store.result(cell) if has_new_folds else None
+        if result and result.complete:
+            with self.store.lock("wandb"):
+                self._send_cell(result, None)
+            return True
+        if (trainings or result) and cell.cell_id not in self._open and len(self._open) < MAX_OPEN:
+            self._open[cell.cell_id], result = CellRun(self.connection, cell), self.store.result(cell)
+        if cell_run := self._open.get(cell.cell_id):
+            cell_run.follow(trainings)
+            if result:
+                cell_run.add_folds(result)
+        return False
+
+    def _send_cell(self, result: CellResult, multiplier: Multiplier | None, check: bool = False) -> None:
+        cell, is_open = result.cell, result.cell.cell_id in self._open
+        was_sent = self.connection.has(cell.run_key, state_of(result, multiplier))
+        if self.failed or not (is_open or (result.complete and (check or not was_sent))):
             return
+        cell_run = self._open.pop(cell.cell_id, None) or CellRun(self.connection, cell)
+        is_news = not (was_sent and cell_run.sent)
+        cell_run.finish(result, multiplier)
+        self.sent |= {cell.run_key} if is_news else set()
+
+    def _send_study(self, findings: Findings, verdicts: Verdicts, check: bool) -> None:
+        state = [self.store.state(findings.results), self.images]
+        was_sent = self.connection.has("study", state)
+        if self.failed or (was_sent and not check):
+            return
+        run = self.connection.open(
+            "study", "study", {}, name=f"{self.store.folder.resolve().name} (study)", job_type="study"
+        )
+        if is_news := not (was_sent and RECEIPT in summary_of(run)):
+            log_study(run, findings, verdicts, self.images)
+        self.connection.close("study", run, state)
+        self.sent |= {"study"} if is_news else set()
+
+    @contextmanager
+    def _trying(self) -> Iterator[None]:
         try:
-            with self.store.lock("wandb"), self._environment():
-                self._send_once(name, digest(state, self.project, self.entity), about, log)
+            yield
         except Exception as error:
             self.failed = True
-            again = f"fewlabel sync {shlex.quote(str(self.store.folder))}"
-            print(f"W&B failed ({error}). The results are safe; send them later with: {again}", file=sys.stderr)
+            later = f"The results are safe; send them later with: {self._sync_command}"
+            print(f"W&B failed ({error}). {later}", file=sys.stderr)
 
-    def _send_once(self, name: str, state: str, about: dict[str, Any], log: Callable[[Any], None]) -> None:
-        stamp = self.folder / "sent" / name
-        if stamp.exists() and stamp.read_text("utf-8") in (f"{state} online", f"{state} {self.mode}"):
-            return
-        import wandb
-
-        # A cell keeps its id, so it stays one run however often it is resumed, extended or recomputed.
-        run_id = digest(self._study_id, name)
-        for old in self.folder.glob(f"offline-run-*-{run_id}"):  # an offline run cannot be resumed, only replaced
-            shutil.rmtree(old)
-        settings = wandb.Settings(silent=True, init_timeout=30, **PRIVATE)  # type: ignore[arg-type]
-        where = {
-            "project": self.project,
-            "entity": self.entity,
-            "group": self.folder.parent.name,
-            "dir": self.folder.parent,
-        }
-        options: dict[str, Any] = {"mode": self.mode, "resume": "allow" if self.mode == "online" else None}
-        with wandb.init(id=run_id, settings=settings, **where, **options, **about) as run:  # type: ignore[arg-type]
-            log(run)
-        with replacing(stamp) as draft:
-            draft.write_text(f"{state} {self.mode}", "utf-8")
-        self.sent += 1
-
-    @cached_property
-    def _study_id(self) -> str:
-        path = self.folder / "study_id"
-        if not path.exists():
-            with replacing(path) as draft:
-                draft.write_text(uuid.uuid4().hex, "utf-8")
-        return path.read_text("utf-8")
-
-    def _environment(self) -> AbstractContextManager[None]:
-        """Stage tables beside the runs, so that the folder can be synced from another machine."""
-        staging = str(self.folder / "staging")
-        return environment({"WANDB_DATA_DIR": staging, "WANDB_SILENT": "true", "WANDB_ERROR_REPORTING": "false"})
+    @property
+    def _sync_command(self) -> str:
+        return f"fewlabel sync {shlex.quote(str(self.store.folder))}"

@@ -1,4 +1,4 @@
-"""What a W&B run holds: settings and scores, and no rows, ids or images unless they are asked for."""
+"""The W&B run of a whole study: scores, and no rows, ids or classes' names. Images only if they are asked for."""
 
 import re
 from typing import Any
@@ -7,38 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.hashing import digest
-from fewlabel.report.names import defined_scores, mean_and_sd
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.metrics import ATTENTION_METRICS, PREDICTION_METRICS
-from fewlabel.stats.records import Cell, CellResult
+from fewlabel.stats.multipliers import multiplier_frame
 from fewlabel.stats.verdicts import Verdicts
 from fewlabel.study.results_table import CELL_COLUMNS, results_frame
-
-
-def cell_config(cell: Cell) -> dict[str, Any]:
-    """Return a flat config. Nested settings are joined with slashes, since W&B reads dots as nesting."""
-    names = {name: getattr(cell, name) for name in (*CELL_COLUMNS, "folds", "repeats")}
-    settings = pd.json_normalize(cell.settings, sep="/").to_dict("records")[0]
-    return settings | names | {"variant": " ".join(cell.variant)}
-
-
-def log_cell(run: Any, result: CellResult) -> None:
-    """Log the training curves as means over folds, a row for each fold, and the summaries."""
-    run.define_metric("train/*", step_metric="epoch")
-    run.define_metric("fold/*", step_metric="fold_number")
-    curves = pd.concat([pd.DataFrame({name: pd.Series(v) for name, v in r.history.items()}) for r in result.records])
-    for epoch, means in curves.groupby(level=0).mean().iterrows():
-        run.log({"epoch": epoch + 1, **means.dropna().add_prefix("train/")})
-    for number, record in enumerate(result.records):
-        scores = {f"fold/{name}": score for name, score in record.scores.items() if score is not None}
-        run.log({"fold_number": number, "fold/seconds": record.seconds, **scores})
-    summary: dict[str, float] = {"n_folds": len(result.records), "pooled": result.pooled}
-    for metric in dict.fromkeys(name for record in result.records for name in record.scores):
-        values = defined_scores(result, metric)
-        summary[f"{metric}_undefined"] = result.scores(metric).count(None)
-        if values:
-            summary[f"{metric}_mean"], summary[f"{metric}_sd"] = mean_and_sd(values)
-    run.summary.update(summary)
+from fewlabel.tracking.connection import CONTENT, summary_of
 
 
 def log_study(run: Any, findings: Findings, verdicts: Verdicts, images: bool) -> None:
@@ -64,7 +38,10 @@ def log_study(run: Any, findings: Findings, verdicts: Verdicts, images: bool) ->
         "comparison": _table(comparison.reset_index()),
         "verdicts": _table(verdict_frame(verdicts.given)),
     }
-    logged |= {name: _table(frame) for name in ("forecast", "rounds") if len(frame := getattr(findings, name))}
+    frames = {name: getattr(findings, name) for name in ("summary", "forecast", "rounds")}
+    frames["answer"] = findings.answer.drop(columns="weakest_class")
+    frames["multipliers"] = multiplier_frame(verdicts.multipliers)
+    logged |= {name: _table(frame) for name, frame in frames.items() if len(frame)}
     for best, outlook in findings.outlooks.items():
         past = [(one.best.n_labels, *one.estimate) for one in outlook.rounds]
         ahead = [past[-1], *((step.n_labels, *step.score) for step in outlook.steps)]
@@ -93,6 +70,8 @@ def log_study(run: Any, findings: Findings, verdicts: Verdicts, images: bool) ->
         with styled():
             pictures = [*attention_figures(study), *plane_figures(study)]
             logged |= {f"figures/{p.name}": wandb.Image(p.figure, caption=p.caption) for p in pictures}
+    for key in summary_of(run).keys() - logged.keys() - {CONTENT}:  # of cells that have left the study
+        del run.summary[key]
     run.log(logged)
 
 
