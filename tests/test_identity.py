@@ -24,7 +24,7 @@ from fewlabel.study import splits
 
 def key(data, method, **swept):
     composer, jobs = jobs_from_arguments({"dataset": data, "method": method, **swept}, {"protocol.folds": 2}, None)
-    return plan_jobs(composer, jobs)[-1].cell.cell_id
+    return plan_jobs(composer, jobs)[-1][-1].cell.cell_id
 
 
 def write(name, text):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,9 @@ from fewlabel.labelling.rounds import Rounds
 from fewlabel.report.console import answers_text
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name
+from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.records import CellResult
+from fewlabel.study.plan import distinct
 from fewlabel.study.results_table import refresh_results, results_file
 from fewlabel.study.runner import Runner, missing_folds
 from fewlabel.study.store import Store
@@ -129,6 +132,10 @@ def run(
     return study
 
 
+def headline_scores(assessments: list[Assessment | None]) -> list[float | None]:
+    return [None if one is None else one.mean(one.headline) for one in assessments]
+
+
 class PlannedStudy:
     """The cells that some jobs ask for, checked and keyed. Nothing is trained or written before `compute`."""
 
@@ -137,7 +144,8 @@ class PlannedStudy:
         for key in ("out", "workers", "repeats_per_job", "report", "tracker"):
             if any(job.settings[key] != self.command[key] for job in jobs):
                 raise InputError(f"{key} must have one value for the whole command.")
-        self.plans = plan_jobs(composer, jobs)
+        self._by_job = plan_jobs(composer, jobs)
+        self.plans = distinct(chain(*self._by_job))
         self.sources = list(dict.fromkeys(plan.source for plan in self.plans))
         self.store = Store(Path(self.command["out"]).expanduser())
         self.outputs = Outputs(self.store.folder, job_inputs(jobs, self.sources), "out=")
@@ -181,6 +189,11 @@ class PlannedStudy:
         """Return the results of the planned cells alone, in their order."""
         stored = {result.cell.cell_id: result for result in study.cells}
         return [stored.get(plan.cell.cell_id) or self.store.result(plan.cell) for plan in self.plans]
+
+    def assessments_by_job(self, study: Study) -> list[Assessment | None]:
+        """Return that of each job's own cell, or None if it is not complete."""
+        complete = {one.cell.cell_id: one for one in study.findings.complete}
+        return [complete.get(plans[-1].cell.cell_id) for plans in self._by_job]
 
     def write_report(self, study: Study) -> Path | None:
         if not self.command["report"]:

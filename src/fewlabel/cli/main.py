@@ -31,10 +31,18 @@ settings (`fewlabel run ... --cfg` shows them all):
   protocol.splits=<file or folder> .holdout=site
   dataset.path= .label= .id= .group= .site= .positive= .classes= .drop= .name= .bag= .labels= .clinical=
   prelabel=<table method> trainer.max_epochs=100 out=runs/default workers=N report=true
+
+tab completion: eval "$(fewlabel -sc install=bash)"
 """
 
+SHOWN = {  # the first is meant if none is given
+    "--cfg": ("cells", "job", "hydra", "all"),
+    "--info": ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath"),
+}
+COMPLETION = ("-sc", "--shell-completion")
 
-def parser() -> argparse.ArgumentParser:
+
+def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     choices = [
         textwrap.fill(" ".join(builtin_options(group)), 100, initial_indent=f"  {key:14}", subsequent_indent=" " * 16)
         for group in (*GROUPS, "tracker", "experiment")
@@ -49,13 +57,18 @@ def parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=purpose, description=purpose, **(guide if settings else {}))  # type: ignore[arg-type]
         if settings:
             sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
-            sub.add_argument("--config-dir", "-cd", type=user_path, help="a folder with your own configs and modules")
+            folder = ("--config-dir", "-cd", "--config-path", "-cp")
+            sub.add_argument(*folder, type=user_path, metavar="DIR", help="a folder with your own configs and modules")
+            sub.add_argument("--config-name", "-cn", metavar="NAME", help="a config there to start from")
         return sub
 
     run = command("run", "cross-validate methods and say whether unlabelled data help", settings=True)
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
     run.add_argument("--dry-run", action="store_true", help="list the cells and the folds left to do")
-    run.add_argument("--cfg", action="store_true", help="show each cell's settings")
+    run.add_argument("--cfg", "-c", choices=SHOWN["--cfg"], help="show the settings; alone, those of each cell")
+    run.add_argument("--package", "-p", help="with --cfg job, hydra or all, show only this part")
+    run.add_argument("--resolve", action="store_true", help="changes nothing: a job's settings are always resolved")
+    run.add_argument("--info", "-i", choices=SHOWN["--info"], help="show where Hydra finds the settings")
     command("inspect", "show what is read from a dataset; trains nothing", settings=True)
     command("suggest", "mark the n=20 cases to label next in <out>/to_label.csv", settings=True)
     fit = command("fit", "train on everything; write <out>/model and <out>/labels.csv", settings=True)
@@ -87,7 +100,7 @@ def parser() -> argparse.ArgumentParser:
     sync.add_argument("--dashboard", action="store_true", help="also save the ready-made dashboard (needs a login)")
     for sub in (report, sync):
         sub.add_argument("study", type=user_path, nargs="?", default="runs/default", help="default: runs/default")
-    return top
+    return top, commands.choices
 
 
 def _add_model_arguments(sub: argparse.ArgumentParser) -> None:
@@ -111,10 +124,21 @@ def user_path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _with_usual_choice(word: str, following: str) -> str:
+    """argparse would take an override for the choice that may follow `--cfg` or `--info`."""
+    option = {"-c": "--cfg", "-i": "--info"}.get(word, word)
+    return f"{option}={SHOWN[option][0]}" if option in SHOWN and following not in SHOWN[option] else word
+
+
 def parse(argv: list[str]) -> argparse.Namespace:
     """Parse the arguments, allowing options between the overrides."""
-    top = parser()
-    arguments, rest = top.parse_known_args(argv)
+    top, commands = parsers()
+    if flag := next((word for word in argv if word in COMPLETION), None):
+        from fewlabel.cli.completion import answer
+
+        print(answer("".join(argv[argv.index(flag) + 1 :][:1]), commands))
+        top.exit()
+    arguments, rest = top.parse_known_args(list(map(_with_usual_choice, argv, [*argv[1:], ""])))
     if arguments.command is None:
         top.print_help()
         top.exit(2 if rest else 0)

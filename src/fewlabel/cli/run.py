@@ -3,36 +3,59 @@
 import argparse
 import sys
 from collections import Counter
+from functools import partial
 
 import yaml
 
-from fewlabel.api.running import PlannedStudy
-from fewlabel.config.compose import Composer
+from fewlabel.api.running import PlannedStudy, headline_scores
+from fewlabel.api.study import Study, open_study
+from fewlabel.cli.showing import show
+from fewlabel.cli.single import composer_of
+from fewlabel.config.callbacks import Callbacks
 from fewlabel.config.validate import validate
 from fewlabel.report.console import answers_text, cell_table, print_scores, print_verdicts
 
 
 def main(arguments: argparse.Namespace) -> int:
-    composer = Composer(arguments.overrides, arguments.multirun, arguments.config_dir)
-    jobs = composer.jobs()
+    composer = composer_of(arguments, multirun=arguments.multirun)
+    if is_search := "n_trials" in composer.sweeper:
+        from fewlabel.api import searching  # which imports Optuna
+    jobs = searching.first_jobs(composer) if is_search else composer.jobs()
     validate(jobs, composer)
-    planned = PlannedStudy(composer, jobs)
+    if arguments.info or arguments.cfg not in (None, "cells"):
+        show(arguments, composer, jobs)
+        return 0
+    planned, callbacks = PlannedStudy(composer, jobs), Callbacks(composer, jobs)
     cells = [plan.cell for plan in planned.plans]
     if arguments.cfg:
         print(yaml.safe_dump_all([cell.settings for cell in cells], sort_keys=False, allow_unicode=True), end="")
         return 0
     planned.check_outputs()
-    print(*planned.outlook(), sep="\n", flush=True)
+    print(*planned.outlook()[: -1 if is_search else None], sep="\n", flush=True)
     if arguments.dry_run:
         left = Counter(plan.cell.cell_id for plan, _, _ in planned.runner.missing)
         print(cell_table(cells, [{"folds left": f"{left[c.cell_id]} of {c.folds * c.repeats}"} for c in cells]))
         return 0
+    callbacks.start()
     try:
-        study = planned.compute()
+        if is_search:
+            trials = searching.search(composer, callbacks, partial(print, flush=True))
+            print(f"\n{searching.winner(trials)}")
+            planned = PlannedStudy(composer, [trial.job for trial in trials])
+            study = open_study(planned.store.folder)
+        else:
+            callbacks.start_jobs(jobs)
+            study = planned.compute()
+            callbacks.end_jobs(jobs, headline_scores(planned.assessments_by_job(study)))
     except (KeyboardInterrupt, SystemExit):
         print("\nStopping. Finished folds are kept: run the same command to resume.", file=sys.stderr)
         raise
+    status = _conclude(planned, study)
+    callbacks.end()
+    return status
 
+
+def _conclude(planned: PlannedStudy, study: Study) -> int:
     results = planned.own_results(study)
     print(answers_text(study.findings, results, study.folder))
     print_scores(results)

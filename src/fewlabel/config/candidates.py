@@ -11,6 +11,7 @@ from typing import Any
 from fewlabel.config.assemble import Change, build_method, load_source
 from fewlabel.config.compose import Composer, Job
 from fewlabel.config.designs import Designs, has_design
+from fewlabel.config.hydra_internals import PRIMARY
 from fewlabel.config.literals import LIST_KEYS
 from fewlabel.config.nodes import OBJECT, OPTION, RESERVED, Settings, parameters, short_names
 from fewlabel.config.objects import changed_arguments
@@ -20,7 +21,7 @@ from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Bags
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.methods.clinical import WithClinical
-from fewlabel.study.plan import Candidate, Plan, Planner, distinct
+from fewlabel.study.plan import Candidate, Plan, Planner
 from fewlabel.study.splits import Protocol, with_possible_folds
 
 # Where the files are, and the default budget, name nothing: the data's fingerprint and protocol.labels do.
@@ -30,17 +31,21 @@ OF_THE_COMMAND = ("out", "workers", "repeats_per_job", "report", "tracker", "pro
 FROM_PYTHON = "fewlabel.run(..., twins=True) in Python, with"
 
 
-def plan_jobs(composer: Composer, jobs: list[Job]) -> list[Plan]:
-    """Return the distinct cells of a sweep, twins included. Each dataset is read once."""
-    load, planner, plans = cache(lambda text: load_source(json.loads(text))), Planner(composer.in_session), list[Plan]()
+def plan_jobs(composer: Composer, jobs: list[Job]) -> list[list[Plan]]:
+    """Return each job's cells: its twin's, if it has one, and then its own. Each dataset is read once."""
+    load, planner, plans = (
+        cache(lambda text: load_source(json.loads(text))),
+        Planner(composer.in_session),
+        list[list[Plan]](),
+    )
     designs, marking = Designs(), cache(Rounds.read(Path(jobs[0].settings["out"]).expanduser()).marking)
     for job in jobs:
         node, asked = job.settings["dataset"], job.settings["protocol"]
         source = marking(node[OBJECT] if OBJECT in node else load(json.dumps(node, sort_keys=True)))
         candidate = CandidateMaker(composer, job, source).with_twin()
         protocol = with_possible_folds(designs.applied(protocol_of(job), job, source), source)
-        plans += planner.plans(candidate, source, protocol, asked["repeats"], asked["twins"])
-    return distinct(plans)
+        plans.append(list(planner.plans(candidate, source, protocol, asked["repeats"], asked["twins"])))
+    return plans
 
 
 def protocol_of(job: Job) -> Protocol:
@@ -159,6 +164,7 @@ class CandidateMaker:
             return FROM_PYTHON if command == "run" else ""
         words = [word for word in overrides if not word.lstrip("+").startswith(OF_THE_COMMAND)]
         folder = ["--config-dir", str(self.composer.config_dir)] if self.composer.config_dir else []
+        folder += ["--config-name", self.composer.config_name] * (self.composer.config_name != PRIMARY)
         return " ".join([shlex.join(["fewlabel", command, *folder]), *map(self._pasteable, words)])
 
     def _pasteable(self, override: str) -> str:

@@ -1,11 +1,12 @@
 """From command-line overrides to the plain settings of each job in a sweep."""
 
+import copy
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from fewlabel.config.hydra_internals import JobLoader, expand_sweep
+from fewlabel.config.hydra_internals import PRIMARY, JobLoader, expand_sweep
+from fewlabel.config.hydra_settings import check_hydra, chosen_folder, escaped
 from fewlabel.config.literals import Literals
-from fewlabel.config.nodes import NAMED_PARTS, Settings
+from fewlabel.config.nodes import NAMED_PARTS, Settings, flatten
 from fewlabel.core.conf import CONF, GROUPS
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import suggestion
@@ -32,32 +34,98 @@ class Job:
     choices: dict[str, str]  # the option chosen in each group
     overrides: list[str]  # as a user would type them
 
+    @property
+    def experiment(self) -> list[str]:
+        return [word for word in self.overrides if word.startswith("+experiment=")]
+
 
 class Composer:
     def __init__(
-        self, overrides: list[str], multirun: bool = False, config_dir: Path | None = None, in_session: bool = False
+        self,
+        overrides: list[str],
+        multirun: bool = False,
+        config_dir: Path | None = None,
+        in_session: bool = False,
+        config_name: str | None = None,
     ) -> None:
         self.in_session = in_session  # called from a notebook or a script, not from the command
         self.config_dir = config_dir and use_config_dir(config_dir)
+        self.config_name = primary_config(config_name, self.config_dir)
         self.loader = JobLoader(CONF, self.config_dir)
         self.options = cache(self.loader.get_group_options)
-        self.defaults = cache(self._defaults)
-        self.literals, self.multirun = Literals(multirun), multirun
+        self.defaults, self._hydra = cache(self._defaults), cache(self._checked_hydra)
+        self.multirun = multirun or "hydra.mode=MULTIRUN" in (word.lstrip("+") for word in overrides)
+        self.literals = Literals(self.multirun)
         self.typed = [self.literals.protect(re.sub(r"^experiment=", "+experiment=", word)) for word in overrides]
 
-    def jobs(self) -> list[Job]:
-        """Expand the sweep: the command line's values, over those in an experiment's `hydra.sweeper.params`."""
-        given = self._parse(self.typed)
-        if swept := None if self.multirun else next((o for o in given if o.is_sweep_override()), None):
-            raise InputError(f"{swept.input_line} has several values. Add -m to sweep over them.")
+    def jobs(self, drawn: Sequence[str] = ()) -> list[Job]:
+        """Expand the sweep, in which the overrides that a search has `drawn` replace those of their keys."""
         jobs = []
-        for experiment in self._expand([o for o in given if o.key_or_group == "experiment"]):
-            params = self.hydra_config(experiment).hydra.sweeper.get("params") or {}
-            planned = self._parse([self.literals.protect(f"{key}={value}") for key, value in params.items()])
-            merged = {o.key_or_group: o for o in (*planned, *given) if not o.is_hydra_override()}
-            merged.pop("experiment", None)
+        for experiment, merged in self._sweeps():
+            merged |= {o.key_or_group: o for o in self._parse(list(drawn))}
             jobs += [self._job([*experiment, *overrides]) for overrides in self._expand(list(merged.values()))]
-        return jobs
+        return list(map(self._with_folder, jobs))
+
+    def swept(self) -> list[Override]:
+        return [o for _, merged in self._sweeps() for o in merged.values() if o.is_sweep_override()]
+
+    @property
+    def sweeper(self) -> DictConfig:
+        return self._hydra(*next(self._sweeps())[0]).hydra.sweeper
+
+    def _sweeps(self) -> Iterator[tuple[list[str], dict[str, Override]]]:
+        """Yield each experiment with the command line's values, over those in its `hydra.sweeper.params`."""
+        given = self._parse(self.typed)
+        for experiment in self._expand([o for o in given if o.key_or_group == "experiment"]):
+            hydra = self._hydra(*experiment).hydra
+            self.multirun |= hydra.mode == RunMode.MULTIRUN
+            if swept := None if self.multirun else next((o for o in given if o.is_sweep_override()), None):
+                raise InputError(f"{swept.input_line} has several values. Add -m to sweep over them.")
+            params = OmegaConf.to_container(hydra.sweeper.params, resolve=True) if hydra.sweeper.params else {}
+            planned = self._parse([self.literals.protect(f"{key}={value}") for key, value in flatten(params)])  # type: ignore[arg-type]
+            merged = {o.key_or_group: o for o in (*planned, *given) if not o.is_hydra_override()}
+            yield experiment, {key: o for key, o in merged.items() if key != "experiment"}
+
+    def _checked_hydra(self, *experiment: str) -> DictConfig:
+        config = self.hydra_config(list(experiment))
+        if experiment or self._hydra_words or self.config_name != PRIMARY:
+            check_hydra(config.hydra, self._usual_hydra)
+        return config
+
+    @cached_property
+    def _usual_hydra(self) -> DictConfig:
+        return self.loader.load_with_hydra(PRIMARY, []).hydra
+
+    @property
+    def _hydra_words(self) -> list[str]:
+        return [word for word in self.typed if word.lstrip("+~").startswith(("hydra.", "hydra/"))]
+
+    def _with_folder(self, job: Job) -> Job:
+        if not (job.experiment or self._hydra_words or self.config_name != PRIMARY):
+            return job
+        with _explained():
+            folder = chosen_folder(self._hydra(*job.experiment), self._usual_hydra, self.multirun, job.settings)
+        if folder is None:
+            return job
+        if not any(word.lstrip("+").startswith("out=") for word in job.overrides):
+            return replace(job, settings=job.settings | {"out": folder})
+        if Path(folder) != Path(job.settings["out"]) and any(".dir=" in word for word in self._hydra_words):
+            raise InputError(
+                "out= and hydra.run.dir or hydra.sweep.dir each name the study's folder. Give one of them."
+            )
+        return job
+
+    def config_with_hydra(self, job: Job) -> DictConfig:
+        """Return a job's settings as Hydra would hand them over."""
+        hydra = copy.deepcopy(self._hydra(*job.experiment).hydra)
+        hydra.run.dir = hydra.sweep.dir = hydra.runtime.output_dir = escaped(job.settings["out"])
+        hydra.mode, hydra.overrides.task = RunMode.MULTIRUN if self.multirun else RunMode.RUN, escaped(job.overrides)
+        return OmegaConf.create({"hydra": hydra, **escaped(job.settings)})
+
+    def info(self, topic: str, job: Job) -> str:
+        with _explained():
+            lines = _lines(list(map(self.literals.protect, job.overrides)))
+            return self.literals.restore(self.loader.info(topic, self.config_name, lines + self._hydra_words))
 
     def job(self, words: list[str]) -> Job:
         """Compose one job, from overrides that hold no sweep."""
@@ -69,15 +137,12 @@ class Composer:
 
     def hydra_config(self, overrides: list[str]) -> DictConfig:
         """Compose with the command line's `hydra` overrides, which choose and set the launcher."""
-        launcher = [word for word in self.typed if word.lstrip("+").startswith(("hydra.", "hydra/"))]
         with _explained():
-            return self.loader.load_configuration("config", [*overrides, *launcher], RunMode.MULTIRUN, from_shell=False)
+            return self.loader.load_with_hydra(self.config_name, [*overrides, *self._hydra_words])
 
     def _job(self, overrides: list[str]) -> Job:
         with _explained():
-            config, chosen = self.loader.load_job(
-                [line for line in map(_for_hydra, _making_room(_by_short_names(overrides))) if line]
-            )
+            config, chosen = self.loader.load_job(_lines(overrides), self.config_name)
             plain = OmegaConf.to_container(config, resolve=True)
         choices = {group: str(chosen[group]) for group in GROUPS} | {"prelabel": chosen.get("method@prelabel") or ""}
         return Job(self.literals.restore(plain), choices, self.literals.restore(overrides))
@@ -109,7 +174,7 @@ class Composer:
         if override.is_delete():
             raise InputError(f"{line} would remove a setting. Set it to null or to another value instead.")
         if override.is_sweep_override() and not override.is_discrete_sweep():
-            raise InputError(f"{line} cannot be enumerated. List the values, or use range(...).")
+            raise InputError(f"{line} cannot be enumerated. List the values, or add: hydra/sweeper=optuna")
         values = (
             list(override.sweep_string_iterator()) if override.is_sweep_override() else [override.get_value_string()]
         )
@@ -133,6 +198,35 @@ def use_config_dir(folder: Path) -> Path:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     return folder
+
+
+def primary_config(name: str | None, folder: Path | None) -> str:
+    """Return the name of the config that the others hang from. A user's own must build on ours."""
+    if (
+        name
+        and name.removesuffix(".yaml") == PRIMARY
+        and folder
+        and folder != CONF
+        and (folder / "config.yaml").exists()
+    ):
+        raise InputError(
+            f"{folder / 'config.yaml'} has the name of the built-in config and would be ignored. Rename it."
+        )
+    name = (name or PRIMARY).removesuffix(".yaml")
+    if name != PRIMARY:
+        if not (folder and (folder / f"{name}.yaml").is_file()):
+            raise InputError(f"--config-name: there is no {name}.yaml. Name its folder with --config-dir.")
+        with _explained():
+            defaults = OmegaConf.load(folder / f"{name}.yaml").get("defaults") or []  # type: ignore[call-overload, union-attr, arg-type]
+        if not any(isinstance(entry, str) and entry != "_self_" for entry in defaults):
+            raise InputError(
+                f"{name}.yaml must build on fewlabel's settings. Begin it with: defaults: [config, _self_]"
+            )
+    return name
+
+
+def _lines(overrides: list[str]) -> list[str]:
+    return [line for line in map(_for_hydra, _making_room(_by_short_names(overrides))) if line]
 
 
 def _by_short_names(overrides: list[str]) -> list[str]:

@@ -6,17 +6,20 @@ import sys
 import threading
 import uuid
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import cloudpickle
 import joblib
 from hydra.core.utils import JobStatus
-from omegaconf import DictConfig
+from omegaconf import DictConfig, open_dict
 from tqdm import tqdm
 
 from fewlabel.config.compose import Composer, Job
 from fewlabel.config.hydra_internals import failure_of
+from fewlabel.config.hydra_settings import escaped
 from fewlabel.core.hashing import digest
 from fewlabel.study.store import Store
 from fewlabel.study.tasks import Fold, batch_key
@@ -31,85 +34,123 @@ NO_JOB_FILES = ("hydra/job_logging=none", "hydra.output_subdir=null", "hydra.swe
 class LaunchedJob:
     """What a launcher calls. Finished folds are skipped, so a requeued job resumes."""
 
-    folder: Path
+    folds: Path
+    source: Path
     store: Store
     workers: int | None
     config_dir: Path | None
     parent: int | None  # the process that a local job must not outlive
 
-    def __call__(self, config: DictConfig) -> None:
+    def __call__(self) -> None:
         if self.parent:
             die_with(self.parent)
         if self.config_dir:
             sys.path.append(str(self.config_dir))
-        plans, folds = cloudpickle.loads((self.folder / f"{config.job}.pkl").read_bytes())
-        source = joblib.load(self.folder / f"{config.source}.pkl")
+        (plans, places), source = cloudpickle.loads(self.folds.read_bytes()), joblib.load(self.source)
         plans = {name: replace(plan, source=source) for name, plan in plans.items()}
-        run_folds([(plans[name], *place) for name, *place in folds], self.store, self.workers, lambda task: None)
+        run_folds([(plans[name], *place) for name, *place in places], self.store, self.workers, lambda task: None)
+
+    def checkpoint(self) -> Any:
+        """submitit asks for this when a job is pre-empted or out of time, and requeues it."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
 
 
 def wants_launcher(composer: Composer, job: Job) -> bool:
-    return composer.hydra_config(_experiment(job)).hydra.runtime.choices["hydra/launcher"] != "basic"
+    return composer.hydra_config(job.experiment).hydra.runtime.choices["hydra/launcher"] != "basic"
 
 
 def launch(composer: Composer, job: Job, store: Store, missing: list[Fold], bar: tqdm) -> None:
     """Make a job of each slow cell, and one of the quick cells that share splits, and wait for them all."""
     folder = store.folder.resolve() / "launcher" / uuid.uuid4().hex[:8]
-    overrides = _write_jobs(missing, job.settings["repeats_per_job"], folder / "jobs")
-    config = composer.hydra_config(_experiment(job))
-    config.hydra.sweep.dir = str(folder).replace("${", r"\${")
-    config.hydra.overrides.task = []
-    # Each job composes its settings again, from these alone: without the experiment that may have chosen the launcher.
-    chosen = f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}"
-    config.hydra.overrides.hydra = [chosen, *NO_JOB_FILES, *config.hydra.overrides.hydra]
-    config.hydra.job.name = "fewlabel"
+    config = composer.hydra_config(job.experiment)
+    config.hydra.sweep.dir = escaped(str(folder))
     on_cluster = "Slurm" in config.hydra.launcher._target_
     workers = job.settings["workers"] or (None if on_cluster else 1)  # local jobs are themselves the parallelism
-    parent = None if on_cluster else os.getpid()
-    function = LaunchedJob(folder / "jobs", Store(store.folder.resolve()), workers, composer.config_dir, parent)
+    parent, shared = None if on_cluster else os.getpid(), Store(store.folder.resolve())
+
+    def jobs_for(folds: list[Fold]) -> Iterator[tuple[LaunchedJob, list[tuple[str, int, int]]]]:
+        for number, share in enumerate(_shares(folds, job.settings["repeats_per_job"])):
+            own, data = _written(share, folder / "jobs", number)
+            yield LaunchedJob(own, data, shared, workers, composer.config_dir, parent), _places(share)
 
     stop = threading.Event()
     watcher = threading.Thread(target=_watch, args=(missing, store, bar, stop), daemon=True)
     watcher.start()
     try:
-        returns = composer.loader.launch(config, function, overrides)
-        errors = [failure_of(done) for done in returns if done.status != JobStatus.COMPLETED]
-    except Exception as error:
-        errors = [f"{type(error).__name__}: {error}"]
+        if "submitit" in config.hydra.launcher._target_:
+            _through_submitit(config.hydra.launcher, jobs_for, missing, store, folder)
+        else:
+            _through_hydra(composer, config, [one for one, _ in jobs_for(missing)])
     finally:
         stop.set()
         watcher.join()
-    for cause in errors[:3]:
-        print(f"A launched job failed; its logs are in {folder}.\n{cause}", file=sys.stderr)
-    if not errors:
-        shutil.rmtree(folder / "jobs")
+    shutil.rmtree(folder / "jobs", ignore_errors=True)
 
 
-def _write_jobs(missing: list[Fold], repeats_per_job: int | None, folder: Path) -> list[list[str]]:
+def _through_submitit(
+    launcher: DictConfig, jobs_for: Callable, missing: list[Fold], store: Store, folder: Path
+) -> None:
+    from fewlabel.config import cluster
+
+    with store.lock("launcher"):
+        wanted = set(_places(missing))
+        earlier = [one for one in cluster.still_running(folder.parent) if wanted.intersection(one.places)]
+        taken = {place for one in earlier for place in one.places}
+        left = [fold for fold, place in zip(missing, _places(missing), strict=True) if place not in taken]
+        jobs = earlier + (cluster.submit(launcher, list(jobs_for(left)), folder) if left else [])
+    if earlier:
+        print(f"{len(earlier)} jobs of an earlier command are still there, and are not submitted again.", flush=True)
+    cluster.wait_for(jobs)
+    for one in jobs:
+        for place in one.places if (cause := cluster.cause_of_failure(one)) else ():
+            if cause and store.read(*place) is None:
+                store.write_failure(*place, cause, "")
+
+
+def _through_hydra(composer: Composer, config: DictConfig, jobs: list[LaunchedJob]) -> None:
+    # Each job composes its settings again, from these alone: without the experiment that may have chosen the launcher.
+    chosen = f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}"
+    own = [word for word in config.hydra.overrides.hydra if word.lstrip("+").startswith("hydra.launcher.")]
+    with open_dict(config):
+        config.hydra.overrides = {"task": [], "hydra": [chosen, *NO_JOB_FILES, *own]}
+        config.hydra.job.config_name, config.hydra.callbacks = "config", {}
+    try:
+        returns = composer.loader.launch(config, lambda job: jobs[job.job](), [[f"+job={n}"] for n in range(len(jobs))])
+    except Exception as error:  # such as a killed process. The folds that are left are listed afterwards.
+        print(f"The launcher stopped: {type(error).__name__}: {error}", file=sys.stderr)
+        return
+    for done in [done for done in returns if done.status != JobStatus.COMPLETED][:3]:
+        print(f"A launched job failed: {failure_of(done)}", file=sys.stderr)
+
+
+def _shares(missing: list[Fold], repeats_per_job: int | None) -> list[list[Fold]]:
     shares = defaultdict(list)
     for plan, repeat, fold in sorted(missing, key=lambda one: not one[0].accelerators):
         shares[batch_key(plan), repeat // repeats_per_job if repeats_per_job else 0].append((plan, repeat, fold))
-    folder.mkdir(parents=True)
-    overrides = []
-    for number, folds in enumerate(shares.values()):
-        source = folds[0][0].source
-        name = f"data{digest(source.name, source.fingerprint)}"
-        if not (folder / f"{name}.pkl").exists():
-            joblib.dump(source, folder / f"{name}.pkl")
-        plans = {plan.cell.cell_id: replace(plan, source=None) for plan, _, _ in folds}  # type: ignore[arg-type]
-        places = [(plan.cell.cell_id, repeat, fold) for plan, repeat, fold in folds]
-        (folder / f"{number}.pkl").write_bytes(cloudpickle.dumps((plans, places)))
-        overrides.append([f"+job={number}", f"+source={name}"])
-    return overrides
+    return list(shares.values())
+
+
+def _places(folds: list[Fold]) -> list[tuple[str, int, int]]:
+    return [(plan.cell.cell_id, repeat, fold) for plan, repeat, fold in folds]
+
+
+def _written(folds: list[Fold], folder: Path, number: int) -> tuple[Path, Path]:
+    """Write a job's folds, and its data unless another job has them too."""
+    source = folds[0][0].source
+    own, data = folder / f"{number}.pkl", folder / f"data{digest(source.name, source.fingerprint)}.pkl"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not data.exists():
+        joblib.dump(source, data)
+    plans = {plan.cell.cell_id: replace(plan, source=None) for plan, _, _ in folds}  # type: ignore[arg-type]
+    own.write_bytes(cloudpickle.dumps((plans, _places(folds))))
+    return own, data
 
 
 def _watch(missing: list[Fold], store: Store, bar: tqdm, stop: threading.Event) -> None:
-    paths = [store.path(plan.cell.cell_id, repeat, fold) for plan, repeat, fold in missing]
+    paths = [store.path(*place) for place in _places(missing)]
     while not stop.is_set():
         stop.wait(POLL_SECONDS)
         paths = [path for path in paths if not (path.exists() or path.with_suffix(".failed").exists())]
         bar.update(len(missing) - len(paths) - bar.n)
-
-
-def _experiment(job: Job) -> list[str]:
-    return [word for word in job.overrides if word.startswith("+experiment=")]

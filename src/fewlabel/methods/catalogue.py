@@ -16,7 +16,7 @@ class Entry(NamedTuple):
 CATALOGUE = {
     "row_learning": Entry(1, "methods.rows.RowLearning"),
     "bag_learning": Entry(1, "methods.bags.BagLearning"),
-    "validated_choice": Entry(1, "methods.choice.ValidatedChoice"),
+    "validated_choice": Entry(2, "methods.choice.ValidatedChoice"),
     "with_clinical": Entry(1, "methods.clinical.WithClinical"),
     "familiarity": Entry(1, "methods.familiarity.Familiarity"),
     "decider": Entry(1, "models.decisions.Decider"),

@@ -40,7 +40,7 @@ class Mirror:
         """Online, send these cells' folds as they land in the folder, from a thread that no training waits for."""
         with self._trying():
             self.connection.remember()
-            cells = cells if cells and self.connection.mode == "online" else []
+            cells = cells if cells and not self.failed and self.connection.mode == "online" else []
         stop = threading.Event()
         states = {cell.cell_id: self.store.state_of(cell) for cell in cells}
         watcher = threading.Thread(target=self._watch, args=(list(cells), states, stop), daemon=True)
@@ -73,6 +73,14 @@ class Mirror:
             print(f"W&B:     {len(self.sent)} runs saved offline. To upload: wandb login && {self._sync_command}")
         elif self.sent:
             print(f"W&B:     {len(self.sent)} runs sent to the project {connection.project}.")
+
+    def send_cells(self, results: Sequence[CellResult]) -> None:
+        """Send these alone, while their study goes on."""
+        with self.store.lock("wandb"), self.connection.environment():
+            with self._trying():
+                for result in results:
+                    self._send_cell(result, None)
+            self.connection.end_all()
 
     def _watch(self, waiting: list[Cell], states: dict[str, str], stop: threading.Event) -> None:
         with self._trying():

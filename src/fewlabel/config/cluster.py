@@ -1,0 +1,102 @@
+"""Jobs that submitit runs. The study's folder lists those on a cluster, so that a later command waits for them."""
+
+import getpass
+import json
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import submitit
+from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
+from omegaconf import DictConfig, OmegaConf
+
+from fewlabel.core.errors import InputError
+from fewlabel.core.files import replacing
+
+POLL_SECONDS = 1.0
+QUEUE_SECONDS = 20.0  # between two questions to Slurm's controller
+LISTED = "submitted.json"
+
+Place = tuple[str, int, int]  # a cell's id, a repeat and a fold
+
+
+@dataclass(frozen=True)
+class Submitted:
+    job: Any
+    places: list[Place]
+
+
+def submit(
+    launcher: DictConfig, work: Sequence[tuple[Callable[[], None], list[Place]]], folder: Path
+) -> list[Submitted]:
+    """Submit an array with the settings of Hydra's launcher, whose own wait would end at the first killed job."""
+    cluster = "slurm" if "Slurm" in launcher._target_ else "local"
+    given: Any = OmegaConf.to_container(launcher, resolve=True)
+    common = OmegaConf.structured(BaseQueueConf).keys()
+    settings = {
+        key if key in common else f"{cluster}_{key}": value for key, value in given.items() if key != "_target_"
+    }
+    requeues = {key: settings.pop(key) for key in ["slurm_max_num_timeout"] if key in settings}
+    try:
+        executor = submitit.AutoExecutor(settings.pop("submitit_folder"), cluster=cluster, **requeues)
+        executor.update_parameters(**settings)
+        jobs = executor.submit_array([function for function, _ in work])
+    except RuntimeError as error:
+        raise InputError(f"The jobs were not submitted: {error}") from error
+    submitted = [Submitted(job, places) for job, (_, places) in zip(jobs, work, strict=True)]
+    if cluster == "slurm":  # local jobs end with their command
+        with replacing(folder / LISTED) as draft:
+            listed = [(str(one.job.paths.folder), one.job.job_id, one.places) for one in submitted]
+            draft.write_text(json.dumps(listed), encoding="utf-8")
+    return submitted
+
+
+def still_running(launches: Path) -> list[Submitted]:
+    """Return the jobs of earlier commands that have not ended."""
+    found = []
+    for path in launches.glob(f"*/{LISTED}"):
+        listed = json.loads(path.read_bytes())
+        jobs = [Submitted(submitit.SlurmJob(logs, job_id), list(map(tuple, places))) for logs, job_id, places in listed]
+        if not (running := _not_ended(jobs, _queued())):
+            path.unlink()
+        found += running
+    return found
+
+
+def wait_for(jobs: list[Submitted]) -> None:
+    """Wait until every job has ended, however it did. Ctrl-C cancels them."""
+    asked = 0.0
+    try:
+        while jobs:
+            time.sleep(POLL_SECONDS)
+            is_due = time.monotonic() - asked > QUEUE_SECONDS and isinstance(jobs[0].job, submitit.SlurmJob)
+            asked = time.monotonic() if is_due else asked
+            jobs = _not_ended(jobs, _queued() if is_due else None)
+    except KeyboardInterrupt:
+        for one in jobs:
+            one.job.cancel(check=False)
+        raise
+
+
+def cause_of_failure(one: Submitted) -> str | None:
+    if not one.job.paths.result_pickle.exists():
+        return f"Its job, {one.job.job_id}, was killed or cancelled. Its log is {one.job.paths.stderr}."
+    error = one.job.exception()
+    return error and f"Its job, {one.job.job_id}, failed. Its log is {one.job.paths.stderr}."
+
+
+def _not_ended(jobs: list[Submitted], queued: set[str] | None) -> list[Submitted]:
+    """submitit knows of a killed job only from Slurm's accounting, which a cluster may lack."""
+    return [one for one in jobs if (queued is None or one.job.job_id in queued) and not one.job.done()]
+
+
+def _queued() -> set[str] | None:
+    """Return the ids of the user's jobs that wait or run, or None if Slurm does not say."""
+    question = ["squeue", "--noheader", "--array", "--all", "--format=%i", f"--user={getpass.getuser()}"]
+    with suppress(OSError, subprocess.SubprocessError):
+        return set(subprocess.run(question, capture_output=True, text=True, check=True, timeout=60).stdout.split())
+    return None
