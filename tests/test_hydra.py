@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -117,6 +118,39 @@ def test_a_search_on_noise_expects_less_than_its_winner_scored_and_resumes():
     written = {path: path.stat().st_mtime_ns for path in Path("study").rglob("*.npz")}
     run(*words, "protocol.folds=5")
     assert {path: path.stat().st_mtime_ns for path in Path("study").rglob("*.npz")} == written
+
+
+def test_the_command_that_a_search_in_a_config_prints_trains_its_twin():
+    search = "hydra: {sweeper: {n_trials: 2, params: {method.n_neighbors: 'int(interval(3,15))'}}}"
+    write(
+        "mine/opt.yaml",
+        f"defaults: [config, override hydra/sweeper: optuna, override method: poisson, _self_]\n{search}",
+    )
+    run("-cd", "mine", "-cn", "opt", "dataset=wine", "hydra/launcher=joblib", "hydra.launcher.n_jobs=1")
+    for cell in fewlabel.load_study("study").cells:
+        succeed(*shlex.split(cell.cell.fit_command)[1:], "--no-estimate", "--overwrite", "out=model")
+        assert fewlabel.load_model("model").settings["name"] == cell.cell.method
+
+
+def test_a_folder_may_be_named_by_the_overrides():
+    succeed(
+        "run", *NO_OUT, "dataset=wine", "hydra.run.dir=${hydra:runtime.choices.dataset}/${hydra.job.override_dirname}"
+    )
+    assert next(Path("wine").iterdir()).name.startswith("dataset=wine,protocol.folds=2")
+
+
+def test_a_parts_setting_reaches_only_the_parts_that_have_it():
+    words = ["run", "-m", "dataset=wine", "method=clam,dtfd", "--cfg"]
+    assert [
+        one["method"]["aggregator"].get("k") for one in yaml.safe_load_all(succeed(*words, "method.aggregator.k=3"))
+    ] == [3, None]
+    assert "Did you mean method.aggregator.k?" in cli(*words, "method.aggregator.kk=3")[2]
+    assert "head_width: null" in succeed("run", "method=ssmilvae", "method.head_width=null", "--cfg")
+
+
+def test_boosting_learns_from_two_labels_a_class():
+    run("dataset=wine", "classifier=gradient_boosting", "protocol.labels=6")
+    assert results().auc.min() > 0.7
 
 
 def test_few_labels_choose_among_settings_by_inner_folds():

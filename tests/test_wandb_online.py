@@ -74,18 +74,20 @@ def test_each_fold_shows_once_when_a_cell_is_extended_recomputed_or_deleted(serv
     run(*study, "protocol.repeats=2", "report=true")
     (first,), summary = server.cells(), pd.read_csv("study/report/summary.csv").set_index("metric")
     assert logged(first, "fold_number") == [0, 1, 2, 3] and first["summary"]["n_folds"] == 4
+    assert any(key.startswith("roc/") for one in server.runs.values() for key in one["summary"])
     assert first["summary"]["auc_low"] == pytest.approx(summary.low["auc"])
 
     cases(labelled=60).to_csv("cases.csv", index=False)
     run(*study)
     _, second = server.cells()
     assert "superseded" in first["tags"] and "superseded" not in second["tags"]
+    assert [one["displayName"][-3:] for one in (first, second)] == [" 40", " 60"]
     assert json.loads(first["config"])["cell_id"] != json.loads(second["config"])["cell_id"]
     assert logged(second, "fold/auc") == pytest.approx(list(results().auc)) and second["summary"]["n_folds"] == 2
 
     assert "nothing new" in succeed("sync", "study")
     server.delete(second)
-    assert "1 runs sent to the project ours" in succeed("sync", "study")
+    assert "1 run sent to the project ours" in succeed("sync", "study")
     assert logged(server.cells()[1], "fold_number") == [0, 1]
     assert {(one["project"], one["entity"]) for one in server.runs.values()} == {("ours", "lab")}
 

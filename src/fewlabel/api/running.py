@@ -143,7 +143,8 @@ class PlannedStudy:
         self.composer, self.jobs, self.command = composer, jobs, jobs[0].settings
         for key in ("out", "workers", "repeats_per_job", "report", "tracker"):
             if any(job.settings[key] != self.command[key] for job in jobs):
-                raise InputError(f"{key} must have one value for the whole command.")
+                also = ", and so must hydra.sweep.dir: all cells share one folder" * (key == "out")
+                raise InputError(f"{key} must have one value for the whole command{also}.")
         self._by_job = plan_jobs(composer, jobs)
         self.plans = distinct(chain(*self._by_job))
         self.sources = list(dict.fromkeys(plan.source for plan in self.plans))

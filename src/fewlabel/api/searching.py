@@ -11,6 +11,7 @@ from fewlabel.config.validate import validate
 from fewlabel.report.answers import expectation
 from fewlabel.stats.answer import choose
 from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.findings import Findings
 from fewlabel.tracking.mirror import Mirror
 
 
@@ -25,13 +26,12 @@ def first_jobs(composer: Composer) -> list[Job]:
     return _jobs(composer, Search(composer.swept(), composer.sweeper).ask())
 
 
-def search(composer: Composer, callbacks: Callbacks, say: Callable[[str], None]) -> list[Trial]:
+def search(composer: Composer, callbacks: Callbacks, mirror: Mirror | None, say: Callable[[str], None]) -> list[Trial]:
     searching, trials = Search(composer.swept(), composer.sweeper), list[Trial]()
-    mirror: Mirror | None = None
     while drawn := searching.ask():
         jobs = _jobs(composer, drawn)
         planned = PlannedStudy(composer, jobs)
-        mirror = planned.mirror = mirror or planned.mirror  # which gives up on W&B once, and not for each trial
+        planned.mirror = mirror  # which gives up on W&B once, and not for each trial
         callbacks.start_jobs(jobs)
         assessments = planned.assessments_by_job(study := planned.compute(progress=False))
         scores = headline_scores(assessments)
@@ -46,11 +46,13 @@ def search(composer: Composer, callbacks: Callbacks, say: Callable[[str], None])
     return trials
 
 
-def winner(trials: list[Trial]) -> str:
+def winner(trials: list[Trial], findings: Findings) -> str:
     scored = {trial.assessment.cell.cell_id: trial for trial in trials if trial.assessment}
     if not scored:
         return "No trial was finished."
     answer = choose([trial.assessment for trial in scored.values() if trial.assessment])
+    # Where it also beat the study's other cells, it was chosen among those too.
+    answer = next((one for one in findings.answers if one.best.cell.cell_id == answer.best.cell.cell_id), answer)
     return (
         f"Best trial: {' '.join(scored[answer.best.cell.cell_id].words)}\n"
         f"  {expectation(answer.best, answer.estimate, answer.n_cells)}\n"

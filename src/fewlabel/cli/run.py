@@ -35,14 +35,15 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.dry_run:
         left = Counter(plan.cell.cell_id for plan, _, _ in planned.runner.missing)
         print(cell_table(cells, [{"folds left": f"{left[c.cell_id]} of {c.folds * c.repeats}"} for c in cells]))
+        print("These are the first trials. The others depend on their scores.\n" * is_search, end="")
         return 0
     callbacks.start()
     try:
         if is_search:
-            trials = searching.search(composer, callbacks, partial(print, flush=True))
-            print(f"\n{searching.winner(trials)}")
-            planned = PlannedStudy(composer, [trial.job for trial in trials])
-            study = open_study(planned.store.folder)
+            trials = searching.search(composer, callbacks, mirror := planned.mirror, partial(print, flush=True))
+            planned, study = PlannedStudy(composer, [one.job for one in trials]), open_study(planned.store.folder)
+            planned.mirror = mirror
+            print(f"\n{searching.winner(trials, study.findings)}")
         else:
             callbacks.start_jobs(jobs)
             study = planned.compute()

@@ -22,8 +22,9 @@ def single_job(arguments: argparse.Namespace, defaults: tuple[str, ...] = ()) ->
         raise InputError(f"Name the data, as in: fewlabel {arguments.command} {example}")
     if of_run := [word for word in arguments.overrides if re.match(r"\+*hydra[./](callbacks|sweeper)", word)]:
         raise InputError(f"{of_run[0]} is for run alone. Leave it out of {arguments.command}.")
-    has_method = arguments.config_name and composer_of(arguments).jobs()[0].choices["method"] != "supervised"
+    has_method = arguments.config_name and composer_of(arguments).job([]).choices["method"] != "supervised"
     composer = composer_of(arguments, () if has_method else defaults)
+    composer.one_method = True
     jobs = composer.jobs()
     if len(jobs) > 1:
         raise InputError(

@@ -26,6 +26,7 @@ from fewlabel.core.wording import suggestion
 
 # Their keys are checked later, against what the chosen class accepts, so they never need a `+`.
 OPEN_NODES = (*GROUPS, "prelabel", "trainer", "per_method")
+OF_A_METHOD = ("method.", "per_method", "classifier", "prelabel")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Composer:
         self.options = cache(self.loader.get_group_options)
         self.defaults, self._hydra = cache(self._defaults), cache(self._checked_hydra)
         self.multirun = multirun or "hydra.mode=MULTIRUN" in (word.lstrip("+") for word in overrides)
+        self.one_method = False  # then a method that is named ends what a config sweeps over for others
         self.literals = Literals(self.multirun)
         self.typed = [self.literals.protect(re.sub(r"^experiment=", "+experiment=", word)) for word in overrides]
 
@@ -83,6 +85,8 @@ class Composer:
                 raise InputError(f"{swept.input_line} has several values. Add -m to sweep over them.")
             params = OmegaConf.to_container(hydra.sweeper.params, resolve=True) if hydra.sweeper.params else {}
             planned = self._parse([self.literals.protect(f"{key}={value}") for key, value in flatten(params)])  # type: ignore[arg-type]
+            if self.one_method and any(o.key_or_group == "method" for o in given):
+                planned = [o for o in planned if not (o.is_sweep_override() and o.key_or_group.startswith(OF_A_METHOD))]
             merged = {o.key_or_group: o for o in (*planned, *given) if not o.is_hydra_override()}
             yield experiment, {key: o for key, o in merged.items() if key != "experiment"}
 
@@ -104,7 +108,10 @@ class Composer:
         if not (job.experiment or self._hydra_words or self.config_name != PRIMARY):
             return job
         with _explained():
-            folder = chosen_folder(self._hydra(*job.experiment), self._usual_hydra, self.multirun, job.settings)
+            config = self._hydra(*job.experiment)
+            config.hydra.job.override_dirname = escaped(",".join(sorted(job.overrides)))
+            config.hydra.runtime.choices.update({group: job.choices[group] for group in GROUPS})
+            folder = chosen_folder(config, self._usual_hydra, self.multirun, job.settings)
         if folder is None:
             return job
         if not any(word.lstrip("+").startswith("out=") for word in job.overrides):
@@ -270,4 +277,5 @@ def _explained() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
         cause = str(error.__cause__ or error).partition("\nConfig search path")[0]
-        raise InputError(f"Cannot compose the settings: {' '.join(cause.split()) or error}") from error
+        way = " A search needs no storage: the same command resumes it." * ("hydra.sweeper.storage" in cause)
+        raise InputError(f"Cannot compose the settings: {' '.join(cause.split()) or error}{way}") from error

@@ -52,6 +52,7 @@ def chosen_folder(config: DictConfig, usual: DictConfig, multirun: bool, setting
         if key in changed:
             OmegaConf.set_struct(config, False)  # one config serves all jobs, so that ${now:...} is one moment
             config.update(escaped(settings))
+            OmegaConf.update(config, f"hydra.{key}", str(changed[key]).replace("${hydra:", "${hydra."))
             return str(OmegaConf.select(config, f"hydra.{key}"))
     return None
 

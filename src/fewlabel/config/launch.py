@@ -14,11 +14,11 @@ from typing import Any
 import cloudpickle
 import joblib
 from hydra.core.utils import JobStatus
-from omegaconf import DictConfig, open_dict
+from omegaconf import DictConfig
 from tqdm import tqdm
 
 from fewlabel.config.compose import Composer, Job
-from fewlabel.config.hydra_internals import failure_of
+from fewlabel.config.hydra_internals import PRIMARY, failure_of
 from fewlabel.config.hydra_settings import escaped
 from fewlabel.core.hashing import digest
 from fewlabel.study.store import Store
@@ -113,9 +113,8 @@ def _through_hydra(composer: Composer, config: DictConfig, jobs: list[LaunchedJo
     # Each job composes its settings again, from these alone: without the experiment that may have chosen the launcher.
     chosen = f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}"
     own = [word for word in config.hydra.overrides.hydra if word.lstrip("+").startswith("hydra.launcher.")]
-    with open_dict(config):
-        config.hydra.overrides = {"task": [], "hydra": [chosen, *NO_JOB_FILES, *own]}
-        config.hydra.job.config_name, config.hydra.callbacks = "config", {}
+    config.hydra.overrides.task, config.hydra.overrides.hydra = [], [chosen, *NO_JOB_FILES, *own]
+    config.hydra.job.config_name = PRIMARY
     try:
         returns = composer.loader.launch(config, lambda job: jobs[job.job](), [[f"+job={n}"] for n in range(len(jobs))])
     except Exception as error:  # such as a killed process. The folds that are left are listed afterwards.

@@ -40,6 +40,12 @@ def validate(jobs: list[Job], composer: Composer) -> None:
             accepted[group] |= known | short_names(node).keys()
             dropped |= {(group, key) for key in node if key not in known}
             settings[group] = {key: value for key, value in node.items() if key in known}
+        for part in (part for part in NAMED_PARTS if isinstance(settings["method"].get(part), dict)):
+            node = settings["method"][part]
+            known = {"_target_", "_partial_", OPTION, *parameters(node)} if parameters(node) else set(node)
+            accepted[f"method.{part}"] |= known - {OPTION, "blueprint"}
+            dropped |= {(f"method.{part}", key) for key in node if key not in known}
+            settings["method"][part] = {key: value for key, value in node.items() if key in known}
         if extra := settings["trainer"].keys() - usual["trainer"].keys():
             accepted["trainer"] = parameters({"_target_": "pytorch_lightning.Trainer"}).keys() - TRAINER_OWN
             dropped |= {("trainer", key) for key in extra}
@@ -68,9 +74,9 @@ def _place_nested_settings(node: Settings, composer: Composer) -> None:
             elif part == "aggregator" and "objectives" in parameters(node):
                 check_choice("method.aggregator", name, composer.options(part))
     for name, paths in short_names(node).items():
-        if (value := node.pop(name, None)) is not None:
-            for path in paths:
-                put(node, path, value)
+        for path in paths if name in node else ():
+            put(node, path, node[name])
+        node.pop(name, None)
 
 
 def _check_closed(settings: Settings, usual: Settings) -> None:

@@ -83,8 +83,9 @@ def print_scores(results: Sequence[CellResult]) -> None:
         for result in results
         for note in Counter(n for r in result.records for n in r.notes).items()
     ]
+    shared = shared_settings(result.cell for result in results)
     for cell, (note, count) in notes[:MAX_LINES]:
-        name = f"{learner_name(cell, cell.variant)} on {cell.dataset} ({budget(cell)} labels)"
+        name = f"{learner_name(cell, shared)} on {cell.dataset} ({budget(cell)} labels)"
         print(f"{name}, in {counted(count, 'fold')}: {note}")
 
 

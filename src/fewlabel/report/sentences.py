@@ -51,8 +51,8 @@ def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
     if verdict.word != "unclear" or share is None:
         return []
     bound = (
-        f"They disagree on {share:.1%} of the unlabelled cases, so their accuracies differ by {100 * share:.1f} "
-        "points at most."
+        f"They disagree on {share:.1%} of the unlabelled cases, so on those their accuracies differ by "
+        f"{100 * share:.1f} points at most."
     )
     if share <= NEGLIGIBLE or cell.public or cell.labels is not None:
         return [bound]

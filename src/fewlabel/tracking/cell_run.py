@@ -20,14 +20,14 @@ class CellRun:
         self.connection, self.cell = connection, cell
         name = f"{cell.dataset} {learner_name(cell)} {budget(cell)}"
         config = cell_config(cell) | {"study": connection.folder.parent.name}
-        self.run = run = connection.open(cell.run_key, cell.cell_id, config, name=name, job_type="cell")
+        self.run = run = connection.open(cell.run_key, cell.cell_id, name, "cell", config)
         run.tags = tuple({*run.tags, *(tag[:64] for tag in (cell.dataset, cell.method, cell.classifier) if tag)})
         for section, axis in (("train", "epoch"), ("fold", "fold_number"), ("live", "live_epoch")):
             run.define_metric(axis, summary="none")
             run.define_metric(f"{section}/*", step_metric=axis, step_sync=False, summary="none")
         before = summary_of(run)
         self.sent, self._has_curves = set(before.get(SENT, [])), "n_epochs" in before
-        self._followed, self._n_epochs = "", 0
+        self._followed, self._n_epochs, self._n_live = "", 0, before.get("n_live_epochs", 0)
 
     def follow(self, trainings: dict[str, dict[str, list[float]]]) -> None:
         """Log the new epochs of one training that is under way, and when that has ended those of another."""
@@ -35,7 +35,8 @@ class CellRun:
             self._followed, self._n_epochs = min(trainings, default=""), 0
         curves = pd.DataFrame(trainings.get(self._followed, {}))
         for _, values in curves[self._n_epochs :].iterrows():
-            self.run.log({"live_epoch": self.run.step, **values.add_prefix("live/")})
+            self._n_live = self.run.summary["n_live_epochs"] = self._n_live + 1
+            self.run.log({"live_epoch": self._n_live, **values.add_prefix("live/")})
         self._n_epochs = len(curves)
 
     def add_folds(self, result: CellResult) -> None:

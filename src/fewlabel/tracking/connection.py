@@ -68,9 +68,9 @@ class Connection:
         stamp = self._read(f"sent/{name}.json")
         return stamp.get("state") == self._key(state) and stamp["mode"] in ("online", self.mode)
 
-    def open(self, name: str, content: str, /, config: dict[str, Any], **about: Any) -> Any:
+    def open(self, name: str, content: str, title: str, job_type: str, config: dict[str, Any]) -> Any:
         """Start a run, or go on with it. If it was deleted, or shows other `content`, a new one takes its place."""
-        about |= {"config": config} if self.mode == "offline" else {}
+        about = {"job_type": job_type} | ({"name": title, "config": config} if self.mode == "offline" else {})
         stamp = self._read(f"sent/{name}.json")
         stamp = stamp if stamp.get("place") == self._key(None) else {"generation": 0, "was_online": False}
         for generation in range(stamp["generation"], stamp["generation"] + MAX_TRIES):
@@ -82,7 +82,8 @@ class Connection:
                 continue
             if not summary_of(run) or run.summary.get(CONTENT) == content:
                 run.summary[CONTENT] = content
-                run.config.update(config, allow_val_change=True)  # only now: a superseded run keeps its own
+                run.name = title  # only now: a superseded run keeps its own
+                run.config.update(config, allow_val_change=True)
                 opened = {"generation": generation, "was_online": existed or self.mode == "online"}
                 self._write(f"sent/{name}.json", {"place": self._key(None)} | opened)
                 return run

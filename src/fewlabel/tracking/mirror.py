@@ -10,6 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from fewlabel.core.wording import counted
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.multipliers import Multiplier
 from fewlabel.stats.records import Cell, CellResult
@@ -69,10 +70,11 @@ class Mirror:
                 if findings.complete:
                     self._send_study(findings, verdicts, check_all)
             connection.end_all()
+        runs = counted(len(self.sent), "run")
         if self.sent and connection.mode == "offline":
-            print(f"W&B:     {len(self.sent)} runs saved offline. To upload: wandb login && {self._sync_command}")
+            print(f"W&B:     {runs} saved offline. To upload: wandb login && {self._sync_command}")
         elif self.sent:
-            print(f"W&B:     {len(self.sent)} runs sent to the project {connection.project}.")
+            print(f"W&B:     {runs} sent to the project {connection.project}.")
 
     def send_cells(self, results: Sequence[CellResult]) -> None:
         """Send these alone, while their study goes on."""
@@ -120,9 +122,7 @@ class Mirror:
         was_sent = self.connection.has("study", state)
         if self.failed or (was_sent and not check):
             return
-        run = self.connection.open(
-            "study", "study", {}, name=f"{self.store.folder.resolve().name} (study)", job_type="study"
-        )
+        run = self.connection.open("study", "study", f"{self.store.folder.resolve().name} (study)", "study", {})
         if is_news := not (was_sent and RECEIPT in summary_of(run)):
             log_study(run, findings, verdicts, self.images)
         self.connection.close("study", run, state)

@@ -70,8 +70,9 @@ def log_study(run: Any, findings: Findings, verdicts: Verdicts, images: bool) ->
         with styled():
             pictures = [*attention_figures(study), *plane_figures(study)]
             logged |= {f"figures/{p.name}": wandb.Image(p.figure, caption=p.caption) for p in pictures}
-    for key in summary_of(run).keys() - logged.keys() - {CONTENT}:  # of cells that have left the study
-        del run.summary[key]
+    for key in summary_of(run).keys() - {CONTENT}:
+        if key.removesuffix("_table") not in logged:  # its cells have left the study. A chart's data have that suffix.
+            del run.summary[key]
     run.log(logged)
 
 
