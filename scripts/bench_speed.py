@@ -99,7 +99,7 @@ def auto_fold():
 def graphs():
     X, y, given = cases(60_000, 50, n_labels=100)
     labellers, accuracies = (LabelPropagation(), LabelSpreading(), PoissonLabeler()), []
-    for most_exact in (0, len(X)):
+    for most_exact in (graph.MOST_EXACT, len(X)):
         graph.MOST_EXACT = most_exact
         accuracies.append([100 * np.mean(one.fit(X / X.std(axis=0), given).transduction_ == y) for one in labellers])
     for labeller, approximate, exact in zip(labellers, *accuracies, strict=True):

@@ -144,6 +144,7 @@ def test_data_leave_room_on_a_shared_card(monkeypatch, free, kept):
 
 
 @pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="fake CUDA tensors need a build for CUDA")
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="an older PyTorch may ask for a driver even for fake tensors")
 @SHAPES
 @pytest.mark.parametrize("learner", [*LEARNERS, *BASELINES, pytest.param(CONTRASTIVE, id="contrastive")])
 def test_batches_losses_and_inference_stay_on_the_gpu(learner, shape, monkeypatch):

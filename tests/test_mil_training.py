@@ -104,7 +104,10 @@ def test_a_non_finite_loss_fails_the_fold_and_is_never_scored():
     assert list(results().method) == ["supervised"] * 2
 
 
-@pytest.mark.parametrize(("labels", "note"), [(60, "Validation chose method.learning_rate=0.003"), (30, "default")])
+CHOSE = "Validation chose method.learning_rate=0.003"
+
+
+@pytest.mark.parametrize(("labels", "note"), [(60, CHOSE), (30, CHOSE), (4, "default")])
 def test_validation_is_paid_from_the_budget(labels, note):
     method = configured("bags", "method=ad_mil", "method.learning_rate=[1e-9,0.003]", "trainer.max_epochs=8")
     split = make_split(witness_bags(120), Protocol(folds=3, labels=labels), 0, 0)

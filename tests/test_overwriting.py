@@ -144,7 +144,7 @@ def test_an_edit_during_the_work_loses_neither_it_nor_the_work(monkeypatch):
         work = getattr(module, function)
         monkeypatch.setattr(module, function, lambda *a: (edited.update({n: edit(n) for n in names}), work(*a))[1])
 
-    editing(runner, "run_tasks", "study/results.csv")
+    editing(runner, "run_folds", "study/results.csv")
     editing(fitting, "fit_method", "mine/labels.csv", "mine/model/model.json")
     assert "Results: study/results.new.csv" in succeed(*RUN, "protocol.repeats=2")
     assert "Model:  mine/model.new" in succeed(*FIT, "classifier=logistic")

@@ -9,15 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import METHODS, blobs, configured, witness_bags
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags
+from fewlabel.methods.part import parts_in
 from fewlabel.study.fold import run_fold
 from fewlabel.study.identity import Fingerprints
 from fewlabel.study.splits import Protocol, make_split
 
 PINS = Path(__file__).with_name("pinned_outputs.json")
+PINNED_TORCH = "2.14"
 NETWORKS = ["method=ad_mil", "method=ssmilvae", "method=consistency_mil method.start_accuracy=0", "method=auto"]
 NETWORKS += ["method=contrastive_mil method.contrast_steps=2 method.decides=instance"]
 CASES = [
@@ -39,6 +42,11 @@ def dataset(kind):
     return Dataset(kind, bags, y, ("a", "b"), np.arange(48).astype(str))
 
 
+def has_network(kind, settings):
+    method, _ = configured("table" if kind == "table" else "bags", *settings.split())
+    return any(part.network_accelerator() for part in parts_in(method))
+
+
 def outputs(kind, settings):
     data = dataset(kind)
     words = [*settings.split(), "trainer.max_epochs=7", "trainer.precision=32", "trainer.accelerator=cpu"]
@@ -52,6 +60,8 @@ def outputs(kind, settings):
 def test_outputs_change_only_with_the_key(kind, settings):
     pinned, found = json.loads(PINS.read_text())[f"{kind} {settings}"], outputs(kind, settings)
     assert found["key"] == pinned["key"], "A version or a default changed. Run this file to pin the new outputs."
+    if has_network(kind, settings) and torch.__version__ < PINNED_TORCH:
+        pytest.skip("An older PyTorch draws other random numbers, and its version is in a cell's key.")
     assert found["probabilities"] == pytest.approx(pinned["probabilities"], abs=2e-3), "Raise the part's version."
 
 

@@ -54,6 +54,7 @@ def test_every_figure_is_there_as_png_and_pdf(study):
     kinds = {re.sub(r"_\d+$", "", path.stem) for path in study.glob("report/figures/*.png")}
     assert kinds == {
         "details",
+        "more_labels",
         "gains",
         "ranks",
         "learning_curves",

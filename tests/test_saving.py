@@ -17,9 +17,13 @@ import skops.io
 from helpers import METHODS, answers, blobs, cases, cli, configured, read, succeed, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -54,7 +58,6 @@ OWN_CODE = """
 from pathlib import Path
 
 from sklearn.base import BaseEstimator
-from sklearn.naive_bayes import GaussianNB
 
 Path("imported").touch()
 
@@ -68,7 +71,7 @@ class Keeping(BaseEstimator):
         self.make = make
 
     def fit(self, X, y):
-        self.bayes_, self.kept_ = GaussianNB().fit(X, y), self.make and self.make()
+        self.bayes_, self.kept_ = GradientBoostingClassifier(n_estimators=2).fit(X, y), self.make and self.make()
         return self
 
     def predict_proba(self, X):
@@ -186,7 +189,7 @@ def test_a_pretrained_encoder_is_named_and_its_weights_are_checked(setting):
 
 
 def test_a_model_that_fails_to_load_names_the_scikit_learn_that_saved_it():
-    folder = fitted(supervised(GaussianNB())).save("m")
+    folder = fitted(supervised(GradientBoostingClassifier(n_estimators=2))).save("m")
     rewrite(folder, lambda about, _: about.update(versions={"scikit-learn": "0.1"}, method={"unknown": 1}))
     with pytest.raises(InputError, match=r"scikit-learn 0\.1,"):
         fewlabel.load_model(folder)
@@ -216,7 +219,7 @@ def test_a_damaged_forest_is_an_error():
 
 
 def test_saving_replaces_a_model_only_when_told_to():
-    first, second = fitted(supervised(GaussianNB())), fitted(supervised(SoftmaxSVC()))
+    first, second = fitted(supervised(GradientBoostingClassifier(n_estimators=2))), fitted(supervised(SoftmaxSVC()))
     assert first.save("out/model") == Path("out/model")
     assert Path("out/model/estimator.skops").exists()
     for folder in ("out/model", "out"):
@@ -229,11 +232,11 @@ def test_saving_replaces_a_model_only_when_told_to():
 @pytest.mark.parametrize(
     "classifier",
     [
-        GaussianNB(),
+        GradientBoostingClassifier(n_estimators=2),
         KNeighborsClassifier(),
         HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=2),
         make_pipeline(FunctionTransformer(np.tanh), RandomForestClassifier(3)),
-        VotingClassifier([("svm", SoftmaxSVC()), ("bayes", GaussianNB())], voting="soft"),
+        VotingClassifier([("svm", SoftmaxSVC()), ("bayes", GradientBoostingClassifier(n_estimators=2))], voting="soft"),
     ],
     ids=lambda classifier: type(classifier).__name__,
 )
@@ -291,7 +294,7 @@ def test_an_edited_description_imports_and_names_nothing_untrusted(named, own_co
 
 
 def test_an_edited_skops_file_is_refused():
-    folder = fitted(supervised(GaussianNB())).save("m")
+    folder = fitted(supervised(GradientBoostingClassifier(n_estimators=2))).save("m")
     skops.io.dump([os.getcwd], folder / "estimator.skops")
     with pytest.raises(InputError, match="not fewlabel's"):
         fewlabel.load_model(folder)
@@ -301,7 +304,9 @@ def test_what_cannot_be_saved_is_named_before_training(own_code):
     class Local(GaussianNB): ...
 
     unsavable = {
-        r"classifier\.steps\.func: .*<lambda>": make_pipeline(FunctionTransformer(lambda X: X), GaussianNB()),
+        r"classifier\.steps\.func: .*<lambda>": make_pipeline(
+            FunctionTransformer(lambda X: X), GradientBoostingClassifier(n_estimators=2)
+        ),
         r"classifier: .*Local": Local(),
         r"classifier_\.kept_: .*<lambda>": own_code.Keeping(own_code.a_lambda),
         r"classifier_\.kept_: .*lock": own_code.Keeping(threading.Lock),
@@ -315,6 +320,6 @@ def test_what_cannot_be_saved_is_named_before_training(own_code):
 def test_built_in_parts_get_no_trial_fit(monkeypatch):
     fits = []
     monkeypatch.setattr(RowLearning, "fit", lambda self, *_: fits.append(type(self.learner.classifier)))
-    for classifier in (SoftmaxSVC(), LogisticRegression(), GaussianNB()):
+    for classifier in (SoftmaxSVC(), LogisticRegression(), GradientBoostingClassifier(n_estimators=2)):
         check_savable(supervised(classifier), ROWS.examples, ROWS.y)
     assert set(fits) == {GaussianNB}

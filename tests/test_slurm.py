@@ -40,9 +40,15 @@ elif name == "scancel":
 else:
     sys.exit("Slurm accounting storage is disabled")
 """
-QUICKLY = (
-    "from fewlabel.config import cluster; cluster.QUEUE_SECONDS = 0; from fewlabel.cli.main import main; exit(main())"
-)
+QUICKLY = """
+import signal
+from fewlabel.cli.main import main
+from fewlabel.config import cluster
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+cluster.QUEUE_SECONDS = 0
+raise SystemExit(main())
+"""
 STUDY = ["run", "-m", *BRIEF, "dataset=wine", "protocol.repeats=2", "repeats_per_job=1", "hydra/launcher=slurm"]
 
 
