@@ -44,7 +44,7 @@ def write_tables(n_rows, n_columns):
 
 
 def show(name, took, floor, more=""):
-    print(f"{name:28}{took:7.2f} s{took / floor:7.1f} x its floor of {floor:.2f} s{more}", flush=True)
+    print(f"{name:28}{took:7.2f} s{took / floor:7.1f} x its floor of {floor:.3f} s{more}", flush=True)
 
 
 def commands(size):
@@ -82,7 +82,7 @@ def calls(size):
     data, quiet = results["read_table"], {"verbose": False}
     timed("fit", training, partial(fewlabel.fit, data, estimate=False, **quiet))
     timed("predict", seconds(pd.read_csv, "new.csv", rounds=2), partial(results["fit"].predict, "new.csv"))
-    timed("evaluate", training, partial(fewlabel.evaluate, results["fit"], "new.csv", **quiet))
+    timed("evaluate", training, partial(fewlabel.evaluate, results["fit"], "new.csv"))
     timed("suggest", training, partial(fewlabel.suggest, data, **quiet))
     study = {"folds": FOLDS, "repeats": 1, "out": "python", "workers": 1, "report": False}
     timed("run", 2 * FOLDS * training, partial(fewlabel.run, data, **study, **quiet))
@@ -120,6 +120,10 @@ def main():
     options.add_argument("--parts", nargs="+", choices=[*by_size, *others], default=[*by_size, *others])
     options.add_argument("--sizes", nargs="+", choices=SHAPES, default=list(SHAPES))
     asked = options.parse_args()
+    if "calls" in asked.parts:  # so that no call pays for an import
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.redirect_stdout(None):
+            write_tables(*SHAPES["small"])
+            calls("")
     for size in asked.sizes if by_size.keys() & set(asked.parts) else ():
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             write_tables(*SHAPES[size])

@@ -24,6 +24,7 @@ from sklearn.ensemble import (
     VotingClassifier,
 )
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -58,6 +59,7 @@ OWN_CODE = """
 from pathlib import Path
 
 from sklearn.base import BaseEstimator
+from sklearn.naive_bayes import GaussianNB
 
 Path("imported").touch()
 
@@ -71,7 +73,7 @@ class Keeping(BaseEstimator):
         self.make = make
 
     def fit(self, X, y):
-        self.bayes_, self.kept_ = GradientBoostingClassifier(n_estimators=2).fit(X, y), self.make and self.make()
+        self.bayes_, self.kept_ = GaussianNB().fit(X, y), self.make and self.make()
         return self
 
     def predict_proba(self, X):
@@ -189,7 +191,7 @@ def test_a_pretrained_encoder_is_named_and_its_weights_are_checked(setting):
 
 
 def test_a_model_that_fails_to_load_names_the_scikit_learn_that_saved_it():
-    folder = fitted(supervised(GradientBoostingClassifier(n_estimators=2))).save("m")
+    folder = fitted(supervised(GaussianNB())).save("m")
     rewrite(folder, lambda about, _: about.update(versions={"scikit-learn": "0.1"}, method={"unknown": 1}))
     with pytest.raises(InputError, match=r"scikit-learn 0\.1,"):
         fewlabel.load_model(folder)
@@ -232,11 +234,11 @@ def test_saving_replaces_a_model_only_when_told_to():
 @pytest.mark.parametrize(
     "classifier",
     [
-        GradientBoostingClassifier(n_estimators=2),
+        GaussianNB(),
         KNeighborsClassifier(),
         HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=2),
         make_pipeline(FunctionTransformer(np.tanh), RandomForestClassifier(3)),
-        VotingClassifier([("svm", SoftmaxSVC()), ("bayes", GradientBoostingClassifier(n_estimators=2))], voting="soft"),
+        VotingClassifier([("svm", SoftmaxSVC()), ("bayes", GaussianNB())], voting="soft"),
     ],
     ids=lambda classifier: type(classifier).__name__,
 )
@@ -304,9 +306,7 @@ def test_what_cannot_be_saved_is_named_before_training(own_code):
     class Local(GaussianNB): ...
 
     unsavable = {
-        r"classifier\.steps\.func: .*<lambda>": make_pipeline(
-            FunctionTransformer(lambda X: X), GradientBoostingClassifier(n_estimators=2)
-        ),
+        r"classifier\.steps\.func: .*<lambda>": make_pipeline(FunctionTransformer(lambda X: X), GaussianNB()),
         r"classifier: .*Local": Local(),
         r"classifier_\.kept_: .*<lambda>": own_code.Keeping(own_code.a_lambda),
         r"classifier_\.kept_: .*lock": own_code.Keeping(threading.Lock),
@@ -320,6 +320,6 @@ def test_what_cannot_be_saved_is_named_before_training(own_code):
 def test_built_in_parts_get_no_trial_fit(monkeypatch):
     fits = []
     monkeypatch.setattr(RowLearning, "fit", lambda self, *_: fits.append(type(self.learner.classifier)))
-    for classifier in (SoftmaxSVC(), LogisticRegression(), GradientBoostingClassifier(n_estimators=2)):
+    for classifier in (SoftmaxSVC(), LogisticRegression(), GaussianNB()):
         check_savable(supervised(classifier), ROWS.examples, ROWS.y)
     assert set(fits) == {GaussianNB}
