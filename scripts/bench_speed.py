@@ -9,6 +9,7 @@ import contextlib
 import subprocess
 import sys
 import tempfile
+import warnings
 from functools import partial
 
 import numpy as np
@@ -61,7 +62,9 @@ def commands(size):
     }
     floors = {
         file: seconds(
-            subprocess.run, [sys.executable, "-c", f"import pandas, sklearn; pandas.read_csv({file!r})"], rounds=2
+            subprocess.run,
+            [sys.executable, "-Wignore", "-c", f"import pandas, sklearn; pandas.read_csv({file!r})"],
+            rounds=2,
         )
         for file in ("cases.csv", "new.csv")
     }
@@ -115,6 +118,7 @@ def million():
 
 
 def main():
+    warnings.simplefilter("ignore")
     by_size, others = {"commands": commands, "calls": calls}, {"auto": auto_fold, "graphs": graphs, "million": million}
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--parts", nargs="+", choices=[*by_size, *others], default=[*by_size, *others])

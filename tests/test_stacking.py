@@ -74,7 +74,7 @@ def test_a_study_stacks_only_what_stays_independent(stack_sizes, setting, sizes)
 
 def test_large_steps_are_stacked_on_a_gpu_alone():
     method, slides = configured("bags", "method=ad_mil")[0], Bags.from_list([np.zeros((600, 384))] * 2)
-    assert (method.stack_size(slides, on_gpu=False), method.stack_size(slides, on_gpu=True)) == (1, 50)
+    assert (method.stack_size(slides, 60, on_gpu=False), method.stack_size(slides, 60, on_gpu=True)) == (1, 50)
 
 
 def test_scores_depend_on_neither_interruptions_nor_workers_nor_later_repeats(monkeypatch, stack_sizes):

@@ -38,12 +38,12 @@ class BagLearning(Method):
         if hasattr(self.learner, "check_shape"):
             self.learner.check_shape(examples.instance_shape if images else (1,), n_classes)  # type: ignore[union-attr]
 
-    def stack_size(self, examples: Examples, on_gpu: bool) -> int:
+    def stack_size(self, examples: Examples, n_labels: int, on_gpu: bool) -> int:
         if self.prelabeler is not None or hasattr(self.embedding, "encode_instances"):
             return 1
         if isinstance(examples, Table):  # only their shape is read
             examples = bags_of_one(np.broadcast_to(np.float32(0), examples.frame.shape))
-        return self.learner.stack_size(examples, on_gpu) if hasattr(self.learner, "stack_size") else 1
+        return self.learner.stack_size(examples, n_labels, on_gpu) if hasattr(self.learner, "stack_size") else 1
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         self.table_encoder_ = TableEncoder().fit(examples) if isinstance(examples, Table) else None

@@ -38,7 +38,7 @@ class Method(Part, ABC):
     def infer(self, examples: Examples) -> Prediction:
         """Predict each example on its own, deterministically."""
 
-    def stack_size(self, examples: Examples, on_gpu: bool) -> int:
+    def stack_size(self, examples: Examples, n_labels: int, on_gpu: bool) -> int:
         """Return how many folds of such data to train at once. Above 1, `fit` trains by its context's `seat`."""
         return 1
 

@@ -35,8 +35,6 @@ from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
 from fewlabel.nn.stacking import Member, allows_stacking
 from fewlabel.nn.training import make_trainer, restore, train, weights_of
 
-LEAST_BATCH = 8
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BagLearner(Part):
@@ -138,7 +136,7 @@ class BagLearner(Part):
     def network_accelerator(self) -> str:
         return accelerator_of(self.trainer)
 
-    def stack_size(self, bags: Bags, on_gpu: bool) -> int:
+    def stack_size(self, bags: Bags, n_labels: int, on_gpu: bool) -> int:
         """Only the built-in layers, attention and label's loss are known to ignore the bags that pad a batch."""
         if type(self) is not BagLearner or bags.are_images or not allows_stacking(self.trainer):
             return 1
@@ -149,7 +147,7 @@ class BagLearner(Part):
             return 1
         if settled.recipe_["augmentation"] != "noise":
             return 1
-        return stack_size(bags, self.batch_size or LEAST_BATCH, settled.recipe_["max_instances"], on_gpu)
+        return stack_size(bags, self._bags_a_step(n_labels), settled.recipe_["max_instances"], on_gpu)
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         """Fit on bags, of which `inferred` marks those whose label came from another method."""
@@ -157,8 +155,7 @@ class BagLearner(Part):
         self._settle(bags.instance_shape, int(y.max()) + 1)
         recipe = Recipe(**self.recipe_)
         marks = np.zeros(len(y), dtype=bool) if inferred is None else inferred
-        # Few labels need every step that they can get. With more, larger steps are faster and learn as well.
-        batch_size = self.batch_size or int(np.clip(np.count_nonzero((y != UNLABELED) & ~marks) // 12, LEAST_BATCH, 32))
+        batch_size = self._bags_a_step(int(np.count_nonzero((y != UNLABELED) & ~marks)))
 
         def make_module() -> BagModule:
             module = self._untrained()
@@ -203,6 +200,10 @@ class BagLearner(Part):
         with torch.inference_mode():
             redrawn = module.redraw(torch.tensor(instances).to(module.device))
             return None if redrawn is None else (255 * redrawn.clamp(0, 1)).round().byte().cpu().numpy()
+
+    def _bags_a_step(self, n_labels: int) -> int:
+        """Few labels need every step that they can get. With more, larger steps are faster and learn as well."""
+        return self.batch_size or int(np.clip(n_labels // 12, 8, 32))
 
     def _run_stage(self, objective: partial, mixed: bool, stage: Stage) -> None:
         def trained(context: FitContext) -> dict[str, np.ndarray]:

@@ -13,17 +13,19 @@ from fewlabel.nn.devices import send
 
 NO_LABEL = -100  # which cross-entropy ignores
 ON_CPU, ON_GPU = 10, 50  # folds a stack
-# Input values in a fold's step, beyond which arithmetic outweighs what a stack saves, and padding makes it slower.
-MOST_ON_CPU = 2**15
-MOST_ON_GPU = 2**27  # in a whole stack's step, to bound its memory
+# Instances and input values in a fold's step, beyond which padding costs a CPU more than a stack saves.
+MOST_INSTANCES, MOST_VALUES = 100, 2**14
 MOST_HELD = 32 * 2**20  # bytes of data on a CPU, where each fold of a stack copies its own
+MOST_ON_GPU = 2**29  # input and hidden values in a whole stack's step, to bound its memory
+HIDDEN_VALUES = 1024  # of an instance, roughly
 
 
 def stack_size(bags: Bags, bags_a_step: int, max_instances: int, on_gpu: bool) -> int:
-    values = bags_a_step * bags.sizes.clip(max=max_instances).mean() * bags.instance_shape[0]
+    instances, width = bags_a_step * bags.sizes.clip(max=max_instances).mean(), bags.instance_shape[0]
     if on_gpu:
-        return int(np.clip(MOST_ON_GPU // values, 1, ON_GPU))
-    return ON_CPU if values <= MOST_ON_CPU and bags.nbytes <= MOST_HELD else 1
+        return int(np.clip(MOST_ON_GPU // (instances * (width + HIDDEN_VALUES)), 1, ON_GPU))
+    is_small = instances <= MOST_INSTANCES and instances * width <= MOST_VALUES and bags.nbytes <= MOST_HELD
+    return ON_CPU if is_small else 1
 
 
 class FillerBags:

@@ -49,7 +49,7 @@ def save_model(model: Model, folder: Path, outputs: Outputs) -> Path:
         "has_skops": packed.skops is not None,
         "versions": versions(),
         "settings": model.settings,
-        "schema": asdict(model.schema),
+        "schema": _as_fields(model.schema),
         "card": model.card and asdict(model.card),
         **packed.description,
     }
@@ -65,6 +65,12 @@ def save_model(model: Model, folder: Path, outputs: Outputs) -> Path:
         outputs.write_together({file: content for file, content in files.items() if content})
         outputs.remove(file for file, content in files.items() if not content)
     return folder
+
+
+def _as_fields(schema: Schema) -> dict[str, Any]:
+    """As `asdict` gives them, without its deep copies, which take seconds for a wide table."""
+    tables = {key: {name: vars(one) for name, one in getattr(schema, key).items()} for key in ("columns", "clinical")}
+    return vars(schema) | tables
 
 
 def model_folder(path: str | PathLike[str]) -> Path:

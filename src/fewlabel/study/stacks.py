@@ -20,7 +20,8 @@ def stacks_of(plan: Plan, on_gpu: bool) -> dict[Place, tuple[Place, ...]]:
     A CPU's stacks stay within a repeat, so that more repeats change no earlier one.
     """
     cell, on_gpu = plan.cell, on_gpu and bool(plan.accelerators - {"cpu"})
-    size = plan.method.stack_size(plan.source.examples, on_gpu) if isinstance(plan.source, Dataset) else 1
+    n_labels = cell.labels or cell.n_labels or 0
+    size = plan.method.stack_size(plan.source.examples, n_labels, on_gpu) if isinstance(plan.source, Dataset) else 1
     repeats = _runs(cell.repeats, max(size // cell.folds, 1) if on_gpu else 1)
     stacks = (tuple(product(*ranges)) for ranges in product(repeats, _runs(cell.folds, size)))
     return {place: stack for stack in stacks for place in stack}

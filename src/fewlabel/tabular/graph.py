@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 DECAY = 4.0
 MOST_EXACT, FEW_COLUMNS = 50_000, 8  # beyond both, exact neighbours take time quadratic in the rows
-CELLS_SEARCHED, CANDIDATES = 32, 8  # for each row, and for each neighbour
+CELLS_SEARCHED, CANDIDATES = 96, 8  # for each row, and for each neighbour
 TOLERANCE = 1e-6  # of the series for an inverse, relative to its greatest eigenvalue
 BLOCK_COLUMNS = 32
 

@@ -14,7 +14,7 @@ from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema
 from fewlabel.data.spelling import GAPS, NO, YES, exact_key, label_key
 from fewlabel.readers.columns.features import refuse_infinite
-from fewlabel.readers.tables.numbers import OTHER_MARK, Amounts, read_amounts
+from fewlabel.readers.tables.numbers import OTHER_MARK, Amounts, read_amounts, read_columns
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
 CHANCE = 1e-3  # what is less likely than this in data like the training data is no accident
@@ -43,7 +43,11 @@ class SchemaReader:
             raise InputError(f"{raw.source} lacks columns that the model needs: {some(absent, 20)}. {has}")
         if raw.cells.empty:
             raise InputError(f"{raw.source} has no rows.")
-        amounts = {name: self._amounts(found[name], column) for name, column in columns.items() if not column.is_text}
+        numbers = [name for name, column in columns.items() if not column.is_text]
+        read = zip(
+            numbers, read_columns(raw.cells, [found[name] for name in numbers], self.schema.missing), strict=True
+        )
+        amounts = {name: self._checked(found[name], columns[name], one) for name, one in read}
         has_other_mark = any(one.only_under(OTHER_MARK[columns[name].decimal]).any() for name, one in amounts.items())
         values = {}
         for name, column in columns.items():
@@ -56,8 +60,7 @@ class SchemaReader:
         self._refuse_unlike_columns()
         return pd.DataFrame(values)
 
-    def _amounts(self, name: str, column: Column) -> Amounts:
-        amounts = read_amounts(self.raw.cells[name], self.schema.missing)
+    def _checked(self, name: str, column: Column, amounts: Amounts) -> Amounts:
         may_be_yes_or_no = {column.low, column.high} <= {0, 1, None}
         if amounts.words.any() and may_be_yes_or_no:
             as_digits = {word: str(int(word in YES)) for word in YES | NO}

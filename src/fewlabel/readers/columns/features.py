@@ -20,7 +20,7 @@ from fewlabel.readers.columns import non_features
 from fewlabel.readers.columns.column_names import names_a_numbering
 from fewlabel.readers.columns.subjects import Subjects
 from fewlabel.readers.options import Names, Options
-from fewlabel.readers.tables.numbers import OTHER_MARK, STYLES, Amounts, read_amounts
+from fewlabel.readers.tables.numbers import OTHER_MARK, STYLES, Amounts, read_columns
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
 MAX_CODES = 10  # so few numbers, among words or with leading zeros, are categories
@@ -100,8 +100,8 @@ def read_features(raw: RawTable, names: Sequence[str], options: Options) -> Feat
     group_column = None if options.group is None else raw.find([str(options.group)])
     unread = {*dropped, group_column}
     features, numbers = Features(), {}
-    for name in (name for name in names if name not in unread):
-        amounts = read_amounts(raw.cells[name], options.missing)
+    names = [name for name in names if name not in unread]
+    for name, amounts in zip(names, read_columns(raw.cells, names, options.missing), strict=True):
         if name not in kept and (reason := non_features.why_not(raw, name, amounts, options, name in categorical)):
             features.left_out[name] = reason
         elif name in categorical or (name not in numeric and _holds_categories(raw, name, amounts, options)):

@@ -167,8 +167,8 @@ def _first_row(head: list[Row], keys: set[str]) -> int:
     wide = [at for at, count in enumerate(counts) if 2 * count > usual_count and count >= min(2, usual_count)]
 
     # A row that has expected names is the header. Of several, the one with the most, and a comment last.
-    n_names = {at: len(_names_among(rows[at], keys)) for at in wide}
-    if named := [at for at in wide if n_names[at] and not _is_a_named_row(rows[at], keys)]:
+    n_names = {at: len(_names_among(rows[at], keys)) for at in wide[: max(CHUNK_CELLS // (2 * usual_count), 10)]}
+    if named := [at for at in n_names if n_names[at] and not _is_a_named_row(rows[at], keys)]:
         return max(named, key=lambda at: (n_names[at], not rows[at][0].startswith("#")))
 
     # Otherwise the first full row is. One such as "#id,age" is a comment only if a header follows it.

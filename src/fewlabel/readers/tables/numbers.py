@@ -1,7 +1,7 @@
 """What a cell says as a number. Each cell is read on its own, under both decimal marks."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -14,6 +14,7 @@ from fewlabel.data.spelling import NUMBER_GAPS
 from fewlabel.readers.options import Names
 from fewlabel.readers.tables.raw import TEXT
 
+JOINED_CELLS = 20_000
 _SPACES = "[ '’\u00a0\u202f]"
 
 
@@ -66,15 +67,36 @@ def read_amounts(cells: pd.Series, missing: Names = None) -> Amounts:
     >>> read_amounts(pd.Series(["3.500", "<5", "-999,0", "NA", "high"], dtype=TEXT), missing=[-999]).under[","]
     array([3.5e+03, 2.5e+00,     nan,     nan,     nan])
     """
-    marks, gap_values = _gaps(tuple(map(str, missing or ())))
     if cells.dtype == TEXT:
-        texts = pa.array(cells.array)
-        texts = pc.if_else(pc.is_in(pc.utf8_lower(texts), marks), None, texts)
-        amounts = _as_programs_write(texts) or _as_people_write(texts)
-    else:
-        values = cells.to_numpy(dtype=float, na_value=np.nan)
-        amounts = Amounts(dict.fromkeys(STYLES, values), np.zeros(len(values), dtype=bool))
-    if not gap_values:
+        texts = _without_gaps(pa.array(cells.array), missing)
+        return _without_gap_values(_as_programs_write(texts) or _as_people_write(texts), missing)
+    values = cells.to_numpy(dtype=float, na_value=np.nan)
+    return _without_gap_values(Amounts(dict.fromkeys(STYLES, values), np.zeros(len(values), dtype=bool)), missing)
+
+
+def read_columns(cells: pd.DataFrame, names: Sequence[str], missing: Names = None) -> Iterator[Amounts]:
+    """Read each column as `read_amounts` does. Short ones of plain numbers go as one: a wide table has thousands."""
+    n_rows = len(cells)
+    step = max(JOINED_CELLS // max(n_rows, 1), 1)
+    for columns in ([cells[name] for name in names[start : start + step]] for start in range(0, len(names), step)):
+        joined = None
+        if len(columns) > 1 and all(column.dtype == TEXT for column in columns):
+            texts = pa.chunked_array([chunk for column in columns for chunk in column.array.__arrow_array__().chunks])
+            joined = _as_programs_write(_without_gaps(texts.combine_chunks(), missing))
+        if joined is None:
+            yield from (read_amounts(column, missing) for column in columns)
+            continue
+        under = _without_gap_values(joined, missing).under
+        for rows in (slice(number * n_rows, (number + 1) * n_rows) for number in range(len(columns))):
+            yield Amounts({mark: values[rows] for mark, values in under.items()}, joined.words[rows])
+
+
+def _without_gaps(texts: pa.Array, missing: Names) -> pa.Array:
+    return pc.if_else(pc.is_in(pc.utf8_lower(texts), _gaps(tuple(map(str, missing or ())))[0]), None, texts)
+
+
+def _without_gap_values(amounts: Amounts, missing: Names) -> Amounts:
+    if not (gap_values := _gaps(tuple(map(str, missing or ())))[1]):
         return amounts
     gaps = np.isin(amounts.under["."], gap_values) | (np.isin(amounts.under[","], gap_values) & amounts.only_under(","))
     return replace(amounts, under={mark: np.where(gaps, np.nan, values) for mark, values in amounts.under.items()})
