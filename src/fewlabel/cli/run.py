@@ -9,9 +9,9 @@ import yaml
 
 from fewlabel.api.running import PlannedStudy, headline_scores
 from fewlabel.api.study import Study, open_study
-from fewlabel.cli.showing import show
 from fewlabel.cli.single import composer_of
 from fewlabel.config.callbacks import Callbacks
+from fewlabel.config.showing import settings_text
 from fewlabel.config.validate import validate
 from fewlabel.report.console import answers_text, cell_table, print_scores, print_verdicts
 
@@ -22,8 +22,11 @@ def main(arguments: argparse.Namespace) -> int:
         from fewlabel.api import searching  # which imports Optuna
     jobs = searching.first_jobs(composer) if is_search else composer.jobs()
     validate(jobs, composer)
-    if arguments.info or arguments.cfg not in (None, "cells"):
-        show(arguments, composer, jobs)
+    if arguments.info:
+        print(composer.info(arguments.info, jobs[0]))
+        return 0
+    if arguments.cfg not in (None, "cells"):
+        print(settings_text(composer, jobs, arguments.cfg, arguments.package), end="")
         return 0
     planned, callbacks = PlannedStudy(composer, jobs), Callbacks(composer, jobs)
     cells = [plan.cell for plan in planned.plans]
