@@ -69,13 +69,13 @@ def still_running(launches: Path) -> list[Submitted]:
 
 def wait_for(jobs: list[Submitted]) -> None:
     """Wait until every job has ended, however it did. Ctrl-C cancels them."""
-    asked = 0.0
+    asked, queued = -QUEUE_SECONDS, None
     try:
         while jobs:
             time.sleep(POLL_SECONDS)
-            is_due = time.monotonic() - asked > QUEUE_SECONDS and isinstance(jobs[0].job, submitit.SlurmJob)
-            asked = time.monotonic() if is_due else asked
-            jobs = _not_ended(jobs, _queued() if is_due else None)
+            if time.monotonic() - asked > QUEUE_SECONDS and isinstance(jobs[0].job, submitit.SlurmJob):
+                asked, queued = time.monotonic(), _queued()
+            jobs = _not_ended(jobs, queued)
     except KeyboardInterrupt:
         for one in jobs:
             one.job.cancel(check=False)
@@ -91,7 +91,9 @@ def cause_of_failure(one: Submitted) -> str | None:
 
 def _not_ended(jobs: list[Submitted], queued: set[str] | None) -> list[Submitted]:
     """submitit knows of a killed job only from Slurm's accounting, which a cluster may lack."""
-    return [one for one in jobs if (queued is None or one.job.job_id in queued) and not one.job.done()]
+    if queued is None:
+        return [one for one in jobs if not one.job.done()]
+    return [one for one in jobs if one.job.job_id in queued and not one.job.paths.result_pickle.exists()]
 
 
 def _queued() -> set[str] | None:
