@@ -16,8 +16,12 @@ def outlook_sentences(outlook: Outlook) -> list[str]:
     (step,) = (step for step in outlook.steps if step.factor == SAID_FACTOR)
     rounds = "; ".join(f"{one.estimate.value:.3f} with {one.best.n_labels}" for one in outlook.rounds)
     source = "its smaller budgets and other datasets" if outlook.has_own_curve else "other datasets"
+    within_noise = all(
+        one.estimate.low <= outlook.answer.estimate.value <= one.estimate.high for one in outlook.earlier
+    )
+    caution = " The changes are within their intervals, and may be chance." * within_noise
     return [
-        *[f"The rounds so far: {rounds} labels."] * bool(outlook.earlier),
+        *[f"The rounds so far: {rounds} labels.{caution}"] * bool(outlook.earlier),
         f"With twice the labels, {step.n_labels}, expect {with_interval(step.score, f'{BAND:.0%} band ')}, "
         f"to judge by {source}.",
     ]

@@ -61,7 +61,8 @@ class Connection:
         return environment({"WANDB_DATA_DIR": staging, "WANDB_SILENT": "true", "WANDB_ERROR_REPORTING": "false"})
 
     def remember(self) -> None:
-        self._write("place.json", {"project": self.project, "entity": self.entity})
+        if (place := {"project": self.project, "entity": self.entity}) != self._read("place.json"):
+            self._write("place.json", place)
 
     def has(self, name: str, state: object) -> bool:
         """Tell whether a run was sent as it is now."""
