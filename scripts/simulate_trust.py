@@ -147,4 +147,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    import simulate_trust  # workers find its cached functions only under this name
+
+    simulate_trust.main()
