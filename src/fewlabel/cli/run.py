@@ -20,8 +20,10 @@ def main(arguments: argparse.Namespace) -> int:
     composer = composer_of(arguments, multirun=arguments.multirun)
     if is_search := "n_trials" in composer.sweeper:
         from fewlabel.api import searching  # which imports Optuna
-    jobs = searching.first_jobs(composer) if is_search else composer.jobs()
-    validate(jobs, composer)
+
+        jobs = searching.first_jobs(composer)
+    else:
+        validate(jobs := composer.jobs(), composer)
     if arguments.info:
         print(composer.info(arguments.info, jobs[0]))
         return 0

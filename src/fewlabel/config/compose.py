@@ -75,6 +75,9 @@ class Composer:
     def sweeper(self) -> DictConfig:
         return self._hydra(*next(self._sweeps())[0]).hydra.sweeper
 
+    def launcher_name(self, job: Job) -> str:
+        return self._hydra(*job.experiment).hydra.runtime.choices["hydra/launcher"]
+
     def _sweeps(self) -> Iterator[tuple[list[str], dict[str, Override]]]:
         """Yield each experiment with the command line's values, over those in its `hydra.sweeper.params`."""
         given = self._parse(self.typed)
@@ -92,7 +95,7 @@ class Composer:
 
     def _checked_hydra(self, *experiment: str) -> DictConfig:
         config = self.hydra_config(list(experiment))
-        if experiment or self._hydra_words or self.config_name != PRIMARY:
+        if self._may_set_hydra(experiment):
             check_hydra(config.hydra, self._usual_hydra)
         return config
 
@@ -104,8 +107,11 @@ class Composer:
     def _hydra_words(self) -> list[str]:
         return [word for word in self.typed if word.lstrip("+~").startswith(("hydra.", "hydra/"))]
 
+    def _may_set_hydra(self, experiment: Sequence[str]) -> bool:
+        return bool(experiment or self._hydra_words or self.config_name != PRIMARY)
+
     def _with_folder(self, job: Job) -> Job:
-        if not (job.experiment or self._hydra_words or self.config_name != PRIMARY):
+        if not self._may_set_hydra(job.experiment):
             return job
         with _explained():
             config = self._hydra(*job.experiment)

@@ -58,7 +58,7 @@ class LaunchedJob:
 
 
 def wants_launcher(composer: Composer, job: Job) -> bool:
-    return composer.hydra_config(job.experiment).hydra.runtime.choices["hydra/launcher"] != "basic"
+    return composer.launcher_name(job) != "basic"
 
 
 def launch(composer: Composer, job: Job, store: Store, missing: list[Fold], bar: tqdm) -> None:
@@ -104,8 +104,8 @@ def _through_submitit(
         print(f"{len(earlier)} jobs of an earlier command are still there, and are not submitted again.", flush=True)
     cluster.wait_for(jobs)
     for one in jobs:
-        for place in one.places if (cause := cluster.cause_of_failure(one)) else ():
-            if cause and store.read(*place) is None:
+        if cause := cluster.cause_of_failure(one):
+            for place in (place for place in one.places if store.read(*place) is None):
                 store.write_failure(*place, cause, "")
 
 
