@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError
 from fewlabel.data.classes import code_labels
+from fewlabel.data.copies import copied_rows
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.data.grouping import joined
@@ -17,7 +18,6 @@ from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.columns import non_features, roles
 from fewlabel.readers.columns.features import Features, read_features
 from fewlabel.readers.columns.giveaways import check_for_giveaways
-from fewlabel.readers.columns.resemblance import copied_rows
 from fewlabel.readers.columns.sites import site_column, site_names
 from fewlabel.readers.columns.subjects import find_subjects, group_names
 from fewlabel.readers.options import Names, Options, parse_arguments

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fewlabel.core.wording import some
+from fewlabel.data.copies import copied_bags
 from fewlabel.data.grouping import joined
-from fewlabel.readers.bags.bag_copies import copies
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.named_subjects import barcode_patients
 from fewlabel.readers.columns.subjects import group_names
@@ -20,7 +20,7 @@ def bag_subjects(
         return None, []
     groups = joined(*given) if given else group_names([""] * len(found.ids), found.ids)
     copy_of = np.array(found.ids)
-    for positions in copies(found.bags, found.content_keys):
+    for positions in copied_bags(found.bags, found.content_keys):
         copy_of[positions] = found.ids[positions[0]]
     evidence = {"are copies of each other": copy_of}
     if options.group is None:

@@ -14,9 +14,9 @@ from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.core.wording import some
+from fewlabel.data.copies import content_key
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
-from fewlabel.readers.bags.bag_copies import content_key
 from fewlabel.readers.bags.bag_files import BadBag, count_channels, files_of, is_features, read_bag
 from fewlabel.readers.bags.bag_search import find_bags, unused
 from fewlabel.readers.bags.found_bags import FoundBags, odd_shapes, refuse

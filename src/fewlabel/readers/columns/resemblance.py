@@ -1,18 +1,15 @@
-"""Rows that are too alike to be independent: copies, and the rows of one subject."""
+"""Rows that are too alike to be independent: the rows of one subject."""
 
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from fewlabel.data.grouping import joined
-
 MAX_COLUMNS = 64
 MAX_PAIRS = 2000
 PAIRS_A_GROUP = 5
 MIN_AUC = 0.75  # the chance that two rows of one group are nearer than two of neighbouring groups
 MAX_P = 1e-5
-MIN_FINE_COLUMNS, MAX_NEAR_COPIES = 3, 10
 
 
 class Resemblance:
@@ -62,44 +59,3 @@ def _pairs(codes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     both = turn < np.minimum(sizes[:-1], sizes[1:])[:, None]
     left, right = ((side + turn)[both][:MAX_PAIRS] for side in (starts[:-1], starts[1:]))
     return [(rows[within], rows[within + 1]), (rows[left], rows[right])]
-
-
-def copied_rows(features: pd.DataFrame) -> np.ndarray | None:
-    """Return a code for each row, shared by copies. None if there are none.
-
-    A copy may differ in a date or a source, as long as its fine measurements are those of few other rows.
-    """
-    numbers = features.select_dtypes("number")
-    fine = numbers.loc[:, (numbers.to_numpy() % 1 > 0).any(axis=0)]
-    if MIN_FINE_COLUMNS <= fine.shape[1] < features.shape[1]:
-        same, whole = _copies(fine), _copies(features)
-        if same is not None and np.bincount(same).max() <= MAX_NEAR_COPIES:
-            return same if whole is None else joined(same, whole)
-        return whole
-    return _copies(features)
-
-
-def _copies(features: pd.DataFrame) -> np.ndarray | None:
-    """Return a code for each row, shared by equal rows unless they may be equal by chance."""
-    codes, hashes = pd.factorize(pd.util.hash_pandas_object(features, index=False).to_numpy())
-    if len(hashes) == len(codes):
-        return None
-    distinct = features.iloc[np.unique(codes, return_index=True)[1]]
-    cells = np.column_stack([pd.factorize(values, use_na_sentinel=False)[0] for _, values in distinct.items()])
-    repeated, n = np.bincount(codes) > 1, len(cells)
-    # How many other rows would equal a row if the columns were independent. A value of its own counts as very rare.
-    shares = [(np.bincount(column)[column[repeated]] - 1 + 1 / n) / n for column in cells.T]
-    log_expected = np.log(n) + np.log(shares).sum(axis=0)
-    # Where rows that differ in one cell are common, the columns are far from independent and equal rows are common too.
-    coarse = (log_expected > np.log(1e-12)).any() and _have_near_misses(cells)[repeated].mean() > 0.25
-    copied = np.zeros(n, dtype=bool)
-    copied[repeated] = log_expected < np.log(1e-12 if coarse else 0.005)
-    return np.where(copied[codes], codes, n + np.arange(len(codes))) if copied.any() else None
-
-
-def _have_near_misses(cells: np.ndarray) -> np.ndarray:
-    """Mark the rows from which another differs in just one column. All the rows differ."""
-    rng = np.random.default_rng(0)
-    parts = np.column_stack([rng.integers(2**63, size=column.max() + 1, dtype=np.uint64)[column] for column in cells.T])
-    whole = parts.sum(axis=1)
-    return np.any([pd.Series(whole - part).duplicated(keep=False) for part in parts.T], axis=0)
