@@ -9,6 +9,7 @@ import pandas as pd
 from fewlabel.data.examples import Bags, Examples
 
 MAX_INSTANCES = 100_000  # from which the columns of bags are described
+MAX_OUTLIERS = 10  # that are kept of a column
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,8 @@ class Column:
     low: float | None = None  # the range of the values, but for the outermost hundredth at each end
     high: float | None = None
     magnitude: float | None = None  # the median size of the values that are not 0
+    relative_spread: float | None = None  # see the function of that name
+    outliers: list[float] = field(default_factory=list)  # some values that lie farther from the range than it is wide
     gap_rate: float = 0.5  # the chance that a new cell is empty
     novelty_rate: float = 0.5  # the chance that a new cell holds an unseen category, or lies outside the range
     varies: bool = True  # if not, no model relies on it
@@ -42,8 +45,27 @@ class Column:
         ordered, sizes = np.sort(present), np.sort(np.abs(present[present != 0]))
         low, high = (float(ordered[place]) for place in (len(ordered) // 100, -1 - len(ordered) // 100))
         novelty = 2 * (len(ordered) // 100 + 1) / (len(ordered) + 1)
-        magnitude = float(sizes[len(sizes) // 2])
-        return replace(self, low=low, high=high, magnitude=magnitude, gap_rate=gap_rate, novelty_rate=novelty)
+        outliers = ordered[(ordered < 2 * low - high) | (ordered > 2 * high - low)]
+        return replace(
+            self,
+            low=low,
+            high=high,
+            magnitude=float(sizes[len(sizes) // 2]),
+            relative_spread=relative_spread(present),
+            outliers=outliers[:: len(outliers) // MAX_OUTLIERS + 1].tolist(),
+            gap_rate=gap_rate,
+            novelty_rate=novelty,
+        )
+
+
+def relative_spread(values: np.ndarray) -> float:
+    """Return how much the values that are not 0 differ in size, by a measure that is the same in every unit.
+
+    It is the mean absolute deviation of the sizes' logarithms, with the outermost twentieth at each end clipped.
+    """
+    logs = np.sort(np.log(np.abs(values[values != 0])))
+    logs = logs.clip(logs[len(logs) // 20], logs[-1 - len(logs) // 20])
+    return float(np.abs(logs - logs[len(logs) // 2]).mean())
 
 
 @dataclass(frozen=True, kw_only=True)

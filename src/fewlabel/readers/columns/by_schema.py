@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 
 from fewlabel.core.errors import InputError, as_option
 from fewlabel.core.wording import some
-from fewlabel.data.schema import Column, Schema
+from fewlabel.data.schema import Column, Schema, relative_spread
 from fewlabel.data.spelling import GAPS, NO, YES, exact_key, label_key
 from fewlabel.readers.columns.features import refuse_infinite
 from fewlabel.readers.tables.numbers import OTHER_MARK, Amounts, read_amounts, read_columns
@@ -20,8 +20,10 @@ from fewlabel.readers.tables.raw import TEXT, RawTable
 CHANCE = 1e-3  # what is less likely than this in data like the training data is no accident
 MANY_UNSEEN, FEW_UNSEEN = 0.2, 3  # a share of the rows, and a number of rows
 MOSTLY, MOSTLY_OUTSIDE = 0.9, 0.75  # shares of the rows that are empty, and outside the training range
-OTHER_SCALE = 8  # the factor between two units, at least
-FAR_SMALLER = 5 * OTHER_SCALE  # the usual size over the largest new value, where a range that starts at 0 hides a unit
+OTHER_SCALE = 8  # a value outside the range is far off if it is this many times larger or smaller than is usual
+LEAST_UNIT_FACTOR = 1.5
+ALIKE = 1.6  # relative spreads, or values, that differ by a smaller factor
+FAR_SMALLER, FAR_BEYOND = 40, 20  # times the usual size, and widths of the range: too far for a sicker patient
 OTHER_MARK_SCALE = 30  # a number that is off by this factor may have been read under the wrong decimal mark
 JUST_OUTSIDE = 0.5  # of the range's nearer end, which in a skewed column is itself far from the usual size
 MIN_ROWS_FOR_SCALE = 5
@@ -101,11 +103,12 @@ class SchemaReader:
         far = (beyond > column.high - column.low) | (_is_far_off(values, column, OTHER_SCALE) & ~just_outside)
         n_rows, n_outside, n_far = len(values), int((beyond > 0).sum()), int(far.sum())
         shifted = n_outside > MANY_UNSEEN * n_rows and _is_no_accident(n_outside, n_rows, column.novelty_rate)
-        left_its_range = shifted and (n_outside >= MOSTLY_OUTSIDE * n_rows or _are_many(n_far, n_rows))
+        moved = values if n_outside >= MOSTLY_OUTSIDE * n_rows else values[far]
+        rescaled = shifted and _are_many(len(moved), n_rows) and _is_in_another_unit(moved, column)
         shrank = 0 < FAR_SMALLER * np.abs(values).max() < (column.magnitude or 0)
         usual = f"its usual range in training, {column.low:.4g} to {column.high:.4g}"
         outside = f"lies outside {usual}, in {n_outside} of {n_rows} rows"
-        if n_rows >= MIN_ROWS_FOR_SCALE and left_its_range:
+        if n_rows >= MIN_ROWS_FOR_SCALE and rescaled:
             self.unlike.setdefault(name, f"{outside}, as it would in another unit")
         elif n_rows >= MIN_ROWS_FOR_SCALE and shrank:
             self.unlike.setdefault(name, f"is far smaller than {usual}, as it would be in another unit")
@@ -159,6 +162,27 @@ def _synonyms(categories: list[str]) -> dict[str, str]:
     if len(yes) == len(no) == 1 and all(one in (*yes, *no) or len(one) > 1 for one in categories):
         return dict.fromkeys(YES, yes[0]) | dict.fromkeys(NO, no[0])
     return {}
+
+
+def _is_in_another_unit(values: np.ndarray, column: Column) -> bool:
+    """Tell whether values outside the training range are in another unit, or are a mark for gaps.
+
+    Years move on, and very sick patients lie beyond the others. A unit differs from both in that it multiplies the
+    values' spread as much as their size.
+    """
+    assert column.low is not None and column.high is not None and column.magnitude
+    if not values.any():
+        return True
+    typical = np.quantile(values[values != 0], 0.5, method="lower")
+    factor = np.median(np.abs(values[values != 0])) / column.magnitude
+    seen_alike = sum(1 / ALIKE < one / typical < ALIKE for one in column.outliers)  # as a rare class may have been
+    if seen_alike > 1 or (1 / LEAST_UNIT_FACTOR < factor < LEAST_UNIT_FACTOR and typical * column.high > 0):
+        return False
+    beyond, width = max(column.low - typical, typical - column.high), column.high - column.low
+    is_impossible = beyond > FAR_BEYOND * width or factor < 1 / FAR_SMALLER or (typical < -width and column.low >= 0)
+    if is_impossible or column.relative_spread is None:
+        return True
+    return column.relative_spread / ALIKE <= relative_spread(values) <= column.relative_spread * ALIKE
 
 
 def _are_many(count: int, n_rows: int) -> bool:
