@@ -1,7 +1,8 @@
 """Store what this version writes in formats/, for every later version to open: `python tests/store_formats.py`.
 
-The archive holds its inputs, a study with its report, and a model of every family with its predictions. To keep it
-small, the networks' weights are rounded before they predict, and the two large image encoders are left out.
+The archive holds its inputs, a study with its report, a labelling loop in `loop/`, and a model of every family with its
+predictions. To keep it small, the networks' weights are rounded before they predict, and the two large image encoders
+are left out.
 """
 
 import contextlib
@@ -41,15 +42,17 @@ LABELLERS = [
     *("supervised", "all_labels", "bottleneck", "wasserstein_t0.8", "wasserstein_rounds", "connectivity"),
     *("connectivity1", "label_propagation", "label_spreading", "poisson", "self_training"),
 ]
+CLASSIFIERS = ["svm", "logistic", "random_forest", "gradient_boosting", "mlp"]
 MODELS = {
     "cases.csv": [
         *(f"method={name}" for name in (*LABELLERS, "committee", "auto", "ad_mil")),
-        *(f"method=poisson classifier={name}" for name in ("svm", "logistic", "random_forest", "mlp")),
+        *(f"method=poisson classifier={name}" for name in CLASSIFIERS),
         "method=supervised classifier.C=[0.1,10]",
     ],
     "three.csv": ["method=auto", "method=committee", "method=supervised", "method=poisson classifier=logistic"],
     "slides": [
         *(f"method={name}" for name in ("auto", "ad_mil", "ssmilvae", "consistency_mil", "poisson")),
+        *(f"method={name}" for name in ("clam", "dsmil", "transmil", "dtfd", "acmil")),
         "method=ad_mil method.pooling=max prelabel=poisson",
         "method=consistency_mil method.pooling=noisy_or",
         "method=contrastive_mil method.decides=instance",
@@ -89,6 +92,21 @@ def write_inputs():
     Path("image_labels.csv").write_text("slide,label\n" + "".join(f"b{n},{'ab'[n % 2]}\n" for n in range(6)))
 
 
+def label_in_rounds():
+    """Leave two rounds of picks, a study and a model in loop/. loop_picks.csv says which cases were picked."""
+    truth, settings = cases(200, 200, seed=1).diagnosis, [*own_table("loop.csv"), "out=loop"]
+    table = cases(200, 20, seed=1)
+    for _ in range(2):
+        table.to_csv("loop.csv", index=False)
+        succeed("suggest", *settings, "n=16")
+        picks = pd.read_csv("loop/to_label.csv").pick.fillna("")
+        table["diagnosis"] = table.diagnosis.mask(picks != "", truth)
+    table.to_csv("loop.csv", index=False)
+    table.assign(pick=picks)[["id", "pick"]].to_csv("loop_picks.csv", index=False)
+    run(*settings, "method=supervised")
+    succeed("fit", *settings, "method=supervised", "protocol.folds=2")
+
+
 def coarsen(path):
     """Round large weight matrices to a few levels, which compress well."""
     arrays = safetensors.numpy.load_file(path)
@@ -105,6 +123,7 @@ def main():
         write_inputs()
         run(*own_table(), "method=poisson,auto", "classifier=svm,logistic")
         run(*OWN_SLIDES, "method=ssmilvae,ad_mil", BRIEFLY, "report=true")
+        label_in_rounds()
         listed = {}
         for data, settings in ((data, settings) for data, same in MODELS.items() for settings in same):
             folder = f"models/{len(listed):02}"

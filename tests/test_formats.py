@@ -20,6 +20,7 @@ from store_formats import FORMATS
 import fewlabel
 from fewlabel.core.errors import InputError
 
+QUIETLY = {"workers": 1, "report": False, "verbose": False}
 ARCHIVES = sorted(FORMATS.glob("*.tar.xz"))
 FORMAT_1, OWN_FORMAT_1 = FORMATS / "records1_models1.tar.xz", FORMATS / "own_models1.tar.xz"
 
@@ -117,3 +118,16 @@ def test_a_format_1_model_refuses_a_column_unlike_its_own(unpacked):
     for column, values in [("age", table.age * 365), ("marker", None), ("site", "Oslo")]:
         with pytest.raises(InputError, match=f"'{column}'"):
             model.predict(table.assign(**{column: values}))
+
+
+@pytest.mark.parametrize("archive", sorted(set(ARCHIVES) - {FORMAT_1, OWN_FORMAT_1}), ids=lambda path: path.name)
+def test_stored_picks_still_never_score(archive, unpacked):
+    kept = unpacked[archive]
+    shutil.copytree(kept / "loop", "loop")
+    table, picks = (pd.read_csv(kept / name, dtype={"id": str}) for name in ("loop.csv", "loop_picks.csv"))
+    table.sort_values("age").to_csv("loop.csv", index=False)
+    study = fewlabel.run(
+        fewlabel.read_table("loop.csv", "diagnosis"), "supervised", folds=2, repeats=1, out="loop", **QUIETLY
+    )
+    assert (picks.pick == "teach").sum() > 10
+    assert set(study.out_of_fold.id) == set(table.id[table.diagnosis.notna() & (picks.pick != "teach")])
