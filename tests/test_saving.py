@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 
@@ -34,6 +36,7 @@ from fewlabel.core.conf import builtin_options
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags, Table
 from fewlabel.methods.rows import RowLearning
+from fewlabel.models.digests import with_digests
 from fewlabel.models.fitting import fit_model
 from fewlabel.models.packing import pack
 from fewlabel.models.savable import check_savable
@@ -106,10 +109,12 @@ def fitted(method, dataset=ROWS):
     return fit_model(dataset, method, "used", Protocol(labels=30), {})
 
 
-def rewrite(folder, change):
+def rewrite(folder, change=lambda about, learner: None):
+    """Edit a model as its maker could, with digests that match."""
     about = json.loads((folder / "model.json").read_text())
     change(about, about["method"]["fitted"]["learner_"])
-    (folder / "model.json").write_text(json.dumps(about))
+    files = {name: (folder / name).read_bytes() for name in about["file_digests"]}
+    (folder / "model.json").write_bytes(with_digests(about, files))
 
 
 @pytest.mark.parametrize(("kind", "setting"), [*(("table", s) for s in ON_TABLES), *(("bags", s) for s in ON_BAGS)])
@@ -186,7 +191,8 @@ def test_a_pretrained_encoder_is_named_and_its_weights_are_checked(setting):
     assert json.loads(path.read_text())["notes"] == loaded.notes == model.notes
     assert_allclose(loaded.predict_proba(images), model.predict_proba(images))
     path.write_text(path.read_text().replace(model.method.embedding.weights_digest(), "another"))
-    with pytest.raises(InputError, match="weights"):
+    rewrite(path.parent)
+    with pytest.raises(InputError, match="earlier weights"):
         fewlabel.load_model("m").predict(images)
 
 
@@ -211,13 +217,52 @@ def test_a_newer_part_is_refused(change):
         fewlabel.load_model("m")
 
 
-def test_a_damaged_forest_is_an_error():
+def test_an_edited_forest_is_an_error():
     folder = fitted(supervised(RandomForestClassifier(3))).save("m")
     arrays = safetensors.numpy.load_file(folder / "weights.safetensors")
     damaged = {key: array + 10**6 if key.endswith("roots") else array for key, array in arrays.items()}
     safetensors.numpy.save_file(damaged, folder / "weights.safetensors")
+    rewrite(folder)
     with pytest.raises(IndexError):
         fewlabel.load_model(folder).predict(X)
+
+
+def as_format_2(folder):
+    about = json.loads((folder / "model.json").read_text())
+    del about["digest"], about["file_digests"]
+    (folder / "model.json").write_text(json.dumps(about | {"format": 2}, indent=1))
+    written = {path.name: [sha256(path.read_bytes()).hexdigest()] for path in folder.glob("[!.]*")}
+    (folder / ".fewlabel.json").write_text(json.dumps({"written": written}))
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_damaged_file_is_refused_by_name(version):
+    method = supervised(GradientBoostingClassifier(n_estimators=2))
+    model = fitted(method)
+    folder, other = model.save("m"), fitted(method, blobs(n_classes=3, gap=1.0)).save("other")
+    if version == 2:
+        as_format_2(folder)
+    else:
+        (folder / ".fewlabel.json").unlink()  # as `cp m/* copy/` leaves it behind
+    about, weights, estimator = (folder / name for name in ("model.json", "weights.safetensors", "estimator.skops"))
+    whole = {path: path.read_bytes() for path in (about, weights, estimator)}
+    damages = [
+        (weights, whole[weights][:-1] + bytes([whole[weights][-1] ^ 1])),
+        (weights, whole[weights][:-64] + bytes(64)),
+        (weights, whole[weights][:-64]),
+        (weights, (other / weights.name).read_bytes()),
+        (estimator, (other / estimator.name).read_bytes()),
+        (estimator, bytes(64) + whole[estimator][64:]),
+        (about, whole[about].replace(b'"version": 1', b'"version": 0', 1)),
+        (about, whole[about].replace(b'"format": %d' % version, b'"format": %d' % (5 - version))),
+    ]
+    for path, content in damages:
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=f"{path.name} is damaged"):
+            fewlabel.load_model(folder)
+        path.write_bytes(whole[path])
+    about.write_bytes(whole[about].replace(b"\n", b"\r\n"))
+    assert_array_equal(fewlabel.load_model(shutil.move(folder, "moved")).predict_proba(X), model.predict_proba(X))
 
 
 def test_saving_replaces_a_model_only_when_told_to():
@@ -298,6 +343,7 @@ def test_an_edited_description_imports_and_names_nothing_untrusted(named, own_co
 def test_an_edited_skops_file_is_refused():
     folder = fitted(supervised(GradientBoostingClassifier(n_estimators=2))).save("m")
     skops.io.dump([os.getcwd], folder / "estimator.skops")
+    rewrite(folder)
     with pytest.raises(InputError, match="not fewlabel's"):
         fewlabel.load_model(folder)
 

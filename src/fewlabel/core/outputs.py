@@ -44,7 +44,7 @@ def starts_with(opening: str) -> Callable[[Path], bool]:
 
 def written_in(folder: Path) -> list[Path]:
     """Return the files that fewlabel wrote in a folder, edited or not."""
-    return [folder / name for name in _read_ledger(folder) if (folder / name).is_file()]
+    return [folder / name for name in read_ledger(folder) if (folder / name).is_file()]
 
 
 def alternatives(path: Path) -> Iterator[Path]:
@@ -115,7 +115,7 @@ class Outputs:
         if path.is_symlink() or not path.is_file():
             return path, "is a link" if path.is_symlink() else "is not a plain file"
         found = _file_digest(path)  # before the ledger, which another command extends before it replaces the file
-        if digests := _read_ledger(path.parent).get(path.name):
+        if digests := read_ledger(path.parent).get(path.name):
             return None if found in digests else (path, "has been changed since fewlabel wrote it")
         return None if output.looks_ours(path) else (path, "was not written by fewlabel")
 
@@ -151,7 +151,7 @@ class Outputs:
         with self.lock:
             for output in outputs:
                 if output.path.is_file() and not self.obstacle(output):
-                    ledger = _read_ledger(output.path.parent)
+                    ledger = read_ledger(output.path.parent)
                     if ledger.pop(output.path.name, None):
                         output.path.unlink()
                         _write_ledger(output.path.parent, ledger)
@@ -160,7 +160,7 @@ class Outputs:
 
     def _note(self, path: Path, digest: str) -> None:
         """List the new content beside the present one before it is written, so that a crash leaves either listed."""
-        ledger = _read_ledger(path.parent)
+        ledger = read_ledger(path.parent)
         present = _file_digest(path) if path.is_file() else digest
         if present != digest and present not in ledger.get(path.name, ()):
             self._keep(path)
@@ -200,7 +200,7 @@ def _file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _read_ledger(folder: Path) -> dict[str, list[str]]:
+def read_ledger(folder: Path) -> dict[str, list[str]]:
     """Return the digests by file name. A lost or damaged ledger vouches for nothing."""
     try:
         listed = json.loads((folder / LEDGER).read_bytes())["written"]

@@ -17,13 +17,14 @@ from fewlabel.core.outputs import Output, Outputs, starts_with, written_in
 from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method
+from fewlabel.models.digests import check_description, read_checked, with_digests
 from fewlabel.models.format1 import load_format1
 from fewlabel.models.model import Card, Model
 from fewlabel.models.packing import Packed, pack
 from fewlabel.models.trust import Trust
 from fewlabel.models.unpacking import unpack
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ABOUT, ARRAYS, OTHERS, CARD = "model.json", "weights.safetensors", "estimator.skops", "model_card.md"
 COMPANIONS = ("decider", "familiarity", "seen")  # of the method
 
@@ -53,9 +54,10 @@ def save_model(model: Model, folder: Path, outputs: Outputs) -> Path:
         "card": model.card and asdict(model.card),
         **packed.description,
     }
+    arrays = safetensors.numpy.save(packed.arrays)
     contents = [
-        json.dumps(about, indent=1, default=str).encode(),
-        safetensors.numpy.save(packed.arrays),
+        with_digests(about, {ARRAYS: arrays, OTHERS: packed.skops}),
+        arrays,
         packed.skops,
         model.card.text.encode(errors="replace") if model.card else None,
     ]
@@ -81,7 +83,7 @@ def model_folder(path: str | PathLike[str]) -> Path:
 
 @in_python_terms
 def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
-    """Load what `fewlabel fit` or `Model.save` wrote.
+    """Load what `fewlabel fit` or `Model.save` wrote. A model whose files have changed since is refused.
 
     Parameters
     ----------
@@ -102,6 +104,7 @@ def read_model(path: str | PathLike[str], trusted: Sequence[str]) -> Model:
         about = json.loads((folder / ABOUT).read_bytes())
         if about["format"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format {about['format']}, from a newer fewlabel. Upgrade to load it.")
+        check_description(folder / ABOUT, about)
         if about["format"] == 1:
             method, schema = load_format1(folder / OTHERS, folder / ARRAYS, about["schema"], Trust(trusted))
             others = {}
@@ -126,6 +129,7 @@ def _version_advice(about: Any) -> str:
 
 
 def _read_packed(folder: Path, about: dict[str, Any]) -> Packed:
-    skops = (folder / OTHERS).read_bytes() if about["has_skops"] else None
+    skops = read_checked(folder / OTHERS, about) if about["has_skops"] else None
     parts = {name: about[name] for name in ("method", *COMPANIONS)}
-    return Packed(parts, safetensors.numpy.load_file(folder / ARRAYS), skops, about["needs_trust"])
+    arrays = safetensors.numpy.load(read_checked(folder / ARRAYS, about))
+    return Packed(parts, arrays, skops, about["needs_trust"])
