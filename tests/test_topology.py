@@ -1,7 +1,9 @@
+import time
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from helpers import blobs, configured
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,6 +12,9 @@ from sklearn.datasets import make_moons
 
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
 from fewlabel.core.errors import InputError
+from fewlabel.study.fold import run_fold
+from fewlabel.study.splits import Protocol, make_split
+from fewlabel.topology import fast, labelers
 from fewlabel.topology.fast import CHUNK_ROWS, fast_changes, single_linkage
 from fewlabel.topology.reference import Reference
 from fewlabel.topology.rounds import GrowingLabeler
@@ -119,3 +124,16 @@ def test_rounds_reach_farther_along_a_manifold():
     grown = GrowingLabeler(rounds=30).fit(X, y).transduction_
     assert (grown == truth).sum() > (once == truth).sum()
     assert (grown == truth)[grown != -1].mean() > 0.95
+
+
+@pytest.mark.parametrize("method", ["bottleneck", "connectivity", "wasserstein_rounds"])
+def test_a_folds_times_leave_out_the_first_calls_compilation(method, monkeypatch):
+    compiled, calls = fast._changes, []
+    monkeypatch.setattr(fast, "_changes", lambda *arguments: calls.append(compiled(*arguments)))
+    monkeypatch.setattr(time, "perf_counter", lambda: 60.0 if calls else 0.0)  # only the first call takes time
+    labelers._run_once.cache_clear()
+    record = run_fold(
+        *configured("table", f"method={method}"), make_split(blobs(60), Protocol(labels=10), 0, 0), 0, 0, 0
+    )
+    assert len(calls) > 1
+    assert record.seconds == record.labelling_seconds == 0

@@ -26,6 +26,9 @@ class Part(BaseEstimator):
     def check_data(self, examples: Examples, n_classes: int) -> None:
         """Raise an InputError if the settings do not suit such data."""
 
+    def warm_up(self) -> None:
+        """Compile or import whatever the first fit in this process would, so that no fold's time includes it."""
+
     def resolved_settings(self) -> dict[str, Any]:
         """Return the constructor's arguments, with the tuned values that a None stands for filled in."""
         return self.get_params(deep=False)

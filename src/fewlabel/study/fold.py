@@ -8,6 +8,7 @@ from fewlabel.core.errors import TrainingError
 from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Method, Prediction, seeded
 from fewlabel.methods.context import FitContext
+from fewlabel.methods.part import parts_in
 from fewlabel.stats.metrics import attention_scores, prediction_scores, pseudo_label_scores
 from fewlabel.stats.records import FoldRecord
 from fewlabel.stats.settling import POOL_PREDICTIONS
@@ -44,6 +45,8 @@ def check_prediction(prediction: Prediction, n_examples: int, n_classes: int) ->
 def run_fold(
     method: Method, unlabelled: str, split: Split, seed: int, repeat: int, fold: int, context: FitContext | None = None
 ) -> FoldRecord:
+    for part in parts_in(method):
+        part.warm_up()
     dataset, start = split.dataset, time.perf_counter()
     fitted, y = fit_method(method, unlabelled, split, seed, context or FitContext())
     prediction = check_prediction(

@@ -1,6 +1,7 @@
 """The labellers of Inés, Domínguez, Heras, Mata and Rubio: a point joins the class whose shape it changes least."""
 
 from abc import abstractmethod
+from functools import cache
 from importlib.util import find_spec
 from typing import Self
 
@@ -19,6 +20,15 @@ from fewlabel.topology.reference import Reference
 
 TIE = 1e-9  # changes are tied if they differ by less than this share of the labelled points' extent
 UNCHANGED = 1e-5  # the authors' tolerance in connectivity1
+
+
+@cache
+def _run_once(engine: str) -> None:
+    points, new = np.eye(2), np.zeros((1, 2))
+    if engine == "fast":
+        fast_changes(points, new, "wasserstein", 2.0, n_jobs=1)
+    else:
+        Reference(engine, "wasserstein").changes(points, new, n_jobs=1)
 
 
 class ShapeLabeler(Labeler):
@@ -45,6 +55,9 @@ class ShapeLabeler(Labeler):
         check_choice("method.engine", self.engine, ("fast", "ripser", "gudhi"))
         if self.engine == "gudhi" and not (find_spec("gudhi") and find_spec("ot")):
             raise InputError("method.engine=gudhi needs `pip install gudhi pot`. method.engine=ripser does not.")
+
+    def warm_up(self) -> None:
+        _run_once(self.engine)
 
     def _label(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         self.class_points_ = [X[y == code] for code in range(len(self.classes_))]
