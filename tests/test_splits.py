@@ -29,6 +29,17 @@ def test_folds_are_a_stratified_partition_that_changes_with_repeat_and_seed():
         assert set(other.test) != set(splits[0].test)
 
 
+@pytest.mark.parametrize("rows_a_group", [1, 3])
+@pytest.mark.parametrize("budget", [None, 9])
+def test_a_class_is_no_rarer_in_training_when_it_is_tested(rows_a_group, budget):
+    subjects = np.arange(12 * rows_a_group) // rows_a_group
+    dataset = replace(blobs(len(subjects), 3), y=subjects % 3, groups=subjects.astype(str))
+    splits = [make_split(dataset, Protocol(labels=budget), 0, fold) for fold in range(10)]
+    each = 3 if budget else 3 * rows_a_group
+    assert {tuple(np.bincount(split.y_train[split.y_train != -1])) for split in splits} == {(each, each, each)}
+    assert budget or all((split.y_train != -1).all() for split in splits)  # no label is turned into unlabelled data
+
+
 @pytest.mark.parametrize(
     ("sampling", "counts"), [("balanced", [[10, 10], [64, 36]]), ("proportional", [[16, 4], [80, 20]])]
 )

@@ -47,7 +47,32 @@ def make_split(source: Source, protocol: Protocol, repeat: int, fold: int) -> Sp
     rng = np.random.default_rng(derive_seed("labels", protocol.seed, repeat, fold))
     train = rng.permutation(np.flatnonzero(trains))
     test = np.flatnonzero(tests & (dataset.y_scored != UNLABELED))
-    return Split(dataset, train, _given_labels(dataset, train, protocol), test)
+    y_train = _given_labels(dataset, train, protocol)
+    if isinstance(source, Dataset) and protocol.design is None:
+        kept = _within(y_train, _common_class_sizes(source, protocol.folds, protocol.seed, repeat))
+        train, y_train = train[kept], y_train[kept]
+    return Split(dataset, train, y_train, test)
+
+
+@lru_cache(maxsize=16)
+def _common_class_sizes(dataset: Dataset, folds: int, seed: int, repeat: int) -> np.ndarray:
+    """Return the labels of each class that every fold has left to train on. No fold trains on more.
+
+    Otherwise a class is rarest in training just when it is tested, and a learner that favours the commoner class
+    scores far too low: with four labels a class, an SVM that is right in 70% of new cases is right in 43% of these.
+    """
+    known = dataset.y != UNLABELED
+    held_out = np.zeros((folds + 1, len(dataset.classes)), dtype=int)  # the last row is for those that always train
+    np.add.at(held_out, (_fold_numbers(dataset, folds, seed, repeat)[known], dataset.y[known]), 1)
+    return held_out.sum(axis=0) - held_out[:folds].max(axis=0)
+
+
+def _within(y: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Mark the unlabelled examples, and the first `sizes` of each class."""
+    kept = np.ones(len(y), dtype=bool)
+    for code, size in enumerate(sizes):
+        kept[np.flatnonzero(y == code)[size:]] = False
+    return kept
 
 
 def _sides(source: Source, protocol: Protocol, repeat: int, fold: int) -> tuple[Dataset, np.ndarray, np.ndarray]:
@@ -216,7 +241,7 @@ def _training_counts(source: Source, protocol: Protocol, repeats: int) -> np.nda
     whole = replace(protocol, labels=None)
     # Generated folds all have the same class counts.
     folds = [(0, 0)] if isinstance(source, GeneratedBags) else np.ndindex(whole.useful_repeats(repeats), whole.folds)
-    labels = (make_split(source, whole, repeat, fold).y_train for repeat, fold in folds)
+    labels = (dataset.y[trains] for dataset, trains, _ in (_sides(source, whole, *place) for place in folds))
     return np.array([np.bincount(y[y != UNLABELED], minlength=len(source.classes)) for y in labels])
 
 
