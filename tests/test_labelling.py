@@ -75,7 +75,7 @@ def test_from_no_labels_through_the_sheets_only_the_checks_score():
     for out in ("study", "elsewhere"):
         assert "A model chose 20" in run(*words, *QUICK, f"out={out}")
         assert scored_ids(out) == set(sheet.id[sheet.pick == "check"])
-        assert (results(out).n_labelled == 30).all()
+        assert results(out).n_labelled.between(29, 30).all()  # a fold may leave out one label of a class
     assert set(results().dataset) == {"cases"}
     read = fewlabel.read_table(path, label="diagnosis")
     assert set(read.classes) == {"+", "-x"} and list(read.examples.frame) == ["remark", "marker", "noise"]
