@@ -19,6 +19,7 @@ from helpers import OWN_SLIDES, cases, own_table, run, succeed, witness_bags, wr
 from PIL import Image
 
 from fewlabel.models import storage
+from fewlabel.models.digests import with_digests
 from fewlabel.study import store
 
 FORMATS = Path(__file__).resolve().parent / "formats"
@@ -115,6 +116,10 @@ def coarsen(path):
             step = 2.0 ** np.round(np.log2(array.std()))
             arrays[key] = ((array / step).round() * step + 0.0).astype(array.dtype)
     safetensors.numpy.save_file(arrays, path)
+    described = path.with_name(storage.ABOUT)
+    about = json.loads(described.read_text())
+    files = {name: path.with_name(name).read_bytes() for name in about["file_digests"]}
+    described.write_bytes(with_digests(about, files))
 
 
 def main():

@@ -82,6 +82,16 @@ def test_a_stored_model_can_be_saved_in_todays_format(archive, folder, data, unp
     assert ('"object"' in (saved / "model.json").read_text()) <= (archive == OWN_FORMAT_1)
 
 
+@pytest.mark.filterwarnings("ignore:age lies outside")
+@pytest.mark.parametrize("folder", ["models/00", "models/12"], ids=["supervised", "auto"])
+def test_a_format_2_model_clips_an_extreme_value(folder, unpacked):
+    model = fewlabel.load_model(unpacked[FORMATS / "records2_models2.tar.xz"] / folder)
+    new = pd.DataFrame({"age": [50, 150, 1e4], "marker": 0.7, "site": "Lyon"})
+    usual, high, wild = model.predict_proba(new)[:, 1]
+    assert wild == high > usual
+    assert_allclose(fewlabel.load_model(model.save("saved")).predict_proba(new)[:, 1], [usual, high, wild])
+
+
 def test_format_1_models_of_tables_need_no_skops_torch_or_fitted_scikit_learn(unpacked):
     listed = json.loads((unpacked[FORMAT_1] / "models.json").read_text())
     plain = [

@@ -244,5 +244,7 @@ def test_a_whole_network_of_format_1_predicts_as_it_did():
     newer = {"aggregator", "objectives", "recipes", "encoder_", "recipe_"}
     old = WholeLearner.__new__(WholeLearner)
     vars(old).update({name: value for name, value in vars(fitted).items() if name not in newer})
-    old.weights_ = {name: value for name, value in fitted.weights_.items() if name != "inputs.fences"}
+    old.weights_ = {
+        name: value for name, value in fitted.weights_.items() if name not in ("inputs.fences", "inputs.replacements")
+    }
     assert_array_equal(upgraded(old).infer(FEATURES).probabilities, fitted.infer(FEATURES).probabilities)

@@ -8,7 +8,7 @@ from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.examples import Bags, Table
 from fewlabel.data.labels import UNLABELED
-from fewlabel.data.wild_values import find_bag_fences, find_fences, is_wild, summarise
+from fewlabel.data.wild_values import extremes_of, find_fences, is_wild, summarise
 
 QUICKLY_READ_BYTES = 2**30  # larger sets of bags are searched for wild values by the long description only
 
@@ -72,14 +72,14 @@ def _wild_value_notes(dataset: Dataset, limit: int) -> list[str]:
         return []
     else:
         summary = summarise(examples)
-        fences = find_bag_fences(summary)
+        fences = find_fences(extremes_of(summary))
         names = list(examples.feature_names or (f"feature {n + 1}" for n in range(examples.instance_shape[0])))
         values = np.where(is_wild(summary.least, fences), summary.least, summary.greatest)
         wild = is_wild(values, fences)
     cells = [
         f"{names[column]} = {values[case, column]:g} (id {dataset.ids[case]})" for case, column in np.argwhere(wild)
     ]
-    return [f"Wild values, far beyond the rest of their column, count as gaps: {some(cells, limit)}."] if cells else []
+    return [f"Wild values, far beyond the rest of their column, are clipped: {some(cells, limit)}."] if cells else []
 
 
 def _shape(examples: Table | Bags) -> str:

@@ -1,6 +1,7 @@
 """Telling a wild value, such as a stray 9999 or a slipped decimal point, from a column's honest extremes.
 
-One such value would set its column's scale, and so flatten the column in every other row.
+One such value would set its column's scale, and so flatten the column in every other row. It may also be true, so
+learners get it clipped, and it keeps its direction.
 """
 
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewlabel.data.examples import Bags
+from fewlabel.data.labels import UNLABELED
 
 MAX_WILD = 3  # at each end of a column; more far values than this are a part of its distribution
 VALUES_PER_WILD = 200  # a short column has room for only one
@@ -15,6 +17,8 @@ LEAST_REACH, GREATEST_REACH = 3, 100  # in ranges of the other values, for a lig
 FEW_VALUES = 100  # so many show little of a tail, and double the reach
 LARGEST = 1e150  # beyond this, a variance overflows
 LARGEST_AMOUNT = 1e15  # that a column may hold whose other values are all equal, and so give no scale
+SHARE_OF_CLASS = 0.2  # of its labels, from which wild values are a sign of it and no typing errors
+UNSEEN_RANGE = 2  # divided by the number of values: about the share of the range that a sample misses at each end
 
 
 class BagSummary(NamedTuple):
@@ -60,8 +64,44 @@ def find_fences(X: np.ndarray) -> np.ndarray:
     return around(low, high, GREATEST_REACH)
 
 
+def find_limits(X: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+    """Return (2, columns): the values to which cells are clipped. `X` may have gaps, and `y` unlabelled rows.
+
+    They lie just outside the range of the values that are not wild, since a kernel or a graph knows nothing of a place
+    far from every training row. Where the wild values at one end may be a rare class, the limit is one more width of
+    the range away, so that they stay apart from the rest.
+
+    >>> X = np.tile(np.linspace(0, 100, 400), (2, 1)).T
+    >>> X[[1, 2], 0] = X[[3, 4], 1] = 9999
+    >>> find_limits(X, y=np.isin(np.arange(400), [3, 4, 5]).astype(int))[1].round()
+    array([101., 200.])
+    """
+    fences = find_fences(X)
+    below, above = fences[0] > X, fences[1] < X
+    tame = np.where(below | above, np.nan, X)
+    low, high = (np.nan_to_num(end.reduce(tame, initial=np.nan)) for end in (np.fmin, np.fmax))
+    usual = UNSEEN_RANGE / np.maximum(np.count_nonzero(~np.isnan(tame), axis=0), UNSEEN_RANGE)
+    under, over = (np.where(_may_be_a_class(X, wild, y), 1, usual) * (high - low) for wild in (below, above))
+    return np.stack([low - under, high + over])
+
+
+def _may_be_a_class(X: np.ndarray, wild: np.ndarray, y: np.ndarray | None) -> np.ndarray:
+    """Mark the columns in which a good part of some class is wild. With no labels, those whose wild values differ."""
+    if y is None:
+        return X.min(axis=0, where=wild, initial=np.inf) < X.max(axis=0, where=wild, initial=-np.inf)
+    marks = np.zeros(X.shape[1], dtype=bool)
+    for code in np.unique(y[y != UNLABELED]):
+        marks |= wild[y == code].sum(axis=0) >= max(2, SHARE_OF_CLASS * np.count_nonzero(y == code))
+    return marks
+
+
 def is_wild(X: np.ndarray, fences: np.ndarray) -> np.ndarray:
     return (fences[0] > X) | (fences[1] < X)
+
+
+def replace_beyond(X: np.ndarray, fences: np.ndarray, replacements: np.ndarray) -> np.ndarray:
+    """Give the cells below and above the fences their column's two replacements. If those are the fences, it clips."""
+    return np.where(fences[0] > X, replacements[0], np.where(fences[1] < X, replacements[1], X))
 
 
 def summarise(bags: Bags) -> BagSummary:
@@ -70,7 +110,7 @@ def summarise(bags: Bags) -> BagSummary:
     return BagSummary(*np.array(each, dtype=np.float64).swapaxes(0, 1))
 
 
-def find_bag_fences(summary: BagSummary) -> np.ndarray:
-    """Return the fences for instances' features. They rest on each bag's extremes, so no two bags are held at once."""
+def extremes_of(summary: BagSummary) -> np.ndarray:
+    """Return the rows that stand for all instances in `find_fences` and `find_limits`, so that no two bags are held."""
     counted_once = np.where(summary.least < summary.greatest, summary.least, np.nan)
-    return find_fences(np.concatenate([counted_once, summary.greatest]))
+    return np.concatenate([counted_once, summary.greatest])

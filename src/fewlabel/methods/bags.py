@@ -46,14 +46,14 @@ class BagLearning(Method):
         return self.learner.stack_size(examples, n_labels, on_gpu) if hasattr(self.learner, "stack_size") else 1
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
-        self.table_encoder_ = TableEncoder().fit(examples) if isinstance(examples, Table) else None
+        self.table_encoder_ = TableEncoder().fit(examples, y) if isinstance(examples, Table) else None
         self.embedding_ = None
         if self.embedding is not None and hasattr(self.embedding, "encode_instances"):
             self.embedding_ = self.copy_of(self.embedding).fit(self._bags(examples))
         pool = y == UNLABELED
         self.learner_ = self.copy_of(self.learner)
         if self.prelabeler is not None and pool.any():
-            X = self.copy_of(RowEncoder(self.embedding)).fit_transform(examples)
+            X = self.copy_of(RowEncoder(self.embedding)).fit_transform(examples, y)
             start = time.perf_counter()
             labels = self.transduction_ = np.where(pool, self.copy_of(self.prelabeler).fit(X, y).transduction_, y)
             self.labelling_seconds_ = time.perf_counter() - start

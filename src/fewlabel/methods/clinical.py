@@ -86,7 +86,7 @@ class WithClinical(Method):
         column_folds, bag_folds = (self._folds(y, groups, n) for n in (COLUMN_FOLDS, self.folds))
         if not (_leave_enough(column_folds, y) and _leave_enough(bag_folds, y)):
             return "The clinical columns are not used: the labels are too few to test them."
-        labels, encoder = y[known], TableEncoder().fit(columns.take(known))
+        labels, encoder = y[known], TableEncoder().fit(columns.take(known), y[known])
         X = encoder.transform(columns.take(known))
         of_columns = np.zeros((len(known), y.max() + 1))
         for held in _each(column_folds[known]):

@@ -52,7 +52,7 @@ class NumberProfile:
     counts: np.ndarray
     size_deciles: np.ndarray  # (11, columns)
     size_counts: np.ndarray
-    fences: np.ndarray  # (2, columns): beyond these, learners take a value for a gap
+    fences: np.ndarray  # (2, columns): beyond these, a value is wild
     size_fences: np.ndarray  # (2, columns)
 
     @classmethod

@@ -10,22 +10,35 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import check_array
 
 from fewlabel.data.examples import Bags, Table
-from fewlabel.data.wild_values import find_bag_fences, find_fences, is_wild, summarise
+from fewlabel.data.wild_values import extremes_of, find_fences, find_limits, is_wild, replace_beyond, summarise
 from fewlabel.methods.part import Part
 
 MAX_CATEGORIES = 50  # per column; rarer values share one indicator
 
 
 class Standardiser(TransformerMixin, Part):
-    """scikit-learn's `StandardScaler`, of which only the arrays `mean_` and `scale_` are kept."""
+    """scikit-learn's `StandardScaler`, of which only the arrays `mean_` and `scale_` are kept.
+
+    With `clip`, each column is first clipped to `limits_`, which is about its training range.
+    """
+
+    def __init__(self, clip: bool = False) -> None:
+        self.clip = clip
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        scaler = StandardScaler().fit(X)
+        if self.clip:
+            self.limits_ = find_limits(np.asarray(X, dtype=np.float64))
+        scaler = StandardScaler().fit(self.clipped(X))
         self.mean_, self.scale_ = scaler.mean_, scaler.scale_
         return self
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def clipped(self, X: ArrayLike) -> np.ndarray:
+        """Return a copy of the rows in their own units, which is clipped if `clip` says so."""
         rows = check_array(X, dtype=(np.float64, np.float32, np.float16), copy=True, ensure_all_finite="allow-nan")
+        return rows.clip(*self.limits_, out=rows) if self.clip else rows
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        rows = self.clipped(X)
         rows -= self.mean_.astype(rows.dtype)
         rows /= self.scale_.astype(rows.dtype)
         return rows
@@ -61,14 +74,19 @@ class OneHot(TransformerMixin, Part):
 class TableEncoder(TransformerMixin, Part):
     """Standardise number columns, filling gaps with the median, and one-hot encode text columns.
 
-    A wild number counts as a gap. An empty text cell is a category of its own, and a value not seen in training sets
-    no indicator.
+    An empty text cell is a category of its own, and a value not seen in training sets no indicator.
+
+    Parameters
+    ----------
+    clip : bool
+        Whether numbers are clipped to about their training range. If not, a wild one counts as a gap, and the others
+        stay as far out as they are, which suits a measure of how unusual a row is.
 
     Attributes
     ----------
     number_columns_, text_columns_ : list of str
-    fences_ : ndarray or None
-        The bounds beyond which a number is wild. With None, none is.
+    fences_, replacements_ : ndarray of shape (2, number columns)
+        The bounds, and what a number below or above them becomes. If `fences_` is None, every number stays.
     medians_ : ndarray
     scaler_ : Standardiser
     one_hot_ : OneHot
@@ -76,13 +94,19 @@ class TableEncoder(TransformerMixin, Part):
 
     fences_: np.ndarray | None
 
-    def fit(self, table: Table, y: None = None) -> Self:
+    def __init__(self, clip: bool = True) -> None:
+        self.clip = clip
+
+    def fit(self, table: Table, y: np.ndarray | None = None) -> Self:
+        """The training labels `y` only tell a rare class's extreme values from typing errors."""
         numbers = table.frame.select_dtypes("number")
         self.number_columns_ = list(numbers.columns)
         self.text_columns_ = [name for name in table.frame.columns if name not in numbers.columns]
         if self.number_columns_:
-            self.fences_ = find_fences(numbers.to_numpy(dtype=np.float64))
-            self.medians_ = _medians(self._with_gaps(table))
+            X = numbers.to_numpy(dtype=np.float64)
+            self.fences_ = find_limits(X, y) if self.clip else find_fences(X)
+            self.replacements_ = self.fences_ if self.clip else np.full_like(self.fences_, np.nan)
+            self.medians_ = np.nan_to_num(pd.DataFrame(self._with_gaps(table)).median().to_numpy())
             self.scaler_ = Standardiser().fit(self._numbers(table))
         if self.text_columns_:
             self.one_hot_ = OneHot().fit(self._texts(table))
@@ -100,26 +124,20 @@ class TableEncoder(TransformerMixin, Part):
 
     def _with_gaps(self, table: Table) -> np.ndarray:
         X = table.frame[self.number_columns_].to_numpy(dtype=np.float64)
-        return X if self.fences_ is None else np.where(is_wild(X, self.fences_), np.nan, X)
+        return X if self.fences_ is None else replace_beyond(X, self.fences_, self.replacements_)
 
     def _texts(self, table: Table) -> np.ndarray:
         return table.frame[self.text_columns_].to_numpy(dtype=object, na_value="")
 
 
 class InstanceCleaner(Part):
-    """Replace a wild value in an instance's features with the median of the training bags' means."""
+    """Clip instances' features to about their range in the training bags. The attributes are as `TableEncoder`'s."""
 
     def fit(self, bags: Bags) -> Self:
-        summary = summarise(bags)
-        self.fences_ = find_bag_fences(summary)
-        spoilt = is_wild(summary.least, self.fences_) | is_wild(summary.greatest, self.fences_)
-        self.medians_ = _medians(np.where(spoilt, np.nan, summary.mean)).astype(np.float32)
+        self.fences_ = self.replacements_ = find_limits(extremes_of(summarise(bags)))
         return self
 
     def transform(self, instances: np.ndarray) -> np.ndarray:
-        wild = is_wild(instances, self.fences_)
-        return np.where(wild, self.medians_, instances) if wild.any() else instances
-
-
-def _medians(X: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(pd.DataFrame(X).median().to_numpy())
+        if not is_wild(instances, self.fences_).any():
+            return instances
+        return replace_beyond(instances, self.fences_, self.replacements_).astype(np.float32)

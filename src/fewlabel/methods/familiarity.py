@@ -184,7 +184,7 @@ def _gap_shares(frame: pd.DataFrame) -> np.ndarray:
 
 
 def _fitted_ellipsoid(table: Table, shrinkage: float) -> tuple[TableEncoder, Ellipsoid]:
-    encoder = TableEncoder().fit(table)
+    encoder = TableEncoder(clip=False).fit(table)
     return encoder, Ellipsoid.around(encoder.transform(table), shrinkage)
 
 

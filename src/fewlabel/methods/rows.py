@@ -17,7 +17,7 @@ def bags_of_one(X: np.ndarray) -> Bags:
 
 
 class MeanEmbedding(TransformerMixin, Part):
-    """A bag's row is the mean of its instances, whose wild values `cleaner_` replaces. Images need none."""
+    """A bag's row is the mean of its instances, which `cleaner_` clips. Images need none."""
 
     def fit(self, bags: Bags, y: None = None) -> Self:
         self.cleaner_ = None if bags.are_images else InstanceCleaner().fit(bags)
@@ -35,16 +35,16 @@ class RowEncoder(TransformerMixin, Part):
     def __init__(self, embedding: BaseEstimator | None = None) -> None:
         self.embedding = embedding
 
-    def fit_transform(self, examples: Examples, y: None = None) -> np.ndarray:
+    def fit_transform(self, examples: Examples, y: np.ndarray | None = None) -> np.ndarray:
         self.table_encoder_ = self.embedding_ = None
         if isinstance(examples, Table):
-            self.table_encoder_ = TableEncoder().fit(examples)
+            self.table_encoder_ = TableEncoder().fit(examples, y)
             X = self.table_encoder_.transform(examples)
             if self.embedding is None:
                 return X
             examples = bags_of_one(X)
         self.embedding_ = MeanEmbedding() if self.embedding is None else self.copy_of(self.embedding)
-        self.scaler_ = Standardiser()
+        self.scaler_ = Standardiser(clip=True)
         return self.scaler_.fit_transform(self.embedding_.fit(examples).transform(examples))
 
     def transform(self, examples: Examples) -> np.ndarray:
@@ -77,11 +77,11 @@ class RowLearning(Method):
         encoder, shared = self.copy_of(RowEncoder(self.embedding)), self.context.shared
         if shared and self.embedding is None and isinstance(examples, Table):
             (self.encoder_, X), _ = shared.once(
-                _quick_digest(examples), lambda: (encoder, encoder.fit_transform(examples))
+                digest(_quick_digest(examples), y), lambda: (encoder, encoder.fit_transform(examples, y))
             )
             X = X.copy()  # which a user's learner may change
         else:
-            self.encoder_, X = encoder, encoder.fit_transform(examples)
+            self.encoder_, X = encoder, encoder.fit_transform(examples, y)
         self.learner_ = self.copy_of(self.learner).fit(X, y)
         self.adopt(self.learner_)
         return self

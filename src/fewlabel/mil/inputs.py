@@ -17,12 +17,13 @@ BLOCK_VALUES = 2**22
 class Inputs(nn.Module):
     """Scales images to [0, 1] and features to unit variance, and augments them while training.
 
-    A feature's wild value is replaced with its mean.
+    Features are clipped to about their training range, and then to `max_deviations`.
     """
 
     mean: Tensor
     scale: Tensor
     fences: Tensor  # (2, features)
+    replacements: Tensor  # what a value below or above the fences becomes
 
     def __init__(self, shape: tuple[int, ...], augmentation: str, strength: float, max_deviations: float) -> None:
         super().__init__()
@@ -32,6 +33,7 @@ class Inputs(nn.Module):
         self.register_buffer("scale", torch.ones_like(self.mean))
         if not self.images:
             self.register_buffer("fences", torch.tensor([[-torch.inf], [torch.inf]]).repeat(1, *shape))
+            self.register_buffer("replacements", self.fences.clone())
 
     def calibrate(self, bags: Bags) -> Self:
         """Take each feature's or colour channel's mean and spread from the training bags, a block at a time."""
@@ -41,6 +43,7 @@ class Inputs(nn.Module):
         if not self.images:
             cleaner = InstanceCleaner().fit(bags)
             self.fences.copy_(torch.from_numpy(cleaner.fences_))
+            self.replacements.copy_(torch.from_numpy(cleaner.replacements_))
         for positions in bags.blocks(BLOCK_VALUES // int(np.prod(bags.instance_shape)) + 1):
             x = np.concatenate(list(bags.take(positions)))
             if cleaner is None:
@@ -63,6 +66,7 @@ class Inputs(nn.Module):
         return ((x - self.mean) / self.scale).contiguous(memory_format=torch.channels_last) if self.images else x
 
     def _standardise(self, features: Tensor) -> Tensor:
-        wild = (features < self.fences[0]) | (features > self.fences[1])
+        features = torch.where(features < self.fences[0], self.replacements[0], features)
+        features = torch.where(features > self.fences[1], self.replacements[1], features)
         deviations = (features - self.mean) / self.scale
-        return deviations.clamp(-self.max_deviations, self.max_deviations).masked_fill(wild, 0)
+        return deviations.clamp(-self.max_deviations, self.max_deviations)

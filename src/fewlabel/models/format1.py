@@ -34,7 +34,7 @@ TOLERANCES = {"tie_": 1e-9, "unchanged_": 1e-5}
 PARTS: dict[str, tuple[str, dict[str, Any]]] = {
     "fewlabel.methods.bags.BagLearning": ("bag_learning", {}),
     "fewlabel.methods.choice.ValidatedChoice": ("validated_choice", {}),
-    "fewlabel.methods.encoding.TableEncoder": ("table_encoder", {"fences_": None}),
+    "fewlabel.methods.encoding.TableEncoder": ("table_encoder", {"clip": True, "fences_": None}),
     "fewlabel.methods.rows.MeanEmbedding": ("mean_embedding", {"cleaner_": None}),
     "fewlabel.methods.rows.RowEncoder": ("row_encoder", {}),
     "fewlabel.methods.rows.RowLearning": ("row_learning", {}),
@@ -150,7 +150,7 @@ def _with_members(state: dict[str, Any]) -> dict[str, Any]:
 def _as_arrays(stored: Stored) -> Any:
     """Return the part that stands for a fitted scikit-learn estimator in a built-in one, if any does."""
     if stored.name == "StandardScaler" and hasattr(stored, "scale_"):
-        return with_state(Standardiser, {"mean_": stored.mean_, "scale_": stored.scale_})
+        return with_state(Standardiser, {"clip": False, "mean_": stored.mean_, "scale_": stored.scale_})
     if stored.name == "OneHotEncoder" and hasattr(stored, "categories_"):
         columns = zip(stored.categories_, stored._default_to_infrequent_mappings, strict=True)
         indicators = [np.arange(len(seen)) if shared is None else shared for seen, shared in columns]

@@ -76,7 +76,7 @@ def upgraded(learner: Any) -> Any:
     learner.encoder_ = learner.encoder.for_shape(shape)
     if kind == "features":  # no value counted as wild
         fences = np.repeat(np.array([[-math.inf], [math.inf]], dtype=np.float32), shape[0], axis=1)
-        learner.weights_ = {"inputs.fences": fences} | learner.weights_
+        learner.weights_ = {"inputs.fences": fences, "inputs.replacements": fences} | learner.weights_
     return learner
 
 

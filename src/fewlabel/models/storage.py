@@ -19,6 +19,7 @@ from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method
 from fewlabel.models.digests import check_description, read_checked, with_digests
 from fewlabel.models.format1 import load_format1
+from fewlabel.models.format2 import migrate_format2
 from fewlabel.models.model import Card, Model
 from fewlabel.models.packing import Packed, pack
 from fewlabel.models.trust import Trust
@@ -132,4 +133,7 @@ def _read_packed(folder: Path, about: dict[str, Any]) -> Packed:
     skops = read_checked(folder / OTHERS, about) if about["has_skops"] else None
     parts = {name: about[name] for name in ("method", *COMPANIONS)}
     arrays = safetensors.numpy.load(read_checked(folder / ARRAYS, about))
-    return Packed(parts, arrays, skops, about["needs_trust"])
+    packed = Packed(parts, arrays, skops, about["needs_trust"])
+    if about["format"] == 2:
+        migrate_format2(packed, about["schema"])
+    return packed

@@ -70,13 +70,13 @@ class FeatureBlend(Part):
     def fit(self, bags: Bags, y: np.ndarray) -> Self:
         self.prototypes_ = self.copy_of(self.prototypes).fit(bags)
         bags, known = bags.mapped(self.prototypes_.cleaner_.transform), np.flatnonzero(y != UNLABELED)
-        self.means_scaler_ = Standardiser()
+        self.means_scaler_ = Standardiser(clip=True)
         means = np.stack([bag.mean(axis=0, dtype=np.float64) for bag in bags])
         self.rows_ = self.copy_of(self.rows).fit(self.means_scaler_.fit_transform(means), y)
 
         labelled, labels = bags.take(known), y[known]
         means, *others = self._summaries(labelled)
-        self.scalers_ = [Standardiser().fit(rows) for rows in others]
+        self.scalers_ = [Standardiser(clip=True).fit(rows) for rows in others]
         process = ProcessBlend({"features": PlainView()}, random_state=self.random_state)
         self.processes_ = [self.copy_of(process).fit(rows, labels) for rows in self._scaled(means, *others)]
         self.trees_ = self.copy_of(self.trees).fit(labelled, labels)
@@ -107,4 +107,5 @@ class FeatureBlend(Part):
 
     def _scaled(self, means: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
         """The means keep their own scales, which carry meaning in word counts and learnt features."""
-        return [means, *(scaler.transform(rows) for scaler, rows in zip(self.scalers_, others, strict=True))]
+        scaled = (scaler.transform(rows) for scaler, rows in zip(self.scalers_, others, strict=True))
+        return [self.means_scaler_.clipped(means), *scaled]
