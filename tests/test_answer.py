@@ -46,7 +46,8 @@ def test_a_clear_winner_keeps_its_score_and_only_its_equal_is_as_good():
 
 def test_the_ceiling_is_never_recommended_and_other_folds_get_their_own_answer():
     y, P = noisy()
-    cells = [result(y, np.eye(2)[y], method="all_labels"), result(y, P), result(y, P, pairing="other", labels=9)]
+    ceiling = result(y, np.eye(2)[y], method="top", settings={"method": {"unlabelled": "revealed"}})
+    cells = [ceiling, result(y, P), result(y, P, pairing="other", labels=9)]
     assert list(Findings(cells).answer.method) == ["m", "m"]
 
 

@@ -7,8 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from fewlabel.api.own_estimators import recalled
 from fewlabel.api.reading import as_source
-from fewlabel.config.arguments import design_settings, jobs_from_arguments
+from fewlabel.config.arguments import design_settings, jobs_from_arguments, with_settings
 from fewlabel.config.assemble import load_source
 from fewlabel.config.candidates import CandidateMaker, protocol_of
 from fewlabel.config.compose import Composer, Job
@@ -61,17 +62,20 @@ def fit(
         The folds from which the expected scores and the calibration come. The model trains on all the cases.
     out : path
         Where to write `model/` and `labels.csv`, as the command does. A method that cannot be saved is then refused
-        before it is trained. Without `out` nothing is written, and `Model.save` keeps the model.
+        before it is trained. Without `out` nothing is written, and `Model.save` keeps the model. An estimator that
+        `run` was given for this folder, in this session, may be given by the name that `run` printed.
     overwrite : bool
         Whether to replace a model in `out`.
     estimate : bool
         Whether to cross-validate the method, unless a study in `out` has. Without either, the model has no expected
         scores, calibration or prediction sets.
     """
-    chosen = {"dataset": as_source(data), "method": method, "classifier": classifier, "embedding": embedding}
+    chosen = {"method": method, "classifier": classifier, "embedding": embedding, "prelabel": prelabel}
+    if out is not None:
+        chosen = {group: recalled(Path(out).expanduser(), group, choice) for group, choice in chosen.items()}
     protocol = {"labels": labels, "seed": seed, "sampling": sampling} | design_settings(splits, overlap, holdout)
-    fixed = {"protocol": protocol, "trainer": dict(trainer or {})}
-    composer, jobs = jobs_from_arguments(chosen | {"prelabel": prelabel}, fixed | dict(settings or {}), config_dir)
+    fixed = with_settings({"protocol": protocol, "trainer": dict(trainer or {})}, settings)
+    composer, jobs = jobs_from_arguments({"dataset": as_source(data), **chosen}, fixed, config_dir)
     planned = PlannedFit(composer, jobs, None if out is None else Path(out), overwrite)
     say = _say if verbose else None
     if say:

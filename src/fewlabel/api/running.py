@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.api.own_estimators import remember
 from fewlabel.api.reading import as_source
 from fewlabel.api.study import Study
-from fewlabel.config.arguments import design_settings, jobs_from_arguments
+from fewlabel.config.arguments import design_settings, jobs_from_arguments, with_settings
 from fewlabel.config.candidates import plan_jobs
 from fewlabel.config.compose import Composer, Job
 from fewlabel.config.inputs import job_inputs
@@ -116,8 +117,9 @@ def run(
     protocol: dict[str, Any] = {"folds": folds, "repeats": repeats, "seed": seed, "sampling": sampling, "twins": twins}
     protocol |= design_settings(splits, overlap, holdout)
     fixed: dict[str, Any] = {"tracker": tracker or "none", "protocol": protocol, "trainer": dict(trainer or {})}
-    fixed |= {"out": Path(out), "workers": workers, "report": report, **(settings or {})}
-    planned = PlannedStudy(*jobs_from_arguments(swept, fixed, config_dir))
+    fixed |= {"out": Path(out), "workers": workers, "report": report}
+    planned = PlannedStudy(*jobs_from_arguments(swept, with_settings(fixed, settings), config_dir))
+    remember(planned.store.folder, planned.jobs)
     if verbose:
         print(as_python("\n".join(planned.outlook())), flush=True)
     study = planned.compute(progress=verbose)

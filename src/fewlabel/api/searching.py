@@ -50,7 +50,10 @@ def winner(trials: list[Trial], findings: Findings) -> str:
     scored = {trial.assessment.cell.cell_id: trial for trial in trials if trial.assessment}
     if not scored:
         return "No trial was finished."
-    answer = choose([trial.assessment for trial in scored.values() if trial.assessment])
+    rivals = [one for trial in scored.values() if (one := trial.assessment) and not one.cell.saw_hidden_labels]
+    if not rivals:
+        return "Every trial saw the hidden labels, so none is recommended."
+    answer = choose(rivals)
     # Where it also beat the study's other cells, it was chosen among those too.
     answer = next((one for one in findings.answers if one.best.cell.cell_id == answer.best.cell.cell_id), answer)
     return (

@@ -43,6 +43,11 @@ def jobs_from_arguments(
     return composer, [_with_objects(*pair) for pair in zip(jobs, combinations, strict=True)]
 
 
+def with_settings(arguments: Mapping[str, Any], settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Put `settings` over what the other arguments set, one key at a time."""
+    return dict(flatten(dict(arguments))) | dict(flatten(dict(settings or {})))
+
+
 def design_settings(splits: object, overlap: str, holdout: str | None) -> dict[str, Any]:
     if not isinstance(splits, str | PathLike | None):
         raise InputError(f"splits takes a path, not a {type(splits).__name__}. Save a table of ids and folds as CSV.")
@@ -55,7 +60,8 @@ def _check_objects(combinations: list[Choices], settings: Mapping[str, Any], com
         names = [name for name, value in chosen if _is_object(group, value)]
         if group != "dataset" and (taken := set(names) & set(composer.options(group))):
             raise InputError(f"{min(taken)!r} is the name of a config. Give your {group} another.")
-        unused = [key for key, _ in flatten(dict(settings)) if key.startswith(f"{group}.")]
+        allowed = {"method.role", "method.unlabelled"}
+        unused = [key for key, _ in flatten(dict(settings)) if key.startswith(f"{group}.") and key not in allowed]
         if unused and len(names) == len(chosen):
             where = "read_table or read_bags" if group == "dataset" else f"the {group} itself"
             raise InputError(f"settings reach configs alone, so give {unused[0].partition('.')[2]} to {where}.")

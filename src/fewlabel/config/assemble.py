@@ -101,6 +101,8 @@ def _estimator(group: str, node: Settings) -> BaseEstimator:
 
 def _arguments(node: Settings, trainer: Settings | None) -> Settings:
     """Return a node as Hydra instantiates it, with the trainer's settings given to every target that takes them."""
+    if isinstance(node.get("trainer"), dict):  # a network inside a method may have settings of its own
+        trainer = (trainer or {}) | node["trainer"]
     skipped = {OPTION, "trainer", *RESERVED["method"]} if "_target_" in node else set()
     arguments = {
         key: _arguments(value, trainer) if isinstance(value, dict) else value

@@ -14,7 +14,8 @@ from fewlabel.config.designs import Designs, has_design
 from fewlabel.config.hydra_internals import PRIMARY
 from fewlabel.config.literals import LIST_KEYS
 from fewlabel.config.nodes import OBJECT, OPTION, RESERVED, Settings, parameters, short_names
-from fewlabel.config.objects import changed_arguments
+from fewlabel.config.objects import changed_arguments, printed_name
+from fewlabel.config.precedence import layers_of
 from fewlabel.config.specs import for_kind, method_spec, own_trainer, twin_of, with_trainer
 from fewlabel.core.errors import as_typed
 from fewlabel.data.dataset import Dataset, Source
@@ -88,6 +89,7 @@ class CandidateMaker:
             settings={"dataset": self._data_settings | {"name": self.source.name}} | _as_plain(spec),
             command=self._command("run", self.job.overrides),
             fit_command=self._command("fit", self._fit_overrides(name, spec)),
+            fit_arguments=self._fit_arguments(name, spec, [change for same in changes.values() for change in same]),
         )
 
     def _usual(self, group: str, node: Settings) -> Settings:
@@ -99,8 +101,10 @@ class CandidateMaker:
 
     def _with_trainer(self, group: str, node: Settings) -> Settings:
         trainer, usual = self.job.settings["trainer"], self.composer.defaults()["trainer"]
-        typed = {word.partition("=")[0].lstrip("+") for word in self.job.overrides}
-        asked = {key: value for key, value in trainer.items() if value != usual.get(key) or f"trainer.{key}" in typed}
+        typed = self.job.typed.get("trainer", {})
+        asked = {key: value for key, value in trainer.items() if value != usual.get(key) or key in typed}
+        of_this_one = {key for layer in layers_of(self.job, group) for key in layer.get("trainer") or ()}
+        asked |= {key: value for key, value in (node.get("trainer") or {}).items() if key in of_this_one}
         return with_trainer(node, self._usual(group, node), {} if OBJECT in node else trainer, asked)
 
     def _changes(self, group: str, node: Settings) -> Iterator[Change]:
@@ -156,8 +160,52 @@ class CandidateMaker:
         replaced += ["method.", "per_method"] * (is_twin and name == "supervised")
         replaced += ["prelabel"] * ("prelabel" not in spec) + ["classifier"] * ("classifier" not in spec)
         kept = [word for word in self.job.overrides if not word.lstrip("+").startswith(tuple(replaced))]
-        method = [f"method={chosen}", "method.unlabelled=ignored"] if name == f"{chosen}_twin" else [f"method={name}"]
-        return [f"dataset={self.job.choices['dataset']}", *kept, *method, *[f"protocol.labels={labels}"] * bool(labels)]
+        kept += [f"method={chosen}", "method.unlabelled=ignored"] if name == f"{chosen}_twin" else [f"method={name}"]
+        has_config = self.job.experiment or self.composer.config_name != PRIMARY  # whose choices `fit` would keep
+        if has_config and "prelabel" not in spec and any(word.startswith("prelabel=") for word in self.job.overrides):
+            kept.append("prelabel=null")
+        if labels or has_config:
+            kept.append(f"protocol.labels={_as_shown(labels)}")
+        return [f"dataset={self.job.choices['dataset']}", *kept]
+
+    def _fit_arguments(self, name: str, spec: Settings, changes: list[Change]) -> Settings:
+        """Return the arguments, but the data and `out`, with which `fewlabel.fit` trains this method or its twin."""
+        arguments: Settings = {group: printed_name(self.job, group) for group in spec}
+        settings = {self._key_of(change): change.value for change in changes if change.path}
+        if name == "supervised" != self.job.choices["method"]:  # the twin of a labeller
+            arguments["method"] = name
+        else:
+            usual = self._use_by_default()
+            settings |= {f"method.{key}": spec["method"][key] for key in usual if spec["method"][key] != usual[key]}
+        if self.composer.in_session and OBJECT not in self.job.settings["dataset"]:
+            settings |= {f"dataset.{key}": value for key, value in self.job.typed.get("dataset", {}).items()}
+        protocol, usual = self.job.settings["protocol"], self.composer.defaults()["protocol"]
+        keys = ("seed", "sampling", "splits", "overlap", "holdout")
+        arguments |= {"labels": protocol["labels"]} | {
+            key: protocol[key] for key in keys if protocol[key] != usual[key]
+        }
+        folder = self.composer.config_dir
+        arguments |= {"settings": settings, "config_dir": folder and str(folder)}
+        return {key: value for key, value in arguments.items() if value not in (None, {})}
+
+    def _key_of(self, change: Change) -> str:
+        """Return the key of an override that makes this change, and no other."""
+        of_trainer = change.name.removeprefix("trainer.")
+        if of_trainer != change.name and self.job.settings["trainer"].get(of_trainer) == change.value:
+            return change.name
+        if self.job.settings["method"].get("role") == "by_kind" and change.path.startswith("method."):
+            return change.path.replace("method.", f"method.{self.source.kind}.", 1)
+        return change.name if of_trainer == change.name else change.path
+
+    def _use_by_default(self) -> Settings:
+        """Return the method's `role` and `unlabelled` as its config has them, or as an estimator's own are."""
+        node = self.job.settings["method"]
+        if OBJECT in node:
+            return {
+                key: None if key in self.job.typed.get("method", {}) else node[key] for key in ("role", "unlabelled")
+            }
+        usual = for_kind(self.composer.defaults("method", self.job.choices["method"]), self.source.kind)
+        return {key: usual[key] for key in ("role", "unlabelled")}
 
     def _command(self, command: str, overrides: list[str]) -> str:
         if any(isinstance(node, dict) and OBJECT in node for node in self.job.settings.values()):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +19,13 @@ from omegaconf.errors import OmegaConfBaseException
 from fewlabel.config.hydra_internals import PRIMARY, JobLoader, expand_sweep
 from fewlabel.config.hydra_settings import check_hydra, chosen_folder, escaped
 from fewlabel.config.literals import Literals
-from fewlabel.config.nodes import NAMED_PARTS, Settings, flatten
+from fewlabel.config.nodes import NAMED_PARTS, Settings, flatten, merged
 from fewlabel.core.conf import CONF, GROUPS
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import suggestion
 
 # Their keys are checked later, against what the chosen class accepts, so they never need a `+`.
 OPEN_NODES = (*GROUPS, "prelabel", "trainer", "per_method")
-OF_A_METHOD = ("method.", "per_method", "classifier", "prelabel")
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Job:
     settings: Settings
     choices: dict[str, str]  # the option chosen in each group
     overrides: list[str]  # as a user would type them
+    typed: Settings  # those of `settings` that the overrides gave
 
     @property
     def experiment(self) -> list[str]:
@@ -56,20 +56,26 @@ class Composer:
         self.options = cache(self.loader.get_group_options)
         self.defaults, self._hydra = cache(self._defaults), cache(self._checked_hydra)
         self.multirun = multirun or "hydra.mode=MULTIRUN" in (word.lstrip("+") for word in overrides)
-        self.one_method = False  # then a method that is named ends what a config sweeps over for others
+        self.fallbacks: list[str] = []  # overrides that hold only where no config and no other override has chosen
+        self.skipped: set[str] = set()  # the keys of `hydra.sweeper.params` that are left out
         self.literals = Literals(self.multirun)
         self.typed = [self.literals.protect(re.sub(r"^experiment=", "+experiment=", word)) for word in overrides]
 
     def jobs(self, drawn: Sequence[str] = ()) -> list[Job]:
         """Expand the sweep, in which the overrides that a search has `drawn` replace those of their keys."""
         jobs = []
-        for experiment, merged in self._sweeps():
-            merged |= {o.key_or_group: o for o in self._parse(list(drawn))}
-            jobs += [self._job([*experiment, *overrides]) for overrides in self._expand(list(merged.values()))]
+        for experiment, by_key in self._sweeps():
+            by_key |= {o.key_or_group: o for o in self._parse(list(drawn))}
+            jobs += [self._job([*experiment, *overrides]) for overrides in self._expand(list(by_key.values()))]
         return list(map(self._with_folder, jobs))
 
     def swept(self) -> list[Override]:
-        return [o for _, merged in self._sweeps() for o in merged.values() if o.is_sweep_override()]
+        return [o for _, by_key in self._sweeps() for o in by_key.values() if o.is_sweep_override()]
+
+    def only_in_configs(self) -> set[str]:
+        """Return the keys that `hydra.sweeper.params` sets and the command line does not."""
+        given = {o.key_or_group for o in self._parse(self.typed)}
+        return {key for _, by_key in self._sweeps() for key in by_key} - given
 
     @property
     def sweeper(self) -> DictConfig:
@@ -88,10 +94,20 @@ class Composer:
                 raise InputError(f"{swept.input_line} has several values. Add -m to sweep over them.")
             params = OmegaConf.to_container(hydra.sweeper.params, resolve=True) if hydra.sweeper.params else {}
             planned = self._parse([self.literals.protect(f"{key}={value}") for key, value in flatten(params)])  # type: ignore[arg-type]
-            if self.one_method and any(o.key_or_group == "method" for o in given):
-                planned = [o for o in planned if not (o.is_sweep_override() and o.key_or_group.startswith(OF_A_METHOD))]
-            merged = {o.key_or_group: o for o in (*planned, *given) if not o.is_hydra_override()}
-            yield experiment, {key: o for key, o in merged.items() if key != "experiment"}
+            planned = [o for o in planned if o.key_or_group not in self.skipped]
+            fallbacks = [o for o in self._parse(self.fallbacks) if not self._configs_choose(o.key_or_group, experiment)]
+            by_key = {o.key_or_group: o for o in (*fallbacks, *planned, *given) if not o.is_hydra_override()}
+            yield experiment, {key: o for key, o in by_key.items() if key != "experiment"}
+
+    def _configs_choose(self, key: str, experiment: list[str]) -> bool:
+        """Say whether the experiment or the user's primary config chooses this group's option, or changes this key."""
+        if not experiment and self.config_name == PRIMARY:
+            return False
+        with _explained():
+            own: Any = OmegaConf.to_container(self.loader.load_job(experiment, self.config_name)[0])
+            overridden = self.loader.overridden_groups(experiment, self.config_name)
+        value, usual = (reduce(dict.get, key.split("."), settings) for settings in (own, self.defaults()))  # type: ignore[arg-type]
+        return key in overridden or value != usual
 
     def _checked_hydra(self, *experiment: str) -> DictConfig:
         config = self.hydra_config(list(experiment))
@@ -142,8 +158,8 @@ class Composer:
 
     def job(self, words: list[str]) -> Job:
         """Compose one job, from overrides that hold no sweep."""
-        merged = {o.key_or_group: o for o in self._parse(list(map(self.literals.protect, words)))}
-        jobs = self._expand(list(merged.values()))
+        by_key = {o.key_or_group: o for o in self._parse(list(map(self.literals.protect, words)))}
+        jobs = self._expand(list(by_key.values()))
         if len(jobs) > 1:
             raise InputError("Give several choices as a list, not with commas.")
         return self._job(jobs[0])
@@ -154,11 +170,16 @@ class Composer:
             return self.loader.load_with_hydra(self.config_name, [*overrides, *self._hydra_words])
 
     def _job(self, overrides: list[str]) -> Job:
+        lines = _lines(overrides)
         with _explained():
-            config, chosen = self.loader.load_job(_lines(overrides), self.config_name)
+            config, chosen = self.loader.load_job(lines, self.config_name)
             plain = OmegaConf.to_container(config, resolve=True)
         choices = {group: str(chosen[group]) for group in GROUPS} | {"prelabel": chosen.get("method@prelabel") or ""}
-        return Job(self.literals.restore(plain), choices, self.literals.restore(overrides))
+        typed = reduce(
+            merged, [_nested(self.loader.parse(line)) for line in lines if line.startswith("++")], Settings()
+        )
+        settings = self.literals.restore(plain)
+        return Job(settings, choices, self.literals.restore(overrides), _values_at(typed, settings))
 
     def _defaults(self, group: str = "", name: str = "") -> Settings:
         """Return a group's option, or with no group all the settings, with nothing overridden or resolved."""
@@ -236,6 +257,20 @@ def primary_config(name: str | None, folder: Path | None) -> str:
                 f"{name}.yaml must build on fewlabel's settings. Begin it with: defaults: [config, _self_]"
             )
     return name
+
+
+def _nested(override: Override) -> Any:
+    return reduce(lambda inner, key: {key: inner}, reversed(override.key_or_group.split(".")), override.value())
+
+
+def _values_at(places: Any, settings: Any) -> Any:
+    """
+    >>> _values_at({"a": {"b": "${c}"}}, {"a": {"b": 1, "d": 2}, "c": 1})
+    {'a': {'b': 1}}
+    """
+    if not (isinstance(places, dict) and isinstance(settings, dict)):
+        return copy.deepcopy(settings)
+    return {key: _values_at(inner, settings[key]) for key, inner in places.items() if key in settings}
 
 
 def _lines(overrides: list[str]) -> list[str]:

@@ -20,7 +20,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import CachingConfigRepository
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.defaults_list import ResultDefault, create_defaults_list
+from hydra._internal.defaults_list import DefaultsList, ResultDefault, create_defaults_list
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
@@ -64,19 +64,26 @@ class JobLoader(ConfigLoaderImpl):
 
     def load_job(self, lines: list[str], primary: str = PRIMARY) -> tuple[DictConfig, dict[str, str | None]]:
         """Return the settings, and the option chosen in each group."""
-        overrides = [self.parse(line) for line in lines]
-        experiments = [f"experiment/{o.value()}" for o in overrides if o.key_or_group == "experiment"]
-        # An experiment's own defaults list may choose a launcher, which exists only under that node.
-        with_hydra = primary != PRIMARY or any(
-            found and found.defaults_list for found in map(self.files.load_config, experiments)
-        )
-        chosen = create_defaults_list(self.files, primary, overrides, with_hydra, skip_missing=False)
+        chosen = self._defaults_list(lines, primary)
         ours = [default for default in chosen.defaults if not str(default.package).startswith("hydra")]
         config = self._compose_config_from_defaults_list(ours, self.files)
         config.pop("hydra", None)
         OmegaConf.set_struct(config, True)
         self._apply_overrides_to_config(chosen.config_overrides, config)
         return config, chosen.overrides.known_choices
+
+    def overridden_groups(self, lines: list[str], primary: str) -> set[str]:
+        """Return the groups whose option a config or an override chose, even if it chose the usual one."""
+        return set(self._defaults_list(lines, primary).overrides.override_choices)
+
+    def _defaults_list(self, lines: list[str], primary: str) -> DefaultsList:
+        overrides = [self.parse(line) for line in lines]
+        experiments = [f"experiment/{o.value()}" for o in overrides if o.key_or_group == "experiment"]
+        # An experiment's own defaults list may choose a launcher, which exists only under that node.
+        with_hydra = primary != PRIMARY or any(
+            found and found.defaults_list for found in map(self.files.load_config, experiments)
+        )
+        return create_defaults_list(self.files, primary, overrides, with_hydra, skip_missing=False)
 
     def load_with_hydra(self, primary: str, lines: list[str]) -> DictConfig:
         JobRuntime().set("name", "fewlabel")

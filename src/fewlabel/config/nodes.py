@@ -77,6 +77,22 @@ def put(node: Settings, path: str, value: Any) -> None:
     node[last] = value
 
 
+def merged(node: Settings, over: Settings) -> Settings:
+    """Merge at every depth. A node that names another `_target_` replaces the one that is there.
+
+    >>> merged({"trainer": {"max_epochs": 5, "precision": 32}}, {"trainer": {"max_epochs": 7}})
+    {'trainer': {'max_epochs': 7, 'precision': 32}}
+    """
+    result = dict(node)
+    for key, value in over.items():
+        old = node.get(key)
+        is_same_part = isinstance(old, dict) and isinstance(value, dict)
+        if is_same_part and "_target_" in value:
+            is_same_part = value["_target_"] == node[key].get("_target_")
+        result[key] = merged(node[key], value) if is_same_part else value
+    return result
+
+
 def flatten(node: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in node.items():
         if isinstance(value, dict):

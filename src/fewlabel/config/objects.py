@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
 
 from fewlabel.config.compose import Job
-from fewlabel.config.nodes import OBJECT, Settings
+from fewlabel.config.nodes import OBJECT, RESERVED, Settings
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.data.dataset import Dataset, Source
@@ -19,6 +19,7 @@ from fewlabel.methods.catalogue import name_of
 from fewlabel.methods.part import estimators_in
 from fewlabel.methods.rows import RowEncoder
 
+ESTIMATOR_GROUPS = ("method", "classifier", "embedding", "prelabel")
 MAX_SHOWN = 60  # characters of an argument in a cell's name
 TRIAL_ROWS = 60
 BUILT_IN_CLASSIFIERS = ("softmax_svm", "mlp")
@@ -31,8 +32,20 @@ def with_object(job: Job, group: str, name: str, value: object) -> Job:
         made = f" Give an instance, as in {value.__name__}()." if isinstance(value, type) else ""
         raise InputError(f"A {group} must be a config's name or an instance of a scikit-learn BaseEstimator.{made}")
     if group in ("method", "prelabel"):
-        node |= _role(value, job.settings["dataset"].get(OBJECT))
+        node |= _role(value, job.settings["dataset"].get(OBJECT)) | _typed_use(job, group)
     return replace(job, settings=job.settings | {group: node}, choices=job.choices | {group: name})
+
+
+def _typed_use(job: Job, group: str) -> Settings:
+    return {key: value for key, value in job.typed.get(group, {}).items() if key in RESERVED[group]}
+
+
+def printed_name(job: Job, group: str) -> str:
+    """Return the name of the job's config or estimator. One that was given no name has its changed arguments too."""
+    name, estimator = job.choices[group], job.settings[group].get(OBJECT)
+    if estimator is None or name != type(estimator).__name__:
+        return name
+    return f"{name}({', '.join(f'{key}={text}' for key, text in changed_arguments(estimator).items())})"
 
 
 def changed_arguments(estimator: BaseEstimator) -> dict[str, str]:

@@ -10,7 +10,7 @@ A method's config says by its `role` what its `_target_` is:
 """
 
 from fewlabel.checks import check_choice
-from fewlabel.config.nodes import Settings, class_of, takes_trainer
+from fewlabel.config.nodes import RESERVED, Settings, class_of, parameters, short_names, takes_trainer
 from fewlabel.core.errors import InputError
 from fewlabel.methods.rows import MeanEmbedding
 from fewlabel.study.fold import UNLABELLED_MODES
@@ -49,6 +49,19 @@ def twin_of(settings: Settings, kind: str, name: str) -> tuple[str, Settings] | 
     if twin["method"]["unlabelled"] == "ignored":
         return name, twin
     return f"{name}_twin", twin | {"method": twin["method"] | {"unlabelled": "ignored"}}
+
+
+def uses_setting(settings: Settings, name: str, key: str) -> bool:
+    """Say whether a key of `method`, `per_method`, `classifier` or `prelabel` matters to the method of this name."""
+    group, _, rest = key.partition(".")
+    method = settings["method"]
+    if group == "method":
+        return rest.partition(".")[0] in {*method, *RESERVED["method"], *parameters(method), *short_names(method)}
+    if group == "per_method":
+        return rest.startswith(f"{name}.")
+    if key == "prelabel":
+        return for_kind(method, "bags")["role"] == "bags"
+    return any(group in method_spec(settings, kind) for kind in ("table", "bags"))
 
 
 def for_kind(method: Settings, kind: str) -> Settings:

@@ -1,11 +1,11 @@
 """Checking the settings of every job before anything is trained."""
 
-import copy
 from collections import defaultdict
 
 from fewlabel.checks import check_choice, check_number
 from fewlabel.config.compose import OPEN_NODES, Composer, Job
-from fewlabel.config.nodes import NAMED_PARTS, OPTION, RESERVED, Settings, parameters, put, short_names, takes_trainer
+from fewlabel.config.nodes import NAMED_PARTS, OPTION, RESERVED, Settings, parameters, short_names, takes_trainer
+from fewlabel.config.precedence import per_method, settled
 from fewlabel.config.specs import for_kind
 from fewlabel.core.conf import GROUPS
 from fewlabel.core.errors import InputError
@@ -24,28 +24,36 @@ def validate(jobs: list[Job], composer: Composer) -> None:
     accepted: dict[str, set[str]] = defaultdict(set)
     dropped: set[tuple[str, str]] = set()
     for job in jobs:
-        settings = job.settings
+        settings, unused = job.settings, set[tuple[str, str]]()
         _check_closed(settings, usual | {"tracker": composer.defaults("tracker", settings["tracker"]["name"])})
         for name, extra in settings["per_method"].items():
             check_choice("A key of per_method", name, composer.options("method"))
-            settings["method"] |= extra if name == job.choices["method"] else {}
+            if not isinstance(extra, dict | None):
+                raise InputError(
+                    f"per_method.{name} holds several settings. Set one, as per_method.{name}.<name>=<value>."
+                )
         for group in (*GROUPS, "prelabel"):
             if settings[group] is None:
                 continue
             if not job.choices[group]:
                 raise InputError("prelabel's settings need a method: add prelabel=<a table method>.")
-            node = settings[group]
-            _place_nested_settings(node, composer)
+            node = settled(job, group, composer)
             known = {*composer.defaults(group, job.choices[group]), *RESERVED.get(group, ()), *parameters(node)}
             accepted[group] |= known | short_names(node).keys()
-            dropped |= {(group, key) for key in node if key not in known}
+            unknown = node.keys() - known
+            if group == "method" and (own := unknown & per_method(settings, job).keys()):
+                raise _unknown(f"per_method.{job.choices[group]}.", min(own), known | short_names(node).keys())
+            unused |= {(group, key) for key in unknown}
             settings[group] = {key: value for key, value in node.items() if key in known}
         for part in (part for part in NAMED_PARTS if isinstance(settings["method"].get(part), dict)):
             node = settings["method"][part]
             known = {"_target_", "_partial_", OPTION, *parameters(node)} if parameters(node) else set(node)
             accepted[f"method.{part}"] |= known - {OPTION, "blueprint"}
-            dropped |= {(f"method.{part}", key) for key in node if key not in known}
+            unused |= {(f"method.{part}", key) for key in node if key not in known}
             settings["method"][part] = {key: value for key, value in node.items() if key in known}
+        dropped |= unused
+        starts = tuple(f"{group}.{key}{end}" for group, key in unused for end in "=.")
+        job.overrides[:] = [word for word in job.overrides if not word.lstrip("+").startswith(starts)]
         if extra := settings["trainer"].keys() - usual["trainer"].keys():
             accepted["trainer"] = parameters({"_target_": "pytorch_lightning.Trainer"}).keys() - TRAINER_OWN
             dropped |= {("trainer", key) for key in extra}
@@ -63,20 +71,6 @@ def idle_trainer_notes(jobs: list[Job], composer: Composer) -> list[str]:
         for name, node in learners.items()
         if node["role"] == "bags" and not takes_trainer(node)
     ]
-
-
-def _place_nested_settings(node: Settings, composer: Composer) -> None:
-    """Replace a part's name by its config, and move a setting such as `alpha` into the part that takes it."""
-    for part in NAMED_PARTS:
-        if isinstance(name := node.get(part), str) and part in parameters(node):
-            if name in composer.options(part):
-                node[part] = copy.deepcopy(composer.defaults(part, name)) | {OPTION: name}
-            elif part == "aggregator" and "objectives" in parameters(node):
-                check_choice("method.aggregator", name, composer.options(part))
-    for name, paths in short_names(node).items():
-        for path in paths if name in node else ():
-            put(node, path, node[name])
-        node.pop(name, None)
 
 
 def _check_closed(settings: Settings, usual: Settings) -> None:

@@ -88,26 +88,15 @@ def count(cases: float) -> str:
 
 def fit_command(cell: Cell, folder: Path) -> str:
     """Return what trains this cell's method on all the data, or nothing if its records do not say."""
-    return with_folder(cell.fit_command, folder) if cell.fit_command else fit_call(cell, folder) * bool(cell.n_labels)
+    return with_folder(cell.fit_command, folder) if cell.fit_command else fit_call(cell, folder)
 
 
 def fit_call(cell: Cell, folder: Path) -> str:
-    """Return the same in Python. The settings that the cell changed are only named, since some may be objects."""
-    settings = {"method.unlabelled": "ignored"} if cell.method.endswith("_twin") else {}
-    given = {
-        "classifier": cell.classifier,
-        "labels": cell.labels,
-        "holdout": "site" * (cell.design == "sites"),
-        "settings": settings,
-        "out": str(folder),
-    }
-    arguments = [repr(cell.method.removesuffix("_twin")), *(f"{k}={v!r}" for k, v in given.items() if v)]
-    changed = [
-        one.partition("=")[0]
-        for one in cell.variant
-        if not one.startswith(("dataset.", "protocol.folds", "protocol.holdout"))
-    ]
-    return f"fewlabel.fit(data, {', '.join(arguments)})" + (f"  # and the same {', '.join(changed)}" if changed else "")
+    """Return the same in Python."""
+    if not cell.fit_arguments:
+        return with_folder(cell.fit_command, folder) if cell.fit_command else ""
+    named = [f"{key}={value!r}" for key, value in cell.fit_arguments.items() if key != "method"]
+    return f"fewlabel.fit(data, {', '.join([repr(cell.fit_arguments['method']), *named])}, out={str(folder)!r})"
 
 
 def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:

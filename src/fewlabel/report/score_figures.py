@@ -55,7 +55,7 @@ def gain_figures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Pi
 
 
 def rank_figures(overview: Overview) -> Iterator[Picture]:
-    contenders = [result for result in overview.complete if result.cell.method != "all_labels"]
+    contenders = [result for result in overview.complete if not result.cell.saw_hidden_labels]
     groups = grouped(contenders, lambda result: (result.cell.classifier, result.cell.labels, result.cell.kind))
     for number, ((classifier, _, kind), same) in enumerate(groups.items(), start=1):
         metric, labels = headline_metric(kind), shared_budget([result.cell for result in same])

@@ -57,7 +57,7 @@ def _score_table(overview: Overview, metric: str) -> TextTable:
     shown = [result for result in overview.results if metric not in ATTENTION_METRICS or defined_scores(result, metric)]
     one_budget = len({result.cell.labels for result in shown}) == 1
     rows: dict[str, dict[tuple[str, str], CellResult]] = {}
-    for result in sorted(shown, key=lambda result: result.cell.method == "all_labels"):
+    for result in sorted(shown, key=lambda result: result.cell.saw_hidden_labels):
         cell = result.cell
         name = overview.method(cell) + (f" [superseded, {cell.cell_id[:6]}]" if result.superseded else "")
         rows.setdefault(name, {})[overview.data(cell) if one_budget else overview.task(cell), cell.classifier] = result
@@ -73,8 +73,9 @@ def _score_table(overview: Overview, metric: str) -> TextTable:
         means = overview.dataset_means(((name, rows[name][key]) for key in same for name in scores[key]), metric)
         if len(means) > 1 and one_budget:
             scores["Mean", classifier] = means.dropna(axis=1).to_dict("list")
+    ceilings = {name for name, row in rows.items() if any(one.cell.saw_hidden_labels for one in row.values())}
     ranked = {
-        key: {name: round(float(np.mean(v)), 3) for name, v in found.items() if v and not name.startswith("all_labels")}
+        key: {name: round(float(np.mean(v)), 3) for name, v in found.items() if v and name not in ceilings}
         for key, found in scores.items()
     }
     body = [
@@ -83,8 +84,8 @@ def _score_table(overview: Overview, metric: str) -> TextTable:
     ]
     note = (
         "Mean (SD) over folds, in percent; under Mean, over datasets, each counted once. The best and worst of a "
-        "column are marked, all_labels aside; a mark is no test of significance. [k] counts folds in which the score "
-        "is undefined."
+        "column are marked, leaving out methods that saw the hidden labels; a mark is no test of significance. [k] "
+        "counts folds in which the score is undefined."
     )
     if any(result.is_pooled(metric) for result in shown):
         note += f" [pooled]: {POOLED}"

@@ -11,7 +11,6 @@ from fewlabel.stats.comparison import Paired
 from fewlabel.stats.noise import LEVEL, over_units
 
 DRAWS = 4000
-CEILING = "all_labels"  # it uses labels that the others are denied
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,9 @@ def answers(assessments: Sequence[Assessment]) -> list[Answer]:
     """Return an answer for each dataset and protocol, from complete cells."""
     rivals = defaultdict(list)
     for one in assessments:
-        rivals[one.cell.pairing].append(one)
-    found = [choose([one for one in same if one.cell.method != CEILING] or same) for same in rivals.values()]
+        if not one.cell.saw_hidden_labels:
+            rivals[one.cell.pairing].append(one)
+    found = map(choose, rivals.values())
     return sorted(found, key=lambda answer: (answer.best.cell.dataset, answer.best.cell.labels or np.inf))
 
 

@@ -40,11 +40,17 @@ class Cell:
     command: str  # runs this cell and its twin alone
     versions: dict[str, str]
     fit_command: str = ""  # trains this cell's method on everything; empty where no command can
+    fit_arguments: dict[str, Any] = field(default_factory=dict)  # with which `fewlabel.fit` does the same
     data_text: str = ""  # the data as read: their size, classes, and what was left out
     n_labels: int | None = None  # that the data hold
     design: str = "random"  # of the folds: "random", "given" by the user, or "sites" left out in turn
     test_ratio: float | None = None  # test examples over labelled training ones before any budget; None if random
     cautions: list[str] = field(default_factory=list)  # why its scores may not hold for the unlabelled cases
+
+    @property
+    def saw_hidden_labels(self) -> bool:
+        """Such a cell is a ceiling for the others, and no rival of theirs."""
+        return self.settings.get("method", {}).get("unlabelled") == "revealed"
 
     @property
     def task(self) -> tuple[str, ...]:

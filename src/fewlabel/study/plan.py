@@ -35,6 +35,7 @@ class Candidate:
     settings: dict[str, Any] = field(default_factory=dict)  # to show
     command: str = ""  # that runs it again
     fit_command: str = ""
+    fit_arguments: dict[str, Any] = field(default_factory=dict)
     twin: "Candidate | None" = None
 
     def check_data(self, source: Source) -> None:
@@ -113,6 +114,7 @@ class Planner:
             command=candidate.command,
             versions=versions(),
             fit_command=candidate.fit_command,
+            fit_arguments=candidate.fit_arguments,
             data_text="\n  ".join([self._description(source), *(design.notes if design else [])]),
             cautions=self._cautions(source),
             n_labels=int((source.y != UNLABELED).sum()) if isinstance(source, Dataset) else None,
