@@ -36,8 +36,8 @@ def write(name, text):
 
 def made(experiment, words):
     write("experiment/own", experiment)
-    composer = Composer(["+experiment=own", "method=ssmilvae", *words.split()], config_dir=Path("mine"))
-    validate(jobs := composer.jobs(), composer)
+    composer = Composer([], config_dir=Path("mine"))
+    validate(jobs := [composer.job(["+experiment=own", "method=ssmilvae", *words.split()])], composer)
     return CandidateMaker(composer, jobs[0], witness_bags()).alone()
 
 
@@ -154,7 +154,7 @@ def test_a_method_that_saw_hidden_labels_is_not_recommended_by_any_name():
     alone = run(*words, "method=top", "classifier=svm,logistic")
     assert "Train it" not in alone and " use " not in alone
     run(*words, "method=poisson", "method.unlabelled=revealed")
-    run(*words, "method=all_labels_but_hidden", "report=true")
+    run(*words, "method=all_labels_but_hidden")
     assert list(fewlabel.load_study("study").answer.method) == ["all_labels_but_hidden"]
 
 

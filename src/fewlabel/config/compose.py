@@ -16,7 +16,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from fewlabel.config.hydra_internals import PRIMARY, JobLoader, expand_sweep
+from fewlabel.config.hydra_internals import PRIMARY, expand_sweep, job_loader
 from fewlabel.config.hydra_settings import check_hydra, chosen_folder, escaped
 from fewlabel.config.literals import Literals
 from fewlabel.config.nodes import NAMED_PARTS, Settings, flatten, merged
@@ -52,8 +52,8 @@ class Composer:
         self.in_session = in_session  # called from a notebook or a script, not from the command
         self.config_dir = config_dir and use_config_dir(config_dir)
         self.config_name = primary_config(config_name, self.config_dir)
-        self.loader = JobLoader(CONF, self.config_dir)
-        self.options = cache(self.loader.get_group_options)
+        self.loader = job_loader(CONF, self.config_dir)
+        self.options = self.loader.options
         self.defaults, self._hydra = cache(self._defaults), cache(self._checked_hydra)
         self.multirun = multirun or "hydra.mode=MULTIRUN" in (word.lstrip("+") for word in overrides)
         self.fallbacks: list[str] = []  # overrides that hold only where no config and no other override has chosen
@@ -117,7 +117,7 @@ class Composer:
 
     @cached_property
     def _usual_hydra(self) -> DictConfig:
-        return self.loader.load_with_hydra(PRIMARY, []).hydra
+        return job_loader(CONF, None).load_with_hydra(PRIMARY, []).hydra
 
     @property
     def _hydra_words(self) -> list[str]:

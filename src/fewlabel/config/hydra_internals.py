@@ -10,9 +10,10 @@
 import copy
 import io
 import logging
+import pickle
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -48,12 +49,27 @@ def failure_of(job: JobReturn) -> str:
     return str(job._return_value)
 
 
+def job_loader(built_in: Path, own: Path | None) -> "JobLoader":
+    """Return a loader. The calls in a session share that of the built-in configs, until one of those is edited."""
+    setbase("1.3")
+    setup_globals()
+    if own:
+        return JobLoader(built_in, own)
+    return _shared_loader(built_in, frozenset((path, path.stat().st_mtime_ns) for path in built_in.rglob("*.yaml")))
+
+
+@lru_cache(maxsize=1)
+def _shared_loader(built_in: Path, times_of_files: frozenset[tuple[Path, int]]) -> "JobLoader":
+    return JobLoader(built_in, None)
+
+
 class JobLoader(ConfigLoaderImpl):
-    """Composes without Hydra's own node, and reads each file once for the whole sweep."""
+    """Composes without Hydra's own node. It reads each file once, and merges each choice of files once.
+
+    Merged configs are kept pickled, since that makes a copy several times as fast as `copy.deepcopy`.
+    """
 
     def __init__(self, built_in: Path, own: Path | None) -> None:
-        setbase("1.3")
-        setup_globals()
         search_path = create_config_search_path(str(built_in))
         if own:
             search_path.prepend("command-line", f"file://{own}", SearchPathQuery(provider="schema"))
@@ -61,33 +77,47 @@ class JobLoader(ConfigLoaderImpl):
         self.files = CachingConfigRepository(self.repository)
         parser = OverridesParser.create(config_loader=self)
         self.parse = cache(lambda line: parser.parse_overrides([line])[0])
+        self.options, self._is_group = cache(self.files.get_group_options), cache(self.files.group_exists)
+        self._merged, self._with_hydra = cache(self._merge), cache(self._merge_with_hydra)
 
     def load_job(self, lines: list[str], primary: str = PRIMARY) -> tuple[DictConfig, dict[str, str | None]]:
         """Return the settings, and the option chosen in each group."""
-        chosen = self._defaults_list(lines, primary)
-        ours = [default for default in chosen.defaults if not str(default.package).startswith("hydra")]
-        config = self._compose_config_from_defaults_list(ours, self.files)
-        config.pop("hydra", None)
-        OmegaConf.set_struct(config, True)
-        self._apply_overrides_to_config(chosen.config_overrides, config)
+        choices = tuple(filter(self._chooses_option, lines))
+        pickled, chosen = self._merged(choices, primary)
+        config = pickle.loads(pickled)
+        self._apply_overrides_to_config([self.parse(line) for line in lines if line not in choices], config)
         return config, chosen.overrides.known_choices
 
-    def overridden_groups(self, lines: list[str], primary: str) -> set[str]:
+    def overridden_groups(self, choices: list[str], primary: str) -> set[str]:
         """Return the groups whose option a config or an override chose, even if it chose the usual one."""
-        return set(self._defaults_list(lines, primary).overrides.override_choices)
+        return set(self._merged(tuple(choices), primary)[1].overrides.override_choices)
 
-    def _defaults_list(self, lines: list[str], primary: str) -> DefaultsList:
-        overrides = [self.parse(line) for line in lines]
+    def load_with_hydra(self, primary: str, lines: list[str]) -> DictConfig:
+        JobRuntime().set("name", "fewlabel")
+        config = copy.deepcopy(self._with_hydra(primary, tuple(lines)))  # Hydra's own classes cannot be pickled
+        config.hydra.runtime.cwd = str(Path.cwd())
+        return config
+
+    def _chooses_option(self, line: str) -> bool:
+        override = self.parse(line)
+        return self._is_group(override.key_or_group) and not isinstance(override.value(), dict)
+
+    def _merge(self, choices: tuple[str, ...], primary: str) -> tuple[bytes, DefaultsList]:
+        overrides = [self.parse(line) for line in choices]
         experiments = [f"experiment/{o.value()}" for o in overrides if o.key_or_group == "experiment"]
         # An experiment's own defaults list may choose a launcher, which exists only under that node.
         with_hydra = primary != PRIMARY or any(
             found and found.defaults_list for found in map(self.files.load_config, experiments)
         )
-        return create_defaults_list(self.files, primary, overrides, with_hydra, skip_missing=False)
+        chosen = create_defaults_list(self.files, primary, overrides, with_hydra, skip_missing=False)
+        ours = [default for default in chosen.defaults if not str(default.package).startswith("hydra")]
+        config = self._compose_config_from_defaults_list(ours, self.files)
+        config.pop("hydra", None)
+        OmegaConf.set_struct(config, True)
+        return pickle.dumps(config), chosen
 
-    def load_with_hydra(self, primary: str, lines: list[str]) -> DictConfig:
-        JobRuntime().set("name", "fewlabel")
-        return self.load_configuration(primary, lines, RunMode.MULTIRUN, from_shell=False)
+    def _merge_with_hydra(self, primary: str, lines: tuple[str, ...]) -> DictConfig:
+        return self.load_configuration(primary, list(lines), RunMode.MULTIRUN, from_shell=False)
 
     def info(self, topic: str, primary: str, lines: list[str]) -> str:
         """Return what Hydra's --info prints, which it does by setting up the root logger."""
