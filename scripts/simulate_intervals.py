@@ -1,84 +1,199 @@
-"""How often the 95% interval of summary.csv holds the true score.
+"""Whether intervals hold the score of the model that `fit` gives, and how often verdicts are false or found.
 
-Each study draws a new table and runs a logistic regression through the real splitter at 10 folds x 5 repeats. The truth
-is the mean score of the folds' models on fresh rows.
+Each trial draws a population, a sample of it and a quick learner, and goes through the real splitter and statistics,
+with one repeat or five. The populations are real tables and normal classes, from no signal to a strong one.
+`supervised` and `auto` go through `fewlabel.fit` instead, and are slow. The suite's tables need FEWLABEL_DATA.
+
+An entry for intervals is their coverage, their width over the least that would cover 95%, and the estimate's mean error
+in points. One for verdicts is how often a tie was called a difference, and how often a real gain was found.
 """
 
 import argparse
-from dataclasses import dataclass
-from types import SimpleNamespace
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
-from simulate_verdicts import WIDTH, fitted_logistic, fold_record
+from simulated_studies import LEARNERS, SUITE_TABLES, Normal, Ridge, Rows, Study, real_table
 
-from fewlabel.data.dataset import Dataset
-from fewlabel.data.examples import Table
+import fewlabel
+from fewlabel.stats.answer import choose
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.metrics import PREDICTION_METRICS, prediction_scores
-from fewlabel.stats.records import CellResult
-from fewlabel.study.splits import Protocol, make_split
+from fewlabel.stats.comparison import Paired
+from fewlabel.stats.metrics import PREDICTION_METRICS, binary_auc, prediction_scores
+from fewlabel.stats.noise import LEVEL
 
-FRESH_ROWS = 3000
+METRICS = ("balanced_accuracy", "auc")
+SIGNALS, WIDTHS = (0, 0.5, 1, 1.5, 2, 3), (5, 20, 60)
+MOST_DRAWN = 0.4  # of a table's rarest class, so that few rows are drawn twice
+ROWS_A_SITE = 50  # of the new sites that give the truth
+RIVALS = (
+    *LEARNERS,
+    Ridge(0.03),
+    Ridge(30),
+    *(Ridge(0.3, sharpness, seed) for seed, sharpness in enumerate((0.2, 0.5, 3))),
+)
 
 
 @dataclass(frozen=True)
-class Scenario:
-    name: str
-    n: int  # labelled rows
-    prevalence: float = 0.5
-    signal: float = 1.5  # the distance between the class means, in SDs
-    budget: int | None = None
-    rows_a_subject: int = 1
+class Setting:
+    labels: int  # of each class
+    folds: int = 10
+    budget: int = 0  # of each class, where the other labels are hidden
+    commoner: int = 1  # how many times as common the first class is
+    grouping: str = ""
+    n_groups: int = 0
+
+    def __str__(self):
+        labels = (
+            f"{self.labels} labels a class"
+            if self.commoner == 1
+            else f"{self.commoner * self.labels} and {self.labels} labels"
+        )
+        budget = f"a budget of {self.budget} of " if self.budget else ""
+        groups = f" in {self.n_groups} {self.grouping}" if self.grouping else ""
+        return budget + labels + groups + ("" if self.grouping == "sites" else f", {self.folds} folds")
+
+    def draw(self, tables, rng):
+        """Return a population and a sample of it."""
+        large = [name for name in tables if MOST_DRAWN * np.bincount(real_table(name).y).min() >= self.labels]
+        population = Normal(int(rng.choice(WIDTHS)), float(rng.choice(SIGNALS)))
+        if self.grouping:
+            shared = rng.choice((0.3, 0.8) if self.grouping == "patients" else (0, 0.1, 0.4))
+            population = replace(population, grouping=self.grouping, n_groups=self.n_groups, shared=float(shared))
+        elif large and rng.random() < 0.6:
+            population = Rows(str(rng.choice(large)))
+        sizes = [self.commoner * self.labels] + [self.labels] * (population.n_classes - 1)
+        return population, population.draw(sizes, rng)
+
+    def study(self, sample, seed):
+        budget = self.budget * (sample.y.max() + 1) or None
+        return Study(sample.dataset(), seed, min(self.folds, len(sample.y)), 5 if seed % 3 == 0 else 1, budget)
 
 
-SCENARIOS = [
-    Scenario("60 labels", 60),
-    Scenario("60 labels, weak signal", 60, signal=0.3),
-    Scenario("60 labels, nearly perfect", 60, signal=4.5),
-    Scenario("60 labels, 10% positive", 60, prevalence=0.1),
-    Scenario("500 labels", 500),
-    Scenario("500 rows, a budget of 50", 500, budget=50),
-    Scenario("500 rows of 50 subjects", 500, rows_a_subject=10),
-]
+def errors(estimate, truth):
+    value, low, high = estimate
+    return {"covers": low - 1e-9 <= truth <= high + 1e-9, "error": value - truth, "width": high - low} | {
+        "reach": high - value if truth > value else value - low
+    }
 
 
-def draw(scenario, n, rows_a_subject, rng):
-    """Return features, labels and subjects. Four fifths of the variance of a row is its subject's."""
-    subjects = np.arange(n) // rows_a_subject
-    y = (np.arange(n) < scenario.prevalence * n).astype(int)
-    noise = np.sqrt(0.8) * rng.normal(size=(n, WIDTH))[subjects] + np.sqrt(0.2) * rng.normal(size=(n, WIDTH))
-    return noise + y[:, None] * scenario.signal / np.sqrt(WIDTH), y, subjects.astype(str)
-
-
-def study(scenario, seed):
+def one_method(setting, tables, seed, metrics=METRICS):
     rng = np.random.default_rng(seed)
-    X, y, subjects = draw(scenario, scenario.n, scenario.rows_a_subject, rng)
-    fresh, fresh_y, _ = draw(scenario, FRESH_ROWS, 1, rng)
-    groups = subjects if scenario.rows_a_subject > 1 else None
-    dataset = Dataset("simulated", Table.from_array(X), y, ("a", "b"), np.arange(scenario.n).astype(str), groups)
-    records, truths = [], []
-    for repeat, fold in np.ndindex(5, 10):
-        split = make_split(dataset, Protocol(seed=seed, labels=scenario.budget), repeat, fold)
-        predict = fitted_logistic(X, y, split)
-        records.append(fold_record(dataset, split, repeat, fold, predict(X[split.test])))
-        truths.append(list(prediction_scores(fresh_y, predict(fresh)).values()))
-    truth = np.nanmean(np.array(truths, dtype=float), axis=0)
-    assessment = Assessment(CellResult(SimpleNamespace(folds=10, design="random", test_ratio=None), records))
-    _, low, high = np.array([assessment.estimate(metric) for metric in PREDICTION_METRICS]).T
-    return (low <= truth) & (truth <= high), high - low
+    (population, sample), learner = setting.draw(tables, rng), LEARNERS[rng.integers(len(LEARNERS))]
+    study = setting.study(sample, seed)
+    assessment = Assessment(study.cross_validate(learner, sample.X))
+    # Where each site is scored alone, the AUC compares cases of one site.
+    by_site = setting.grouping == "sites" and not assessment.held_out.pooled
+    new = population.fresh(ROWS_A_SITE) if by_site else population.fresh()
+    probabilities = study.fit_and_predict(learner, sample.X, new.X)
+    truth = prediction_scores(new.y, probabilities)
+    if by_site:
+        sites = zip(new.y.reshape(-1, ROWS_A_SITE) == 1, probabilities[:, 1].reshape(-1, ROWS_A_SITE), strict=True)
+        truth["auc"] = np.mean([binary_auc(*site) for site in sites])
+    return {metric: errors(assessment.expected(metric), truth[metric] or 0) for metric in metrics}
+
+
+def these_sites(setting, tables, seed):
+    """The truth is each fold's model on new cases of the site that it left out."""
+    rng = np.random.default_rng(seed)
+    (_, sample), learner = setting.draw(tables, rng), LEARNERS[rng.integers(len(LEARNERS))]
+    study, new = setting.study(sample, seed), sample.more_of_its_groups()
+    assessment = Assessment(study.cross_validate(learner, sample.X))
+    if assessment.held_out.pooled:
+        return {}
+    truth = pd.DataFrame(study.scores_at_left_out_sites(learner, sample.X, new)).mean()
+    return {metric: errors(assessment.of_these_models(metric), truth[metric]) for metric in METRICS}
+
+
+def winner(setting, tables, seed):
+    """The study's answer among eight learners. Its metric is balanced accuracy for tables, and AUC for bags."""
+    population, sample = setting.draw(tables, np.random.default_rng(seed))
+    study, new, found = setting.study(sample, seed), population.fresh(), {}
+    results = [study.cross_validate(learner, sample.X) for learner in RIVALS]
+    for kind, metric in zip(("table", "bags"), METRICS, strict=True):
+        rivals = [Assessment(replace(result, cell=replace(result.cell, kind=kind))) for result in results]
+        answer = choose(rivals)
+        probabilities = study.fit_and_predict(RIVALS[rivals.index(answer.best)], sample.X, new.X)
+        found[metric] = errors(answer.estimate, prediction_scores(new.y, probabilities)[metric])
+    return found
+
+
+def fitted(setting, tables, seed, method):
+    population, sample = setting.draw(tables, rng := np.random.default_rng(seed))
+    data = sample.dataset(unlabelled=population.draw([30] * population.n_classes, rng).X)
+    model = fewlabel.fit(data, method, seed=seed, verbose=False, settings={"workers": 1})
+    new = population.fresh()
+    truth = prediction_scores(new.y, model.method.infer(new.dataset().examples).probabilities)
+    return {metric: errors(model.card.expected[metric], truth[metric]) for metric in METRICS}
+
+
+def verdict(setting, tables, seed):
+    """Two learners see the rows through noise of their own, so they tie. A third sees them as they are."""
+    rng = np.random.default_rng(seed)
+    (population, sample), learner = setting.draw(tables, rng), LEARNERS[rng.integers(len(LEARNERS))]
+    study, noise = setting.study(sample, seed), rng.choice((0.3, 0.7, 1.5))
+    views = [(sample.X + noise * rng.normal(size=sample.X.shape)) / np.hypot(1, noise) for _ in range(2)]
+    first, second, clear = (Assessment(study.cross_validate(learner, X)).held_out for X in (*views, sample.X))
+    can_gain, found = getattr(population, "signal", 1) > 0 and noise > 0.5, {}
+    for metric in METRICS:
+        tie, gain = Paired(first, second).compare(metric), Paired(clear, second).compare(metric)
+        is_found = float(gain.p_value < LEVEL and gain.gain > 0)
+        found[metric] = {"false": tie.p_value < LEVEL, "found": is_found if can_gain else np.nan}
+    return found
+
+
+def entry(trials):
+    if "false" in trials:
+        return f"{trials.false.mean():.1%}, {trials.found.mean():.0%}"
+    needed = (trials.error.abs() / trials.reach).fillna(0).quantile(1 - LEVEL)
+    covers, error, width = trials[["covers", "error", "width"]].mean()
+    return f"{covers:.1%}, {1 / needed:.2f}, {100 * error:+.1f} ({width:.2f} wide)"
+
+
+FOLDS = [Setting(labels, folds) for labels, folds in product((4, 10, 30, 100, 350), (2, 3, 10))]
+BUDGETS = [Setting(labels, folds, budget) for (labels, budget), folds in product(((50, 4), (250, 25)), (2, 10))]
+GROUPS = [
+    Setting(6, commoner=9),
+    Setting(24, 8, grouping="patients", n_groups=8),
+    *(Setting(150, folds, grouping="patients", n_groups=50) for folds in (3, 10)),
+    *(Setting(200, folds, grouping="blocks", n_groups=n) for n, folds in ((10, 3), (10, 10), (20, 10))),
+]
+SITES = [Setting(labels, grouping="sites", n_groups=n) for n, labels in product((4, 10), (50, 350))]
+CORNERS = [Setting(labels, folds) for labels, folds in product((4, 30, 350), (2, 10))]
+KINDS = {  # the trial, its settings, and how many trials each has
+    "folds": (one_method, FOLDS, 600),
+    "sites": (one_method, SITES, 600),
+    "these_sites": (these_sites, SITES, 400),
+    "verdicts": (verdict, [*CORNERS, Setting(30, 3), *BUDGETS[::3], GROUPS[0], *GROUPS[3::2], *SITES[1::2]], 400),
+    "groups": (one_method, GROUPS, 400),
+    "budgets": (one_method, BUDGETS, 400),
+    "winner": (winner, CORNERS, 200),
+    "metrics": (partial(one_method, metrics=PREDICTION_METRICS), [Setting(30)], 400),
+    "supervised": (partial(fitted, method="supervised"), [Setting(4), Setting(30)], 100),
+    "auto": (partial(fitted, method="auto"), [Setting(4), Setting(30)], 25),
+}
 
 
 def main():
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--studies", type=int, default=200)
+    options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    options.add_argument("kinds", nargs="*", default=list(KINDS), help=", ".join(KINDS))
+    options.add_argument("--trials", type=int, help="for each setting; by default 25 to 600, by their cost")
+    options.add_argument("--seed", type=int, default=0, help="the first. The rules were developed from 100,000 on.")
+    options.add_argument("--tables", nargs="+", default=SUITE_TABLES, help="built-in tables, or suite/<task>")
     options.add_argument("--jobs", type=int, default=-1)
     arguments = options.parse_args()
-    print("Coverage (mean width) of", *PREDICTION_METRICS)
-    for scenario in SCENARIOS:
-        found = Parallel(arguments.jobs)(delayed(study)(scenario, seed) for seed in range(arguments.studies))
-        cells = [f"{coverage:.1%} ({width:.2f})" for coverage, width in np.mean(found, axis=0).T]
-        print(f"{scenario.name:28}", *cells, sep="   ", flush=True)
+    for kind in arguments.kinds:
+        trial, settings, n_trials = KINDS[kind]
+        seeds = range(arguments.seed, arguments.seed + (arguments.trials or n_trials))
+        print(f"{kind}, {len(seeds)} trials each")
+        for setting in settings:
+            found = Parallel(arguments.jobs)(delayed(trial)(setting, arguments.tables, seed) for seed in seeds)
+            by_metric = pd.DataFrame(filter(None, found))
+            entries = (f"{metric} {entry(pd.DataFrame(list(trials)))}" for metric, trials in by_metric.items())
+            print(f"  {setting!s:52}", *entries, sep="   ", flush=True)
 
 
 if __name__ == "__main__":

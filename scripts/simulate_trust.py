@@ -1,4 +1,4 @@
-"""Whether the expected score, the probabilities and the prediction sets hold, on the suite's tables.
+"""Whether the probabilities and the prediction sets hold, on the suite's tables.
 
 Each trial labels 60 rows in proportion to the classes, or 4 a class if that is more. The other rows give the truth.
 
@@ -17,12 +17,10 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from simulate_verdicts import fold_record
+from simulated_studies import TABLES, fold_record
 
 import fewlabel
-from fewlabel.core.conf import tuned_values
 from fewlabel.data.labels import UNLABELED
-from fewlabel.datasets.suite import LONG_TABLES, SLIDES
 from fewlabel.methods.encoding import TableEncoder
 from fewlabel.models.decisions import Decider
 from fewlabel.stats.answer import choose
@@ -32,7 +30,6 @@ from fewlabel.stats.metrics import prediction_scores
 from fewlabel.stats.records import Cell, CellResult
 from fewlabel.study.splits import Protocol, keep_labels, make_split
 
-TABLES = [task for task in tuned_values("dataset", "suite")["labels"] if task not in (*LONG_TABLES, *SLIDES)]
 POOL = 300
 
 
@@ -83,13 +80,12 @@ def winner_trial(task, seed):
         records = []
         for place, split in splits.items():
             train = split.train[split.y_train != UNLABELED]
-            records.append(fold_record(data, split, *place, learner(X[train], data.y[train], X[split.test])))
+            records.append(fold_record(split, *place, learner(X[train], data.y[train], X[split.test])))
         learners[Assessment(CellResult(cell, records))] = learner
     answer = choose(list(learners))
     own = learners[answer.best](X[known], data.y[known], new)
     rule = Decider().fit(Calibrator(answer.best.held_out), own[:POOL]).rule(data.classes)
-    uncorrected = answer.best.mean(answer.metric)
-    return figures(answer.estimate, rule, own, truth) | {"uncorrected": uncorrected}
+    return figures(rule, own, truth)
 
 
 def auto_trial(task, seed, sought=False):
@@ -98,15 +94,13 @@ def auto_trial(task, seed, sought=False):
     if model.decider is None:  # copied rows left some class too few subjects
         return {}
     own = model.method.infer(others).probabilities
-    return figures(model.card.expected["balanced_accuracy"], model.rule(), own, truth)
+    return figures(model.rule(), own, truth)
 
 
-def figures(estimate, rule, own, truth):
+def figures(rule, own, truth):
     rows, probabilities = np.arange(len(truth)), rule.probabilities(own)
     predicted, shares = rule.decide(probabilities), np.bincount(truth, minlength=own.shape[1]) / len(truth)
-    recalls = pd.Series(predicted == truth).groupby(truth).mean()
-    return dict(zip(("estimate", "low", "high"), estimate, strict=True)) | {
-        "truth": recalls.mean(),
+    return {
         "overconfidence": probabilities[rows, predicted].mean() - (predicted == truth).mean(),
         "uncalibrated": own.max(axis=1).mean() - prediction_scores(truth, own)["accuracy"],
         "set coverage": rule.sets(probabilities)[rows, truth].mean(),
@@ -115,16 +109,7 @@ def figures(estimate, rule, own, truth):
 
 
 def report(trials):
-    error = trials.truth - trials.estimate
-    reach = (trials.high - trials.estimate).where(error > 0, trials.estimate - trials.low)
-    needed = (error.abs() / reach).fillna(0).quantile(0.95)  # the factor on every interval at which 95% would cover
-    print(
-        f"  {len(trials)} trials. The interval covers {trials.truth.between(trials.low, trials.high).mean():.1%},",
-        end=" ",
-    )
-    print(f"is {(trials.high - trials.low).mean():.3f} wide, and {1 / needed:.2f} times as wide as it needs to be.")
-    for name in trials.columns.intersection(["estimate", "uncorrected"]):
-        print(f"  {name} minus truth: {(trials[name] - trials.truth).mean():+.3f}")
+    print(f"  {len(trials)} trials")
     for name in ("overconfidence", "uncalibrated"):
         print(f"  {name}: {trials[name].mean():+.3f} on average, and {trials[name].abs().mean():.3f} in size")
     print(trials[["set coverage", "prevalence error"]].mean().round(3).add_prefix("  ").to_string(), flush=True)

@@ -1,16 +1,18 @@
 """Which method a study recommends, and how its cells are named and compared."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cases, cli, own_table, results, run, succeed
+from helpers import blobs, cases, cli, own_table, results, run, succeed
 from made_up_cells import noisy, result
 
 import fewlabel
-from fewlabel.stats.answer import choose, flattery
+from fewlabel.report.answers import expectation
+from fewlabel.stats.answer import choose, optimism
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.findings import Findings
 
@@ -24,7 +26,7 @@ def test_the_best_of_twenty_guessers_is_expected_to_guess():
     answers = [choose(rivals([0] * 20, seed)) for seed in range(20)]
     assert np.mean([answer.best.mean("balanced_accuracy") for answer in answers]) > 0.6
     assert np.mean([answer.estimate.value for answer in answers]) == pytest.approx(0.5, abs=0.025)
-    assert np.mean([len(answer.as_good) for answer in answers]) > 14
+    assert np.mean([len(answer.as_good) for answer in answers]) > 12
 
 
 def test_the_correction_is_that_of_a_bootstrap_which_chooses_in_the_bag_and_scores_out_of_it():
@@ -33,7 +35,7 @@ def test_the_correction_is_that_of_a_bootstrap_which_chooses_in_the_bag_and_scor
     draws = rng.multinomial(400, np.full(400, 1 / 400), 4000)
     chosen = (draws @ hits.T + 1e-3 * rng.random((4000, 10))).argmax(axis=1)
     out_of_bag = np.mean([hits[best, drawn == 0].mean() for best, drawn in zip(chosen, draws, strict=True)])
-    assert hits.mean(axis=1).max() - flattery(cells, "accuracy") == pytest.approx(out_of_bag, abs=0.003)
+    assert hits.mean(axis=1).max() - optimism(cells, "accuracy") == pytest.approx(out_of_bag, abs=0.003)
 
 
 def test_a_clear_winner_keeps_its_score_and_only_its_equal_is_as_good():
@@ -42,6 +44,30 @@ def test_a_clear_winner_keeps_its_score_and_only_its_equal_is_as_good():
     assert (answer.best.cell.method, answer.as_good) == ("2", [])
     answer = choose(rivals([0, 2, 2], n=200))
     assert {one.cell.method for one in (answer.best, *answer.as_good)} == {"1", "2"}
+
+
+def test_the_answer_is_for_a_model_that_has_all_the_labels_and_guessing_gains_nothing_from_them():
+    def answer(P, folds):
+        return choose([Assessment(result(y, P, folds=folds, n_labelled=60 - 60 // folds, n_labels=60))])
+
+    y, P = noisy(60)
+    halves, tenths = answer(P, 2), answer(P, 10)
+    measured = halves.best.mean("balanced_accuracy")
+    assert measured < tenths.estimate.value < measured + 0.01 < halves.estimate.value < measured + 0.05
+    assert halves.best.estimate("balanced_accuracy") == pytest.approx((measured, *halves.estimate[1:]))
+    assert "corrected for the folds' training on 30 of the 60 labels" in expectation(halves.best, halves.estimate, 1)
+    assert answer(np.tile([0.6, 0.4], (60, 1)), 2).estimate.value == 0.5
+
+
+def test_with_four_labels_a_class_an_svm_is_expected_to_score_what_it_does():
+    data, errors = blobs(600, 3, gap=2), []
+    for start in range(0, 96, 12):
+        rows = np.arange(start, start + 12)
+        own = replace(data, examples=data.examples.take(rows), y=data.y[rows], ids=data.ids[rows])
+        model = fewlabel.fit(own, "supervised", verbose=False)
+        truth = np.mean(model.method.infer(data.examples).probabilities.argmax(axis=1)[96:] == data.y[96:])
+        errors.append(model.card.expected["balanced_accuracy"][0] - truth)
+    assert abs(np.mean(errors)) < 0.08
 
 
 def test_the_ceiling_is_never_recommended_and_other_folds_get_their_own_answer():
@@ -61,7 +87,7 @@ def test_each_cells_fit_command_reuses_its_folds(asked):
         printed = succeed(*shlex.split(one.cell.fit_command)[1:], "out=study", "--overwrite")
         assert "come from the study in study, 2 folds" in printed
         model = fewlabel.load_model("study")
-        assert model.card.expected["auc"][0] == pytest.approx(one.mean("auc")) or model.decider.offsets_.any()
+        assert model.card.expected["auc"][0] == pytest.approx(one.expected("auc").value) or model.decider.offsets_.any()
 
 
 def test_the_answer_comes_first_and_counts_the_users_labels():

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 
 import fewlabel
 from fewlabel.stats.findings import Findings
-from fewlabel.stats.forecast import USUAL_SLOPE
+from fewlabel.stats.learning_curve import USUAL_SLOPE
 
 
 def cell(accuracy, labels, n=20_000):

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
+import made_up_cells
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import blobs, results, run, succeed
+from scipy.special import softmax
 from sklearn import metrics
 
+from fewlabel.report.answers import weaknesses
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, roc
 from fewlabel.report.export import as_frame
 from fewlabel.report.overview import Overview
@@ -16,6 +19,8 @@ from fewlabel.report.score_figures import gain_figures
 from fewlabel.report.sentences import sentence
 from fewlabel.report.tables import score_tables, verdict_frame, verdict_table
 from fewlabel.stats.comparison import Comparison
+from fewlabel.stats.findings import Findings
+from fewlabel.stats.noise import StandardError
 from fewlabel.stats.ranks import mean_by_dataset
 from fewlabel.stats.verdicts import twin_verdicts
 from fewlabel.study.store import Store
@@ -32,6 +37,26 @@ def pooled_by_scikit_learn(records):
         "balanced_accuracy": metrics.balanced_accuracy_score(y, called),
         "auc": metrics.roc_auc_score(y, P[:, 1] if binary else P, multi_class="ovr"),
     } | {"recall": recall, "precision": precision, "f1": f1}
+
+
+def auc_of(cases):
+    said = cases.filter(regex="^p_")
+    return np.mean([metrics.roc_auc_score("p_" + cases.label == name, said[name]) for name in said])
+
+
+@pytest.mark.parametrize("lacks_a_class", [False, True])
+def test_with_sites_left_out_the_auc_of_all_cases_is_that_of_the_out_of_fold_file(lacks_a_class):
+    rng, sites = np.random.default_rng(0), np.arange(4).repeat(50)
+    y = (rng.random(200) < np.array([0 if lacks_a_class else 0.1, 0.2, 0.3, 0.5])[sites]).astype(int)
+    P = softmax(np.outer(y + rng.normal(size=200) + np.array([-2, 0, 1, -2])[sites], [0, 1]), axis=1)
+    findings = Findings([made_up_cells.result(y, P, folds=4, sites=sites.astype(str), design="sites", kind="bags")])
+    (answer,), together = findings.answers, auc_of(findings.out_of_fold)
+    assert together == pytest.approx(metrics.roc_auc_score(y, P[:, 1]))
+    assert list(findings.classes.query("metric == 'auc'").estimate) == pytest.approx([together] * 2)
+    if lacks_a_class:
+        assert answer.estimate.value == pytest.approx(together)
+    else:
+        assert f"With all the sites' cases together it is {together:.3f}." in " ".join(weaknesses(answer.best))
 
 
 def headline_table():
@@ -62,6 +87,9 @@ def test_a_class_rarer_than_the_folds_is_scored_on_pooled_predictions(n_classes)
         assert f"{mean:.3f} ± {sd:.3f}" in out
         assert headline_table().loc[method].item() == f"{100 * mean:.1f} ({100 * sd:.1f}) [pooled]"
         assert np.trapezoid(roc(result), FALSE_POSITIVE_RATES) == pytest.approx(repeats.auc.mean(), abs=0.01)
+    for method, own in pd.read_csv("study/report/pooled_predictions.csv").groupby("method"):
+        scores = [auc_of(repeat) for _, repeat in own.groupby("repeat")]
+        assert np.mean(scores) == pytest.approx(expected[method].auc)
     gains = pd.read_csv("study/report/verdicts.csv").set_index("metric").gain
     assert gains.to_dict() == pytest.approx((expected["poisson"] - expected["supervised"])[gains.index].to_dict())
 
@@ -87,7 +115,7 @@ def test_methods_are_averaged_over_the_same_variants():
 def test_no_interval_or_detectable_gain_exceeds_what_scores_can_differ_by():
     run("dataset=wine", "method=poisson")
     stored = Store(Path("study")).results()
-    verdict = replace(twin_verdicts(stored).given[0], comparison=Comparison(0.1, ((0.2, 1),), pooled=False))
+    verdict = replace(twin_verdicts(stored).given[0], comparison=Comparison(0.1, StandardError(0.2, 1), pooled=False))
     assert verdict_frame([verdict])[["low", "high"]].to_numpy().tolist() == [[-1, 1]]
     assert "-100.0 to +100.0" in sentence(verdict, (), Path())
     assert "could have detected" not in sentence(verdict, (), Path())

@@ -5,11 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import blobs, cases, configured, own_table, results, run, succeed
+from made_up_cells import noisy, result
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.comparison import COMPARED_METRICS, Paired
 from fewlabel.stats.held_out import HeldOut
+from fewlabel.stats.noise import over_units
 from fewlabel.stats.ranks import rank_methods
 from fewlabel.stats.records import Splitting
 from fewlabel.stats.verdicts import twin_verdicts
@@ -27,36 +30,40 @@ def paired(dataset, folds=5, repeats=2, labels=12):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_variance_is_nadeau_and_bengios_and_both_tests_must_agree(n_classes):
-    pair = paired(blobs(120, n_classes, gap=1))
+def test_the_gain_is_the_mean_over_unequal_folds_by_either_route(n_classes):
+    pair = paired(blobs(113, n_classes, gap=1))
     for metric in COMPARED_METRICS:
-        gains = np.array(
-            [a.scores[metric] - b.scores[metric] for a, b in zip(pair.first.records, pair.second.records, strict=True)]
-        )
-        error, comparison = gains.std(ddof=1) * (1 / 10 + 1 / 4) ** 0.5, pair.compare(metric)
-        assert comparison.gain == pytest.approx(gains.mean())
-        assert comparison.errors[0] == pytest.approx((error, 9))
-        assert comparison.p_value >= 2 * stats.t.sf(abs(gains.mean()) / error, 9) - 1e-12
+        records = zip(pair.first.records, pair.second.records, strict=True)
+        gain, comparison = np.mean([a.scores[metric] - b.scores[metric] for a, b in records]), pair.compare(metric)
+        over_subjects = over_units(pair.first.terms(metric) - pair.second.terms(metric), pair.first.row_units[0])
+        assert comparison.gain == pytest.approx(gain)
+        assert over_subjects.score == pytest.approx(gain, abs=1e-3)
         assert (comparison.p_value < 0.05) == (abs(comparison.gain) > comparison.margin)
-        assert pair.gain_over_subjects(metric)[0] == pytest.approx(gains.mean())  # the same gain by the other route
 
 
-def test_error_over_examples_is_that_of_a_paired_t_test_and_ignores_repeats():
-    pair = paired(blobs(120, gap=1), repeats=1)
-    hits = (pair.first.probabilities.argmax(axis=1) == pair.first.y).astype(float) - (
-        pair.second.probabilities.argmax(axis=1) == pair.first.y
-    )
-    weaker = min(
-        np.mean([record.scores["auc"] for record in side]) for side in (pair.first.records, pair.second.records)
-    )
-    expected = stats.sem(hits) * (1 + 4 * (1 - weaker) * 12 / 96) ** 0.5, 119
-    assert pair.compare("accuracy").errors[1] == pytest.approx(expected)
-    again = (
-        [*side, *(replace(record, repeat=1) for record in side)] for side in (pair.first.records, pair.second.records)
-    )
-    assert Paired(*(HeldOut(side, Splitting(5)) for side in again)).compare("accuracy").errors[1] == pytest.approx(
-        expected
-    )
+def compared(y, P, Q, metric="accuracy", **settings):
+    return Paired(*(Assessment(result(y, one, **settings)).held_out for one in (P, Q))).compare(metric)
+
+
+def test_two_finished_models_get_a_paired_t_test_which_repeats_do_not_sharpen():
+    (y, P), (_, Q) = noisy(signal=2), noisy(seed=1)
+    expected = stats.ttest_rel(*((one.argmax(axis=1) == y).astype(float) for one in (P, Q)))
+    assert compared(y, P, Q, folds=1).p_value == pytest.approx(expected.pvalue)
+    assert compared(y, P, Q, repeats=7).margin == pytest.approx(compared(y, P, Q).margin, rel=0.01)
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "auc"])
+def test_a_clear_gain_is_found_whatever_the_number_of_folds(metric):
+    (y, P), (_, Q) = noisy(600, signal=1.5), noisy(600, seed=1, signal=0.7)
+    found = [compared(y, P, Q, metric, folds=k, n_labelled=600 - 600 // k) for k in (2, 3, 10)]
+    assert all(one.p_value < 0.01 and one.error.df > 500 for one in found)
+    assert found[0].margin < 1.15 * found[2].margin
+
+
+def test_one_failed_fold_makes_no_verdict():
+    y, P = noisy(2000, signal=3)
+    Q = np.r_[P[:200, ::-1], P[200:]]
+    assert compared(y, P, Q, folds=10, n_labelled=1800).p_value > 0.05
 
 
 def test_folds_of_one_class_are_pooled():

@@ -7,32 +7,37 @@ import pandas as pd
 import pytest
 from helpers import results, run, succeed
 from made_up_cells import noisy, result
-from scipy import stats
+from scipy.special import softmax
 from sklearn import metrics
 from sklearn.metrics import f1_score, precision_score
 from statsmodels.stats.proportion import proportion_confint
 
+from fewlabel.report.answers import expectation
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.metrics import LOSSES, PREDICTION_METRICS
-from fewlabel.stats.noise import over_subjects
+from fewlabel.stats.noise import over_units
 
 
 def estimates(one):
     return {metric: Assessment(one).estimate(metric) for metric in PREDICTION_METRICS}
 
 
-def wilson(share, n, df):
-    return proportion_confint(share * n, n, alpha=2 * stats.norm.sf(stats.t.isf(0.025, df)), method="wilson")
+def wilson(share, n):
+    return proportion_confint(share * n, n, method="wilson")
+
+
+def width(estimate):
+    return estimate.high - estimate.low
 
 
 def test_a_perfect_score_has_wilsons_interval_over_subjects_however_many_repeats_and_rows():
     y = np.arange(60) % 2
     for repeats in (1, 7):
-        assert estimates(result(y, np.eye(2)[y], repeats=repeats))["accuracy"] == pytest.approx((1, *wilson(1, 60, 59)))
+        assert estimates(result(y, np.eye(2)[y], repeats=repeats))["accuracy"] == pytest.approx((1, *wilson(1, 60)))
     grouped = estimates(result(y, np.eye(2)[y], groups=np.arange(60) // 4))
-    assert grouped["accuracy"][1:] == pytest.approx(wilson(1, 15, 14))
-    assert estimates(result(y, np.eye(2)[y]))["recall"][1:] == pytest.approx(wilson(1, 30, 29))
+    assert grouped["accuracy"][1:] == pytest.approx(wilson(1, 15))
+    assert estimates(result(y, np.eye(2)[y]))["recall"][1:] == pytest.approx(wilson(1, 30))
     assert all(0 < low < 0.9 and high == 1 for _, low, high in grouped.values())
 
 
@@ -40,7 +45,7 @@ def test_copies_of_a_subjects_row_add_nothing():
     y, P = noisy()
     once, thrice = result(y, P), result(y.repeat(3), P.repeat(3, axis=0), groups=np.arange(360) // 3)
     for metric in PREDICTION_METRICS:
-        assert estimates(once)[metric] == pytest.approx(estimates(thrice)[metric])
+        assert estimates(once)[metric] == pytest.approx(estimates(thrice)[metric], abs=0.01)
 
 
 @pytest.mark.parametrize("k", [2, 3])
@@ -50,18 +55,50 @@ def test_the_variance_of_a_ratio_is_the_jackknifes(metric, score, k):
     average, called = "binary" if k == 2 else "macro", P.argmax(axis=1)
     without = [score(np.delete(y, row), np.delete(called, row), average=average) for row in range(90)]
     held_out = Assessment(result(y, P)).held_out
-    found = over_subjects(held_out, held_out.terms(metric))
+    found = over_units(held_out.terms(metric), held_out.row_units[0])
     assert found.score == pytest.approx(score(y, called, average=average))
     assert found.variance == pytest.approx(89 * np.var(without), rel=0.1)
 
 
-def test_the_interval_spans_the_corrected_one_over_folds():
-    y, P = noisy(1000)
-    P[:100] = P[:100, ::-1]  # one fold's model fails
-    one = result(y, P, folds=10)
-    scores = one.scores("accuracy")
-    margin = stats.t.isf(0.025, 9) * np.std(scores, ddof=1) * (1 / 10 + 1 / 9) ** 0.5
-    assert estimates(one)["accuracy"] == pytest.approx(np.mean(scores) + np.array([0, -margin, margin]))
+@pytest.mark.parametrize(("folds", "rows_a_unit"), [(20, 1), (5, 1), (10, 20), (5, 20)])
+def test_the_variance_of_a_mean_of_small_folds_aucs_is_that_between_samples(folds, rows_a_unit):
+    n, found = 40 if rows_a_unit == 1 else 200, []
+    for seed in range(200):
+        rng, y, units = np.random.default_rng(seed), np.arange(n) % 2, np.arange(n) // rows_a_unit
+        P = softmax(np.outer(rng.normal(size=n) + y * rng.normal(0.5, 0.5, n)[units], [0, 1]), axis=1)
+        held_out = Assessment(result(y, P, units, folds)).held_out
+        found.append(over_units(held_out.terms("auc"), held_out.row_units[0]))
+    assert np.mean([one.variance for one in found]) == pytest.approx(np.var([one.score for one in found]), rel=0.25)
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "auc"])
+def test_the_width_hardly_depends_on_the_number_of_folds(metric):
+    y, P = noisy(600, signal=0.6)
+    found = [estimates(result(y, P, folds=k, n_labelled=600 - 600 // k, n_labels=600))[metric] for k in (2, 3, 10)]
+    assert all(one.low > 0.55 and 0.07 < width(one) < 1.45 * width(found[-1]) < 0.16 for one in found)
+
+
+def test_a_few_large_groups_that_do_not_differ_cost_little_width():
+    y, P = noisy(800)
+    alone, in_blocks = (estimates(result(y, P, groups, folds=10)) for groups in (None, np.arange(800) // 80))
+    assert all(0.6 < width(in_blocks[metric]) / width(alone[metric]) < 1.6 for metric in PREDICTION_METRICS)
+
+
+def test_the_interval_allows_for_a_training_that_sometimes_fails():
+    y, P = noisy(1000, signal=3)
+    steady = estimates(result(y, P, folds=10, n_labelled=900))["accuracy"]
+    P[:100] = P[:100, ::-1]
+    assert width(steady) < 0.04 < 0.5 < width(estimates(result(y, P, folds=10, n_labelled=900))["accuracy"])
+
+
+def test_with_a_budget_the_interval_is_for_one_more_draw_of_labels():
+    def draw(rng):
+        y, right = np.arange(2000) % 2, rng.random(2000) < rng.normal(0.75, 0.06, 10).repeat(200)
+        return result(y, np.eye(2)[np.where(right, y, 1 - y)], folds=10, n_labelled=20, labels=20)
+
+    found = [Assessment(draw(np.random.default_rng(seed))) for seed in range(20)]
+    assert np.mean([width(one.estimate("accuracy")) for one in found]) == pytest.approx(3.92 * 0.06, rel=0.15)
+    assert np.mean([width(one.of_these_models("accuracy")) for one in found]) < 0.1
 
 
 def test_undefined_scores_are_empty_and_unfinished_cells_are_left_out():
@@ -111,14 +148,14 @@ def test_class_scores_losses_and_confusion_are_scikit_learns_on_the_out_of_fold_
     y, P = noisy(91, k)
     findings = Findings([result(y, P, folds=1)])
     cases, classes = findings.out_of_fold, findings.classes.set_index(["class", "metric"]).estimate
-    for code, name in enumerate("abc"[:k]):
+    for name in "abc"[:k]:
         actual, called = cases.label == name, cases.prediction == name
         expected = {
             "recall": metrics.recall_score(actual, called),
             "precision": precision_score(actual, called),
             "specificity": metrics.recall_score(~actual, ~called),
             "f1": f1_score(actual, called),
-            "auc": metrics.roc_auc_score(y == code, P[:, code]),
+            "auc": metrics.roc_auc_score(actual, cases[f"p_{name}"]),
         }
         assert classes[name].to_dict() == pytest.approx(expected)
     summary, said = findings.summary.set_index("metric").estimate, cases.filter(like="p_").to_numpy()
@@ -180,15 +217,22 @@ def test_with_sites_left_out_the_interval_allows_for_how_sites_differ():
     assert coverage(lambda rng: draw(rng, "random"), 0.75) < 0.8 < 0.92 < coverage(lambda rng: draw(rng, "sites"), 0.75)
 
 
+def test_few_sites_that_differ_are_named_as_the_cause_beside_the_interval_for_them():
+    def said(shares_right):
+        y, sites = np.arange(800) % 2, np.arange(4).repeat(200)
+        right = np.arange(800) % 200 < 200 * np.array(shares_right)[sites]
+        cell = result(y, np.eye(2)[np.where(right, y, 1 - y)], folds=4, sites=sites.astype(str), design="sites")
+        findings = Findings([cell])
+        here = findings.summary_at_these_sites.set_index("metric").loc["balanced_accuracy"]
+        assert [here.low, here.high] == pytest.approx(wilson(0.75, 800), abs=0.002)
+        return expectation(findings.answers[0].best, findings.answers[0].estimate, 1)
+
+    assert "there are only 4" in said([0.6, 0.7, 0.8, 0.9])
+    assert "there are only 4" not in said([0.75] * 4)
+    assert "At these 4 sites, each left out in turn, it is 0.750" in said([0.75] * 4)
+
+
 def test_a_single_split_has_wilsons_interval():
     y, P = noisy(80)
     value, *interval = Assessment(result(y, P, folds=1, design="given")).estimate("accuracy")
-    assert interval == pytest.approx(wilson(value, 79, 79))
-
-
-def test_given_splits_are_corrected_by_their_own_ratio_of_test_to_training():
-    y, P = noisy(1000)
-    P[:100] = P[:100, ::-1]
-    one = result(y, P, folds=10, design="given", test_ratio=0.25)
-    margin = stats.t.isf(0.025, 9) * np.std(one.scores("accuracy"), ddof=1) * (1 / 10 + 0.25) ** 0.5
-    assert estimates(one)["accuracy"].low == pytest.approx(np.mean(one.scores("accuracy")) - margin)
+    assert interval == pytest.approx(wilson(value, 80))

@@ -28,7 +28,7 @@ class Study:
     ----------
     folder : Path
     answer : DataFrame
-        For each dataset and budget, the cell to use, and its score corrected for its having been chosen.
+        For each dataset and budget, the cell to use, and what its fitted model is expected to score.
     forecast, rounds : DataFrame
         Its score with 1.5, 2 and 4 times the labels, and the answers from when the data had fewer.
     results : DataFrame
@@ -41,6 +41,10 @@ class Study:
         Each method's gain over its twin, as in verdicts.csv.
     out_of_fold : DataFrame
         A row for each cell and labelled case, with the predictions of the models that did not train on it.
+    pooled_predictions : DataFrame
+        Where folds are pooled, the method's own probabilities for each case in each repeat.
+    summary_at_these_sites : DataFrame
+        Where sites were left out, the summary with intervals for new cases at these sites, and not at new ones.
     summary_by_group, out_of_fold_by_group : DataFrame
         With each group, such as a patient, judged as a whole.
     """

@@ -19,6 +19,7 @@ from fewlabel.report.answers import expectation, weaknesses
 from fewlabel.report.export import as_markdown, markdown_text
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.metrics import PREDICTION_METRICS
 from fewlabel.stats.records import CellResult, ModelRecord
 
 MAX_COLUMNS, COLUMNS_IN_GIST = 15, 5
@@ -42,10 +43,11 @@ def write_card(
     else:
         assert model.decider is not None
         assessment = _as_the_model_decides(validation.assessment, model.decider)
-        estimate = assessment.estimate(assessment.headline, lowered_by=validation.flattery)
+        estimate = assessment.expected(assessment.headline, lowered_by=validation.optimism)
         scores = [expectation(assessment, estimate, validation.n_cells), *weaknesses(assessment)]
         scores.append(f"These figures come from {validation.source}.")
-        expected = {metric: list(found) for metric, found in assessment.estimates.items() if not np.isnan(found.value)}
+        estimates = assessment.estimates | {metric: assessment.expected(metric) for metric in PREDICTION_METRICS}
+        expected = {metric: list(found) for metric, found in estimates.items() if not np.isnan(found.value)}
         expected[assessment.headline] = list(estimate)
         tables = [as_markdown(table) for make in TABLES if (table := make(assessment)).rows]
     probabilities, cautions = _on_probabilities(model), _cautions(dataset)

@@ -30,7 +30,7 @@ SLOW_SECONDS = 20  # from which the cost is announced, and worker processes pay
 class Validation:
     assessment: Assessment
     source: str  # in words
-    flattery: float = 0.0  # of its headline score, if it was chosen as the best of `n_cells`
+    optimism: float = 0.0  # of its headline score, if it was chosen as the best of `n_cells`
     n_cells: int = 1
 
 
@@ -74,8 +74,7 @@ def from_study(store: Store, code_fingerprint: str, data_fingerprint: str, proto
     found = Validation(Assessment(result), f"the study in {store.folder.resolve().name}, {_folds_text(result.cell)}")
     for answer in Findings(rivals).answers:
         if answer.best.cell.code_fingerprint == code_fingerprint:
-            flattery = answer.best.mean(answer.metric) - answer.estimate.value
-            return replace(found, flattery=flattery, n_cells=answer.n_cells)
+            return replace(found, optimism=answer.optimism, n_cells=answer.n_cells)
     return found
 
 

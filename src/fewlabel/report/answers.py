@@ -12,8 +12,9 @@ from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import with_folder
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.answer import Answer
-from fewlabel.stats.assessment import Assessment, Estimate
+from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.forecast import Outlook
+from fewlabel.stats.intervals import Estimate
 from fewlabel.stats.records import Cell
 from fewlabel.stats.subsets import Subsets
 
@@ -24,6 +25,7 @@ TESTED_ON = {
     "given": "on cases like those that the given splits test",
     "sites": "at new sites",
 }
+WIDER_FOR_SITES = 1.5  # than for the sites at hand, from which their number is named as the cause
 FEW = 4  # tested cases of a class
 LEAST_SITE = 5  # cases, for a site to be named as the worst
 
@@ -43,12 +45,29 @@ def advice(answer: Answer, outlook: Outlook | None, overview: Overview) -> list[
 
 
 def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> str:
+    """Say what the fitted model will score, why that is not the measured score, and if few sites make it unsure."""
     metric, own = assessment.headline, assessment.mean(assessment.headline)
     score = f"{METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}"
-    text = f"Expect {score} {TESTED_ON[assessment.cell.design]}."
-    if n_cells > 1 and round(own, 3) != round(estimate.value, 3):
-        text += f" It scored {own:.3f}, which is flattered by its being the best of {n_cells}."
-    return " ".join([text, *doubt_of_chance(assessment, estimate)])
+    sentences = [f"Expect {score} {TESTED_ON[assessment.cell.design]}."]
+    reasons = [f"picking the best of {n_cells}"] if n_cells > 1 else []
+    if round(assessment.n_trained) < assessment.n_labels:
+        reasons.append(f"the folds' training on {assessment.n_trained:.0f} of the {assessment.n_labels} labels")
+    if reasons and round(own, 3) != round(estimate.value, 3):
+        sentences.append(f"It scored {own:.3f}, which is corrected for {' and for '.join(reasons)}.")
+    return " ".join([*sentences, *doubt_of_chance(assessment, estimate), *_about_sites(assessment, estimate)])
+
+
+def _about_sites(assessment: Assessment, estimate: Estimate) -> list[str]:
+    if assessment.cell.design != "sites":
+        return []
+    here, n_sites = assessment.of_these_models(assessment.headline), assessment.cell.folds
+    sentences = [f"At these {n_sites} sites, each left out in turn, it is {with_interval(here, INTERVAL)}."]
+    if estimate.high - estimate.low > WIDER_FOR_SITES * (here.high - here.low):
+        cause = (
+            f"The interval for new sites is wide because there are only {n_sites}: it takes more sites to narrow it."
+        )
+        sentences.insert(0, cause)
+    return sentences
 
 
 def doubt_of_chance(assessment: Assessment, estimate: Estimate) -> list[str]:
@@ -76,6 +95,11 @@ def weaknesses(assessment: Assessment) -> list[str]:
         worst = min(sites, key=lambda site: sites[site].mean("accuracy"))
         accuracy = with_interval(sites[worst].estimate("accuracy"), INTERVAL)
         lines.append(f"Weakest site: {worst}, with {sites[worst].class_sizes.sum()} cases: accuracy {accuracy}.")
+    if assessment.cell.design == "sites" and not assessment.result.pooled and assessment.headline == "auc":
+        together = np.mean([scores["auc"].value for scores in assessment.class_estimates.values()])
+        lines.append(
+            f"That AUC compares cases of the same site. With all the sites' cases together it is {together:.3f}."
+        )
     if len(subsets.by_site) > 1 and assessment.cell.design == "random":
         lines.append("The same sites trained and tested it. For the score at a new site, add: protocol.holdout=site")
     return [*lines, *assessment.cell.cautions]
@@ -108,5 +132,5 @@ def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:
 
     names = ["data", "use", "metric", "expect (95% interval)", "others as good", "weakest class, recall"]
     header, rows = [("", capitalised(name)) for name in names], [list(map(Entry, row(one))) for one in answers]
-    note = "Each expected score is corrected for its method's having been chosen as the best."
+    note = "Each expected score is that of the fitted model, corrected for picking the best method."
     return TextTable("answer", "Which method to use", header, rows, note, n_names=3)

@@ -15,11 +15,13 @@ LearningCurve = list[tuple[int, float, float]]  # labels, mean, SD
 
 
 def roc(result: CellResult, of_class: int | None = None) -> np.ndarray | None:
-    """Return the true positive rates at FALSE_POSITIVE_RATES, of one class or averaged as the AUC is."""
+    """Return the true positive rates at FALSE_POSITIVE_RATES, averaged as the cell's AUC is, or as one class's is."""
     k = len(result.cell.classes)
     codes = [of_class] if of_class is not None else [1] if k == 2 else range(k)
     curves = []
-    for y, probabilities, _ in map(joined_predictions, result.scored_together()):
+    for y, probabilities, _ in map(
+        joined_predictions, result.scored_together() if of_class is None else result.by_repeat()
+    ):
         for code in codes:
             positive, score = y == code, probabilities[:, code]
             if 0 < positive.sum() < len(positive):

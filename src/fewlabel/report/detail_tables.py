@@ -18,21 +18,29 @@ INTERVALS = "With 95% intervals."
 def score_table(assessment: Assessment) -> TextTable:
     subsets, classes = Subsets(assessment), assessment.cell.classes
     sides = {"Cases": assessment} | ({"Groups": subsets.by_group} if subsets.by_group else {})
+    columns = {f"{name} ({side.class_sizes.sum()})": side.estimates for name, side in sides.items()}
+    if assessment.cell.design == "sites":
+        columns["At these sites"] = {metric: assessment.of_these_models(metric) for metric in PREDICTION_METRICS}
     rows = [
-        [capitalised(METRIC_NAMES[metric]), *(with_interval(side.estimates[metric]) for side in sides.values())]
+        [
+            capitalised(METRIC_NAMES[metric]),
+            *(with_interval(one[metric]) if metric in one else "" for one in columns.values()),
+        ]
         for metric in assessment.estimates
     ]
     of_what = f"those of {classes[1]}" if len(classes) == 2 else "means over the classes"
     note = f"{INTERVALS} Recall, precision and F1 are {of_what}. For the Brier score and log loss, less is better."
     if len(assessment.result.scored_together()) > assessment.cell.repeats:
         note += (
-            " The first six are means over the folds. The tables of classes count all cases together, and may differ."
+            " The first six are means over the folds, so the AUC compares cases of the same fold. The tables of classes"
+            " count all cases together, and may differ."
         )
+    if assessment.cell.design == "sites":
+        note += " Each fold is a site. Intervals are for new sites, but in the last column for new cases at these."
     if subsets.by_group:
         note += " A group, such as a patient, has the mean of its cases' probabilities."
         note += f" Left out: {len(subsets.mixed_groups)} groups of mixed classes." * bool(len(subsets.mixed_groups))
-    header = ["Metric", *(f"{name} ({side.class_sizes.sum()})" for name, side in sides.items())]
-    return _table("scores", "Scores", header, rows, note)
+    return _table("scores", "Scores", ["Metric", *columns], rows, note)
 
 
 def interval_table(assessments: Sequence[Assessment], overview: Overview) -> TextTable:

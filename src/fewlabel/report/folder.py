@@ -22,8 +22,10 @@ FRAMES = (
     "classes",
     "confusion",
     "sites",
+    "summary_at_these_sites",
     "summary_by_group",
     "out_of_fold",
+    "pooled_predictions",
     "out_of_fold_by_group",
 )
 _OTHER_FRAMES = ("multipliers", "predictions", "predictions_by_group")

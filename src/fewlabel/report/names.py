@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fewlabel.stats.assessment import Estimate
+from fewlabel.stats.intervals import Estimate
 from fewlabel.stats.multipliers import Multiplier
 from fewlabel.stats.records import Cell, CellResult
 

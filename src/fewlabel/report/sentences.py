@@ -89,7 +89,7 @@ def caveats(verdict: Verdict) -> dict[str, str]:
     """Return a word and a sentence for each thing that a reader must know about a verdict."""
     found = {}
     if verdict.comparison.pooled:
-        found["pooled"] = "A test fold lacked a class, so predictions were pooled and the uncertainty is over examples."
+        found["pooled"] = "A test fold lacked a class, so each repeat's predictions were scored together."
     if verdict.repeats < verdict.cell.repeats:
         found["partial"] = f"Partial: only {verdict.repeats} of {verdict.cell.repeats} repeats are paired."
     return found

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewlabel.stats.assessment import Assessment, Estimate
+from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.comparison import Paired
+from fewlabel.stats.intervals import Estimate
 from fewlabel.stats.noise import LEVEL, over_units
 
 DRAWS = 4000
@@ -16,7 +17,8 @@ DRAWS = 4000
 @dataclass(frozen=True)
 class Answer:
     best: Assessment
-    estimate: Estimate  # of its headline metric, corrected for its having been chosen
+    estimate: Estimate  # of the headline metric, for the model that `fit` trains
+    optimism: float  # of its score, for its having been chosen. The estimate is corrected for it.
     as_good: list[Assessment]  # that cannot be told from it, best first
     n_cells: int  # that it was chosen among
 
@@ -43,18 +45,19 @@ def choose(rivals: Sequence[Assessment]) -> Answer:
     best, *others = order
     p_values = [Paired(shared[best].held_out, shared[other].held_out).compare(metric).p_value for other in others]
     as_good = [rivals[other] for other, p in zip(others, p_values, strict=True) if p >= LEVEL]
-    estimate = rivals[best].estimate(metric, lowered_by=flattery(shared, metric) if others else 0.0)
-    return Answer(rivals[best], estimate, as_good, len(rivals))
+    lowered_by = optimism(shared, metric) if others else 0.0
+    return Answer(rivals[best], rivals[best].expected(metric, lowered_by), lowered_by, as_good, len(rivals))
 
 
-def flattery(rivals: Sequence[Assessment], metric: str) -> float:
+def optimism(rivals: Sequence[Assessment], metric: str) -> float:
     """Return how far the best score overstates what choosing the best gives (after Tsamardinos et al., 2018).
 
     Their bootstrap chooses on the subjects that it draws, and scores on the rest. To first order, those two samples
     move all the scores by the same noise with opposite signs, so that noise is drawn from its covariance.
     """
     scores = np.array([one.mean(metric) for one in rivals])
-    moves = np.array([over_units(h, h.terms(metric), h.units[-1]).influence for h in (one.held_out for one in rivals)])
+    moves = np.array([over_units(one.held_out.terms(metric), one.held_out.row_units[-1]).influence for one in rivals])
+    moves *= np.sqrt([one.reuse(metric) for one in rivals])[:, None]
     half = np.random.default_rng(0).multivariate_normal(
         0 * scores, moves @ moves.T, DRAWS // 2, "ignore", method="eigh"
     )

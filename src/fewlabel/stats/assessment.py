@@ -1,22 +1,17 @@
-"""How good one cell is: its scores, with 95% intervals for the scores on new subjects."""
+"""How good one cell is: its scores, with 95% intervals for what its fitted model scores on new subjects."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from fewlabel.methods.balance import with_prevalence
 from fewlabel.stats.calibration import Calibrator
-from fewlabel.stats.held_out import HeldOut, Terms
+from fewlabel.stats.held_out import HeldOut
+from fewlabel.stats.intervals import Estimate, share_interval
+from fewlabel.stats.learning_curve import gain, rise_to_all_labels, skill
 from fewlabel.stats.metrics import CLASS_METRICS, LOSSES, PREDICTION_METRICS, confusion_counts, headline_metric
-from fewlabel.stats.noise import error_over_folds, over_subjects, reuse_factor
+from fewlabel.stats.noise import model_variance, over_units
 from fewlabel.stats.records import CellResult, ModelRecord, Splitting
-
-
-class Estimate(NamedTuple):
-    value: float = np.nan  # where the score is undefined
-    low: float = np.nan
-    high: float = np.nan
 
 
 class Assessment:
@@ -25,10 +20,7 @@ class Assessment:
     def __init__(self, result: CellResult) -> None:
         self.result, self.cell = result, result.cell
         self.held_out = HeldOut(result.records, Splitting.of(result.cell))
-
-    @cached_property
-    def reuse(self) -> float:
-        return reuse_factor(self.held_out, self.held_out.auc)
+        self._reuse_of: dict[str, float] = {}
 
     @property
     def headline(self) -> str:
@@ -43,7 +35,7 @@ class Assessment:
     @property
     def n_trained(self) -> float:
         """The labels that a fold trained on."""
-        return float(np.mean([record.n_labelled for record in self.result.records]))
+        return self.held_out.n_trained
 
     @property
     def n_labels(self) -> int:
@@ -60,10 +52,13 @@ class Assessment:
 
     @cached_property
     def calibrated(self) -> np.ndarray:
-        """Each row's probabilities as a model would give them, for classes as common as among these examples."""
+        """Each row's probabilities as a model would give them, for classes as common as among these examples.
+
+        One calibration serves all the rows. One for each part would change their order, and so lower their AUC.
+        """
         if isinstance(self.result.records[0], ModelRecord):
             return self.held_out.probabilities
-        return with_prevalence(self.calibrator.cross_fitted(), self.calibrator.shares)
+        return with_prevalence(self.calibrator.fitted().balanced(self.held_out.probabilities), self.calibrator.shares)
 
     @cached_property
     def confusion(self) -> np.ndarray:
@@ -75,23 +70,35 @@ class Assessment:
         scores = self._scores(metric)
         return float(np.mean(scores)) if scores else np.nan
 
-    def estimate(self, metric: str, lowered_by: float = 0.0) -> Estimate:
-        """Return a prediction metric's mean, with an interval that spans those over subjects and over folds."""
-        if not (scores := self._scores(metric)):
-            return Estimate()
-        held_out, mean = self.held_out, float(np.mean(scores)) - lowered_by
-        _, low, high = self._of_share(held_out.terms(metric), mean)
-        varies = len(scores) > 1 and not held_out.pooled and (self.cell.folds > 1 or self.cell.labels is not None)
-        margin = error_over_folds(scores, held_out.splitting).margin if varies else 0.0
-        return Estimate(mean, max(0.0, min(low, mean - margin)), min(1.0, max(high, mean + margin)))
+    def expected(self, metric: str, lowered_by: float = 0.0) -> Estimate:
+        """Return what the model that `fit` trains will score on new subjects, by a prediction metric.
+
+        That is one more model, which differs from the folds' as they do from each other, and may have more labels.
+        """
+        measured = self._of_folds(metric, is_new_model=True, lowered_by=lowered_by)
+        chance = self.held_out.skill_metric(metric)[1]
+        rises = rise_to_all_labels(metric, self.n_trained, self.n_labels, self.held_out.n_classes)
+        moved = np.array(measured) + gain(np.array(measured), chance, rises[0])
+        gains = gain(measured.value, chance, rises)
+        below, above = np.hypot(moved[1:] - moved[0], gains[1:] - gains[0])
+        return Estimate(*np.clip([moved[0], moved[0] - below, moved[0] + above], 0, 1).tolist())
+
+    def estimate(self, metric: str) -> Estimate:
+        """Return a prediction metric's mean over the folds, with the interval of the model that `fit` trains."""
+        mean, (_, low, high) = self.mean(metric), self.expected(metric)
+        return Estimate(mean, min(low, mean), max(high, mean))
+
+    def of_these_models(self, metric: str) -> Estimate:
+        """Return the mean with an interval for the folds' own models, and at these sites if any were left out."""
+        return self._of_folds(metric, is_new_model=False)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         return {metric: self.estimate(metric) for metric in PREDICTION_METRICS} | {m: self._loss(m) for m in LOSSES}
 
     def class_estimate(self, metric: str, code: int) -> Estimate:
-        terms = self.held_out.class_terms(metric, code)
-        return Estimate() if terms is None else self._of_share(terms)
+        terms = self.held_out.class_terms(metric, code, self.calibrated)
+        return Estimate() if terms is None else share_interval(self.held_out, terms, self.reuse(metric))
 
     @cached_property
     def class_estimates(self) -> dict[str, dict[str, Estimate]]:
@@ -109,19 +116,34 @@ class Assessment:
     def _scores(self, metric: str) -> list[float]:
         return [score for record in self.result.records if (score := record.scores.get(metric)) is not None]
 
-    def _of_share(self, terms: Terms, score: float | None = None) -> Estimate:
-        """Return Wilson's interval for the number of independent trials that would give the score its variance.
+    def _of_folds(self, metric: str, is_new_model: bool, lowered_by: float = 0.0) -> Estimate:
+        if not (scores := self._scores(metric)):
+            return Estimate()
+        held_out, terms = self.held_out, self.held_out.terms(metric)
+        between_models, by_labels = model_variance(held_out, terms, scores)
+        added = between_models / len(held_out.records) + (lowered_by / 2) ** 2  # the correction is itself in doubt
+        if is_new_model:  # it draws a seed, and with a budget its labels too
+            added += between_models if self.cell.labels else max(between_models - by_labels, 0.0)
+        score = float(np.mean(scores)) - lowered_by
+        return share_interval(held_out, terms, self.reuse(metric), added, score, at_new_sites=is_new_model)
 
-        That number is at most that of the subjects, so a perfect score, which has no variance, still has an interval.
+    def reuse(self, metric: str) -> float:
+        """Return the factor on the variance over subjects, for their also training the models that score the others.
+
+        If two cases that look alike share a label by chance, each helps the other, so their errors are correlated. That
+        doubles the variance where a model has learnt nothing else, and matters ever less as its skill grows. The skill
+        is taken at the low end of its interval, so that a lucky score cannot vouch for itself.
         """
-        noise = over_subjects(self.held_out, terms)
-        score = float(np.clip(noise.score, 0, 1)) if score is None else score
-        shares = np.bincount(self.held_out.subjects[self.held_out.examples], terms.shares)
-        n_trials = shares.sum() ** 2 / np.square(shares).sum()  # Kish's count, for subjects that count unequally
-        if noise.variance and 0 < score < 1:
-            n_trials = min(n_trials, score * (1 - score) / noise.variance)
-        low, high = _wilson(score, n_trials / self.reuse, noise.error.critical_value)
-        return Estimate(score, float(np.clip(low, 0, score)), float(np.clip(high, score, 1)))
+        held_out, (metric, chance) = self.held_out, self.held_out.skill_metric(metric)
+        if not held_out.share_reused:
+            return 1.0
+        if metric not in self._reuse_of:
+            least = chance
+            if self.class_sizes.all():
+                least = share_interval(held_out, held_out.terms(metric), at_new_sites=False).low
+            free = 1 - held_out.n_classes / self.n_trained  # each class's mean takes a degree of freedom
+            self._reuse_of[metric] = 1 + held_out.share_reused * free * float(1 - skill(least, chance)) ** 2
+        return self._reuse_of[metric]
 
     def _loss(self, metric: str) -> Estimate:
         """A loss is skewed, so its interval is symmetric in its logarithm."""
@@ -130,16 +152,8 @@ class Assessment:
             losses, greatest = np.square(self.calibrated - truth).sum(axis=1) / (1 + (k == 2)), 1 + (k > 2)
         else:
             losses, greatest = -np.log((self.calibrated * truth).sum(axis=1).clip(1e-15)), np.inf
-        noise = over_subjects(self.held_out, self.held_out.mean_of(losses))
-        reach = np.exp(noise.error.margin * np.sqrt(self.reuse) / noise.score) if noise.score else 1.0
-        return Estimate(noise.score, noise.score / reach, min(noise.score * reach, greatest))
-
-
-def _wilson(share: float, n_trials: float, critical_value: float) -> tuple[float, float]:
-    """
-    >>> np.round(_wilson(1.0, 20, 1.96), 3)
-    array([0.839, 1.   ])
-    """
-    pull = critical_value**2 / n_trials
-    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return float((centre - reach) / (1 + pull)), float((centre + reach) / (1 + pull))
+        over_subjects, *over_sites = (over_units(self.held_out.mean_of(losses), one) for one in self.held_out.row_units)
+        mean, margin = over_subjects.score, over_subjects.error.margin * np.sqrt(self.reuse("auc"))
+        margin = max([margin, *(noise.error.margin for noise in over_sites)])
+        reach = np.exp(margin / mean) if mean else 1.0
+        return Estimate(mean, mean / reach, min(mean * reach, greatest))

@@ -1,4 +1,4 @@
-"""Whether two cells on the same folds differ. A difference must stand out from both sources of noise."""
+"""Whether two methods that were run on the same folds differ."""
 
 from dataclasses import dataclass
 
@@ -6,34 +6,34 @@ import numpy as np
 from scipy import stats
 
 from fewlabel.stats.held_out import HeldOut, Terms
-from fewlabel.stats.noise import LEVEL, StandardError, error_over_folds, over_subjects, reuse_factor
+from fewlabel.stats.learning_curve import skill
+from fewlabel.stats.noise import LEVEL, StandardError, model_variance, over_units
 
 POWER = 0.8
 COMPARED_METRICS = ("balanced_accuracy", "accuracy", "auc", "recall")
 ROUNDING = 1e-12  # a smaller gain is none
+MOST_REUSE = 1.7  # what training on the tested subjects adds to a gain's variance at most, as a multiple of it
 
 
 @dataclass(frozen=True)
 class Comparison:
     gain: float
-    errors: tuple[tuple[float, float], ...]  # the standard error and degrees of freedom of each test
+    error: StandardError
     pooled: bool  # some test fold lacked a class, so each repeat's predictions were scored together
 
     @property
     def p_value(self) -> float:
-        if not self.gain:
-            return 1.0
-        return max(2 * stats.t.sf(abs(self.gain) / error, df) if error else 0.0 for error, df in self.errors)
+        return float(2 * stats.t.sf(abs(self.gain) / self.error.size, self.error.df)) if self.gain else 1.0
 
     @property
     def margin(self) -> float:
         """Half the width of the 95% interval."""
-        return max(StandardError(*error).margin for error in self.errors)
+        return self.error.margin
 
     def detectable(self, n_comparisons: int = 1) -> float:
         """Return the true gain that would be found 80% of the time, as the first of so many under Holm's rule."""
-        level = LEVEL / 2 / n_comparisons
-        return max(error * (stats.t.isf(level, df) + stats.t.ppf(POWER, df)) for error, df in self.errors)
+        size, df = self.error
+        return size * (stats.t.isf(LEVEL / 2 / n_comparisons, df) + stats.t.ppf(POWER, df))
 
 
 class Paired:
@@ -43,23 +43,31 @@ class Paired:
         self.first, self.second = first, second
 
     def compare(self, metric: str) -> Comparison:
-        """Test the first cell's gain over subjects and, if there are folds and they are not pooled, over those."""
-        gain, error = self.gain_over_subjects(metric)
-        errors = [error]
-        if not self.first.pooled and len(self.first.records) > 1:
-            ours, theirs = ([r.scores[metric] for r in side.records] for side in (self.first, self.second))
-            gains = np.array(ours, dtype=float) - np.array(theirs, dtype=float)
-            gain, errors = float(gains.mean()), [error_over_folds(gains, self.first.splitting), error]
-        return Comparison(gain if abs(gain) > ROUNDING else 0.0, tuple(errors), self.first.pooled)
+        """Test the first cell's mean gain against the noise of the subjects, or sites, and that of the models."""
+        first, differences = self.first, self.first.terms(metric) - self.second.terms(metric)
+        noises = [over_units(differences, units) for units in first.row_units]
+        pairs = zip(first.records, self.second.records, strict=True)
+        gains = [] if first.pooled else [ours.scores[metric] - theirs.scores[metric] for ours, theirs in pairs]  # type: ignore[operator]
+        gain = float(np.mean(gains)) if gains else noises[0].score
+        gain, variance = gain if abs(gain) > ROUNDING else 0.0, noises[0].variance
+        least = self._largest_step(differences) ** 2 if gain and not variance else 0.0  # every example moved alike
+        reuse = self._reuse(metric, variance)
+        added = model_variance(first, differences, gains).size / len(first.records)
+        errors = [StandardError(float(np.sqrt(reuse * max(one.variance, least) + added)), one.df) for one in noises]
+        return Comparison(gain, max(errors, key=lambda error: error.margin), first.pooled)
 
-    def gain_over_subjects(self, metric: str) -> tuple[float, StandardError]:
-        differences = self.first.terms(metric) - self.second.terms(metric)
-        gain = over_subjects(self.first, differences)
-        variance = gain.variance
-        if gain.score and not variance:  # every example moved alike
-            variance = self._largest_step(differences) ** 2
-        variance *= reuse_factor(self.first, min(self.first.auc, self.second.auc))
-        return gain.score, StandardError(float(np.sqrt(variance)), gain.df)
+    def _reuse(self, metric: str, variance: float) -> float:
+        """Return the factor on a gain's variance over subjects, for their also training the models.
+
+        It is greatest for weak learners that err on different cases. It is greater than a single score's, because a
+        verdict is about the methods, and the subjects at hand may happen to teach one of them more.
+        """
+        sides, subjects = (self.first, self.second), self.first.row_units[0]
+        apart = sum(over_units(side.terms(metric), subjects).variance for side in sides)
+        unlike = min(1.0, variance / apart) if variance and apart else 1.0
+        telling, chance = self.first.skill_metric(metric)
+        weaker = min(skill(over_units(side.terms(telling), subjects).score, chance) for side in sides)
+        return float(1 + MOST_REUSE * self.first.share_reused * unlike * (1 - weaker**2))
 
     def _largest_step(self, terms: Terms) -> float:
         """Return the most that one example can change the sum of the terms."""

@@ -10,6 +10,7 @@ from fewlabel.stats.answer import Answer, answers
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.cell_columns import cell_frame
 from fewlabel.stats.forecast import Outlook, outlook
+from fewlabel.stats.metrics import PREDICTION_METRICS
 from fewlabel.stats.records import Cell, CellResult
 from fewlabel.stats.subsets import Subsets
 
@@ -81,6 +82,12 @@ class Findings:
         return _summary(self.complete)
 
     @cached_property
+    def summary_at_these_sites(self) -> pd.DataFrame:
+        left_out = (one for one in self.complete if one.cell.design == "sites")
+        parts = ((one.cell, [(m, *one.of_these_models(m)) for m in PREDICTION_METRICS]) for one in left_out)
+        return _frame(parts, SCORE_COLUMNS)
+
+    @cached_property
     def summary_by_group(self) -> pd.DataFrame:
         return _summary(self._by_group)
 
@@ -113,6 +120,11 @@ class Findings:
         return cell_frame(((one.cell, cases_of(one)) for one in self.started), CASE_COLUMNS)
 
     @cached_property
+    def pooled_predictions(self) -> pd.DataFrame:
+        parts = ((one.cell, _own_predictions(one)) for one in self.started if one.result.pooled)
+        return cell_frame(parts, ("repeat", "id", "label"))
+
+    @cached_property
     def out_of_fold_by_group(self) -> pd.DataFrame:
         return cell_frame(((one.cell, cases_of(one).drop(columns="id")) for one in self._by_group), CASE_COLUMNS[1:])
 
@@ -138,6 +150,15 @@ def cases_of(assessment: Assessment) -> pd.DataFrame:
         | ({"site": held_out.of_examples("sites")} if all(r.sites is not None for r in held_out.records) else {})
     )
     return frame.iloc[np.lexsort((ids, frame["id"].str.len()))]  # so that 2 comes before 10
+
+
+def _own_predictions(assessment: Assessment) -> pd.DataFrame:
+    """Return a row for each case in each repeat, with the method's own probabilities, which pooled scores are of."""
+    held_out, classes = assessment.held_out, np.array(assessment.cell.classes)
+    return pd.DataFrame(
+        {"repeat": held_out.repeats, "id": held_out.of_examples("ids")[held_out.examples], "label": classes[held_out.y]}
+        | {f"p_{name}": column for name, column in zip(classes, held_out.probabilities.T, strict=True)}
+    )
 
 
 def _frame(parts: Iterable[tuple[Cell, Sequence[tuple[object, ...]]]], columns: Sequence[str]) -> pd.DataFrame:

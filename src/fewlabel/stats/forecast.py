@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import logit, ndtri
 
 from fewlabel.stats.answer import Answer
-from fewlabel.stats.assessment import Assessment, Estimate
-from fewlabel.stats.noise import LEVEL
+from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.intervals import Estimate
+from fewlabel.stats.learning_curve import SLOPE_SD, USUAL_SLOPE, gain, skill
+from fewlabel.stats.noise import NORMAL_CRITICAL_VALUE
 
 FACTORS = (1.5, 2.0, 4.0)
 BAND = 0.9
-# What doubling the labels adds to the log odds of a model's skill, as a mean and an SD over the suite's tables.
-USUAL_SLOPE, SLOPE_SD = 0.32, 0.35
 SKILLS = (0.15, 0.995)  # beyond which a model gains as at these
 
-_Z_BAND, _Z_INTERVAL = ndtri((1 + BAND) / 2), ndtri(1 - LEVEL / 2)
+_Z_BAND = ndtri((1 + BAND) / 2)
 
 
 class Step(NamedTuple):
@@ -45,24 +45,13 @@ def outlook(answer: Answer, smaller: Sequence[Assessment], earlier: list[Answer]
     slope, doubt = _slope([*smaller, best], answer.metric, best.chance)
     slopes, steps = slope + _Z_BAND * doubt * np.array([0, -1, 1]), []
     for factor in FACTORS:
-        doublings = np.log2(factor * best.n_labels / best.n_trained)
-        gains = _gain(score, best.chance, slopes * doublings)
-        ends = np.array([low, high]) + _gain(np.array([low, high]), best.chance, slope * doublings)
+        gains = gain(score, best.chance, slopes * np.log2(factor), SKILLS)
+        ends = np.array([low, high]) + gain(np.array([low, high]), best.chance, slope * np.log2(factor), SKILLS)
         later = score + gains[0]
-        below, above = np.hypot((ends - later) * _Z_BAND / _Z_INTERVAL, gains[1:] - gains[0])
+        below, above = np.hypot((ends - later) * _Z_BAND / NORMAL_CRITICAL_VALUE, gains[1:] - gains[0])
         band = Estimate(*np.clip([later, later - below, later + above], 0, 1).tolist())
-        gain = Estimate(*_gain(score, best.chance, slopes * np.log2(factor)).tolist())
-        steps.append(Step(factor, round(factor * best.n_labels), band, gain))
+        steps.append(Step(factor, round(factor * best.n_labels), band, Estimate(*gains.tolist())))
     return Outlook(answer, steps, earlier, bool(smaller))
-
-
-def _skill(score: float | np.ndarray, chance: float) -> np.ndarray:
-    return np.clip((score - chance) / (1 - chance), *SKILLS)
-
-
-def _gain(score: float | np.ndarray, chance: float, rise: np.ndarray) -> np.ndarray:
-    skill = _skill(score, chance)
-    return np.minimum((1 - chance) * (expit(logit(skill) + rise) - skill), 1 - score)
 
 
 def _slope(curve: Sequence[Assessment], metric: str, chance: float) -> tuple[float, float]:
@@ -70,8 +59,8 @@ def _slope(curve: Sequence[Assessment], metric: str, chance: float) -> tuple[flo
 
     A slope changes along a curve, so half of the usual variance stays, however sure the past is.
     """
-    heights, lows, highs = logit(_skill(np.array([one.estimate(metric) for one in curve]), chance)).T
-    weights = np.where(highs > lows, 1 / np.maximum((highs - lows) / (2 * _Z_INTERVAL), 1e-3) ** 2, 1e-9)
+    heights, lows, highs = logit(skill(np.array([one.of_these_models(metric) for one in curve]), chance, SKILLS)).T
+    weights = np.where(highs > lows, 1 / np.maximum((highs - lows) / (2 * NORMAL_CRITICAL_VALUE), 1e-3) ** 2, 1e-9)
     doublings = np.log2([one.n_trained for one in curve])
     doublings -= np.average(doublings, weights=weights)
     half = SLOPE_SD**2 / 2

@@ -82,11 +82,6 @@ class Splitting(NamedTuple):
     def of(cls, cell: Cell) -> Self:
         return cls(cell.folds, cell.design, cell.test_ratio)
 
-    @property
-    def test_ratio(self) -> float:
-        """Test examples over labelled training ones. With a single split, no test example ever trains."""
-        return 0.0 if self.folds == 1 else self.given_ratio or 1 / (self.folds - 1)
-
 
 @dataclass(frozen=True)
 class FoldRecord:
@@ -167,9 +162,10 @@ class CellResult:
 
     def scored_together(self) -> list[list[FoldRecord]]:
         """Return the folds whose predictions make one score: each fold alone, or if pooled each repeat's."""
-        if self.pooled:
-            return [list(folds) for _, folds in groupby(self.records, lambda record: record.repeat)]
-        return [[record] for record in self.records]
+        return self.by_repeat() if self.pooled else [[record] for record in self.records]
+
+    def by_repeat(self) -> list[list[FoldRecord]]:
+        return [list(folds) for _, folds in groupby(self.records, lambda record: record.repeat)]
 
     def is_pooled(self, metric: str) -> bool:
         return self.pooled and metric in PREDICTION_METRICS

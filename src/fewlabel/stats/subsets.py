@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -35,8 +34,8 @@ class Subsets:
         records = self.whole.result.records
         if any(record.sites is None for record in records):
             return {}
-        repeats = [_joined(list(folds)) for _, folds in groupby(records, lambda record: record.repeat)]
-        cell = replace(self.whole.cell, folds=1, design="given", labels=None)
+        repeats = list(map(_joined, self.whole.result.by_repeat()))
+        cell = replace(self.whole.cell, folds=1, design="given")
         sites = filter(None, map(str, np.unique(self.whole.held_out.of_examples("sites"))))
         parts = {site: [_taken(record, np.asarray(record.sites) == site) for record in repeats] for site in sites}
         return {site: Assessment(CellResult(cell, _scored(records))) for site, records in parts.items()}
