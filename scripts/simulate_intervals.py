@@ -164,24 +164,24 @@ GROUPS = [
 SITES = [Setting(labels, grouping="sites", n_groups=n) for n, labels in product((4, 10), (50, 350))]
 CORNERS = [Setting(labels, folds) for labels, folds in product((4, 30, 350), (2, 10))]
 KINDS = {  # the trial, its settings, and how many trials each has
-    "folds": (one_method, FOLDS, 600),
-    "sites": (one_method, SITES, 600),
-    "these_sites": (these_sites, SITES, 400),
-    "verdicts": (verdict, [*CORNERS, Setting(30, 3), *BUDGETS[::3], GROUPS[0], *GROUPS[3::2], *SITES[1::2]], 400),
-    "groups": (one_method, GROUPS, 400),
-    "budgets": (one_method, BUDGETS, 400),
-    "winner": (winner, CORNERS, 200),
-    "metrics": (partial(one_method, metrics=PREDICTION_METRICS), [Setting(30)], 400),
-    "supervised": (partial(fitted, method="supervised"), [Setting(4), Setting(30)], 100),
-    "auto": (partial(fitted, method="auto"), [Setting(4), Setting(30)], 25),
+    "folds": (one_method, FOLDS, 500),
+    "sites": (one_method, SITES, 500),
+    "these_sites": (these_sites, SITES, 300),
+    "verdicts": (verdict, [*CORNERS, *BUDGETS[::3], GROUPS[0], *GROUPS[3::2], *SITES[1::2]], 300),
+    "groups": (one_method, GROUPS, 300),
+    "budgets": (one_method, BUDGETS, 300),
+    "winner": (winner, CORNERS, 150),
+    "metrics": (partial(one_method, metrics=PREDICTION_METRICS), [Setting(30)], 500),
+    "supervised": (partial(fitted, method="supervised"), [Setting(4), Setting(30)], 60),
+    "auto": (partial(fitted, method="auto"), [Setting(4), Setting(30)], 12),
 }
 
 
 def main():
     options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     options.add_argument("kinds", nargs="*", default=list(KINDS), help=", ".join(KINDS))
-    options.add_argument("--trials", type=int, help="for each setting; by default 25 to 600, by their cost")
-    options.add_argument("--seed", type=int, default=0, help="the first. The rules were developed from 100,000 on.")
+    options.add_argument("--trials", type=int, help="for each setting; by default 12 to 500, by their cost")
+    options.add_argument("--seed", type=int, default=1000, help="the first. The rules were developed on others.")
     options.add_argument("--tables", nargs="+", default=SUITE_TABLES, help="built-in tables, or suite/<task>")
     options.add_argument("--jobs", type=int, default=-1)
     arguments = options.parse_args()

@@ -7,6 +7,9 @@ import numpy as np
 from fewlabel.stats.held_out import HeldOut, Terms
 from fewlabel.stats.noise import NORMAL_CRITICAL_VALUE, StandardError, effective_count, over_units
 
+# An AUC's variance over that of a share of as many cases. At chance it is from 4/3 to, in folds of one pair, 2.
+AUC_VARIANCE = 5 / 3
+
 
 class Estimate(NamedTuple):
     value: float = np.nan  # where the score is undefined
@@ -38,7 +41,8 @@ def share_interval(
     of_unseen_error = terms.counted * (score * (1 - score) + 1 / n_subjects) / of_a_trial / n_examples**2
     margin = StandardError(np.sqrt(noise.variance + of_unseen_error), noise.df).margin
     # However few the subjects are, they vary at most as if each were all right or all wrong.
-    margin = np.sqrt(reuse) * min(margin, NORMAL_CRITICAL_VALUE * np.sqrt(terms.counted * of_a_trial / n_subjects))
+    most = (AUC_VARIANCE if terms.counted == 2 else 1) * of_a_trial / n_subjects
+    margin = np.sqrt(reuse) * min(margin, NORMAL_CRITICAL_VALUE * np.sqrt(most))
     if sites and at_new_sites:
         margin = max(margin, over_units(terms, sites[0]).error.margin)
 
