@@ -98,7 +98,7 @@ def test_experiments_can_be_planned(name, real_data):
     else:
         status, out, err = cli("run", "-m", f"+experiment={name}", "--dry-run")
         assert status == 0, err
-        method = {"quick": "auto", "suite": "auto", "quick_bags": "contrastive_mil"}.get(name, "ssmilvae")
+        method = {"quick": "auto", "suite": "auto"}.get(name, "ssmilvae")
         assert f"{method}_twin" in out
 
 
