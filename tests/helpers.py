@@ -2,11 +2,13 @@
 
 import contextlib
 import io
+import multiprocessing
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +29,7 @@ from fewlabel.readers.user_table import read_table
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "fewlabel"]
 BRIEF = ["protocol.folds=2", "protocol.repeats=1", "workers=1", "tracker=none", "report=false", "out=study"]
+FIRST_IMPORT_PATH = sys.path.copy()
 METHODS = builtin_options("method")
 
 
@@ -56,6 +59,15 @@ def run(*words):
 
 def process(*words, **options):
     return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=600, **options)
+
+
+def forked(*words):
+    """Run the command in a process that knows no user's module. Unlike `process`, it has fewlabel imported already."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pytest", *(f"fewlabel.cli.{name}" for name in ("run", "fit", "predict"))])
+    with pytest.MonkeyPatch.context() as patch, ProcessPoolExecutor(1, context) as pool:
+        patch.setattr(sys, "path", FIRST_IMPORT_PATH.copy())  # without the folders of earlier tests
+        return pool.submit(cli, *words).result(600)
 
 
 def results(folder="study"):

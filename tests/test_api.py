@@ -57,9 +57,9 @@ def test_python_and_the_command_give_the_same_records():
 
 def test_a_fitted_model_is_the_commands():
     cases().to_csv("cases.csv", index=False)
-    succeed("fit", *own_table(), "out=command")
+    succeed("fit", *own_table(), "protocol.folds=2", "out=command")
     data = fewlabel.read_table("cases.csv", "diagnosis")
-    model = fewlabel.fit(data, out="python")
+    model = fewlabel.fit(data, settings={"protocol.folds": 2}, out="python")
     assert Path("python/labels.csv").read_text() == Path("command/labels.csv").read_text()
     assert_allclose(model.predict_proba("cases.csv"), fewlabel.load_model("command").predict_proba("cases.csv"))
     with pytest.raises(fewlabel.InputError, match="add: overwrite=True"):

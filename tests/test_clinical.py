@@ -85,7 +85,7 @@ def test_too_few_labels_leave_the_columns_out():
 @pytest.mark.parametrize("method", ["auto", "supervised", "ad_mil"])
 def test_a_saved_model_reads_the_columns_of_new_slides(method):
     bags, table = slides(60, in_age=3)
-    model = fit(read(bags, table), method, trainer={"max_epochs": 2})
+    model = fit(read(bags, table), method, trainer={"max_epochs": 2}, settings={"protocol.folds": 2, "workers": 1})
     loaded = fewlabel.load_model(model.save("model"))
     table[::-1].drop(columns="label").to_csv("new.csv", sep=";", decimal=",", index=False)
     assert loaded.method.weights_ is not None

@@ -136,6 +136,7 @@ def test_an_evaluation_spares_the_other_files_of_its_folder(printed):
     assert "destroy your input" in cli("evaluate", "mine", "external/predictions.csv", "--out", "external").err
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_slides_are_scored_from_a_label_table():
     write_slides(n=40)
     labels = pd.read_csv("labels.csv")

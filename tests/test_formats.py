@@ -66,6 +66,7 @@ def test_a_stored_study_opens_whole(archive, unpacked):
 
 
 @pytest.mark.parametrize(("archive", "folder", "data"), list(stored_models()))
+@pytest.mark.usefixtures("blank_pictures")
 def test_a_stored_model_predicts_as_it_did(archive, folder, data, unpacked):
     kept = unpacked[archive]
     own_code = ["--config-dir", kept / "mine"] if archive == OWN_FORMAT_1 else []

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from helpers import BRIEF, COMMAND, process, run, scores
+from helpers import BRIEF, COMMAND, forked, process, run, scores
 
 from fewlabel.config.compose import Composer
 from fewlabel.study import workers
@@ -70,8 +70,8 @@ def test_an_experiment_may_choose_the_launcher():
     choices = "defaults:\n  - override /hydra/launcher: joblib\n  - override /dataset: wine\n"
     Path("cfg/experiment/mine.yaml").write_text(f"# @package _global_\n{choices}")
     out = "it's ${x}, é=[1]"
-    done = process("run", "-m", *BRIEF, "-cd", "cfg", "+experiment=mine", "hydra.launcher.n_jobs=1", f"out={out}")
-    assert done.returncode == 0, done.stderr
+    done = forked("run", "-m", *BRIEF, "-cd", "cfg", "+experiment=mine", "hydra.launcher.n_jobs=1", f"out={out}")
+    assert done.status == 0, done.err
     assert list(scores(out).dataset) == ["wine"] * 2
     assert Path(out, "launcher").is_dir()
     assert sorted(path.name for path in Path().iterdir()) == ["cfg", out]

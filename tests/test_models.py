@@ -50,7 +50,7 @@ def test_nothing_is_overwritten_unasked(fitted):
     assert "--overwrite" in cli("fit", *own_table(), "out=mine").err
     assert Path("mine/model/model.json").read_text() == before
     assert "your input" in cli("predict", "mine/model", "cases.csv", "--out", "cases.csv").err
-    assert "Fitted auto" in succeed("fit", *own_table(), "out=mine", "--overwrite")
+    assert "Fitted auto" in succeed("fit", *own_table(), "out=mine", "--overwrite", "--no-estimate")
     write_slides()
     assert "destroy your input" in cli("fit", *OWN_SLIDES, "out=.", "--overwrite").err
 

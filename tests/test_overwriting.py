@@ -18,7 +18,9 @@ from fewlabel.core.outputs import LEDGER, Output, Outputs
 from fewlabel.models import fitting
 from fewlabel.study import runner
 
-FIT = ["fit", *own_table(), "method=supervised", "out=mine", "--overwrite"]
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
+FIT = ["fit", *own_table(), "method=supervised", "protocol.folds=2", "out=mine", "--overwrite"]
 RUN = ["run", *BRIEF, *own_table(), "method=supervised"]
 PREDICT = ["predict", "mine/model", "cases.csv"]
 

@@ -1,5 +1,6 @@
 """Running tasks in worker processes that each use one thread and at most one GPU, and end with the command."""
 
+import gc
 import os
 import pickle
 import signal
@@ -198,6 +199,7 @@ def _send(pipe: Connection, message: bytes) -> None:
 
 def _serve(pipe: Connection, store: Store, parent: int, gpu: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the command handles it
+    gc.set_threshold(100_000)  # as the command does, since imports make many objects that last
     die_with(parent)
     if gpu:
         import torch
