@@ -3,13 +3,19 @@
 import numpy as np
 import pytest
 from made_up_cells import noisy, result
-from scipy.special import softmax
+from numpy.testing import assert_allclose
+from scipy.special import expit, softmax
 from sklearn.metrics import balanced_accuracy_score
 
+import fewlabel
 from fewlabel import InputError
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.examples import Table
+from fewlabel.data.picks import CHECK, TEACH, Picks
 from fewlabel.models.decisions import Decider
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.calibration import Calibrator
+from fewlabel.stats.prevalence import is_mixture
 
 SIGNAL = 2.0
 
@@ -32,15 +38,16 @@ def decider(y, probabilities, pool=None):
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.85, 0.15), (0.5, 0.3, 0.2)])
 def test_from_sixty_labels_confidence_is_accuracy_and_sets_cover(power, shares):
     y, own = cohort(5000, shares, 99, power)
-    gaps, coverages, means = [], [], []
+    gaps, coverages, least_coverages, means = [], [], [], []
     for seed in range(30):
         rule = decider(*cohort(60, shares, seed, power)).rule("abc"[: len(shares)])
         P = rule.probabilities(own)
         gaps.append(P[np.arange(5000), rule.decide(P)].mean() - (rule.decide(P) == y).mean())
         coverages.append(rule.sets(P)[np.arange(5000), y].mean())
+        least_coverages.append(((rule.decide(P) == y) | (P.argmax(axis=1) == y)).mean())
         means.append(P.mean(axis=0))
     assert abs(np.mean(gaps)) < 0.05
-    assert 0.89 < np.mean(coverages) < 0.95
+    assert 0.89 < np.mean(coverages) < max(0.95, np.mean(least_coverages) + 0.005)
     assert np.mean(means, axis=0) == pytest.approx(shares, abs=0.02)
 
 
@@ -79,6 +86,81 @@ def test_the_unlabelled_cases_tell_the_prevalence_only_where_a_class_was_sought_
     labelled = cohort(60, (0.5, 0.5), 0)
     assert decider(*labelled, cohort(940, (0.9, 0.1), 1)[1]).prevalence_[1] == pytest.approx(0.124, abs=0.04)
     assert decider(*labelled, cohort(940, (0.5, 0.5), 1)[1]).prevalence_[1] == 0.5
+
+
+def measured(rng, y, gap=3.0):
+    return rng.normal(size=(len(y), 6)) + gap * np.outer(y, [0.6, 0.8, 0, 0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("share", "changed", "shift", "passes"),
+    [
+        (0.1, 0, 0, (0.85, 1)),
+        (0.5, 400, [-0.9, -1.2, 0, 0, 0, 0], (0, 0.1)),
+        (0.1, 400, [0, 0, 1, -1, 0, 0], (0, 0.1)),
+        (0.5, 200, [-3, 0, 0, 0, 4, 0], (0, 0.1)),
+    ],
+    ids=["sought_out", "other_device", "sought_out_and_other_device", "unknown_class"],
+)
+def test_only_a_mixture_of_the_same_classes_passes_for_one(share, changed, shift, passes):
+    y, found = np.arange(70) % 2, []
+    for rng in map(np.random.default_rng, range(50)):
+        pool = measured(rng, rng.random(400) < share)
+        pool[:changed] += shift
+        positive = (35 + 0.1 * 400) / 470
+        found.append(is_mixture(measured(rng, y), y, pool, np.array([1 - positive, positive])))
+    assert passes[0] <= np.mean(found) <= passes[1]
+
+
+def logistic_model(X, y, picks=None):
+    dataset = Dataset("made up", Table.from_array(X), y, ("a", "b"), np.arange(len(y)).astype(str), picks=picks)
+    settings = {"workers": 1, "protocol.folds": 5}
+    return fewlabel.fit(dataset, "supervised", classifier="logistic", verbose=False, settings=settings)
+
+
+@pytest.mark.parametrize(("share", "shift", "expected"), [(0.1, 0, 0.16), (0.5, -2, 0.5)], ids=["mix", "device"])
+def test_a_model_takes_its_prevalence_from_unlabelled_cases_only_if_they_are_a_mixture(share, shift, expected):
+    rng, y = np.random.default_rng(0), np.arange(70) % 2
+    X = np.vstack([measured(rng, y), measured(rng, np.arange(400) < 400 * share) + shift * np.eye(6)[1]])
+    model = logistic_model(X, np.r_[y, np.full(400, -1)])
+    assert model.decider.prevalence_[1] == pytest.approx(expected, abs=0.05)
+    assert ("may come from another device" in " ".join(model.card.gist)) == bool(shift)
+
+
+def test_a_class_that_no_check_holds_gets_its_true_probabilities():
+    rng, truth = np.random.default_rng(0), (np.arange(1500) >= 1380).astype(int)
+    X = measured(rng, truth, gap=2.5)
+    true_probability = expit(2.5 * (X[:, :2] @ [0.6, 0.8] - 1.25) + np.log(0.08 / 0.92))
+    kinds = np.where(rng.random(1500) < 0.04 + 0.4 * np.sqrt(true_probability), TEACH, "").astype(object)
+    kinds[:30] = CHECK
+    model = logistic_model(X, np.where(kinds == "", -1, truth), Picks(kinds, (kinds != "").astype(int)))
+    assert model.decider.prevalence_[1] == pytest.approx(0.08, abs=0.025)
+    assert np.abs(model.predict_proba(X)[:, 1] - true_probability).mean() < 0.04
+    assert (
+        np.mean(
+            [
+                name in found
+                for name, found in zip(np.where(truth, "b", "a"), model.predict(X).prediction_set, strict=True)
+            ]
+        )
+        > 0.9
+    )
+    evenly = measured(rng, np.arange(2000) % 2, gap=2.5)
+    assert model.predict_proba(evenly, prevalence=0.5)[:, 1].mean() == pytest.approx(0.5, abs=0.06)
+    assert_allclose(fewlabel.load_model(model.save("m")).predict_proba(X), model.predict_proba(X))
+    with pytest.raises(InputError, match="0 labelled subjects of b"):
+        model.predict(X, sensitivity=0.5)
+
+
+@pytest.mark.parametrize("asked", [{}, {"prevalence": {"c": 0.01}}, {"sensitivity": {"c": 0.9}}], ids=str)
+def test_a_set_holds_the_most_probable_class_and_the_prediction(asked):
+    shares = (0.86, 0.07, 0.07)
+    _, own = cohort(4000, shares, 99)
+    for seed in range(5):
+        rule = decider(*cohort(200, shares, seed)).rule("abc", **asked)
+        P = rule.probabilities(own)
+        assert (rule.decide(P) != P.argmax(axis=1)).mean() > 0.05
+        assert rule.sets(P)[np.arange(4000), [P.argmax(axis=1), rule.decide(P)]].all()
 
 
 @pytest.mark.parametrize("wanted", [0.6, 0.95])

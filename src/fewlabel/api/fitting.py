@@ -138,9 +138,8 @@ class PlannedFit:
     ) -> Validation:
         plan = short_plan(Planner(self.composer.in_session), self.candidate, known, self.protocol)
         store = Store(self.outputs.folder)
-        if self.will_save and (
-            found := from_study(store, plan.cell.code_fingerprint, self._fingerprint, self.protocol)
-        ):
+        is_as_studied = self.will_save and known.picks is self.dataset.picks
+        if is_as_studied and (found := from_study(store, plan.cell.code_fingerprint, self._fingerprint, self.protocol)):
             return found
         if not estimate:
             raise NoValidation("estimating was turned off")

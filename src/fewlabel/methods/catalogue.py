@@ -19,7 +19,7 @@ CATALOGUE = {
     "validated_choice": Entry(2, "methods.choice.ValidatedChoice"),
     "with_clinical": Entry(2, "methods.clinical.WithClinical"),
     "familiarity": Entry(1, "methods.familiarity.Familiarity"),
-    "decider": Entry(1, "models.decisions.Decider"),
+    "decider": Entry(2, "models.decisions.Decider"),
     "seen_cases": Entry(1, "models.seen.SeenCases"),
     "row_encoder": Entry(2, "methods.rows.RowEncoder"),
     "table_encoder": Entry(2, "methods.encoding.TableEncoder"),

@@ -128,6 +128,10 @@ class Familiarity(Part):
             )
         return Judgement(unfamiliar, tuple(sentences))
 
+    def rows(self, examples: Examples) -> np.ndarray:
+        """Return the standardised row by which each case is compared with others."""
+        return self.encoder_.transform(_as_table(examples))
+
     def _fit_distance(self, table: Table, subjects: np.ndarray, shrinkage: float) -> None:
         self.encoder_, ellipsoid = _fitted_ellipsoid(table, shrinkage)
         self.ellipsoid_ = vars(ellipsoid)

@@ -10,7 +10,7 @@ from fewlabel.core.versions import versions
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import short_description
-from fewlabel.methods.balance import class_sizes
+from fewlabel.methods.balance import class_sizes, with_prevalence
 from fewlabel.models.decisions import Decider
 from fewlabel.models.estimating import Validation
 from fewlabel.models.model import Card, Model
@@ -19,6 +19,7 @@ from fewlabel.report.answers import expectation, weaknesses
 from fewlabel.report.export import as_markdown, markdown_text
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.calibration import Calibration
 from fewlabel.stats.metrics import PREDICTION_METRICS
 from fewlabel.stats.records import CellResult, ModelRecord
 
@@ -50,7 +51,7 @@ def write_card(
         expected = {metric: list(found) for metric, found in estimates.items() if not np.isnan(found.value)}
         expected[assessment.headline] = list(estimate)
         tables = [as_markdown(table) for make in TABLES if (table := make(assessment)).rows]
-    probabilities, cautions = _on_probabilities(model), _cautions(dataset)
+    probabilities, cautions = _on_probabilities(model), _cautions(dataset, model.decider)
     sections = {
         "Data": [_listed(short_description(dataset).splitlines())],
         "Method": [_listed(method)],
@@ -71,7 +72,11 @@ def _as_the_model_decides(assessment: Assessment, decider: Decider) -> Assessmen
     if not decider.offsets_.any():
         return assessment
     shares, records = assessment.calibrator.shares, assessment.result.records
-    each = np.split(assessment.calibrated, np.cumsum([len(record.ids) for record in records])[:-1])
+    calibrated = assessment.calibrated
+    if decider.enrichment_ is not None:  # the model's calibration is not that of these predictions alone
+        balanced = Calibration(decider.offsets_, decider.sharpness_).balanced(assessment.held_out.probabilities)
+        calibrated = with_prevalence(balanced, shares)
+    each = np.split(calibrated, np.cumsum([len(record.ids) for record in records])[:-1])
     decided = (
         ModelRecord(**vars(replace(record, probabilities=P)), decide=lambda P: (P / shares).argmax(axis=1))
         for record, P in zip(records, each, strict=True)
@@ -89,15 +94,21 @@ def _on_probabilities(model: Model) -> list[str]:
         "Where they are more or less common, tell predict with --prevalence.",
         "The prediction gives every class the same chance of being found, so it may be a rare class that is not the "
         "most probable. --sensitivity sets how much of one class is found.",
-        f"The prediction set holds the true class for {decider.coverage:.0%} of cases like these, on average.",
+        f"The prediction set holds the true class for at least {decider.coverage:.0%} of cases like these, on average.",
     ]
 
 
-def _cautions(dataset: Dataset) -> list[str]:
+def _cautions(dataset: Dataset, decider: Decider | None) -> list[str]:
     counts = zip(dataset.classes, class_sizes(dataset.y), strict=True)
     few = [f"{name} ({count})" for name, count in counts if count < FEW_LABELS]
+    cautions = [f"Few labels, so little is known of: {some(few)}."] if few else []
+    if decider and decider.unlike_pool_:
+        cautions.append(
+            "The unlabelled cases differ from the labelled ones, and do not look like another mix of the same classes. "
+            "They may come from another device, or hold another class. If only the mix differs, use --prevalence."
+        )
     return [
-        *[f"Few labels, so little is known of: {some(few)}."] * bool(few),
+        *cautions,
         "Cases from another hospital, device or population may score far lower. `fewlabel evaluate` tells.",
     ]
 

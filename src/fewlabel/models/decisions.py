@@ -1,7 +1,7 @@
 """From a method's probabilities to what a user is told: true probabilities, a prediction and a set of classes."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Self
@@ -13,7 +13,8 @@ from fewlabel.core.wording import some, suggestion
 from fewlabel.methods.balance import with_prevalence
 from fewlabel.methods.part import Part
 from fewlabel.stats.calibration import Calibration, Calibrator, spread_over_classes
-from fewlabel.stats.prevalence import shares_with_pool
+from fewlabel.stats.held_out import HeldOut
+from fewlabel.stats.prevalence import prior_that_gives, shares_with_pool
 
 Shares = float | Mapping[str, float] | None  # by class; a lone number is for the positive one of two
 
@@ -26,9 +27,9 @@ class Rule:
     """How one call of `predict` treats the probabilities. With no `calibration`, they stay the method's own."""
 
     calibration: Calibration | None
-    prevalence: np.ndarray
+    prevalence: np.ndarray  # by which the calibration's probabilities, for equally common classes, are multiplied
     sought: tuple[int, float] | None = None  # a class, and the probability from which it is predicted
-    least_in_set: float | None = None  # the probability from which a class joins the prediction in a set
+    least_in_set: float | None = None  # the probability from which any class joins a set
     notes: tuple[str, ...] = ()
 
     def probabilities(self, of_method: np.ndarray) -> np.ndarray:
@@ -48,9 +49,13 @@ class Rule:
         """Mark the classes of each case's set, as (cases, classes)."""
         if self.least_in_set is None:
             return None
-        return (probabilities >= self.least_in_set) | np.eye(len(self.prevalence), dtype=bool)[
-            self.decide(probabilities)
-        ]
+        return (probabilities >= self.least_in_set) | self.always_in_sets(probabilities)
+
+    def always_in_sets(self, probabilities: np.ndarray) -> np.ndarray:
+        """Mark each case's prediction and its most probable class."""
+        marks = probabilities == probabilities.max(axis=1, keepdims=True)
+        marks[np.arange(len(marks)), self.decide(probabilities)] = True
+        return marks
 
 
 @dataclass(eq=False, repr=False)
@@ -68,42 +73,79 @@ class Decider(Part):
         The `Calibration`.
     prevalence_ : ndarray
         The classes' shares among the labelled cases, or if `from_pool_` among all the training cases.
+    unlike_pool_ : bool
+        Whether the unlabelled cases differ from the labelled ones, and not as a mixture of the same classes would.
+    enrichment_ : ndarray or None
+        If a model chose cases that the calibration rests on: the factor on each class's prevalence that undoes this.
     balanced_, labels_ : ndarray
         Held-out probabilities for equally common classes, and the true classes.
     subjects_ : ndarray
-        How many had each class.
+        How many had each class, of those that no model chose.
     """
 
     coverage: float = 0.9
+    unlike_pool_ = False
+    enrichment_ = None
 
-    def fit(self, calibrator: Calibrator, of_pool: np.ndarray, counts: np.ndarray | None = None) -> Self:
+    def fit(
+        self,
+        calibrator: Calibrator,
+        of_pool: np.ndarray,
+        counts: np.ndarray | None = None,
+        is_mixture: Callable[[np.ndarray], bool] = lambda shares: True,
+    ) -> Self:
         """Learn from held-out predictions, and the fitted method's probabilities for the unlabelled training cases.
 
-        `counts` are the labels of each class, if the tested cases are not a fair sample of them.
+        `counts` are the labels of each class, if the tested cases are not a fair sample of them. `is_mixture` says
+        whether the unlabelled cases look like a mixture of the classes that gives all the cases certain shares.
         """
         held_out, calibration, balanced = calibrator.held_out, calibrator.fitted(), calibrator.cross_fitted()
-        k, y = held_out.n_classes, held_out.of_examples("y_true")
+        y = held_out.of_examples("y_true")
         self.offsets_, self.sharpness_ = calibration
-        counts = np.bincount(y, minlength=k).clip(0.5) if counts is None else counts
+        counts = np.bincount(y, minlength=held_out.n_classes).clip(0.5) if counts is None else counts
+        self.prevalence_, self.from_pool_ = counts / counts.sum(), False
         with_pool = shares_with_pool(held_out.by_example(balanced), y, counts, calibration.balanced(of_pool))
-        self.prevalence_, self.from_pool_ = (
-            counts / counts.sum() if with_pool is None else with_pool,
-            with_pool is not None,
-        )
-        kept = spread_over_classes(held_out.y, max(MAX_KEPT // k**2, LEAST_KEPT))
-        self.balanced_, self.labels_ = balanced[kept], held_out.y[kept]
-        self.subjects_ = np.array([len(set(held_out.subjects[y == code])) for code in range(k)])
+        if with_pool is not None and is_mixture(with_pool):
+            self.prevalence_, self.from_pool_ = with_pool, True
+        self.unlike_pool_ = with_pool is not None and not self.from_pool_
+        self._keep(held_out, balanced, np.ones(len(y), dtype=bool))
         return self
 
+    def fit_with_chosen(self, calibrator: Calibrator, of_pool: np.ndarray, are_checks: np.ndarray) -> Self:
+        """Learn from held-out predictions of cases that a model chose too. `are_checks` marks the other examples.
+
+        Choosing cases by their features changes how common a class is among them, but not its probability in any one
+        case. So they calibrate the probabilities, and the prevalence is the mean of those over all the training cases.
+        """
+        held_out, calibration, balanced = calibrator.held_out, calibrator.fitted(), calibrator.cross_fitted()
+        counts = np.bincount(held_out.of_examples("y_true"), minlength=held_out.n_classes).clip(0.5)
+        self.offsets_, self.sharpness_ = calibration
+        prior = prior_that_gives(counts / counts.sum(), balanced)
+        totals = counts + with_prevalence(calibration.balanced(of_pool), prior).sum(axis=0)
+        self.prevalence_, self.from_pool_ = totals / totals.sum(), True
+        self.enrichment_ = prior / self.prevalence_
+        self._keep(held_out, balanced, are_checks)
+        return self
+
+    def _keep(self, held_out: HeldOut, balanced: np.ndarray, are_checks: np.ndarray) -> None:
+        """Chosen cases are harder than others, so they stand only for a class that has no check."""
+        k, y = held_out.n_classes, held_out.of_examples("y_true")
+        self.subjects_ = np.array([len(set(held_out.subjects[are_checks & (y == code)])) for code in range(k)])
+        rows = np.flatnonzero((are_checks | (self.subjects_[y] == 0))[held_out.examples])
+        kept = rows[spread_over_classes(held_out.y[rows], max(MAX_KEPT // k**2, LEAST_KEPT))]
+        self.balanced_, self.labels_ = balanced[kept], held_out.y[kept]
+
     def rule(self, classes: Sequence[str], prevalence: Shares = None, sensitivity: Shares = None) -> Rule:
+        """Return how to treat the method's probabilities, given what the user said of these cases."""
         shares = self.prevalence_ if prevalence is None else self._stated(_by_code("--prevalence", prevalence, classes))
-        rule = Rule(Calibration(self.offsets_, self.sharpness_), shares)
-        probabilities = with_prevalence(self.balanced_, shares)
+        prior = shares if self.enrichment_ is None else shares * self.enrichment_
+        rule = Rule(Calibration(self.offsets_, self.sharpness_), prior)
+        probabilities = with_prevalence(self.balanced_, prior)
         weights = (shares / np.bincount(self.labels_, minlength=len(classes)).clip(1))[self.labels_]
         if sensitivity is not None:
             rule = self._seeking(rule, _by_code("--sensitivity", sensitivity, classes), classes, probabilities, weights)
-        of_label = probabilities[np.arange(len(weights)), self.labels_]
-        of_label[rule.decide(probabilities) == self.labels_] = np.inf  # a set always holds the prediction
+        needed = np.where(rule.always_in_sets(probabilities), np.inf, probabilities)
+        of_label = needed[np.arange(len(weights)), self.labels_]
         least = _conformal_bound(of_label, weights, self.coverage, self.subjects_.sum())
         return replace(rule, least_in_set=least or 0.0)
 
@@ -149,7 +191,7 @@ def _conformal_bound(values: np.ndarray, weights: np.ndarray, chance: float, n_s
     >>> _conformal_bound(np.arange(1.0, 20), np.ones(19), 0.9, 19)
     2.0
     """
-    level = chance * (n_subjects + 1) / n_subjects - 1e-9
+    level = chance * (n_subjects + 1) / n_subjects - 1e-9 if n_subjects else np.inf
     return -float(np.quantile(-values, level, weights=weights, method="inverted_cdf")) if level <= 1 else None
 
 

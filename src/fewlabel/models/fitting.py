@@ -13,8 +13,8 @@ from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Method
 from fewlabel.methods.context import FitContext
 from fewlabel.methods.familiarity import Familiarity
+from fewlabel.models.calibrating import fit_decider
 from fewlabel.models.card import write_card
-from fewlabel.models.decisions import Decider
 from fewlabel.models.estimating import NoValidation, Validation
 from fewlabel.models.importance import column_importances
 from fewlabel.models.labels import label_table
@@ -47,7 +47,7 @@ def fit_model(
     model = Model(fitted, list(dataset.classes), schema_of(dataset), settings)
     if validate:
         known = dataset if unlabelled == "revealed" else replace(dataset, y=given)
-        model = _equipped(model, known, of_method, unlabelled == "used", lambda: validate(known, seconds))
+        model = _equipped(model, known, of_method, unlabelled == "used", lambda data: validate(data, seconds))
     rule = model.rule()
     probabilities = rule.probabilities(of_method)
     has_own = unlabelled == "used" and fitted.transduction_ is not None
@@ -56,21 +56,15 @@ def fit_model(
 
 
 def _equipped(
-    model: Model, dataset: Dataset, of_method: np.ndarray, used_pool: bool, validate: Callable[[], Validation]
+    model: Model, dataset: Dataset, of_method: np.ndarray, used_pool: bool, validate: Callable[[Dataset], Validation]
 ) -> Model:
     pool = dataset.y == UNLABELED
     familiarity, seen = Familiarity().fit(dataset.examples, dataset.groups), SeenCases().fit(dataset, ~pool, used_pool)
     model = replace(model, familiarity=familiarity, seen=seen)
     validation: Validation | str
     try:
-        validation = validate()
-        assessment = validation.assessment
-        counts = (
-            None
-            if assessment.cell.design == "random"
-            else np.bincount(dataset.y_scored + 1, minlength=len(model.classes) + 1)[1:].clip(0.5)
-        )
-        model = replace(model, decider=Decider().fit(assessment.calibrator, of_method[pool], counts))
+        validation = validate(dataset)
+        model = replace(model, decider=fit_decider(dataset, validation.assessment, of_method, familiarity, validate))
     except NoValidation as cause:
         validation = str(cause)
     rule = model.rule()
