@@ -11,7 +11,7 @@ from sklearn import metrics
 import fewlabel
 from fewlabel.models import estimating
 
-QUICK = ["method=supervised", "classifier=logistic"]
+QUICK = ["method=supervised", "classifier=logistic", "workers=1"]
 
 
 def cohort(n=300, seed=0, prefix="S", labelled=None):
@@ -145,9 +145,12 @@ def test_slides_are_scored_from_a_label_table():
     succeed("fit", *OWN_SLIDES, *QUICK, "out=mine")
     said = succeed("evaluate", "mine", "slides", "--labels", "others.csv")
     assert said.startswith("On 16 cases of slides: AUC") and "4 are labelled cases that it was trained on" in said
+    kept = {Path(name).stem for name in labels.slide_id[16:20]}
+    for path in (path for path in Path("slides").iterdir() if path.stem not in kept):
+        path.unlink()  # each would get a picture
     succeed("predict", "mine", "slides", "--heatmaps", "classes", "--clinical", "others.csv")
     sizes = pd.read_csv("predictions_by_group.csv").set_index("group").cases
-    assert set(sizes[labels.case_id[16:]]) == {2}
+    assert set(sizes[labels.case_id[16:20]]) == {2}
     assert {"p_normal", "p_tumour"} < set(pd.read_csv("predictions_attention.csv"))
 
 
@@ -176,7 +179,7 @@ def test_labels_beyond_the_budget_play_no_part():
 def test_slow_estimating_is_announced_and_can_be_skipped(printed, monkeypatch):
     assert "more fits" not in printed
     monkeypatch.setattr(estimating, "SLOW_SECONDS", 0)
-    words = ["fit", *own_table(), *QUICK, "workers=1", "out=mine", "--overwrite"]
+    words = ["fit", *own_table(), *QUICK, "out=mine", "--overwrite"]
     assert "takes 10 more fits" in succeed(*words)
     assert "no expected score" in succeed(*words, "--no-estimate")
     assert "no calibration" in succeed("predict", "mine", "new.csv")

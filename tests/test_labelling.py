@@ -7,17 +7,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import OWN_SLIDES, blobs, cli, own_table, results, run, succeed, witness_bags, write_slides
+from helpers import BRIEF, OWN_SLIDES, blobs, cli, own_table, results, run, succeed, witness_bags, write_slides
 from scipy import stats
 
 import fewlabel
+from fewlabel.api import suggesting
+from fewlabel.labelling.rounds import Rounds
 from fewlabel.labelling.selection_bias import selection_cautions
 from fewlabel.labelling.selector import Pool
 from fewlabel.labelling.simulation import chosen_labels
+from fewlabel.labelling.suggestion import next_round
 from fewlabel.stats.settling import Duel
 from fewlabel.study.splits import Protocol, make_split
 
-QUICK = ["method=supervised", "classifier=logistic"]
+QUICK = ["method=supervised", "classifier=logistic", "workers=1"]
 
 
 def table(n=400, seed=0):
@@ -117,15 +120,22 @@ def test_following_label_next_is_noticed_and_labelling_at_random_is_not(follows)
 
 def test_evaluate_leaves_out_the_cases_that_a_model_chose():
     save(range(40))
-    succeed("fit", *own_table(), *QUICK, "out=study", "--no-estimate")
+    data = fewlabel.read_table("cases.csv", label="diagnosis")
+    fitted = fewlabel.fit(data, "supervised", classifier="logistic", out="study", estimate=False)
     succeed("suggest", *own_table(), "check=8", "out=study")
     sheet = fill_in("study/to_label.csv")
     save([*range(40), *sheet.index[sheet.pick.notna()]])
-    for data in ("cases.csv", "study/to_label.csv"):
-        assert set(fewlabel.evaluate("study", data).predictions.id) == set(sheet.id[sheet.pick == "check"])
+    checks = set(sheet.id[sheet.pick == "check"])
+    renumbered = pd.read_csv("cases.csv").drop(columns="id").round(3)[::-1]
+    for model in ("study", fewlabel.load_model("study"), fitted):
+        for data in ("cases.csv", "study/to_label.csv"):
+            assert set(fewlabel.evaluate(model, data).predictions.id) == checks
+        assert len(fewlabel.evaluate(model, renumbered).predictions) == len(checks)
+    assert "No picks are known" in str(fewlabel.evaluate(fitted.save("elsewhere/copy"), "cases.csv"))
 
 
-def test_a_folder_of_slides_gets_a_row_for_every_bag():
+def test_a_folder_of_slides_gets_a_row_for_every_bag(monkeypatch):
+    monkeypatch.setattr(suggesting, "attention_on", lambda *_: None)  # it trains a network, and has its own test
     names = list(write_slides(n=40))
     succeed("suggest", *OWN_SLIDES[:2], "n=6", "out=bare")
     sheet = pd.read_csv("bare/to_label.csv")
@@ -142,6 +152,49 @@ def test_a_column_of_the_users_own_named_pick_stays_a_feature():
     assert "pick" in fewlabel.read_table(data, label="diagnosis").examples.frame
     with pytest.raises(fewlabel.InputError, match="A pick is teach"):
         fewlabel.read_table(data.assign(pick_round=1), label="diagnosis")
+    table().assign(pick_round=1).to_csv("to_label.csv", index=False)
+    with pytest.raises(fewlabel.InputError, match="has lost its column 'pick'"):
+        fewlabel.read_table("to_label.csv", label="diagnosis")
+
+
+@pytest.mark.parametrize("column", ["pick", "Pick Round"])
+def test_suggest_never_overwrites_a_column_of_the_users_own(column):
+    data = table().assign(**{column: ["by hand", "by robot"] * 200}, diagnosis=table().diagnosis[:40])
+    with pytest.raises(fewlabel.InputError, match=f"has a column '{column}' of its own"):
+        fewlabel.suggest(data, label="diagnosis", out="study")
+    assert not Path("study/rounds.json").exists()
+
+
+def test_checks_go_on_until_a_rare_class_can_be_scored_and_rounds_still_teach():
+    data = table(1000).drop(columns="remark")
+    truth = pd.Series(np.where(data.index % 25 == 0, "rare", "common"))
+    data["diagnosis"] = truth[:50]  # two are rare
+    for number in range(1, 20):
+        sheet = fewlabel.suggest(data, 20, label="diagnosis", out="study", verbose=False)
+        kinds = sheet.pick[sheet.pick_round == number].value_counts().to_dict()
+        if ((data.diagnosis == "rare") & (sheet.pick != "teach")).sum() >= 3:
+            break
+        assert kinds == {"teach": 10, "check": 10}
+        data["diagnosis"] = data.diagnosis.mask(sheet.pick != "", truth)
+    assert number > 1 and kinds == {"teach": 20}
+
+
+def test_two_suggests_at_once_keep_the_picks_and_sheets_of_both(monkeypatch):
+    lung, liver = (
+        fewlabel.read_table(table(seed=seed), np.r_[[0, 1] * 20, [-1] * 360], name=name, drop=["diagnosis"])
+        for seed, name in enumerate(["lung", "liver"])
+    )
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(suggesting, "next_round", next_round)
+        fewlabel.suggest(liver, 7, out="study")
+        return next_round(*arguments)
+
+    monkeypatch.setattr(suggesting, "next_round", interrupted)
+    fewlabel.suggest(lung, 9, out="study")
+    marked = [Rounds.read(Path("study")).marked(data) for data in (liver, lung)]
+    assert [np.count_nonzero(data.picks.kinds != "") for data in marked] == [7, 9]
+    assert [pd.read_csv(f"study/{name}.csv").pick.count() for name in ("to_label", "to_label_2")] == [7, 9]
 
 
 def test_what_cannot_be_suggested_is_refused():
@@ -172,16 +225,16 @@ def rings(n=600, labelled=16):
 
 
 def test_an_unclear_verdict_says_how_to_settle_it_and_is_then_settled():
-    truth, study = rings(labelled=8), [*own_table(), "method=poisson", "classifier=random_forest", "report=true"]
+    truth, study = rings(labelled=8), [*own_table(), "method=poisson", "classifier=random_forest"]
     advice = next(line for line in run(*study).splitlines() if "it is unclear" in line)
-    before = pd.read_csv("study/report/verdicts.csv").iloc[0]
+    before = fewlabel.load_study("study").verdicts.iloc[0]
     assert f"disagree on {before.disagreement:.1%}" in advice and np.isnan(before.settle_gain)
     succeed(*shlex.split(advice.partition("label up to 30 of those: fewlabel ")[2]))
     sheet = pd.read_csv("study/to_label.csv")
     assert sheet.pick.value_counts().to_dict() == {"settle": 30}
     sheet.assign(diagnosis=truth.where(sheet.pick.notna(), sheet.diagnosis)).to_csv("study/to_label.csv", index=False)
     assert "Settled: poisson + random_forest is the more accurate" in run(*study, "dataset.path=study/to_label.csv")
-    after, data = pd.read_csv("study/report/verdicts.csv").iloc[0], fewlabel.read_table("cases.csv", label="diagnosis")
+    after, data = fewlabel.load_study("study").verdicts.iloc[0], fewlabel.read_table("cases.csv", label="diagnosis")
     models = [
         fewlabel.fit(data, name, classifier="random_forest", estimate=False) for name in ("poisson", "supervised")
     ]
@@ -266,8 +319,8 @@ def test_picks_without_ids_are_known_after_the_columns_change(change):
 
 
 def test_picks_that_cannot_be_found_stop_the_study():
-    first_round_without_ids()[0].round(1).to_csv("cases.csv", index=False)
-    status, _, err = cli("run", *own_table(), *QUICK, "out=study")
+    first_round_without_ids()[0].round(0).sample(frac=1, random_state=0).to_csv("cases.csv", index=False)
+    status, _, err = cli("run", *own_table(), *QUICK, *BRIEF)
     assert status == 2 and "20 of them can no longer be found" in err
 
 

@@ -12,7 +12,7 @@ from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.decisions import Shares
 from fewlabel.models.evaluation import Evaluation, evaluate_model
 from fewlabel.models.model import Model
-from fewlabel.models.storage import model_folder, read_model
+from fewlabel.models.storage import read_model
 from fewlabel.readers.cohort import read_cohort
 from fewlabel.readers.inputs import files_read
 from fewlabel.report.folder import ReportFolder
@@ -54,10 +54,10 @@ def evaluate(
         A folder for the page and its files. Without one nothing is written.
     """
     outputs = None if out is None else checked_outputs(Path(out).expanduser(), [data, labels, clinical], "out")
-    model, rounds = (model, None) if isinstance(model, Model) else (read_model(model, ()), rounds_beside(model))
+    model = model if isinstance(model, Model) else read_model(model, ())
     reading = {"labels": labels, "label": label, "group": group, "site": site, "clinical": clinical}
     reading |= {"accept": accept, "decimal": decimal, "sheet": sheet}
-    evaluation = evaluated(model, data, reading, prevalence, sensitivity, keep_seen, rounds)
+    evaluation = evaluated(model, data, reading, prevalence, sensitivity, keep_seen, outputs)
     if outputs:
         evaluation.write(outputs)
         for note in outputs.notes:
@@ -73,10 +73,6 @@ def checked_outputs(folder: Path, inputs: Iterable[Any], setting: str) -> Output
     return outputs
 
 
-def rounds_beside(model: str | PathLike[str]) -> Rounds:
-    return Rounds.read(model_folder(model).resolve().parent)
-
-
 def evaluated(
     model: Model,
     data: Any,
@@ -84,8 +80,11 @@ def evaluated(
     prevalence: Shares,
     sensitivity: Shares,
     keep_seen: bool,
-    rounds: Rounds | None,
+    outputs: Outputs | None,
 ) -> Evaluation:
+    """Picks are looked for in the study that holds the model, and in the folder of `outputs`."""
+    folders = [model.folder.parent if model.folder else None, outputs.folder.resolve() if outputs else None]
+    rounds = [Rounds.read(folder) for folder in dict.fromkeys(folders) if folder]
     rule = model.rule(prevalence, sensitivity)
     name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "the cohort"
     cohort = read_cohort(data, model.schema, model.classes, **reading)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -84,7 +85,7 @@ def fit(
     if say and model.card:
         say("\n".join(model.card.gist))
     if out is not None:
-        planned.save(model)
+        model = replace(model, folder=planned.save(model)[0].resolve())
         for note in planned.outputs.notes:
             print(note)
     return model

@@ -19,12 +19,13 @@ from fewlabel.core.outputs import Output, Outputs
 from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags
-from fewlabel.data.picks import CHECK, SETTLE, TEACH, Picks
+from fewlabel.data.picks import CHECK, SETTLE, SHEET, TEACH, Picks
+from fewlabel.labelling.case_lists import CaseList
 from fewlabel.labelling.instances import instance_table, unusualness
-from fewlabel.labelling.rounds import SHEET, Rounds
+from fewlabel.labelling.rounds import Round, Rounds
 from fewlabel.labelling.selector import LABELS_FOR_A_STUDY, lacking_labels
 from fewlabel.labelling.sheets import check_no_labels_left_behind, marked_table, sheet_for
-from fewlabel.labelling.suggestion import next_round, settling_round, standing_picks
+from fewlabel.labelling.suggestion import CHECKS_A_CLASS, next_round, scoring_subjects, settling_round, standing_picks
 from fewlabel.models.model import Model
 from fewlabel.readers.user_table import read_table
 from fewlabel.stats.settling import SETTLE_LABELS
@@ -82,7 +83,8 @@ def suggest(
     label : str
         The column of labels, if `data` is a table.
     check : int
-        How many of them to draw at random, so that they may score a model. By default half, until there are 30 such.
+        How many of them to draw at random, so that they may score a model. By default half, until 30 cases may,
+        and 3 of each known class.
     settle : two models, or names of methods or of the study's cells
         Draw the cases among those on which they disagree. The next `run` in `out` then says which is more accurate.
     seed : int
@@ -103,9 +105,9 @@ def suggest(
 
 def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Suggestion:
     rounds = Rounds.read(outputs.folder) if outputs else None
-    dataset = rounds.marked(dataset) if rounds else dataset
-    if outputs:
-        check_no_labels_left_behind(dataset, outputs)
+    n_notes, dataset = len(dataset.notes), rounds.marked(dataset) if rounds else dataset
+    if outputs and rounds:
+        check_no_labels_left_behind(dataset, outputs, rounds.sheets_of_others(dataset))
     n = asked.n or (SETTLE_LABELS if asked.settle else USUAL_ROUND)
     if asked.settle:
         fitted = (
@@ -135,15 +137,21 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
         sentences.append(
             f"  A study needs {LABELS_FOR_A_STUDY} labels of each class, and has fewer of {some(lacking)}."
         )
+    unchecked = np.array(dataset.classes)[scoring_subjects(dataset) < CHECKS_A_CLASS]
+    if CHECK in kinds and asked.check is None and len(unchecked):
+        sentences.append(f"  Checks go on until each class has {CHECKS_A_CLASS}. Fewer so far: {some(unchecked)}.")
     if duel:
         sentences.append(f"  {' and '.join(duel.names)} disagree on {duel.disagreement:.1%} of the unlabelled cases.")
-    if not (outputs and rounds):
+    sentences += [f"  {note}" for note in dataset.notes[n_notes:]]
+    if not outputs:
         return Suggestion(table, sheet.label, sentences)
     with outputs.lock:
+        rounds = Rounds.read(outputs.folder)  # again, since another command may have added to it
+        free = _free_sheet(outputs, number, rounds.sheets_of_others(dataset))
         rounds.note_labels(dataset)
-        rounds.add_round(number, dataset, positions, kinds, duel)
+        rounds.add_round(Round(number, CaseList.of(dataset, positions), kinds, duel, free.path.name))
         rounds.write()
-        path = outputs.write(_free_sheet(outputs, number), csv_bytes(table))
+        path = outputs.write(free, csv_bytes(table))
     if isinstance(bags := dataset.examples, Bags):
         picked = bags.take(positions)
         attention = attention_on(picked, dataset, asked.seed)
@@ -154,7 +162,8 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
     return Suggestion(table, sheet.label, sentences, path)
 
 
-def _free_sheet(outputs: Outputs, number: int) -> Output:
-    """A sheet that was edited, or is the data, is never replaced."""
+def _free_sheet(outputs: Outputs, number: int, of_others: set[str]) -> Output:
+    """A sheet that was edited, is the data, or is of other data, is never replaced."""
     names = (SHEET if later == number - 1 else f"{SHEET}_{max(later, 2)}" for later in count(number - 1))
-    return next(one for one in (Output(outputs.folder / f"{name}.csv") for name in names) if not outputs.obstacle(one))
+    sheets = (Output(outputs.folder / f"{name}.csv") for name in names)
+    return next(one for one in sheets if one.path.name not in of_others and not outputs.obstacle(one))

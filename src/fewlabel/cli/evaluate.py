@@ -2,7 +2,7 @@
 
 import argparse
 
-from fewlabel.api.evaluating import checked_outputs, evaluated, rounds_beside
+from fewlabel.api.evaluating import checked_outputs, evaluated
 from fewlabel.cli.applying import model_of, reading_of, shares_of
 from fewlabel.models.storage import model_files, model_folder
 
@@ -11,9 +11,7 @@ def main(arguments: argparse.Namespace) -> int:
     own = [file.path for file in model_files(model_folder(arguments.model))]
     outputs = checked_outputs(arguments.out, [arguments.data, arguments.labels, arguments.clinical, *own], "--out")
     model, reading = model_of(arguments), reading_of(arguments, "labels", "label", "group", "site")
-    evaluation = evaluated(
-        model, arguments.data, reading, *shares_of(arguments), arguments.keep_seen, rounds_beside(arguments.model)
-    )
+    evaluation = evaluated(model, arguments.data, reading, *shares_of(arguments), arguments.keep_seen, outputs)
     print("\n  ".join(evaluation.answer))
     if notes := [*evaluation.notes, *evaluation.cohort.cases.notes]:
         print("", *notes, sep="\n")

@@ -11,6 +11,7 @@ import numpy as np
 
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Examples
+from fewlabel.data.identity import Values
 from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import Picks, Sheet
 from fewlabel.data.schema import Schema
@@ -46,6 +47,11 @@ class Dataset:
     @property
     def kind(self) -> str:
         return self.examples.kind
+
+    @cached_property
+    def values(self) -> Values:
+        """What the cases are known by, whatever their ids and order."""
+        return Values.of(self.examples)
 
     @cached_property
     def y_scored(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.hashing import as_numbers, digest
+from fewlabel.core.hashing import digest
 
 READ_WHOLE_FROM = 0.25  # the share of a bag from which reading it all is quicker than seeking
 
@@ -138,18 +138,3 @@ class Bags:
 
 
 Examples = Table | Bags
-
-
-def value_digests(examples: Examples) -> np.ndarray:
-    """Return a number for each example, by which it is known again under another id.
-
-    A table's numbers count to single precision, which survives a spreadsheet. A bag's instances have no order.
-    """
-    if isinstance(examples, Bags):
-        flat = (bag.reshape(len(bag), -1) for bag in examples)
-        return as_numbers(digest(bag.min(axis=0), bag.max(axis=0), np.sort(bag.sum(axis=1))) for bag in flat)
-    frame = examples.frame
-    with np.errstate(over="ignore"):
-        numbers = np.nan_to_num(frame.select_dtypes("number").to_numpy().astype(np.float32), nan=np.inf) + np.float32(0)
-    texts = frame.select_dtypes(exclude="number").to_numpy(dtype=object, na_value="").tolist()
-    return as_numbers(digest(*row) for row in zip(numbers, texts, strict=True))

@@ -8,6 +8,7 @@ import pandas as pd
 TEACH, CHECK, SETTLE = "teach", "check", "settle"
 CHOSEN = (TEACH, SETTLE)  # by a model, so they are harder than other cases, and never score one
 PICK, ROUND = "pick", "pick_round"  # the columns
+SHEET = "to_label"  # the stem of the tables that have them
 
 
 @dataclass(frozen=True)

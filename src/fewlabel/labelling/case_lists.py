@@ -1,72 +1,131 @@
-"""Knowing cases again in a table that has since been sorted, edited, or given other columns."""
+"""Finding picked cases in a table that has since been sorted, edited, rounded or given other columns."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from fewlabel.data.bag_summaries import SIZE
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.examples import Table
+from fewlabel.data.identity import ROUNDINGS, Matches, Values, View, digests_of, match, positions_of
 from fewlabel.data.labels import UNLABELED
+from fewlabel.readers.tables.raw import name_key
 
 MAX_COLUMNS = 64
+COUNTED_ID = r"\D*\d{1,4}\D*"  # such as case12, which another cohort may use too
+LEAST_CORRELATION, LEAST_CORRELATED = 0.9, 8  # of so many cases' values then and now, to show that their ids hold
+
+
+class Places(NamedTuple):
+    positions: np.ndarray  # -1 for a case that is not found
+    n_guessed: int = 0  # cases that equal several rows, of which one was taken
 
 
 @dataclass(frozen=True)
 class CaseList:
-    """Cases by their ids and, since a table may have none, by digests of their cells."""
+    """Cases by their ids and values."""
 
     dataset: str
     ids: list[str]
-    cells: dict[str, list[int]] | None  # by column; None for bags
+    cells: dict[str, list[int]] | None  # by column: a number's bits, or a text's digest. Format 1 has none of bags.
+    means: list[float] | None = None  # of those columns in the whole table. Format 1 has none.
 
     @classmethod
     def of(cls, dataset: Dataset, positions: np.ndarray) -> Self:
-        examples, cells = dataset.examples, None
-        if isinstance(examples, Table):
-            frame = examples.frame.iloc[positions, : 10 * MAX_COLUMNS]
-            telling = frame.nunique().sort_values(ascending=False, kind="stable").index[:MAX_COLUMNS]
-            cells = {str(name): _digests(frame[name]).tolist() for name in telling}
-        return cls(dataset.name, dataset.ids[positions].tolist(), cells)
+        values = dataset.values.select(dataset.values.by_variety()[:MAX_COLUMNS])
+        cells = {
+            name: (column.astype(np.uint32) if is_text else column.view(np.uint32)).tolist()
+            for name, is_text, column in zip(values.names, values.is_text, values.cells[positions].T, strict=True)
+        }
+        return cls(dataset.name, dataset.ids[positions].tolist(), cells, values.means().tolist())
 
-    def found_in(self, dataset: Dataset) -> np.ndarray:
-        """Return each case's position, or -1. Of equal rows it is a labelled one, unless an id tells."""
-        by_id, examples = pd.Index(dataset.ids).get_indexer(self.ids), dataset.examples
-        if not isinstance(examples, Table) or self.cells is None:
-            return by_id if self.cells is None and dataset.kind == "bags" else np.full(len(by_id), -1)
-        if dataset.reading.id and dataset.name == self.dataset and (by_id >= 0).all():
-            return by_id
-        then, now = self._intact_columns(examples.frame)
-        if then.empty:
-            return by_id if dataset.reading.id and dataset.name == self.dataset else np.full(len(by_id), -1)
-        agreement = (now.to_numpy()[by_id] == then.to_numpy()).mean(axis=1) * (by_id >= 0)
-        by_values = _equal_rows(then, now, dataset.y, must_be_alone=then.shape[1] < len(self.cells))
-        are_same_data = dataset.name == self.dataset or (by_values >= 0).any()
-        kept_their_order = np.median(agreement) == 1 and are_same_data  # then a row that differs was edited
-        id_holds = (agreement == 1) & are_same_data | (kept_their_order & (by_values < 0) & (agreement >= 0.5))
-        return np.where((by_id >= 0) & (id_holds | (bool(dataset.reading.id) and are_same_data)), by_id, by_values)
+    def found_in(self, dataset: Dataset, taken: np.ndarray | None = None) -> Places:
+        """Values decide, and ids find the cases whose values changed. Of equal rows, one that is not `taken` is."""
+        namesakes = positions_of(self.ids, dataset.ids)
+        then, now, means = self._beside(dataset.values)
+        places = Places(np.full(len(self.ids), -1))
+        for columns in _column_choices(then, now):
+            sought, table = then.select(columns), now.select(columns)
+            are_same = dataset.name == self.dataset if means is None else table.have_means(means[columns])
+            both = replace(table, cells=np.vstack([table.cells, sought.cells]))  # a small table shows no value as rare
+            matches = match(sought, digests_of(both, np.arange(len(table)), sought), namesakes, are_same)
+            if matches.found.sum() > (places.positions >= 0).sum():
+                places = _one_row_each(matches, sought, table, namesakes, dataset.y, taken)
+            if matches.found.mean() > 0.5:
+                break
+        holds = (places.positions < 0) & self._ids_hold(dataset, then, now, namesakes, places.positions)
+        return places._replace(positions=np.where(holds, namesakes, places.positions))
 
-    def _intact_columns(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Return the digests, then and now, of the columns that still hold most of these cases' values."""
-        then, known = pd.DataFrame(self.cells, dtype=np.uint32), set(self.cells or ())
-        now = pd.DataFrame({str(name): _digests(frame[name]) for name in frame if str(name) in known})
-        intact = [name for name in now if then[name].isin(now[name]).mean() > 0.5]
-        return then[intact], now[intact]
+    def _beside(self, values: Values) -> tuple[Values, Values, np.ndarray | None]:
+        """Return the values then and now, and the means then, of the columns that are still there."""
+        stored = pd.DataFrame(self.cells, index=range(len(self.ids)), dtype=np.uint32)
+        columns = values.names.get_indexer(stored.columns)
+        if (columns < 0).any():  # a header may have been respelled
+            respelled = positions_of(list(map(name_key, stored)), values.names.map(name_key).to_numpy())
+            columns = np.where(columns < 0, respelled, columns)
+        now = values.select(columns[are_shared := columns >= 0])
+        bits = stored.to_numpy(dtype=np.uint32)[:, are_shared]
+        cells = np.where(now.is_text, (bits % 2**24).astype(np.float32), bits.view(np.float32))
+        then = replace(now, cells=np.where(np.isnan(cells), np.inf, cells))
+        return then, now, None if self.means is None else np.array(self.means)[are_shared]
+
+    def _ids_hold(
+        self, dataset: Dataset, then: Values, now: Values, namesakes: np.ndarray, places: np.ndarray
+    ) -> np.ndarray:
+        """Mark the cases that are the rows with their ids, whatever has become of their values."""
+        has_namesake, is_found = namesakes >= 0, places >= 0
+        if not has_namesake.any() or (is_found.any() and (places == namesakes)[is_found].mean() < 0.5):
+            return np.zeros(len(places), dtype=bool)
+        ids, theirs = pd.Series(self.ids), now.take(namesakes)
+        if self.cells is None:
+            is_named = dataset.name == self.dataset
+            return has_namesake & (dataset.kind == "bags") & (is_named | ~ids.str.isdecimal().to_numpy())
+        if not is_found.any() and _are_correlated(then.take(has_namesake), theirs.take(has_namesake)):
+            return has_namesake
+        are_same_data = dataset.name == self.dataset or is_found.any()
+        common = r"\d{1,6}" if are_same_data else COUNTED_ID
+        holds = ~ids.str.fullmatch(common).to_numpy(dtype=bool)
+        if is_found.any():  # a row that differs in a cell or two was corrected
+            view = View(np.arange(len(now.names)), ROUNDINGS[-1])
+            holds |= (then.rounded(view)[0] == theirs.rounded(view)[0]).mean(axis=1) >= 0.5
+        return has_namesake & holds
 
 
-def _equal_rows(then: pd.DataFrame, now: pd.DataFrame, y: np.ndarray, must_be_alone: bool) -> np.ndarray:
-    """Where columns were lost, rows that are equal in the others may be different cases."""
-    wanted, keys = (pd.util.hash_pandas_object(frame, index=False).to_numpy() for frame in (then, now))
-    labelled_first = np.argsort(y == UNLABELED, kind="stable")
-    rows = pd.Series(labelled_first, keys[labelled_first])
-    rows = rows[~rows.index.duplicated(keep=False if must_be_alone else "first")]
-    return rows.reindex(wanted, fill_value=-1).to_numpy()
+def _column_choices(then: Values, now: Values) -> Iterator[np.ndarray]:
+    """Yield all the columns, and then those that still hold most of these cases' values, rounded or not."""
+    if len(columns := np.arange(len(now.names))):
+        yield columns
+        forms = np.array([then.rounded(View(columns, rounding))[0] for rounding in (None, *ROUNDINGS)])
+        shares = np.array([np.isin(forms[..., at], now.cells[:, at]).mean(axis=1).max() for at in columns])
+        if 0 < len(intact := columns[shares > 0.5]) < len(columns):
+            yield intact
 
 
-def _digests(column: pd.Series) -> np.ndarray:
-    """Numbers count to single precision, which survives a spreadsheet."""
-    if not pd.api.types.is_numeric_dtype(column):
-        return pd.util.hash_array(column.to_numpy(dtype=object, na_value="")).astype(np.uint32)
-    with np.errstate(over="ignore"):
-        return (np.nan_to_num(column.to_numpy(dtype=np.float32), nan=np.inf) + np.float32(0)).view(np.uint32)
+def _are_correlated(then: Values, now: Values) -> bool:
+    """Tell whether the same cases were given in other units, or are bags of the same sizes with other features."""
+    columns = then.names == SIZE if SIZE in then.names else ~then.is_text
+    before, after = (pd.DataFrame(values.cells[:, columns]).rank() for values in (then, now))
+    before, after = before - before.mean(), after - after.mean()
+    correlations = ((before * after).sum() / np.sqrt((before**2).sum() * (after**2).sum())).dropna()
+    return len(then) >= LEAST_CORRELATED and len(correlations) > 0 and correlations.median() > LEAST_CORRELATION
+
+
+def _one_row_each(
+    matches: Matches, sought: Values, table: Values, namesakes: np.ndarray, y: np.ndarray, taken: np.ndarray | None
+) -> Places:
+    """Of several equal rows, take the one with the case's id, or else a labelled one at random, whatever its class."""
+    positions, n_guessed = np.where(matches.by_id, namesakes, -1), 0
+    taken = np.zeros(len(y), dtype=bool) if taken is None else taken.copy()
+    taken[positions[positions >= 0]] = True
+    rng = np.random.default_rng(0)
+    for case in np.flatnonzero(matches.found & ~matches.by_id).tolist():
+        rows = matches.equal_to(case)
+        with np.errstate(invalid="ignore"):
+            distances = np.nansum(np.abs(table.cells[rows] - sought.cells[case])[:, ~table.is_text], axis=1)
+        rows = rng.permutation(rows[distances == distances.min()])
+        positions[case] = rows[np.lexsort([y[rows] == UNLABELED, taken[rows]])[0]]
+        taken[positions[case]] = True
+        n_guessed += int(np.count_nonzero(y[rows] != UNLABELED) > 1)
+    return Places(positions, n_guessed)

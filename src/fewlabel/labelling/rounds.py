@@ -10,14 +10,14 @@ from scipy.special import bdtrc
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
+from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.labels import UNLABELED
-from fewlabel.data.picks import TEACH, Picks
-from fewlabel.labelling.case_lists import CaseList
+from fewlabel.data.picks import SHEET, TEACH, Picks
+from fewlabel.labelling.case_lists import CaseList, Places
 from fewlabel.stats.settling import Duel
 
-FILE, FORMAT_VERSION = "rounds.json", 1
-SHEET = "to_label"  # the stem of the tables that are filled in
+FILE, FORMAT_VERSION = "rounds.json", 2
 MAX_RANKED = 1000
 NO_ACCIDENT = 0.01  # the chance below which new labels are taken to follow `label_next`
 
@@ -28,6 +28,7 @@ class Round:
     cases: CaseList
     kinds: list[str]
     duel: Duel | None = None  # if its picks are to settle one
+    sheet: str | None = None  # the name of the file that marks them
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Rounds:
             if stored["format"] > FORMAT_VERSION:
                 raise InputError(f"{path} has format {stored['format']}, from a newer fewlabel. Upgrade to read it.")
             rounds = [
-                Round(one["number"], CaseList(**one["cases"]), one["kinds"], one["duel"] and Duel(**one["duel"]))
+                Round(**one | {"cases": CaseList(**one["cases"]), "duel": one["duel"] and Duel(**one["duel"])})
                 for one in stored["rounds"]
             ]
             rankings = [Ranking(**one | {"cases": CaseList(**one["cases"])}) for one in stored["rankings"]]
@@ -74,37 +75,49 @@ class Rounds:
         return self.marked(source) if isinstance(source, Dataset) and not source.public else source
 
     def marked(self, dataset: Dataset) -> Dataset:
-        """Return the data with the picks that this folder knows, where their own table marks none."""
+        """Return the data with the picks that this folder knows, and a note on any that cannot be found."""
         if not (self.rounds or self.rankings):
             return dataset
-        picks = Picks.none(len(dataset.y))
-        for one in self.rounds:
-            places = one.cases.found_in(dataset)
-            self._check_found(one, places, dataset)
-            picks.kinds[places[places >= 0]] = np.array(one.kinds, dtype=object)[places >= 0]
-            picks.rounds[places[places >= 0]] = one.number
-        picks = picks if dataset.picks is None else dataset.picks.over(picks)
-        for ranking, n_later in zip(self.rankings, self._labels_after_each(dataset), strict=True):
-            followed = _followed(ranking, ranking.cases.found_in(dataset), dataset.y, picks, n_later)
-            picks.kinds[followed] = TEACH
-        name = self.rounds[0].cases.dataset if self.rounds and dataset.name.startswith(SHEET) else dataset.name
-        return replace(dataset, name=name, picks=picks) if (picks.kinds != "").any() else dataset
+        places = self._places(dataset)
+        own = [one.cases.dataset for one, found in zip(self.rounds, places, strict=True) if _are_there(found)]
+        name = own[0] if own and dataset.name.startswith(SHEET) else dataset.name
+        notes = [] if dataset.picks else self._doubts(places, dataset.name, bool(own))
+        picks = self._picks(dataset, places, int(np.count_nonzero(dataset.y != UNLABELED)))
+        if picks is None and not notes:
+            return dataset
+        return replace(dataset, name=name, picks=picks, notes=(*dataset.notes, *notes))
 
-    def add_round(
-        self, number: int, dataset: Dataset, positions: np.ndarray, kinds: list[str], duel: Duel | None
-    ) -> None:
+    def picks_among(self, cohort: Dataset, n_labelled: int) -> Picks | None:
+        """Return the picks among some of the cases, of which `n_labelled` now have labels in all."""
+        return self._picks(cohort, self._places(cohort), n_labelled)
+
+    def add_round(self, new: Round) -> None:
         """An earlier round of that number was never labelled, but stays known in case a copy of its file is."""
-        if (new := Round(number, CaseList.of(dataset, positions), kinds, duel)) not in self.rounds:
+        if new not in self.rounds:
             self.rounds.append(new)
 
+    def sheets_of_others(self, dataset: Dataset) -> set[str]:
+        """Return the names of the sheets that were last written for other data."""
+        last = {one.sheet: one for one in self.rounds if one.sheet}
+        return {
+            sheet
+            for sheet, one in last.items()
+            if one.cases.dataset != dataset.name and not _are_there(one.cases.found_in(dataset))
+        }
+
     def note_labels(self, dataset: Dataset) -> bool:
-        """Give the duels the labels that their cases now have, and tell whether any has changed."""
+        """Give the duels the labels that their cases now have, and tell whether any has changed.
+
+        A duel moves to data of another name if these have more of its labels.
+        """
         before = list(self.rounds)
         for number, one in enumerate(before):
-            if one.duel and one.cases.dataset == dataset.name:
-                places = one.cases.found_in(dataset)
-                labels = np.array([*dataset.classes, ""])[np.where(places >= 0, dataset.y[places], UNLABELED)]
-                self.rounds[number] = replace(one, duel=replace(one.duel, labels=labels.tolist()))
+            if one.duel and _are_there(found := one.cases.found_in(dataset)):
+                codes = np.where(found.positions >= 0, dataset.y[found.positions], UNLABELED)
+                labels = np.array([*dataset.classes, ""])[codes].tolist()
+                if one.cases.dataset == dataset.name or labels.count("") < one.duel.labels.count(""):
+                    cases, duel = replace(one.cases, dataset=dataset.name), replace(one.duel, labels=labels)
+                    self.rounds[number] = replace(one, cases=cases, duel=duel)
         return self.rounds != before
 
     def duel_of(self, dataset: str, names: list[str]) -> Duel | None:
@@ -117,19 +130,66 @@ class Rounds:
         new = Ranking(CaseList.of(dataset, best_first[:MAX_RANKED]), n_labelled, len(best_first))
         self.rankings = [*(one for one in self.rankings if one != new), new]
 
-    def _check_found(self, one: Round, places: np.ndarray, dataset: Dataset) -> None:
-        if one.cases.dataset == dataset.name and dataset.picks is None and (places < 0).mean() > 0.5:
-            raise InputError(
-                f"{self.folder / FILE} knows {len(places)} picks of round {one.number} in {dataset.name}, and "
-                f"{(places < 0).sum()} of them can no longer be found by id or by values, so cases that a model chose "
-                f"might score it. Copy the columns pick and pick_round from {SHEET}.csv into your table. If these are "
-                "other data, choose another out=."
-            )
+    def _places(self, dataset: Dataset) -> list[Places]:
+        places, taken = [], np.zeros(len(dataset.y), dtype=bool)
+        for one in self.rounds:
+            places.append(found := one.cases.found_in(dataset, taken))
+            taken[found.positions[found.positions >= 0]] = True
+        return places
 
-    def _labels_after_each(self, dataset: Dataset) -> list[int]:
-        """Return how many labels came between each ranking and the next that had more, or now."""
-        counts = [*(one.n_labelled for one in self.rankings), int(np.count_nonzero(dataset.y != UNLABELED))]
-        return [min((n - one.n_labelled for n in counts if n > one.n_labelled), default=0) for one in self.rankings]
+    def _picks(self, dataset: Dataset, places: list[Places], n_labelled: int) -> Picks | None:
+        """What the data's own table marks comes first."""
+        picks = Picks.none(len(dataset.y))
+        for one, (positions, _) in zip(self.rounds, places, strict=True):
+            picks.kinds[positions[positions >= 0]] = np.array(one.kinds, dtype=object)[positions >= 0]
+            picks.rounds[positions[positions >= 0]] = one.number
+        picks = picks if dataset.picks is None else dataset.picks.over(picks)
+        counts = [*(one.n_labelled for one in self.rankings), n_labelled]
+        for ranking in self.rankings:
+            # The labels that came between this ranking and the next that had more, or now.
+            if n_new := min((n - ranking.n_labelled for n in counts if n > ranking.n_labelled), default=0):
+                followed = _followed(ranking, ranking.cases.found_in(dataset).positions, dataset.y, picks, n_new)
+                picks.kinds[followed] = TEACH
+        return picks if (picks.kinds != "").any() else dataset.picks
+
+    def _doubts(self, places: list[Places], name: str, has_own: bool) -> list[str]:
+        """Stop if most picks of a round in these data are lost, and else return notes on whatever is unsure."""
+        path, advice = self.folder / FILE, f"Copy the columns pick and pick_round from {SHEET}.csv into your table."
+        own = {name} | {one.cases.dataset for one, found in zip(self.rounds, places, strict=True) if _are_there(found)}
+        lost, others = dict[str, None](), dict[str, None]()
+        for one, (positions, _) in zip(self.rounds, places, strict=True):
+            missing = np.array(one.cases.ids)[positions < 0]
+            if one.cases.dataset == name and len(missing) > len(positions) / 2:
+                raise InputError(
+                    f"{path} knows {len(positions)} picks of round {one.number} in {name}, and {len(missing)} of them "
+                    f"can no longer be found by id or by values, so cases that a model chose might score it. {advice} "
+                    "If these are other data, choose another out=."
+                )
+            if one.cases.dataset in own:
+                lost |= dict.fromkeys(missing)
+            elif not has_own:
+                others[one.cases.dataset] = None
+        notes = []
+        if lost:
+            notes.append(
+                f"{path} knows {counted(len(lost), 'pick')} that cannot be found here, then named {some(lost, 5)}. "
+                f"Any that was changed, and not removed, may now score. {advice}"
+            )
+        if others:
+            notes.append(
+                f"The picks that {path} knows of {some(others)} are not found in {name}. If these are the same cases, "
+                f"those that a model chose now score. {advice}"
+            )
+        if n_guessed := sum(found.n_guessed for found in places):
+            notes.append(
+                f"Several labelled rows are equal to {counted(n_guessed, 'pick')}, and no id tells them apart, so one "
+                f"of them at random stands for each. {advice}"
+            )
+        return notes
+
+
+def _are_there(places: Places) -> bool:
+    return bool((places.positions >= 0).mean() >= 0.5)
 
 
 def _followed(ranking: Ranking, places: np.ndarray, y: np.ndarray, picks: Picks, n_new: int) -> np.ndarray:

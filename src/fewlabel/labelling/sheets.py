@@ -8,8 +8,8 @@ from fewlabel.core.outputs import Output, Outputs
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.data.labels import UNLABELED
-from fewlabel.data.picks import PICK, ROUND, Picks, Sheet
-from fewlabel.labelling.rounds import SHEET
+from fewlabel.data.picks import PICK, ROUND, SHEET, Picks, Sheet
+from fewlabel.readers.tables.raw import name_key
 from fewlabel.readers.tables.table_files import read_raw
 
 
@@ -22,17 +22,19 @@ def sheet_for(dataset: Dataset) -> Sheet:
     named = {reading.group or "group": dataset.groups, reading.site or "site": dataset.sites}
     cells = pd.DataFrame({id_at: dataset.ids} | {name: values for name, values in named.items() if values is not None})
     features = dataset.examples if isinstance(dataset.examples, Table) else dataset.examples.clinical
-    cells = cells if features is None else cells.join(features.frame, lsuffix=" of the case")
+    if features is not None:
+        cells = cells.rename(columns={name: f"{name} of the case" for name in cells if name in features.frame})
+        cells = cells.join(features.frame)
     cells[label] = np.array([*dataset.classes, ""])[dataset.y]
     return Sheet(cells, dataset.ids, label, None if is_table else id_at)
 
 
-def check_no_labels_left_behind(dataset: Dataset, outputs: Outputs) -> None:
+def check_no_labels_left_behind(dataset: Dataset, outputs: Outputs, of_others: set[str]) -> None:
     """Refuse to ask again for labels that were typed into a sheet, while the data are another file that lacks them."""
     label = sheet_for(dataset).label
     n_known = 0 if dataset.picks is None else np.count_nonzero((dataset.picks.kinds != "") & (dataset.y != UNLABELED))
     for path in sorted(outputs.folder.glob(f"{SHEET}*.csv")):
-        if any(map(path.samefile, dataset.inputs)):
+        if path.name in of_others or any(map(path.samefile, dataset.inputs)):
             continue
         cells = read_raw(path, [PICK]).cells if outputs.obstacle(Output(path)) else pd.DataFrame()
         n_typed = (cells[[label, PICK]] != "").all(axis=1).sum() if {label, PICK} <= set(cells) else 0
@@ -46,6 +48,11 @@ def check_no_labels_left_behind(dataset: Dataset, outputs: Outputs) -> None:
 def marked_table(sheet: Sheet, dataset: Dataset, picks: Picks) -> pd.DataFrame:
     """A table of labels gains a row for each case that it lacks."""
     cells, cases = sheet.cells.reset_index(drop=True), sheet.cases
+    if own := [name for name in cells if name_key(name) in (PICK, ROUND)]:
+        raise InputError(
+            f"{dataset.name} has a column {own[0]!r} of its own, and {SHEET}.csv marks the picks in columns named "
+            f"{PICK} and {ROUND}. Rename yours."
+        )
     if sheet.id and len(unlisted := dataset.ids[~pd.Index(dataset.ids).isin(cases)]):
         rows = pd.concat([cells.astype(object), pd.DataFrame({sheet.id: unlisted})], ignore_index=True)
         cells, cases = rows, np.r_[cases, unlisted]

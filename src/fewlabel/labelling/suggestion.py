@@ -11,7 +11,8 @@ from fewlabel.data.picks import CHECK, TEACH, Picks
 from fewlabel.labelling.selector import Pool
 from fewlabel.stats.settling import LEAST_TO_SETTLE, Duel
 
-# Subjects whose labels may score a model. Until there are so many, half of a round is for them.
+# Subjects whose labels may score a model, in all and of each known class. Until there are so many, half of a round
+# is for them.
 ENOUGH_CHECKS, CHECKS_A_CLASS = 30, 3
 RANKED_BY_THE_RULE = 30
 
@@ -27,9 +28,7 @@ def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tupl
     """Return the positions of up to `n` cases, one a subject, and their kinds. Skipped picks are not asked again."""
     picks, labelled, allowed = standing_picks(dataset), dataset.y != UNLABELED, _open_cases(dataset)
     pool = Pool.of(dataset.examples, dataset.groups)
-    if n_check is None:
-        n_scored = len(set(pool.subjects[dataset.y_scored != UNLABELED]))
-        n_check = int(np.clip(max(ENOUGH_CHECKS, CHECKS_A_CLASS * len(dataset.classes)) - n_scored, 0, n // 2))
+    n_check = min(_checks_wanted(dataset, pool.subjects), n // 2) if n_check is None else n_check
     rng = np.random.default_rng(derive_seed("check", seed, int(picks.rounds.max())))
     checks = one_a_subject(rng.permutation(np.flatnonzero(allowed)), pool.subjects)[:n_check]
     allowed &= ~np.isin(pool.subjects, pool.subjects[checks])
@@ -67,6 +66,22 @@ def ranking(dataset: Dataset) -> np.ndarray:
     first = pool.round(RANKED_BY_THE_RULE, dataset.y, labelled, ~labelled, worth)
     rest = np.setdiff1d(np.flatnonzero(~labelled), first)
     return np.r_[first, rest[np.argsort(-worth[rest], kind="stable")]]
+
+
+def scoring_subjects(dataset: Dataset) -> np.ndarray:
+    """Return for each class how many subjects have a label of it that may score a model."""
+    subjects = dataset.ids if dataset.groups is None else dataset.groups
+    return np.array([len(set(subjects[dataset.y_scored == code])) for code in range(len(dataset.classes))], dtype=int)
+
+
+def _checks_wanted(dataset: Dataset, subjects: np.ndarray) -> int:
+    """Return how many more cases drawn at random it should take, by each class's share of the checks so far.
+
+    They are never looked for among the cases that seem to be of a class, since those would be its easy ones.
+    """
+    n_scored, of_class = len(set(subjects[dataset.y_scored != UNLABELED])), scoring_subjects(dataset)
+    for_classes = (CHECKS_A_CLASS - of_class) * (n_scored + 1) / (of_class + 0.5)
+    return int(np.ceil(for_classes.max(initial=max(ENOUGH_CHECKS - n_scored, 0))))
 
 
 def _open_cases(dataset: Dataset) -> np.ndarray:

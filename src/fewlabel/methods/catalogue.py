@@ -20,7 +20,7 @@ CATALOGUE = {
     "with_clinical": Entry(2, "methods.clinical.WithClinical"),
     "familiarity": Entry(1, "methods.familiarity.Familiarity"),
     "decider": Entry(2, "models.decisions.Decider"),
-    "seen_cases": Entry(1, "models.seen.SeenCases"),
+    "seen_cases": Entry(2, "models.seen.SeenCases"),
     "row_encoder": Entry(2, "methods.rows.RowEncoder"),
     "table_encoder": Entry(2, "methods.encoding.TableEncoder"),
     "standardiser": Entry(2, "methods.encoding.Standardiser"),

@@ -1,5 +1,6 @@
 """Scoring a saved model on a labelled cohort."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from fewlabel.data.describe import short_description
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.decisions import Rule
 from fewlabel.models.model import Applied, Model
+from fewlabel.models.seen import Overlap
 from fewlabel.readers.cohort import Cohort
 from fewlabel.report.answers import INTERVAL, doubt_of_chance, weaknesses
 from fewlabel.report.folder import ReportFolder
@@ -24,6 +26,10 @@ from fewlabel.stats.findings import Findings
 from fewlabel.stats.records import Cell, CellResult, ModelRecord
 
 FRAMES = ("summary", "classes", "confusion", "sites", "summary_by_group")
+NO_PICKS = (
+    "No picks are known among these cases. If `suggest` chose any, they score, and are harder than others: give "
+    "to_label.csv, or a table with its columns pick and pick_round."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,18 +147,23 @@ class Evaluation:
 
 
 def evaluate_model(
-    model: Model, name: str, cohort: Cohort, rule: Rule, keep_seen: bool, rounds: Rounds | None
+    model: Model, name: str, cohort: Cohort, rule: Rule, keep_seen: bool, rounds: Sequence[Rounds]
 ) -> Evaluation:
-    cohort = _without_chosen(model, _without_seen(model, cohort, keep_seen), rounds)
+    """`rounds` are those of the folders that may know of picks among these cases."""
+    overlap = model.seen.overlap(cohort.cases) if model.seen else None
+    cohort = _with_picks(model, _without_seen(cohort, overlap, keep_seen), rounds)
+    is_familiar = overlap is not None and (overlap.seen | overlap.unlabelled | overlap.alike).any()
+    if is_familiar and cohort.picks is None and _may_have_picks(model, rounds):
+        cohort = replace(cohort, notes=[*cohort.notes, NO_PICKS])
+    cohort = _without_chosen(cohort)
     return Evaluation(model, name, cohort, model.apply(cohort.cases, rule))
 
 
-def _without_seen(model: Model, cohort: Cohort, keep_seen: bool) -> Cohort:
+def _without_seen(cohort: Cohort, overlap: Overlap | None, keep_seen: bool) -> Cohort:
     cases, notes = cohort.cases, list(cohort.notes)
-    if model.seen is None:
+    if overlap is None:
         notes.append("This model does not know its training cases, so any among these go unnoticed. Refit it.")
         return replace(cohort, notes=notes)
-    overlap = model.seen.overlap(cases)
     kinds = {
         "are labelled cases that it was trained on": overlap.same_values,
         "belong to a patient or group that it was trained on": overlap.same_group,
@@ -172,17 +183,34 @@ def _without_seen(model: Model, cohort: Cohort, keep_seen: bool) -> Cohort:
         )
     if overlap.unlabelled.any():
         notes.append(f"{overlap.unlabelled.sum()} cases were in training without their labels. They are scored.")
+    if overlap.alike.any():
+        notes.append(
+            f"{overlap.alike.sum()} cases have the values of a labelled training case, as different cases may where "
+            "the values are so few. They are scored. Ids that name the cases would tell them apart."
+        )
     return cohort.take(np.flatnonzero(~overlap.seen | keep_seen), notes)
 
 
-def _without_chosen(model: Model, cohort: Cohort, rounds: Rounds | None) -> Cohort:
-    """The ids of another cohort may clash with those that a folder knows, so only its bags are known by them."""
-    cases = cohort.cases
-    dataset = Dataset("", cases.examples, cohort.y, tuple(model.classes), cases.ids, picks=cohort.picks)
-    picks = (rounds.marked(dataset) if rounds and len(set(cases.ids)) == len(cases.ids) else dataset).picks
-    if picks is None:
+def _with_picks(model: Model, cohort: Cohort, rounds: Sequence[Rounds]) -> Cohort:
+    n_labelled = len(cohort.y) + (len(model.seen.ids_) if model.seen else 0)
+    for known in rounds:
+        cases = Dataset("", cohort.cases.examples, cohort.y, tuple(model.classes), cohort.cases.ids, picks=cohort.picks)
+        cohort = replace(cohort, picks=known.picks_among(cases, n_labelled))
+    return cohort
+
+
+def _may_have_picks(model: Model, rounds: Sequence[Rounds]) -> bool:
+    """Away from the folder of its fit, a model knows only whether any case was left to pick."""
+    if any(known.rounds or known.rankings for known in rounds):
+        return any(known.rounds for known in rounds)
+    return model.seen is not None and model.seen.n_cases_ > len(model.seen.ids_)
+
+
+def _without_chosen(cohort: Cohort) -> Cohort:
+    if cohort.picks is None:
         return cohort
-    chosen = picks.chosen(cases.groups, np.zeros(len(cohort.y), dtype=bool))  # a cohort lacks its unlabelled subjects
+    none = np.zeros(len(cohort.y), dtype=bool)  # a cohort lacks its unlabelled subjects
+    chosen = cohort.picks.chosen(cohort.cases.groups, none)
     if chosen.all():
         raise InputError("A model chose all these cases, so they cannot score one. Label cases that are marked check.")
     note = f"Left out {counted(chosen.sum(), 'case')} that a model chose for labelling, as hard cases."

@@ -62,6 +62,8 @@ class Model:
         What it was trained on, how good it is and what it relies on. Print it.
     decider, familiarity, seen
         The calibration, what the training cases were like, and their digests. A model of 0.1.0 has None.
+    folder : Path or None
+        Where it was loaded from, or where `fit` wrote it. `evaluate` looks beside that for the picks of `suggest`.
     """
 
     method: Method
@@ -73,6 +75,7 @@ class Model:
     decider: Decider | None = field(default=None, repr=False)
     familiarity: Familiarity | None = field(default=None, repr=False)
     seen: SeenCases | None = field(default=None, repr=False)
+    folder: Path | None = field(default=None, repr=False, compare=False)
 
     @property
     def notes(self) -> list[str]:

@@ -114,7 +114,7 @@ def read_model(path: str | PathLike[str], trusted: Sequence[str]) -> Model:
             method, others["card"] = others.pop("method"), about["card"] and Card(**about["card"])
         if not isinstance(method, Method):
             raise ValueError(f"it holds a {type(method).__name__}, and no method")
-        return Model(method, about["classes"], schema, about["settings"], **others)
+        return Model(method, about["classes"], schema, about["settings"], folder=folder.resolve(), **others)
     except InputError:
         raise
     except Exception as error:

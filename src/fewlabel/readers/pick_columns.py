@@ -1,4 +1,4 @@
-"""The columns that `suggest` adds to a user's table. They are set apart before anything else is read."""
+"""The columns that `suggest` and `fit` add to a user's table. They are set apart before anything else is read."""
 
 from dataclasses import replace
 
@@ -8,8 +8,9 @@ import pandas as pd
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import suggestion
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.picks import CHECK, CHOSEN, PICK, ROUND, Picks, Sheet
+from fewlabel.data.picks import CHECK, CHOSEN, PICK, ROUND, SHEET, Picks, Sheet
 from fewlabel.readers.columns.roles import expected
+from fewlabel.readers.inferred_labels import with_sources_apart
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
@@ -18,8 +19,13 @@ KINDS, ROUNDS = "(the picks)", "(their rounds)"  # among a table's derived text
 
 def with_picks_apart(raw: RawTable) -> RawTable:
     """A table that `suggest` wrote also loses the apostrophes that kept its text from running as formulas."""
+    raw = with_sources_apart(raw)
     pick_at, round_at = raw.find([PICK]), raw.find([ROUND])
     if not pick_at:
+        if round_at and SHEET in raw.source:
+            raise InputError(
+                f"{raw.source} has lost its column {PICK!r}, which says which cases may score. Restore it."
+            )
         return raw
     kinds = np.array([kind.casefold() for kind in raw.text(pick_at)], dtype=object)
     if (other := ~np.isin(kinds, ("", CHECK, *CHOSEN))).any() or not (round_at or (kinds != "").any()):

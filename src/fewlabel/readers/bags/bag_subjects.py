@@ -20,7 +20,7 @@ def bag_subjects(
         return None, []
     groups = joined(*given) if given else group_names([""] * len(found.ids), found.ids)
     copy_of = np.array(found.ids)
-    for positions in copied_bags(found.bags, found.content_keys):
+    for positions in copied_bags(found.bags):
         copy_of[positions] = found.ids[positions[0]]
     evidence = {"are copies of each other": copy_of}
     if options.group is None:

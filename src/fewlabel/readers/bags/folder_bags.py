@@ -14,7 +14,7 @@ from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.core.wording import some
-from fewlabel.data.copies import content_key
+from fewlabel.data.bag_summaries import bag_summary
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.bag_files import BadBag, count_channels, files_of, is_features, read_bag
@@ -33,6 +33,7 @@ class FileSource(Sequence[np.ndarray]):
     digests: list[str]
     image_size: int | None
     channels: int
+    summaries: list[tuple[str, np.ndarray]]  # so that no bag is read again to be recognised
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -91,12 +92,12 @@ def scan_bags(
         sizes.append(len(instances))
         coords.append(xy)
         digests.append(digest(instances))
-        contents.append(content_key(instances))
+        contents.append(bag_summary(instances))
         n_bytes += instances.nbytes
         held = [*held, instances] if n_bytes <= IN_MEMORY_BYTES else []
     refuse(where, problems | odd_shapes(list(shapes.items())))
     shape = next(iter(shapes.values()), ())
-    source = FileSource([path.resolve() for path in paths.values()], stamps, digests, image_size, channels)
+    source = FileSource([path.resolve() for path in paths.values()], stamps, digests, image_size, channels, contents)
     lazy = Bags(source, np.arange(len(sizes)), np.array(sizes), shape, source_digest=digest(digests))
     bags = Bags.from_list(held) if held else lazy
     others = unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))])
@@ -107,7 +108,6 @@ def scan_bags(
         coords=coords,
         notes=[f"Not read, of what {where} holds: {some(others)}."] if others else [],
         reading=Schema(image_size=image_size),
-        content_keys=contents,
     )
 
 

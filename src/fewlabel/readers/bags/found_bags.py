@@ -26,7 +26,6 @@ class FoundBags:
     coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
     reading: Schema = field(default_factory=Schema)
-    content_keys: list[str] | None = None  # given by lazy readers, so that no bag is read twice
     sheet: Sheet | None = None
 
 

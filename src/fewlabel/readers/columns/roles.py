@@ -11,6 +11,7 @@ from fewlabel.core.errors import InputError, Question, as_typed
 from fewlabel.core.wording import some
 from fewlabel.data.classes import class_named
 from fewlabel.data.spelling import GAPS, NUMBER_GAPS, case_matters, exact_key, label_key, loose_key
+from fewlabel.readers.inferred_labels import given_labels
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.numbers import looks_numeric
 from fewlabel.readers.tables.raw import RawTable
@@ -36,7 +37,7 @@ def label_column(raw: RawTable, label: object) -> str:
 
 def read_labels(raw: RawTable, column: str, options: Options) -> list[str]:
     """Return the labels with each class in its commonest spelling, and the marks for "no label" made blank."""
-    labels = raw.text(column)
+    labels = given_labels(raw, column)
     counts = Counter(labels)
     gaps = {label_key(word) for word in (*_NEVER_A_CLASS, *(options.missing or []))}
     gaps -= {label_key(name) for name in options.classes or []} - {""}
