@@ -1,9 +1,11 @@
 """What each column and label of a user's table is read as, and what is asked where the cells leave it open."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import asked, noise, read
+from helpers import answers, asked, cli, noise, read, succeed
 from numpy.testing import assert_allclose
 
 from fewlabel.core.errors import InputError
@@ -59,17 +61,18 @@ def test_a_number_that_marks_gaps_is_a_gap_in_every_format():
         assert read_table(path, missing=[-999]).fingerprint == as_gap.fingerprint
 
 
-def test_ids_counters_and_dates_are_left_out_by_name():
+def test_ids_counters_and_dates_are_left_out_with_a_note():
     days = RNG.integers(43_000, 45_000, 120)
     tickets = [f"{'PC ' * (n % 4 == 0)}{number}" for n, number in enumerate(RNG.integers(10**4, 10**6, 120))]
     dates = pd.to_datetime(days, unit="D", origin="1899-12-30")
     extra = {
-        "visit_date": days,
+        "clock": [f"{minutes // 60:02}:{minutes % 60:02}:00" for minutes in RNG.integers(0, 48, 120) * 30],
         "seen": dates.strftime("%Y%m%d"),
         "met": dates.strftime("%d %b %Y"),
         "blank": "",
         "Ticket": tickets,
         "n": RNG.permutation(120),
+        "some_of_many": RNG.choice(400, 120, replace=False) + 5000,
     }
     dataset = read(noise().assign(**extra))
     assert list(dataset.examples.frame) == ["x0", "x1", "x2", "x3"]
@@ -151,4 +154,95 @@ def test_the_label_in_another_form_is_asked_about(form):
     labelled = table.index < (24 if form in ("blank_with_the_label", "initials") else 120)
     table = table.assign(v=code.where(labelled) if form == "blank_with_the_label" else code)
     _, (dropped, kept) = asked(table.assign(label=table.label.where(labelled)))
+    assert ("v" in dropped.examples.frame, "v" in kept.examples.frame) == (False, True)
+
+
+MEASURED = {
+    "small_counts": RNG.poisson(RNG.choice([2, 14], 120)),
+    "ages": RNG.integers(20, 90, 120),
+    "large_counts": RNG.choice(np.arange(150_000, 450_000), 120, replace=False),
+    "fractions": RNG.gamma(2, 3, 120).round(2),
+}
+
+
+@pytest.mark.parametrize("kind", MEASURED)
+def test_no_name_drops_a_column_of_numbers_or_makes_it_the_subject(kind):
+    quiet = ["mitotic_index", "copy number", "age_of_patient", "visits per donor", "zip_code", "patient_age"]
+    doubted = ["id", "index", "risk_id", "case", "case_number", "patient_id", "animal_no", "row", "date_score"]
+    for name in quiet + doubted:
+        table = noise().assign(who=[f"P{number}" for number in range(120)], **{name: MEASURED[kind]})
+        try:
+            dataset = read_table(table)
+        except InputError as question:
+            assert name in doubted or kind == "large_counts"
+            assert {"keep": [name]} in question.answers.values()
+            dataset = read_table(table, keep=[name])
+        assert_allclose(dataset.examples.frame[name], MEASURED[kind])
+        assert dataset.groups is None
+
+
+def test_numbers_under_a_name_for_ids_may_name_the_cases():
+    _, (named, dropped, kept) = asked(noise().assign(mrn=MEASURED["large_counts"]))
+    assert list(named.ids) == list(map(str, MEASURED["large_counts"]))
+    assert ["mrn" in one.examples.frame for one in (named, dropped, kept)] == [False, False, True]
+
+
+def test_the_names_of_people_are_asked_about():
+    names = ["".join(letters) for letters in itertools.product("bkmt", "aeio", "lnrs")]
+    for column, values in {"vorname": names[:20], "seen by": names}.items():
+        _, (dropped, kept) = asked(noise(400).assign(**{column: RNG.choice(values, 400)}))
+        assert (column in dropped.examples.frame, column in kept.examples.frame) == (False, True)
+
+
+def test_all_questions_come_in_one_run_and_any_choice_of_answers_settles_them():
+    table = with_cells("ND", 9).assign(
+        w=with_cells("not done", 7).v,
+        gaps=np.where(np.arange(120) % 8, AMOUNTS, -999),
+        seen=RNG.integers(43_000, 45_000, 120),
+        followup_months=AMOUNTS[::-1],
+    )
+    table.assign(label=table.label.mask(table.index % 10 == 0, "unknown")).to_csv("cases.csv", index=False)
+    words = ["inspect", "dataset=table", "dataset.path=cases.csv"]
+    message = cli(*words).err
+    assert all(word in message for word in ("'ND'", "'not done'", "-999", "'seen'", "'followup_months'", "'unknown'"))
+    questions = [answers(question) for question in message.split("\n\n")[1:]]
+    assert len(questions) == 5
+    for choice in (0, 1, -1):
+        succeed(*words, *(setting for offered in questions for setting in offered[choice]))
+
+
+def test_words_in_a_column_that_is_set_to_numbers_are_gaps():
+    assert read(with_cells("ND", 10), numeric=["v"]).examples.frame.v.isna().sum() == 12
+
+
+@pytest.mark.parametrize("word", ["inf", "#VALUE!", "pending"])
+def test_a_word_among_numbered_classes_is_asked_about(word):
+    _, (unlabelled, a_class) = asked(noise().assign(label=np.resize(["0", "1", "0", "1", word], 120)))
+    assert (unlabelled.classes, (unlabelled.y == -1).sum()) == (("0", "1"), 24)
+    assert set(a_class.classes) == {"0", "1", word}
+
+
+@pytest.mark.parametrize(
+    ("time", "label", "classes"),
+    [("futime", "y", (0, 1)), ("OS.time", "y", "ab"), ("time", "status", (0, 1)), ("days", "y", ("Alive", "Dead"))],
+)
+def test_a_time_of_follow_up_is_asked_about(time, label, classes):
+    dies, leaves = RNG.exponential(40, 120), RNG.uniform(40, 100, 120)
+    table = noise().drop(columns="label").assign(age_years=AMOUNTS, survivin=AMOUNTS[::-1])
+    table[time], table[label] = np.minimum(dies, leaves).round(1), np.array(list(classes))[(dies < leaves) * 1]
+    _, (dropped, kept) = asked(table, f"dataset.label={label}")
+    assert set(kept.examples.frame) - set(dropped.examples.frame) == {time}
+
+
+def test_a_duration_beside_a_diagnosis_is_a_feature():
+    assert "time" in read(noise().assign(time=AMOUNTS)).examples.frame
+
+
+@pytest.mark.parametrize("values", [AMOUNTS, RNG.choice(["heart", "cancer"], 120)], ids=["numbers", "words"])
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+def test_a_column_that_is_filled_for_some_of_one_class_alone_is_asked_about(values, classes):
+    table = noise().assign(label=np.resize(list(classes), 120))
+    sometimes = pd.Series(values).where(RNG.random(120) < 0.6)
+    assert "v" in read(table.assign(v=sometimes)).examples.frame
+    _, (dropped, kept) = asked(table.assign(v=sometimes.where(table.label == "b")))
     assert ("v" in dropped.examples.frame, "v" in kept.examples.frame) == (False, True)

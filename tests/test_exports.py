@@ -25,6 +25,7 @@ EXPORTS = {
     f"#1\t1\t1\t1\n{HEADER.upper().replace('X', 'x')}\n{BODY}",
     "biotab.txt": f"{HEADER}\nsample\tfirst\tsecond\tstatus\nCDE_ID:1\tCDE_ID:22\tCDE_ID:\tCDE_ID:4\n{BODY}",
     "units.tsv": f"{HEADER}\n\tmg\tkg/m2\t\n{BODY}",
+    "orange.tab": f"{HEADER}\nstring\tcontinuous\tcontinuous\tdiscrete\nmeta\t\t\tclass\n{BODY}",
     "hash_header.tsv": f"#{HEADER}\n{BODY}",
     "single_quotes.csv": TABLE.to_csv(index=False, quotechar="'", quoting=csv.QUOTE_NONNUMERIC),
     "totals.tsv": f"{HEADER}\n{BODY}Total\t1\t2\t\nMean\t0.1\t0.2\t\nExported on a Monday\t\t\t\n",
@@ -131,6 +132,14 @@ def test_a_far_cell_of_a_workbook_is_named_before_the_sheet_is_read():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * 2**20
+
+
+def test_a_cell_beside_a_workbooks_table_is_named():
+    with pd.ExcelWriter("note.xlsx") as book:
+        TABLE.to_excel(book, index=False, startcol=2)
+        book.sheets["Sheet1"]["G12"] = "."
+    with pytest.raises(InputError, match="Cell G12 of"):
+        read_table("note.xlsx")
 
 
 def test_each_sheet_is_offered():

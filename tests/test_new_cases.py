@@ -1,16 +1,18 @@
 """A new file is read as the training file was."""
 
+import itertools
 import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import answers, cli, succeed
+from helpers import answers, cli, noise, succeed
 from numpy.testing import assert_allclose
 
 import fewlabel
 from fewlabel.core.errors import InputError
+from fewlabel.readers.new_cases import read_cases, schema_of
 
 
 def patients(n=80, seed=0):
@@ -87,12 +89,13 @@ def test_letter_case_counts_as_it_did_in_training(model):
         ("dose", [f"{dose / 1000} g" for dose in NEW.dose], "has the unit g, and had mg"),
         ("dose", NEW.dose / 1000, "another unit"),
         ("weight", NEW.weight * 2.2, "another unit"),
+        ("dose", NEW.dose.mask(NEW.index == 7, -1).replace(-1, "lost"), "'lost' among its numbers, first in row"),
         ("dose", None, "is empty"),
         ("smoker", None, "is empty"),
         ("smoker", NEW.smoker.replace({"yes": "ja", "no": "nein"}), "unknown words in 40 of 40 rows"),
         ("smoker", NEW.smoker.replace({"yes": "current"}), "unknown words"),
     ],
-    ids=["unit", "smaller", "larger", "no_numbers", "no_words", "all_words", "one_word"],
+    ids=["unit", "smaller", "larger", "a_word", "no_numbers", "no_words", "all_words", "one_word"],
 )
 def test_a_column_unlike_the_training_one_is_refused_by_name_until_it_is_accepted(folder, model, column, values, cause):
     new = NEW.assign(**{column: values})
@@ -150,3 +153,44 @@ def test_a_value_just_below_a_skewed_columns_range_raises_no_doubt(level, doubte
     succeed("fit", "dataset=table", "dataset.path=train.csv", "method=supervised", "out=fit")
     NEW[:1].assign(level=level).to_csv("new.csv", index=False)
     assert ("lies outside" in succeed("predict", "fit/model", "new.csv")) == doubted
+
+
+SPECTRA = noise(40, 6).set_axis([*map(str, range(400, 412, 2)), "label"], axis=1)
+WORDS = patients()[["smoker", "town", "allele", "label"]]
+LAYOUTS = {
+    "numbers_as_names": (SPECTRA, "", ""),
+    "title": (SPECTRA, "Spectra of the spring harvest\n\n", ""),
+    "units_and_roles": (SPECTRA, "", "nm,nm,nm,nm,nm,nm,text\n,,,,,,target\n"),
+    "no_header": (SPECTRA, None, ""),
+    "no_header_and_only_words": (WORDS, None, ""),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_new_file_of_any_length_is_read_in_the_layout_of_the_training_file(layout):
+    table, above, below = LAYOUTS[layout]
+
+    def written(rows):
+        cut = [",".join(line.split(",")[: rows.shape[1]]) for line in below.splitlines()]
+        lines = [",".join(rows.columns), *(line for line in cut if line.strip(","))]
+        top = "" if above is None else above + "".join(f"{line}\n" for line in lines)
+        Path("cases.csv").write_text(top + rows.to_csv(index=False, header=False))
+        return "cases.csv"
+
+    dataset = fewlabel.read_table(written(table), -1 if above is None else "label")
+    for n_rows, width in itertools.product([1, 2, 5, len(table)], [None, -1]):
+        found = read_cases(written(table.iloc[:n_rows, :width]), schema_of(dataset))
+        pd.testing.assert_frame_equal(found.examples.frame, dataset.examples.frame[:n_rows])
+
+
+@pytest.mark.parametrize("ids", [["c1", "c2", "c3", "c4"], ["Ann", "Bob", "Cy", "Dee"], None])
+def test_a_case_that_is_the_sum_of_the_others_is_predicted_and_a_row_of_totals_is_named(ids):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(1, (60, 3)), columns=list("abc"))
+    schema = schema_of(fewlabel.read_table(counts, noise(60).label))
+    new = pd.DataFrame([[1, 0, 0], [1, 1, 0], [0, 1, 0], [2, 2, 0]], ids, list("abc"))
+    new.to_csv("new.csv", index=ids is not None)
+    assert_allclose(read_cases("new.csv", schema).examples.frame, new)
+    if ids:
+        new.rename(index={ids[3]: "Total"}).to_csv("new.csv")
+        found = read_cases("new.csv", schema)
+        assert (list(found.ids), "row 5" in found.doubts[0]) == (ids[:3], True)

@@ -530,3 +530,16 @@ def test_no_tcga_patient_is_on_both_sides_of_any_fold(real_data):
     for repeat, fold in np.ndindex(5, 10):
         split = make_split(dataset, Protocol(labels=60), repeat, fold)
         assert not set(patients[split.train]) & set(patients[split.test])
+
+
+def test_bags_of_zeros_and_a_mix_of_extractors_are_named():
+    names = list(write_bags(["s0", "s1", "s2", "s3"], ending="h5"))
+    write_labels(names)
+    assert len(load().notes) == 1
+    write_h5("feats/s3.h5", features=np.zeros((3, 4)))
+    for name, extractor in zip(names, ["uni", "uni", "conch"], strict=False):
+        with h5py.File(f"feats/{name}.h5", "a") as file:
+            file.attrs["extractor"] = extractor
+    notes = " ".join(load().notes)
+    assert "Every value is 0 in s3.h5." in notes
+    assert "uni (s0.h5, s1.h5), conch (s2.h5)" in notes

@@ -4,6 +4,7 @@ from pathlib import Path
 import helpers
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from helpers import cases, own_table, succeed
 from numpy.testing import assert_allclose
@@ -66,6 +67,41 @@ def test_other_formats_read_like_csv():
         assert read_table(f"cases.{ending}", "diagnosis").fingerprint == read(CLEAN).fingerprint, ending
 
 
+@pytest.mark.parametrize("ending", ["dta", "sav", "xpt"])
+def test_the_files_of_stata_spss_and_sas_read_like_csv(ending):
+    table = cases().replace({"Zürich": "Bern", "Köln": "Bonn"}).rename(columns={"diagnosis": "dx"})
+    coded = table.assign(dx=table.dx.map({"benign": 1, "Malignant": 2}))
+    names = {"dx": {1: "benign", 2: "Malignant"}}
+    if ending == "dta":
+        coded.to_stata("cases.dta", write_index=False, value_labels=names)
+    elif ending == "sav":
+        pyreadstat.write_sav(coded, "cases.sav", variable_value_labels=names)
+    else:
+        pyreadstat.write_xport(table, "cases.xpt")
+    assert read_table(f"cases.{ending}", "dx").fingerprint == read(table, label="dx").fingerprint
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("cells.h5ad", "is an AnnData file"),
+        ("cases.rds", "is an R data file"),
+        ("tube.fcs", r"binary file, and its format \(.fcs\) is not read"),
+        ("cases.sas7bdat", "Cannot read cases.sas7bdat"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(name, message, capfd):
+    Path(name).write_bytes(bytes(range(256)) * 4)
+    with pytest.raises(InputError, match=message):
+        read_table(name, "diagnosis")
+    assert not capfd.readouterr().err
+
+
+def test_columns_of_one_name_are_both_read():
+    frame = read(CLEAN.replace("marker", "age")).examples.frame
+    assert_allclose(frame[["age", "age (2)"]], cases()[["age", "marker"]])
+
+
 def test_no_header_takes_the_label_by_position(real_data):
     dataset = read_table(str(real_data / "uci/wdbc/wdbc.data"), 1)
     assert (dataset.examples.frame.shape, dataset.classes, dataset.ids[0]) == ((569, 30), ("B", "M"), "842302")
@@ -81,11 +117,11 @@ def test_minus_one_and_none_are_classes():
         assert (dataset.classes, (dataset.y == -1).sum()) == (classes, 40)
 
 
-def test_ids_are_left_out_by_name_unless_they_are_kept():
+def test_ids_are_left_out_unless_they_are_kept():
     table = cases().assign(number=np.arange(80) + 1, name=[f"Case {n}" for n in cases().id])
     dataset = read(table)
     assert list(dataset.examples.frame) == ["age", "marker", "site"]
-    assert all(f": {name}" in " ".join(dataset.notes) for name in ("number", "name"))
+    assert ": id, number." in dataset.notes[0] and ": name." in dataset.notes[1]
     assert "number" in read(table, keep=["number"]).examples.frame
 
 
@@ -95,6 +131,13 @@ def test_groups_classes_and_positive():
     dataset = read(table, classes=["benign", "malignant"], positive="benign")
     assert (dataset.classes, len(dataset.y), len(set(dataset.groups))) == (("Malignant", "benign"), 75, 38)
     assert "patient_id" not in dataset.examples.frame
+
+
+def long_row(number):
+    """Return the cases with no header, and with a cell too many in one row."""
+    lines = cases(labelled=80).to_csv(index=False, header=False).splitlines()
+    lines[number - 1] += ",7"
+    return "\n".join(lines)
 
 
 def edited(row, column, value):
@@ -115,7 +158,8 @@ def edited(row, column, value):
         (CLEAN, {"label": "diagnoses"}, "Did you mean diagnosis"),
         (CLEAN, {"label": "age"}, "cannot be the label"),
         (CLEAN, {"positive": "sick"}, "'Malignant'"),
-        (CLEAN.replace("marker", "age"), {}, "more than one column named 'age'"),
+        ("".join(f'"{line}"\n' for line in CLEAN.splitlines()), {}, "saves each row in quotes"),
+        *[(long_row(row), {"label": -1}, f"row {row} has 6 cells, and most rows have 5") for row in (1, 2, 30)],
         (CLEAN.replace("Malignant", ""), {}, "only 'benign'"),
         ("", {}, "is empty"),
     ],

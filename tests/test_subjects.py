@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import asked, noise, read, results, run
+from numpy.testing import assert_allclose
 
 from fewlabel.core.errors import InputError
+from fewlabel.readers.new_cases import read_cases, schema_of
 from fewlabel.readers.user_bags import read_bags
 from fewlabel.readers.user_table import read_table
 
@@ -57,7 +59,7 @@ def test_random_labels_of_subjects_score_at_chance():
     assert results().balanced_accuracy.mean() < 0.65 < 0.75 < results("leaky").balanced_accuracy.mean()
 
 
-def test_the_widest_of_nested_ids_is_the_subject_and_counters_are_no_features():
+def test_the_widest_of_nested_ids_is_the_subject_and_the_others_are_no_features():
     table = visits([f"img{number}" for number in range(40)], column="FileName")
     images = np.arange(200) // 5
     table = table.assign(
@@ -65,7 +67,7 @@ def test_the_widest_of_nested_ids_is_the_subject_and_counters_are_no_features():
     )
     dataset = read(table)
     assert_grouped_by(dataset, table.Well)
-    assert list(dataset.examples.frame) == [f"x{number}" for number in range(6)]
+    assert list(dataset.examples.frame) == [*(f"x{number}" for number in range(6)), "ObjectNumber"]
 
 
 def test_a_named_subject_wins_over_its_hospital_and_keeps_its_measurements():
@@ -161,18 +163,97 @@ def test_bags_have_subjects_too(names):
     assert in_table.examples.instance_shape == (6,)
 
 
-@pytest.mark.parametrize("pattern", ["phon_S{:02}_{}", "{}_{}.jpeg", "{}.{}", "TCGA-AB-{:04}-0{}A-11R"])
-def test_ids_that_start_with_their_subject(pattern):
-    table = visits(NAMES["counted"], 3)
-    named = table.assign(who=[pattern.format(who, row % 3 + 1) for row, who in enumerate(table.who)])
-    assert_grouped_by(read(named.rename(columns={"who": "id"})), table.who)
+PATTERNS = [
+    *("phon_S{who:02}_{turn}", "{who}_{turn}.jpeg", "{who}.{turn}", "TCGA-AB-{who:04}-0{turn}A-11R"),
+    *("sub-{who:02}_ses-{turn}_T1w", "S{who:02}V{turn}", "P{who}/img{turn}.png", "ses{turn}_P{who}_{row}"),
+    *("{row:x}f{row}-run{turn}-m{who}", "{turn}x{who}", "H{site}_P{within}_{row}"),
+]
 
 
-def test_a_stem_with_one_label_is_asked_about():
+def named_by(pattern, subjects):
+    turns = pd.Series(subjects).groupby(np.asarray(subjects)).cumcount() + 1
+    cells = enumerate(zip(subjects, turns, strict=True))
+    return [pattern.format(who=who, turn=turn, row=row, site=who % 3, within=who // 3) for row, (who, turn) in cells]
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_any_part_of_an_id_may_name_the_subject(pattern):
+    table = visits(NAMES["counted"], np.resize([2, 3, 5], 30), shuffled=True)
+    named = table.drop(columns="who").assign(id=named_by(pattern, list(table.who)))
+    dataset = read(named)
+    assert_grouped_by(dataset, table.who)
+    assert list(dataset.examples.frame) == [f"x{number}" for number in range(6)]
+    assert_grouped_by(read_cases(named[::-1], schema_of(dataset)), table.who[::-1])
+    assert_grouped_by(read(named, group=dataset.reading.group), table.who)
+
+
+def test_regular_stems_need_no_like_rows():
     table = visits(NAMES["counted"], 2, spread=30)
-    _, (grouped, independent) = asked(table.assign(who=[f"E{who}_{'LR'[n % 2]}" for n, who in enumerate(table.who)]))
-    assert_grouped_by(grouped, table.who)
-    assert independent.groups is None
+    assert_grouped_by(read(table.assign(who=named_by("E{who}_{turn}", list(table.who)))), table.who)
+
+
+def test_ids_that_start_with_their_class_make_no_groups():
+    classes = np.arange(200) % 10
+    table = noise(200, 10).assign(label=classes, id=[f"digit{one}_{row}" for row, one in enumerate(classes)])
+    table.iloc[:, :10] += 3 * np.random.default_rng(0).normal(size=(10, 10))[classes]
+    assert read(table).groups is None
+
+
+@pytest.mark.parametrize("form", ["table", "dict", "series", "arrays", "few_labels"])
+def test_the_names_of_bags_show_their_subjects_however_the_labels_are_given(form):
+    table = visits(NAMES["counted"], np.resize([2, 3, 4], 30))
+    table.index = named_by("scan{row}_P{who:02}", list(table.who))
+    bags = dict(zip(table.index, table.iloc[:, :6].to_numpy()[:, None] + RNG.normal(0, 0.1, (90, 4, 6)), strict=True))
+    Path("bags").mkdir()
+    for name, bag in bags.items():
+        np.save(f"bags/{name}.npy", bag)
+    labels = {"table": table.label.rename_axis("slide").reset_index(), "series": table.label}
+    given = labels.get(form, table.label[:: 9 if form == "few_labels" else 1].to_dict())
+    dataset = read_bags(bags if form == "arrays" else "bags", given)
+    assert_grouped_by(dataset, table.who[dataset.ids])
+
+
+def test_a_subjects_age_is_a_feature_and_the_id_groups():
+    table = visits([f"P{number}" for number in range(100)], 3, column="patient_id")
+    for ages in (RNG.integers(30, 80, 100).repeat(3), RNG.integers(30, 80, 100).repeat(3) + np.tile([0, 1, 2], 100)):
+        dataset = read(table.assign(age_of_patient=ages))
+        assert_grouped_by(dataset, table.patient_id)
+        assert_allclose(dataset.examples.frame.age_of_patient, ages)
+
+
+def test_columns_that_name_subjects_are_joined():
+    table = visits(NAMES["series"], 4, spread=30)
+    subject = np.arange(120) // 4
+    halves = table.drop(columns="who").assign(
+        mouse_number=pd.Series(subject + 1).where(subject < 18), donor_id=table.who.where(subject >= 12)
+    )
+    dataset = read(halves)
+    assert_grouped_by(dataset, subject)
+    assert not {"mouse_number", "donor_id"} & set(dataset.examples.frame)
+
+
+def test_a_name_does_not_outrank_a_wider_column_whose_rows_are_alike():
+    table = visits(NAMES["counted"], 24, shuffled=True, column="family")
+    samples = table.family.astype(str) + "-" + (table.index % 12).astype(str)
+    dataset = read(table.assign(case_id=[f"C{code}" for code in pd.factorize(samples)[0]]))
+    assert_grouped_by(dataset, table.family)
+
+
+def test_subjects_that_leave_too_few_groups_are_asked_about():
+    table = visits(NAMES["series"], 4, column="patient_id").assign(donor_id=np.resize([f"D{n}" for n in range(9)], 120))
+    message, (patients, donors, independent) = asked(table)
+    assert "leave only 1 group" in message
+    assert (len(set(patients.groups)), len(set(donors.groups)), independent.groups) == (30, 9, None)
+
+
+def test_a_dropped_column_is_not_asked_about():
+    table = visits(NAMES["words"], sizes=RNG.integers(2, 9, 30), spread=30, shuffled=True)
+    assert read(table, drop=["who"]).groups is None
+
+
+def test_a_measurement_with_fractions_is_no_subject():
+    table = visits(RNG.uniform(19, 24, 30).round(2), shuffled=True)
+    assert "who" in read(table).examples.frame
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ labels: null  # the label table that goes with a folder
 label: null
 id: null  # the label table's column of file names
 name: null
-group: null  # null takes a case_id or patient_id column; none keeps no groups
+group: null  # the column of subjects; null looks for one, and none keeps no groups
 site: null  # the column of hospital, batch or scanner; never a feature
+order: null  # the column of times; null looks for one, and none says that the cases are independent
 clinical: null  # columns of the label table that join the model, such as [age,stage]
 positive: null
 classes: null

@@ -1,10 +1,11 @@
 _target_: fewlabel.readers.user_table.read_table
-path: null  # CSV, TSV, xlsx, Parquet or ARFF
+path: null  # CSV, TSV, xlsx, Parquet, ARFF, Stata, SPSS or SAS
 label: null  # a column's name or position; blank cells are unlabelled
 name: null  # in results; null takes the file's stem
 id: null
-group: null  # null takes a case_id or patient_id column; none keeps no groups
+group: null  # the column of subjects; null looks for one, and none keeps no groups
 site: null  # the column of hospital, batch or scanner; never a feature
+order: null  # the column of times; null looks for one, and none says that the cases are independent
 positive: null
 classes: null
 drop: null

@@ -132,7 +132,7 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
     if dataset.kind == "table" and not dataset.reading.id:
         sentences.append("  These are numbers of rows, from 1 for the first below the header.")
     if len(positions) < n:
-        sentences.append(f"  No more are left{'' if dataset.groups is None else ', at one a subject'}.")
+        sentences.append(f"  No more are left{'' if dataset.subjects is None else ', at one a subject'}.")
     if lacking := [name for name, n_more in zip(dataset.classes, lacking_labels(dataset.y), strict=False) if n_more]:
         sentences.append(
             f"  A study needs {LABELS_FOR_A_STUDY} labels of each class, and has fewer of {some(lacking)}."

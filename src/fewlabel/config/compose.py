@@ -59,7 +59,7 @@ class Composer:
         self.fallbacks: list[str] = []  # overrides that hold only where no config and no other override has chosen
         self.skipped: set[str] = set()  # the keys of `hydra.sweeper.params` that are left out
         self.literals = Literals(self.multirun)
-        self.typed = [self.literals.protect(re.sub(r"^experiment=", "+experiment=", word)) for word in overrides]
+        self.typed = self.literals.protect_all([re.sub(r"^experiment=", "+experiment=", word) for word in overrides])
 
     def jobs(self, drawn: Sequence[str] = ()) -> list[Job]:
         """Expand the sweep, in which the overrides that a search has `drawn` replace those of their keys."""

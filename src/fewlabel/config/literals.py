@@ -9,11 +9,10 @@ from typing import Any
 
 PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "protocol.splits", "out")
 TEXT_KEYS = tuple(
-    f"dataset.{key}" for key in ("name", "label", "id", "group", "site", "bag", "positive", "sheet", "decimal")
+    f"dataset.{key}" for key in ("name", "label", "id", "group", "site", "order", "bag", "positive", "sheet", "decimal")
 )
-LIST_KEYS = tuple(
-    f"dataset.{key}" for key in ("classes", "merge", "drop", "keep", "clinical", "categorical", "numeric", "missing")
-)
+ANSWER_KEYS = tuple(f"dataset.{key}" for key in ("merge", "drop", "keep", "categorical", "numeric", "missing"))
+LIST_KEYS = (*ANSWER_KEYS, "dataset.classes", "dataset.clinical")
 
 _ITEM = re.compile(r"""\s*("(?:[^"]|"")*"|'[^']*'|\[[^][]*(?:\[[^][]*\][^][]*)*\]|[^,]*?)\s*(?:,|$)""")
 _TOKEN = re.compile(r"__literal_(\d+)__")
@@ -23,6 +22,26 @@ class Literals:
     def __init__(self, sweeping: bool) -> None:
         self.sweeping = sweeping
         self.texts: list[str] = []
+
+    def protect_all(self, overrides: list[str]) -> list[str]:
+        """Protect a command line. The answers to several questions may repeat a list setting, whose lists then add up.
+
+        >>> literals = Literals(False)
+        >>> literals.restore(literals.protect_all(["dataset.drop=[a]", "dataset.drop=[a,b]", "dataset.drop=[c]"]))[-1]
+        'dataset.drop=[a,b,c]'
+        """
+        so_far: dict[str, list[str]] = {}
+        protected = []
+        for override in overrides:
+            prefix, _, value = override.partition("=")
+            key, lists = prefix.lstrip("+"), _lists(value)
+            if key in ANSWER_KEYS and value != "null" and len(lists) == 1 and lists[0]:
+                so_far[key] = list(dict.fromkeys([*so_far.get(key, []), *lists[0]]))
+                protected.append(f"{prefix}=[{','.join(map(self._token, so_far[key]))}]")
+            else:  # null, an empty list or a sweep starts afresh
+                so_far.pop(key, None)
+                protected.append(self.protect(override))
+        return protected
 
     def protect(self, override: str) -> str:
         prefix, _, value = override.partition("=")

@@ -28,20 +28,29 @@ class TrainingError(RuntimeError):
 class Question(InputError):
     """The data cannot settle something that changes the result. `answers` maps each answer to its dataset settings.
 
+    `others` are the further questions about the same data, which are printed below this one.
+
     >>> print(Question("Is ND a gap?", {"If it is": {"missing": ["ND", "not done"]}, "If not": {"drop": ["crp"]}}))
     Is ND a gap?
       If it is, add: 'dataset.missing=[ND,"not done"]'
       If not, add: 'dataset.drop=[crp]'
     """
 
-    def __init__(self, cause: str, answers: Mapping[str, Mapping[str, object]]) -> None:
-        super().__init__(cause, answers)
-        self.cause, self.answers = cause, answers
+    def __init__(self, cause: str, answers: Mapping[str, Mapping[str, object]], *others: "Question") -> None:
+        super().__init__(cause, answers, *others)
+        self.cause, self.answers, self.others = cause, answers, others
 
     def __str__(self) -> str:
-        if self.from_python:
-            return self._text(as_python(self.cause), as_argument, ", ")
-        return self._text(self.cause, lambda key, value: as_typed(f"dataset.{key}", value))
+        texts = [
+            one._text(as_python(one.cause), as_argument, ", ")
+            if self.from_python
+            else one._text(one.cause, lambda key, value: as_typed(f"dataset.{key}", value))
+            for one in (self, *self.others)
+        ]
+        if not self.others:
+            return texts[0]
+        joining = " Where two answers name one argument, join their lists." if self.from_python else ""
+        return "\n\n".join([f"The data leave {len(texts)} things open. Add one answer to each.{joining}", *texts])
 
     def with_options(self) -> InputError:
         """Return the same question for a command that takes options, not settings."""

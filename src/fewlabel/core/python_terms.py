@@ -9,7 +9,7 @@ from os import PathLike, fspath
 
 _OF_READERS = (
     "path|labels|label|slides|id|group|bag|name|positive|classes|merge|drop|keep|categorical|numeric|missing|decimal|"
-    "sheet|transpose|image_size|site|clinical"
+    "sheet|transpose|image_size|site|order|clinical"
 )
 _KEY = rf"(?:dataset\.(?:{_OF_READERS})|protocol\.[a-z]+|(?:trainer|method|classifier|embedding)\.[a-z_]+(?==))\b"
 _OPTION = r"--(?:accept|trust|decimal|sheet|prevalence|sensitivity|labels?|group|site|clinical)"

@@ -15,6 +15,7 @@ from fewlabel.data.identity import Values
 from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import Picks, Sheet
 from fewlabel.data.schema import Schema
+from fewlabel.data.timeline import Timeline
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +39,7 @@ class Dataset:
     sites: np.ndarray | None = None  # (n,) text: the hospital, batch or scanner; blank where it is not known
     picks: Picks | None = None  # where cases were picked for labelling
     sheet: Sheet | None = None  # where the data were read to pick more
+    timeline: Timeline | None = None  # where the cases follow each other in time; `groups` are then its blocks
 
     def __repr__(self) -> str:
         from fewlabel.data.describe import short_description
@@ -47,6 +49,11 @@ class Dataset:
     @property
     def kind(self) -> str:
         return self.examples.kind
+
+    @property
+    def subjects(self) -> np.ndarray | None:
+        """The groups of one subject or of copies, without the blocks of time."""
+        return self.groups if self.timeline is None else self.timeline.subjects
 
     @cached_property
     def values(self) -> Values:
@@ -58,7 +65,7 @@ class Dataset:
         """The labels that may score a model: all but those of the cases that a model chose."""
         if self.picks is None:
             return self.y
-        return np.where(self.picks.chosen(self.groups, self.y != UNLABELED), UNLABELED, self.y)
+        return np.where(self.picks.chosen(self.subjects, self.y != UNLABELED), UNLABELED, self.y)
 
     @property
     def n_chosen(self) -> int:

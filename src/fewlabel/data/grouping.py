@@ -1,6 +1,9 @@
 """Merging several ways of saying which examples belong together."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -23,6 +26,21 @@ def _first_alike(values: np.ndarray) -> np.ndarray:
     """Return, for each value, the position at which it first occurs."""
     _, first, codes = np.unique(values, return_index=True, return_inverse=True)
     return first[codes]
+
+
+def codes_of(names: Sequence[str] | np.ndarray) -> np.ndarray:
+    """Number the names in the order in which they come, with -1 for a blank."""
+    return pd.factorize(np.array([name or None for name in names], dtype=object))[0]
+
+
+def lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:
+    """Tell whether no group of `inner` is split between groups of `outer`. Both are codes, and negative for none.
+
+    >>> lies_within(np.array([0, 0, 1, 2]), np.array([5, 5, 5, -1]))
+    True
+    """
+    both = (inner >= 0) & (outer >= 0)
+    return bool(both.any() and (outer[both][_first_alike(inner[both])] == outer[both]).all())
 
 
 def one_a_subject(positions: np.ndarray, subjects: np.ndarray) -> np.ndarray:

@@ -82,6 +82,7 @@ class Schema:
     group: str | None = None
     site: str | None = None
     transposed: bool = False
+    below_header: list[str] = field(default_factory=list)  # the cells of the rows that described the columns
     width: int | None = None  # of a file with no header, whose columns are known by position
     label_position: int | None = None
     instance_shape: list[int] = field(default_factory=list)
@@ -93,11 +94,6 @@ class Schema:
             {name: Column(**column) for name, column in stored.get(key, {}).items()} for key in ("columns", "clinical")
         )
         return replace(cls(**stored), columns=columns, clinical=clinical)
-
-    def with_label_table(self, table: "Schema") -> Self:
-        """Return this reading with the columns that a separate table of labels gave."""
-        names = {role: getattr(self, role) or getattr(table, role) for role in ("id", "label", "group", "site")}
-        return replace(self, **names, missing=self.missing or table.missing)
 
     def describing(self, examples: Examples) -> Self:
         if not isinstance(examples, Bags):

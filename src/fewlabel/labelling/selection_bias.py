@@ -42,7 +42,7 @@ def selection_cautions(source: Source) -> list[str]:
 
 def _sample(dataset: Dataset, marks: np.ndarray) -> np.ndarray:
     cases = np.random.default_rng(0).permutation(np.flatnonzero(marks))
-    return (cases if dataset.groups is None else one_a_subject(cases, dataset.groups))[:MOST_CASES]
+    return (cases if dataset.subjects is None else one_a_subject(cases, dataset.subjects))[:MOST_CASES]
 
 
 def _greatest_gaps(frame: pd.DataFrame, weights: np.ndarray) -> pd.Series:

@@ -19,7 +19,7 @@ def sheet_for(dataset: Dataset) -> Sheet:
         return dataset.sheet
     reading, is_table = dataset.reading, isinstance(dataset.examples, Table)
     label, id_at = reading.label or "label", reading.id or "id"
-    named = {reading.group or "group": dataset.groups, reading.site or "site": dataset.sites}
+    named = {reading.group or "group": dataset.subjects, reading.site or "site": dataset.sites}
     cells = pd.DataFrame({id_at: dataset.ids} | {name: values for name, values in named.items() if values is not None})
     features = dataset.examples if isinstance(dataset.examples, Table) else dataset.examples.clinical
     if features is not None:

@@ -36,7 +36,7 @@ def round_size(n_so_far: int) -> int:
 @lru_cache(maxsize=256)  # each method of a fold asks again
 def _picks(dataset: Dataset, packed_train: bytes, budget: int) -> tuple[int, ...]:
     train = np.frombuffer(packed_train, dtype=int)
-    pool = Pool.of(dataset.examples.take(train), None if dataset.groups is None else dataset.groups[train])
+    pool = Pool.of(dataset.examples.take(train), None if dataset.subjects is None else dataset.subjects[train])
     y, taken, picks = dataset.y[train], np.zeros(len(train), dtype=bool), list[int]()
     while len(picks) < budget and (allowed := ~taken & (y != UNLABELED)).any():
         seen = np.where(taken, y, UNLABELED)

@@ -27,7 +27,7 @@ def standing_picks(dataset: Dataset) -> Picks:
 def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tuple[np.ndarray, list[str]]:
     """Return the positions of up to `n` cases, one a subject, and their kinds. Skipped picks are not asked again."""
     picks, labelled, allowed = standing_picks(dataset), dataset.y != UNLABELED, _open_cases(dataset)
-    pool = Pool.of(dataset.examples, dataset.groups)
+    pool = Pool.of(dataset.examples, dataset.subjects)
     n_check = min(_checks_wanted(dataset, pool.subjects), n // 2) if n_check is None else n_check
     rng = np.random.default_rng(derive_seed("check", seed, int(picks.rounds.max())))
     checks = one_a_subject(rng.permutation(np.flatnonzero(allowed)), pool.subjects)[:n_check]
@@ -40,7 +40,7 @@ def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tupl
 def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed: int) -> tuple[np.ndarray, Duel]:
     """Draw up to `n` cases, one a subject, among those that two models have `called` differently."""
     allowed, (first, second) = _open_cases(dataset), called.values()
-    subjects = dataset.ids if dataset.groups is None else dataset.groups
+    subjects = dataset.ids if dataset.subjects is None else dataset.subjects
     if (of_new_subjects := allowed & ~np.isin(subjects, subjects[dataset.y != UNLABELED])).any():
         allowed = of_new_subjects
     disputed = np.flatnonzero(allowed & (first != second))
@@ -61,7 +61,7 @@ def ranking(dataset: Dataset) -> np.ndarray:
     labelled = dataset.y != UNLABELED
     if labelled.all():
         return np.zeros(0, dtype=int)
-    pool = Pool.of(dataset.examples, dataset.groups)
+    pool = Pool.of(dataset.examples, dataset.subjects)
     worth = pool.worth(dataset.y)
     first = pool.round(RANKED_BY_THE_RULE, dataset.y, labelled, ~labelled, worth)
     rest = np.setdiff1d(np.flatnonzero(~labelled), first)
@@ -70,7 +70,7 @@ def ranking(dataset: Dataset) -> np.ndarray:
 
 def scoring_subjects(dataset: Dataset) -> np.ndarray:
     """Return for each class how many subjects have a label of it that may score a model."""
-    subjects = dataset.ids if dataset.groups is None else dataset.groups
+    subjects = dataset.ids if dataset.subjects is None else dataset.subjects
     return np.array([len(set(subjects[dataset.y_scored == code])) for code in range(len(dataset.classes))], dtype=int)
 
 

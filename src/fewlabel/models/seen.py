@@ -43,7 +43,7 @@ class SeenCases(Part):
         self.digests_ = [_as_fields(one) for one in digests_of(values, np.flatnonzero(labelled))]
         self.pool_digests_ = [_as_fields(one) for one in islice(digests_of(values, pool), 1)]  # they are only counted
         self.means_, self.ids_ = values.take(labelled).means(), _of_texts(dataset.ids[labelled])
-        self.groups_ = self.ids_ if dataset.groups is None else _of_texts(dataset.groups[labelled])
+        self.groups_ = self.ids_ if dataset.subjects is None else _of_texts(dataset.subjects[labelled])
         self.has_groups_, self.n_cases_ = dataset.reading.group is not None, len(labelled)
         return self
 

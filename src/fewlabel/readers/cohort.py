@@ -18,15 +18,16 @@ from fewlabel.data.examples import Table
 from fewlabel.data.picks import Picks
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.array_bags import bag_keys
-from fewlabel.readers.bags.given_labels import SETTINGS, GivenLabels, Matches
+from fewlabel.readers.bags.found_bags import one_each
+from fewlabel.readers.bags.given_labels import setting_of
 from fewlabel.readers.bags.id_matching import remembered_ids
-from fewlabel.readers.bags.label_table import match_labels
+from fewlabel.readers.bags.label_table import Matched, match_labels
+from fewlabel.readers.case_table import CaseTable
 from fewlabel.readers.columns import roles
-from fewlabel.readers.columns.sites import site_column, site_names
-from fewlabel.readers.columns.subjects import remembered_subjects
+from fewlabel.readers.columns.subjects import column_or_part
 from fewlabel.readers.new_cases import Cases, NewData, check_instances, read_cases, read_new_data
 from fewlabel.readers.options import Options
-from fewlabel.readers.per_case import aligned
+from fewlabel.readers.per_case import aligned, with_values
 from fewlabel.readers.pick_columns import sheet_of
 from fewlabel.readers.tables.raw import RawTable, cell_text
 from fewlabel.readers.tables.sources import is_table, read_side_table, table_source
@@ -79,23 +80,19 @@ def read_cohort(
     clinical = labels if clinical is None and schema.clinical else clinical
     new = read_new_data(data, schema, accept, decimal, sheet, clinical)
     with _in_terms_of_options():
-        table = None
+        own = new.table([name for name in (group, site) if isinstance(name, str)])
+        table = CaseTable(replace(own, notes=[], derived=dict(own.derived)))
+        options = with_values(table.raw, options, _given_values(data, new, options))
         if labels is not None:
-            names = roles.expected(label or schema.label)
-            table = read_side_table(table_source(labels, "--labels"), names, "labels", None if new.raw else sheet)
-        said = [_in_values(data, new, options), *_in_tables(new, table, schema, options)]
-    written, groups, sites = (
-        next(filter(None, (getattr(one, what) for one in said)), None) for what in ("labels", "groups", "sites")
-    )
-    written = written or (new.found and any(new.found.labels) and _own_labels(new, options)) or None
-    if written is None:
-        raise InputError("These cases come with no labels. Give a table of their ids and labels as --labels.")
-    cases = new.cases if groups is None else new.with_groups(groups)
-    cases = replace(cases, groups=None) if isinstance(group, str) and group == "none" else cases
-    cases = cases if sites is None else replace(cases, sites=np.array(sites))
-    sheets = [*(one.sheet for one in said), new.raw and new.rows is None and sheet_of(new.raw, cases.ids, "")]
+            matched = _in_label_table(labels, new, schema, options, sheet)
+            table = matched.table.beside(table)
+        else:
+            matched = Matched(_own_labels(new, table.raw, schema, options), table)
+        cases = _described(new, table, schema, options)
+    sheets = [matched.sheet, new.raw and new.rows is None and sheet_of(new.raw, cases.ids, "")]
     picks = next((sheet.picks_of(cases.ids) for sheet in sheets if sheet and sheet.picks), None)
-    return _known_part(cases, written, list(classes), [note for one in said for note in one.notes], picks)
+    notes = [note for note in table.raw.notes if "each fold" not in note]  # a cohort has no folds
+    return _known_part(cases, matched.labels or [], list(classes), notes, picks)
 
 
 def _of_dataset(dataset: Dataset, schema: Schema, classes: list[str], accept: Collection[str]) -> Cohort:
@@ -112,15 +109,13 @@ def _of_dataset(dataset: Dataset, schema: Schema, classes: list[str], accept: Co
             if theirs is not None and ours and list(theirs) != list(ours):
                 raise InputError(f"The model has the columns {some(ours)}, and {dataset.name} has: {some(theirs)}.")
         cases = Cases(examples if schema.clinical else replace(examples, clinical=None), dataset.ids)
-    cases = replace(cases, ids=dataset.ids, groups=dataset.groups, sites=dataset.sites, has_own_ids=True)
+    cases = replace(cases, ids=dataset.ids, groups=dataset.subjects, sites=dataset.sites, has_own_ids=True)
     written = pd.Series(np.array([*dataset.classes, ""])[dataset.y])
     options = Options(classes=classes, missing=schema.missing, for_model=True)
-    return _known_part(
-        cases, _by_position({"label": written}, len(written), options).labels or [], classes, [], dataset.picks
-    )
+    return _known_part(cases, _spelled(written, options), classes, [], dataset.picks)
 
 
-def _in_values(data: Any, new: NewData, options: Options) -> Matches:
+def _given_values(data: Any, new: NewData, options: Options) -> dict[str, pd.Series]:
     """Return what is given in Python, in the order of the cases, by a DataFrame's index, or by the cases' ids."""
     ids, values = list(new.cases.ids), {}
     keys = data.index if isinstance(data, pd.DataFrame) and new.found is None else bag_keys(data)
@@ -129,62 +124,52 @@ def _in_values(data: Any, new: NewData, options: Options) -> Matches:
     for role, one in options.per_case().items():
         has_names = isinstance(one, Mapping) or (isinstance(one, pd.Series) and one.index.dtype.kind not in "iu")
         if is_folder and not has_names:
-            raise InputError(f"These bags have no order. Give dataset.{SETTINGS[role]} as a dict from their ids.")
+            raise InputError(f"These bags have no order. Give dataset.{setting_of(role)} as a dict from their ids.")
         by_id = has_names and (keys is None or not keys.isin(list(one.keys())).any())
         one = pd.Series(one).rename(index=cell_text) if by_id else one
-        values[role] = aligned(one, SETTINGS[role], len(ids), pd.Index(ids) if by_id else keys)
-    return _by_position(values, len(ids), options)
+        values[role] = aligned(one, setting_of(role), len(ids), pd.Index(ids) if by_id else keys)
+    return values
 
 
-def _own_labels(new: NewData, options: Options) -> list[str] | None:
-    """Return the labels of a file of bags that has no columns."""
-    assert new.found is not None
-    return _by_position({"label": pd.Series(new.found.labels)}, len(new.found.ids), options).labels
+def _spelled(labels: pd.Series, options: Options) -> list[str]:
+    """Return labels that come from no table as the model spells them."""
+    raw = RawTable("the cases", pd.DataFrame(index=labels.index))
+    return roles.read_labels(raw, str(with_values(raw, options, {"label": labels}).label), options)
 
 
-def _by_position(values: dict[str, pd.Series], n_cases: int, options: Options) -> Matches:
-    places = list(map(str, range(n_cases)))  # the ids of new cases may repeat
-    return GivenLabels([], {role: one.set_axis(places) for role, one in values.items()}, options).match(places)
-
-
-def _in_tables(new: NewData, table: RawTable | None, schema: Schema, options: Options) -> Iterator[Matches]:
-    """Yield what the table of labels says, and then what the table of the cases does."""
-    given = options.per_case()
-    options = options.without(given)
-    if table is not None:
-        here = {role for role in ("group", "site") if new.raw and new.raw.has(getattr(options, role))}
-        yield _in_label_table(table, list(new.cases.ids), schema, options.without(here), new.raw is not None)
-        options = options.without({"label", "group", "site"} - here)
+def _own_labels(new: NewData, table: RawTable, schema: Schema, options: Options) -> list[str]:
+    """Return the labels that were given in Python, or that the cases' own file holds."""
+    if options.label in table.derived:
+        return roles.read_labels(table, str(options.label), options)
     if new.raw is not None:
-        yield _in_own_table(new, new.raw, schema, options, needs_labels=table is None and "label" not in given)
-    elif named := [role for role in ("label", "group", "site") if getattr(options, role) not in (None, "none")]:
-        raise InputError(f"dataset.{named[0]} names a column, and there is no table. Give it as dataset.labels.")
+        raw = replace(new.raw, notes=table.notes)
+        labels = roles.read_labels(raw, _label_column(raw, schema, options), options)
+        return labels if new.rows is None else one_each(raw.source, new.rows, "labels", labels)
+    if options.label is None and new.found and any(new.found.labels):
+        return _spelled(pd.Series(new.found.labels), options)
+    raise InputError("These cases come with no labels. Give a table of their ids and labels as --labels.")
 
 
-def _in_label_table(table: RawTable, ids: list[str], schema: Schema, options: Options, are_rows: bool) -> Matches:
-    options = replace(
-        options,
-        id=remembered_ids(table, schema.id, ids),
-        label=_label_column(table, schema, options),
-        group=remembered_subjects(table, schema.group) if options.group is None else options.group,
-        site=table.find(filter(None, [schema.site])) if options.site is None else options.site,
-    )
-    matched = match_labels(table, ids, options, "cases" if are_rows else "bags")
-    notes = [note for note in table.notes if "each fold" not in note]  # a cohort has no folds
-    return Matches(matched.labels, matched.groups, matched.sites, notes, sheet=matched.sheet)
+def _in_label_table(labels: Any, new: NewData, schema: Schema, options: Options, sheet: str | None) -> Matched:
+    source, ids = table_source(labels, "--labels"), list(new.cases.ids)
+    table = read_side_table(source, roles.expected(options.label or schema.label), "labels", None if new.raw else sheet)
+    options = replace(options, id=remembered_ids(table, schema.id, ids), label=_label_column(table, schema, options))
+    return match_labels(table, ids, options, "bags" if new.raw is None else "cases")
 
 
-def _in_own_table(new: NewData, raw: RawTable, schema: Schema, options: Options, needs_labels: bool) -> Matches:
-    raw = replace(raw, notes=[])
-    label_at = _label_column(raw, schema, options) if needs_labels else None
-    group_at = None if options.group in (None, "none") else raw.column(options.group, "dataset.group")
-    site_at = site_column(raw, options, label_at)
-    return Matches(
-        new.each("labels", roles.read_labels(raw, label_at, options)) if label_at else None,
-        new.each("groups", raw.text(group_at)) if group_at else None,
-        new.each("sites", site_names(raw.text(site_at), schema.missing)) if site_at else None,
-        raw.notes,
-    )
+def _described(new: NewData, table: CaseTable, schema: Schema, options: Options) -> Cases:
+    """Return the cases with their subjects and sites: by the options, or else by the columns of the training data."""
+    raw, group = table.raw, options.group
+    if group is None:
+        group = column_or_part(raw, schema.group)
+    if group is None and table.listed is not None:  # the table of labels may show subjects all the same
+        group = table.subjects([], pd.DataFrame(index=raw.cells.index), [""] * len(raw.cells), options, None).column
+    elif group not in (None, "none"):
+        group = column_or_part(raw, group) or raw.column(group, "dataset.group")
+    cases = new.described_by(raw, group, table.site_column(options) or schema.site, schema.missing)
+    if group is None:  # a table of clinical columns may have given them
+        return replace(cases, groups=new.cases.groups)
+    return replace(cases, groups=None) if group == "none" else cases
 
 
 def _label_column(raw: RawTable, schema: Schema, options: Options) -> str:

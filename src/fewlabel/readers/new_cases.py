@@ -1,5 +1,6 @@
 """Reading new cases so that they match those a model was trained on."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -12,21 +13,25 @@ import pandas as pd
 from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
+from fewlabel.data.column_names import names_ids, names_subjects
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Examples, Table
+from fewlabel.data.grouping import joined
 from fewlabel.data.schema import Schema
+from fewlabel.dependence.id_parts import barcode_patients
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
-from fewlabel.readers.bags.bag_subjects import new_bag_subjects
 from fewlabel.readers.bags.clinical_columns import read_new_clinical, rows_of_new_bags
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
-from fewlabel.readers.bags.found_bags import FoundBags, one_each, shape_text
+from fewlabel.readers.bags.found_bags import FoundBags, shape_text
 from fewlabel.readers.bags.long_bags import BAG_NAMES, bag_rows, pack
 from fewlabel.readers.bags.mat_bags import read_mat_bags
+from fewlabel.readers.case_table import CaseTable, by_case
 from fewlabel.readers.columns.by_schema import SchemaReader
-from fewlabel.readers.columns.column_names import names_ids, names_subjects
+from fewlabel.readers.columns.non_features import ROW_NAMES
 from fewlabel.readers.columns.sites import site_names
-from fewlabel.readers.columns.subjects import group_names, remembered_subjects
+from fewlabel.readers.columns.subjects import column_or_part, group_names
 from fewlabel.readers.pick_columns import with_picks_apart
+from fewlabel.readers.tables.layout import LEFT_OUT
 from fewlabel.readers.tables.numbers import STYLES
 from fewlabel.readers.tables.raw import RawTable
 from fewlabel.readers.tables.sources import read_side_table, table_source
@@ -66,15 +71,25 @@ class NewData:
     found: FoundBags | None = None  # if they are bags
     rows: dict[str, np.ndarray] | None = None  # of each bag in a long table
 
-    def each(self, what: str, cells: Sequence[str] | np.ndarray) -> list[str]:
-        """Return a value for each case, from one for each row of the table."""
-        assert self.raw is not None
-        return list(cells) if self.rows is None else one_each(self.raw.source, self.rows, what, list(cells))
+    def table(self, checked: Sequence[object]) -> RawTable:
+        """Return a row for each case. The rows of a bag must agree in the columns `checked`."""
+        if self.raw is None:
+            return CaseTable.of_names(list(self.cases.ids)).raw
+        return self.raw if self.rows is None else by_case(self.raw, self.rows, checked)
 
-    def with_groups(self, written: list[str] | None) -> Cases:
+    def described_by(self, table: RawTable, group: object, site: object, missing: list[str]) -> Cases:
+        """Return the cases with the subjects and sites in these columns of a table, if it has them."""
+        ids, group_at, site_at = list(self.cases.ids), column_or_part(table, group), table.present([site])
+        written = list(table.text(group_at)) if group_at else [""] * len(ids)
+        copies = None
         if self.found is not None:
-            return replace(self.cases, groups=new_bag_subjects(self.found, written))
-        return replace(self.cases, groups=None if written is None else group_names(written, list(self.cases.ids)))
+            written = [given or patient for given, patient in zip(written, barcode_patients(ids), strict=True)]
+            copies = self.found.copies()
+        groups = group_names(written, ids) if any(written) or copies is not None else None
+        sites = site_names(table.text(site_at[0]), missing) if site_at else None
+        return replace(
+            self.cases, groups=groups if groups is None or copies is None else joined(groups, copies), sites=sites
+        )
 
 
 def schema_of(dataset: Dataset) -> Schema:
@@ -108,18 +123,19 @@ def read_new_data(
     if clinical is not None and not (schema.clinical or (schema.kind == "bags" and schema.group)):
         raise InputError("Leave out --clinical, which would do nothing: this model has no clinical columns.")
     new = _read_examples(data, schema, accept, decimal, sheet)
+    own = new.table([schema.group, schema.site])
     if clinical is None:
-        return new
+        return replace(new, cases=new.described_by(own, schema.group, schema.site, schema.missing))
     source = table_source(clinical, "--clinical")
     table = read_side_table(source, list(schema.clinical), "clinical columns", None if new.raw else sheet)
-    cases, rows = new.cases, rows_of_new_bags(table, list(new.cases.ids), schema)
-    if group_at := remembered_subjects(table, schema.group):
-        cases = new.with_groups(rows.for_ids("groups", list(table.text(group_at))))
+    rows = rows_of_new_bags(table, list(new.cases.ids), schema)
+    both = CaseTable(rows.table([schema.group])).beside(CaseTable(own)).raw
+    cases = new.described_by(both, schema.group, schema.site, schema.missing)
     if schema.clinical:
         assert isinstance(cases.examples, Bags)
         columns, doubts = read_new_clinical(rows, schema, accept, decimal)
         cases = replace(cases, examples=replace(cases.examples, clinical=columns), doubts=cases.doubts + doubts)
-    elif not group_at:
+    elif not column_or_part(table, schema.group):
         raise InputError(f"--clinical would do nothing: {table.source} has no column {schema.group!r} of patients.")
     return replace(new, cases=cases)
 
@@ -138,7 +154,7 @@ def _read_examples(
         check_instances(found.bags, schema)
         are_named = bag_keys(data) is not None if holds_arrays(data) else Path(data).suffix.lower() != ".mat"
         cases = Cases(found.bags, np.array(found.ids), found.coords, found.notes, has_own_ids=are_named)
-        return NewData(replace(cases, groups=new_bag_subjects(found, None)), found=found)
+        return NewData(cases, found=found)
     if not schema.columns:
         raise InputError("This model was not trained on a table. Give a folder of bags like the one it was trained on.")
     raw = with_picks_apart(_raw_table(data, schema, sheet))
@@ -146,21 +162,15 @@ def _read_examples(
     if id_at is None and schema.kind == "table":  # only their places name the cases, so an empty one keeps its place
         raw = raw.with_empty_rows()
     reader = SchemaReader(raw, schema, accept, decimal)
-    frame = reader.read()
+    frame, doubts = reader.read(), [note for note in raw.notes if note.startswith(LEFT_OUT)] + reader.doubts
+    raw.notes[:] = [note for note in raw.notes if note not in doubts]
     if schema.kind == "table":
         ids = raw.text(id_at) if id_at else raw.row_numbers()
         are_named = id_at is not None and not _only_counts_rows(id_at, ids)
-        new = NewData(Cases(Table(frame), ids, None, raw.notes, reader.doubts, has_own_ids=are_named), raw)
-    else:
-        rows = bag_rows(raw, raw.find(filter(None, [schema.bag, *BAG_NAMES])) or raw.column(schema.bag, "The bag ids"))
-        found = pack(raw, rows, frame)
-        new = NewData(
-            Cases(found.bags, np.array(found.ids), found.coords, found.notes, reader.doubts), raw, found, rows
-        )
-    group_at, site_at = remembered_subjects(raw, schema.group), raw.find(filter(None, [schema.site]))
-    cases = new.with_groups(new.each("groups", raw.text(group_at)) if group_at else None)
-    sites = np.array(new.each("sites", site_names(raw.text(site_at), schema.missing))) if site_at else None
-    return replace(new, cases=replace(cases, sites=sites))
+        return NewData(Cases(Table(frame), ids, None, raw.notes, doubts, has_own_ids=are_named), raw)
+    rows = bag_rows(raw, raw.find(filter(None, [schema.bag, *BAG_NAMES])) or raw.column(schema.bag, "The bag ids"))
+    found = pack(raw, rows, frame)
+    return NewData(Cases(found.bags, np.array(found.ids), found.coords, found.notes, doubts), raw, found, rows)
 
 
 def _only_counts_rows(column: str, ids: np.ndarray) -> bool:
@@ -171,7 +181,9 @@ def _only_counts_rows(column: str, ids: np.ndarray) -> bool:
 
 def _id_column(raw: RawTable, schema: Schema) -> str | None:
     features = {raw.find([name]) for name in schema.columns}
-    id_like = (column for column in raw.cells if column not in features and names_ids(column))
+    id_like = (
+        name for name in raw.cells if name not in features and (names_ids(name) or re.fullmatch(ROW_NAMES, name))
+    )
     return raw.find(filter(None, [schema.id])) or next(id_like, None)
 
 
@@ -196,7 +208,7 @@ def _raw_table(data: Any, schema: Schema, sheet: str | None) -> RawTable:
     if isinstance(data, str | PathLike):
         path = existing(data, "the data")
         try:
-            raw = read_raw(path, names, sheet, transpose=None if schema.transposed else False)
+            raw = read_raw(path, names, sheet, None if schema.transposed else False, like=schema)
         except Transposed:
             raw = read_raw(path, names, sheet, transpose=True)
         except Question as question:  # here its answers are the command's options

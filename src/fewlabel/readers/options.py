@@ -1,14 +1,16 @@
 """What the user said about how to read their files: the `dataset.*` settings that the readers share."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
 from pandas.api.types import is_list_like
 
+from fewlabel.readers.questions import Answers, Questions, with_lists
+
 Names = Sequence[object] | None
-ROLES = ("label", "group", "site", "id", "bag")  # each names a column, or holds a value for each case
+ROLES = ("label", "group", "site", "order", "id", "bag")  # each names a column, or holds a value for each case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,7 @@ class Options:
     id: object = None
     group: object = None
     site: object = None
+    order: object = None
     bag: object = None
     positive: object = None
     classes: Names = None
@@ -35,11 +38,12 @@ class Options:
     image_size: int | None = None
     to_label: bool = False  # there may be no labels yet, and the table is kept
     for_model: bool = False  # `classes` are a model's, and the labels only score it, so little is asked or refused
+    questions: Questions = field(default_factory=Questions)  # what is left open; copies of these options share it
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if field.type == Names and isinstance(value := getattr(self, field.name), str | int | float):
-                object.__setattr__(self, field.name, [value])
+        for setting in fields(self):
+            if setting.type == Names and isinstance(value := getattr(self, setting.name), str | int | float):
+                object.__setattr__(self, setting.name, [value])
 
     def per_case(self) -> dict[str, Any]:
         """Return the roles that hold values, and name no column."""
@@ -49,16 +53,17 @@ class Options:
         unset: dict[str, Any] = dict.fromkeys(roles)
         return replace(self, **unset)
 
-    def adding(self, setting: str, values: Iterable[object]) -> dict[str, object]:
-        """Return a list setting with more values. Given twice, a setting keeps only its last list."""
-        return {setting: [*(getattr(self, setting) or []), *values]}
+    def ask(self, cause: str, answers: Answers, column: str | None = None) -> None:
+        """Keep a question for when all is read. An answer's lists also get the values that the user has given."""
+        self.questions.add(cause, {text: with_lists(vars(self), one) for text, one in answers.items()}, column)
 
 
-def parse_arguments(**arguments: Any) -> tuple[Options, dict[str, Any]]:
+def parse_arguments(given: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
     """Return a reader's arguments as options, and as the settings that a record keeps of them."""
+    arguments = {one.name: given[one.name] for one in fields(Options) if one.name in given and one.name != "to_label"}
     per_case = {name: value for name, value in arguments.items() if name in ROLES and is_list_like(value)}
     settings = {name: _plain(value) for name, value in arguments.items() if value is not None and name not in per_case}
-    return Options(**settings, **per_case), settings
+    return Options(**settings, **per_case, to_label=given["to_label"]), settings
 
 
 def _plain(value: Any) -> Any:

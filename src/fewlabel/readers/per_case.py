@@ -32,15 +32,23 @@ def aligned(values: Any, setting: str, n_cases: int, keys: pd.Index | None) -> p
 
 def with_values(raw: RawTable, options: Options, values: Mapping[str, pd.Series]) -> Options:
     """Add these values to a table, beside its own columns. Return the options with the names that they have there."""
-    names = {role: f"{GIVEN}{role}s)" for role in values}
     for role, series in values.items():
         text = np.array([cell_text(value) for value in series], dtype=object)
         if role == "label":
             text[_marked_unlabelled(series, options)] = ""
-        raw.derived[names[role]] = text
+        raw.derived[_name(role)] = text
         if isinstance(series.dtype, pd.CategoricalDtype):
-            raw.nominal.add(names[role])
-    return replace(options, **names)  # type: ignore[arg-type]
+            raw.nominal.add(_name(role))
+    return replace(options, **{role: _name(role) for role in values})  # type: ignore[arg-type]
+
+
+def by_name(options: Options) -> Options:
+    """Return options in which each role that holds values has the name that `with_values` gives them."""
+    return replace(options, **{role: _name(role) for role in options.per_case()})  # type: ignore[arg-type]
+
+
+def _name(role: str) -> str:
+    return f"{GIVEN}{role}s)"
 
 
 def _as_list(values: Any) -> list[object]:

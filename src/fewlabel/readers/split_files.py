@@ -140,16 +140,18 @@ def _names(raw: RawTable, taken: list[str], dataset: Dataset) -> np.ndarray:
     try:
         return raw.text(id_column(others, list(dataset.ids), "", "cases"))
     except NoIdColumn:
-        if dataset.groups is None or not any(links(others, name, list(set(dataset.groups))) for name in others.cells):
+        if dataset.subjects is None or not any(
+            links(others, name, list(set(dataset.subjects))) for name in others.cells
+        ):
             raise
-        return raw.text(id_column(others, sorted(set(dataset.groups)), "", "subjects"))
+        return raw.text(id_column(others, sorted(set(dataset.subjects)), "", "subjects"))
 
 
 def _matched(name: str, listed: dict[str, np.ndarray], dataset: Dataset) -> GivenSplit:
     """Find the cases that each side lists, by their ids or else by their subjects."""
     written = np.concatenate(list(listed.values()))
     sides = np.repeat(list(listed), [len(names) for names in listed.values()])
-    for names in (dataset.ids, *([] if dataset.groups is None else [dataset.groups])):
+    for names in (dataset.ids, *([] if dataset.subjects is None else [dataset.subjects])):
         keys, found = pd.Index([slide_key(one) for one in names]), pd.Index(resolve(written, names))
         if (known := found.isin(keys)).any():
             train, val, test = (keys.isin(found[sides == side]) for side in SIDES)

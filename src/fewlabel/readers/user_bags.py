@@ -15,19 +15,20 @@ from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.data.classes import code_labels
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.site_effect import with_site_notes
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, is_features
 from fewlabel.readers.bags.bag_search import SeveralSets
-from fewlabel.readers.bags.bag_subjects import bag_subjects
 from fewlabel.readers.bags.clinical_columns import parted, with_clinical
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.given_labels import GivenLabels
+from fewlabel.readers.bags.label_table import Matched
 from fewlabel.readers.bags.long_bags import read_long_table
 from fewlabel.readers.bags.mat_bags import read_mat_bags
+from fewlabel.readers.case_table import BAG_NAME
+from fewlabel.readers.columns.subjects import Subjects
 from fewlabel.readers.options import Names, Options, parse_arguments
-from fewlabel.readers.per_case import aligned
+from fewlabel.readers.per_case import aligned, by_name
 from fewlabel.readers.pick_columns import with_sheet
 from fewlabel.readers.tables.raw import cell_text
 from fewlabel.readers.tables.sources import files_among, is_path, is_table, table_source
@@ -48,6 +49,7 @@ def read_bags(
     name: str | None = None,
     group: object = None,
     site: object = None,
+    order: object = None,
     clinical: Names = None,
     positive: object = None,
     classes: Names = None,
@@ -87,6 +89,8 @@ def read_bags(
         table, and a dict one for each id. By default they are looked for.
     site : column, sequence or dict, optional
         The hospital, batch or scanner of each bag, given as `group` is. It is never a feature.
+    order : column, sequence, dict or "none", optional
+        The time of each bag, given as `group` is. Folds then test contiguous blocks. By default it is looked for.
     clinical : list of columns, optional
         Columns of the table `labels`, such as age and stage, that join the model where they help it.
     positive, classes, merge, missing, sheet : optional
@@ -115,49 +119,33 @@ def read_bags(
     >>> read_bags({"a": np.eye(3), "b": np.ones((5, 3)), "c": np.zeros((2, 3))}, {"a": "tumour", "b": "normal"})
     bags: 3 bags of instances with 3 features; normal 1, tumour 1 (positive); 1 unlabelled
     """
-    options, settings = parse_arguments(
-        bag=bag,
-        label=label,
-        id=id,
-        group=group,
-        site=site,
-        clinical=clinical,
-        positive=positive,
-        classes=classes,
-        merge=merge,
-        drop=drop,
-        keep=keep,
-        categorical=categorical,
-        numeric=numeric,
-        missing=missing,
-        decimal=decimal,
-        sheet=sheet,
-        image_size=image_size,
-    )
-    for_clinical, options = parted(replace(options, to_label=to_label))
+    options, settings = parse_arguments(locals())
+    for_clinical, options = parted(options)
     source = existing(path, "dataset.path") if is_path(path) else path
     given = _given_labels(source, labels, slides, options)
     _refuse_idle_settings(source, given, options)
     files: list[object] = [source]
-    if holds_arrays(source):
-        found, given = _from_arrays(source, given, options)
-        matches = given.match(found.ids)
-    elif isinstance(source, Path) and is_per_bag(source):
-        paths = _cohort(source, given.has_labels or to_label, image_size)
-        matches = given.match(list(paths))  # before the slow scan
-        found = scan_bags(source, paths, image_size, tables=[one for one in given.tables if isinstance(one, Path)])
-        files = list(paths.values())
-    else:
-        found = read_mat_bags(Path(str(source))) if _is_mat(source) else _from_long_table(source, given, options)
-        matches = given.match(found.ids)
-    groups_are_elsewhere = bool(given.tables) and group is not None and "group" not in options.per_case()
-    groupings = [matches.groups] if groups_are_elsewhere else [matches.groups, found.groups]
-    name = name or (stem(source) if isinstance(source, Path) else "bags")
-    dataset = _dataset(matches.onto(found), groupings, str(name), options)
-    if matches.clinical is not None:
-        kept = pd.Index(found.ids).get_indexer(dataset.ids)
-        dataset = with_clinical(dataset, matches.clinical.take(kept), for_clinical)
-    return replace(with_site_notes(dataset), settings=settings, inputs=files_among(*files, *given.tables))
+    subjects, in_order = None, not (isinstance(source, Path) and is_per_bag(source))
+    with options.questions:
+        if holds_arrays(source):
+            found, given = _from_arrays(source, given, options)
+            matched = given.match(found.ids)
+        elif isinstance(source, Path) and is_per_bag(source):
+            paths = _cohort(source, given.has_labels or to_label, image_size)
+            matched = given.match(list(paths))  # before the slow scan
+            found = scan_bags(source, paths, image_size, tables=[one for one in given.tables if isinstance(one, Path)])
+            files = list(paths.values())
+        elif _is_mat(source):
+            found = read_mat_bags(Path(str(source)))
+            matched = given.match(found.ids)
+        else:
+            found, matched, subjects = read_long_table(source, given, options)
+        name = name or (stem(source) if isinstance(source, Path) else "bags")
+        dataset = _dataset(found, matched, subjects, str(name), by_name(options), in_order)
+        if matched.clinical is not None:
+            kept = pd.Index(found.ids).get_indexer(dataset.ids)
+            dataset = with_clinical(dataset, matched.clinical.take(kept), for_clinical)
+    return replace(dataset, settings=settings, inputs=files_among(*files, *given.tables))
 
 
 def _is_mat(source: object) -> bool:
@@ -184,7 +172,7 @@ def _given_labels(source: object, labels: object, slides: object, options: Optio
         raise InputError("Give the labels of whole bags as dataset.labels. Here dataset.label names a table's column.")
     if "id" in per_case and not holds_arrays(source):
         raise InputError("These bags have ids already. Here dataset.id names a column of dataset.labels.")
-    for role in ("group", "site"):
+    for role in ("group", "site", "order"):
         if role in per_case and (not is_long or isinstance(per_case[role], Mapping)):
             values[role] = per_case[role]
     return GivenLabels(tables, values, options)
@@ -213,10 +201,10 @@ def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) 
         refuse(no_table, "id")
     if not has_own_labels:
         refuse(no_table, "label")
-    if not is_long and "group" not in given.values and options.group != "none":
-        refuse(no_table, "group")
-    if not is_long and "site" not in given.values:
-        refuse(no_table, "site")
+    for role in ("group", "site", "order"):
+        value = getattr(options, role)
+        if not (is_long or role in given.values or value == "none" or str(value).startswith(BAG_NAME)):
+            refuse(no_table, role)
     if not is_long and not given.has_labels:
         refuse(no_table, "missing", "merge")
 
@@ -234,16 +222,6 @@ def _from_arrays(source: object, given: GivenLabels, options: Options) -> tuple[
     if bad := [repr(name) for name, count in Counter(found.ids).items() if count > 1 or not name]:
         raise InputError(f"Every bag needs an id of its own, and these are empty or repeat: {some(bad)}.")
     return found, given.for_arrays(keys, found.ids, are_named=ids is not None)
-
-
-def _from_long_table(source: object, given: GivenLabels, options: Options) -> FoundBags:
-    if "group" in given.values:
-        options = replace(options, group="none")
-    elif given.tables and "group" not in options.per_case() and options.group != "none":
-        options = replace(options, group=None)  # it names a column of the label table
-    if "site" in given.values or (given.tables and "site" not in options.per_case()):
-        options = replace(options, site=None)
-    return read_long_table(source, options, (lambda ids: given.match(ids).labels) if given.has_labels else None)
 
 
 def _refuse_idle(reason: str, **settings: object) -> None:
@@ -273,19 +251,24 @@ def _cohort(source: Path, has_labels: bool, image_size: int | None) -> dict[str,
     return paths
 
 
-def _dataset(found: FoundBags, groupings: list[list[str] | None], name: str, options: Options) -> Dataset:
-    coding = code_labels(found.labels, name, options.positive, options.classes, options.to_label)
-    groups, notes = bag_subjects(found, groupings, options)
+def _dataset(
+    found: FoundBags, matched: Matched, subjects: Subjects | None, name: str, options: Options, in_order: bool
+) -> Dataset:
+    """`subjects` are given if they have been looked for already. `in_order` says whether the bags have an order."""
+    labels = matched.labels or found.labels
+    coding = code_labels(labels, name, options.positive, options.classes, options.to_label)
+    table, means = matched.table.take(coding.keep), found.mean_frame().take(coding.keep)
+    copies = None if options.group == "none" or (codes := found.copies()) is None else codes[coding.keep]
+    subjects = subjects or table.subjects([], means, list(np.array(labels)[coding.keep]), options, copies)
+    table.raw.notes[:0] = found.notes
     dataset = Dataset(
         name,
         found.bags.take(coding.keep),
         coding.y,
         coding.classes,
         np.array(found.ids)[coding.keep],
-        None if groups is None else groups[coding.keep],
-        sites=None if found.sites is None else np.array(found.sites)[coding.keep],
         coords=None if found.coords is None else [found.coords[position] for position in coding.keep],
-        notes=(*found.notes, *notes, *coding.notes),
-        reading=found.reading,
+        notes=coding.notes,
+        reading=replace(found.reading, id=matched.id),
     )
-    return with_sheet(dataset, found.sheet, options)
+    return with_sheet(table.onto(dataset, subjects, means, copies, options, in_order), matched.sheet, options)

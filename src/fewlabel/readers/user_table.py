@@ -12,14 +12,11 @@ from fewlabel.data.classes import code_labels
 from fewlabel.data.copies import copied_rows
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
-from fewlabel.data.grouping import joined
-from fewlabel.data.site_effect import with_site_notes
-from fewlabel.readers.bags.label_table import Matched, match_labels
+from fewlabel.readers.bags.label_table import match_labels
+from fewlabel.readers.case_table import CaseTable
 from fewlabel.readers.columns import non_features, roles
 from fewlabel.readers.columns.features import Features, read_features
 from fewlabel.readers.columns.giveaways import check_for_giveaways
-from fewlabel.readers.columns.sites import site_column, site_names
-from fewlabel.readers.columns.subjects import find_subjects, group_names
 from fewlabel.readers.options import Names, Options, parse_arguments
 from fewlabel.readers.pick_columns import sheet_of, with_label_column, with_sheet
 from fewlabel.readers.tables.raw import RawTable
@@ -42,6 +39,7 @@ def read_table(
     id: object = None,
     group: object = None,
     site: object = None,
+    order: object = None,
     positive: object = None,
     classes: Names = None,
     merge: Names = None,
@@ -58,13 +56,13 @@ def read_table(
 ) -> Dataset:
     """Read a table with a row for each case, as `dataset=table` does. The input is never changed.
 
-    A column is given by its name, or its position from 0. In place of a column, `label`, `id`, `group` and `site`
-    take a sequence with a value for each case. With a DataFrame, a Series or dict is aligned by the index.
+    A column is given by its name, or its position from 0. In place of a column, `label`, `id`, `group`, `site` and
+    `order` take a sequence with a value for each case. With a DataFrame, a Series or dict is aligned by the index.
 
     Parameters
     ----------
     path : path, DataFrame or 2-D array
-        A CSV, TSV, workbook, Parquet or ARFF file, or the table itself. An index is never a feature.
+        A CSV, TSV, workbook, Parquet, ARFF, Stata, SPSS or SAS file, or the table itself. An index is never a feature.
     label : column or sequence, default: the column named label or class
         Blank, None and NaN are unlabelled. So is -1 in a sequence, unless the only other label is 1.
     name : str, default: the file's stem, or "table"
@@ -76,6 +74,8 @@ def read_table(
         The subject of each case, whose rows stay on one side of each fold. By default it is looked for.
     site : column or sequence, optional
         The hospital, batch or scanner of each case. It is never a feature.
+    order : column, sequence or "none", optional
+        The time of each case. Folds then test contiguous blocks. By default it is looked for.
     positive : optional
         The positive one of two classes.
     classes : list, optional
@@ -114,32 +114,16 @@ def read_table(
     >>> read_table([[0.5, 1.5], [0.1, 2.5], [0.9, 0.5]], [1, 0, -1])
     table: 3 rows x 2 features; 0 1, 1 1 (positive); 1 unlabelled
     """
-    options, settings = parse_arguments(
-        label=label,
-        id=id,
-        group=group,
-        site=site,
-        positive=positive,
-        classes=classes,
-        merge=merge,
-        drop=drop,
-        keep=keep,
-        categorical=categorical,
-        numeric=numeric,
-        missing=missing,
-        decimal=decimal,
-        sheet=sheet,
-        transpose=transpose,
-    )
-    options = replace(options, to_label=to_label)
+    options, settings = parse_arguments(locals())
     if labels is not None and ("label" in options.per_case() or not is_table(labels)):
         raise InputError("dataset.labels takes a table of ids and labels. Give a sequence as dataset.label, alone.")
     file = existing(path, "dataset.path") if is_path(path) else None
     raw, options = read_main_table(file or path, roles.expected(label, id, group, site), options)
     side = None if labels is None else table_source(labels, "dataset.labels")
     label_table = None if side is None else read_side_table(side, roles.expected(label), "labels")
-    dataset = _dataset(raw, label_table, str(name or (stem(file) if file else "table")), options)
-    return replace(with_site_notes(dataset), settings=settings, inputs=files_among(file, side))
+    with options.questions:
+        dataset = _dataset(raw, label_table, str(name or (stem(file) if file else "table")), options)
+    return replace(dataset, settings=settings, inputs=files_among(file, side))
 
 
 def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Options) -> Dataset:
@@ -153,83 +137,35 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     if label_table is None:
         id_at = None if options.id is None else raw.column(options.id, "dataset.id")
         label_at = roles.label_column(raw, options.label)
-        matched = Matched(roles.read_labels(raw, label_at, options))
+        table, labels, sheet = CaseTable(raw, id_at, label_at), roles.read_labels(raw, label_at, options), None
     else:
-        id_at = str(options.id) if options.id in raw.derived else raw.find([str(options.id)]) or raw.cells.columns[0]
+        id_at = next(iter(raw.present([options.id])), raw.cells.columns[0])
+        id_there = None if raw.has(options.id) and not label_table.has(options.id) else options.id
+        matched = match_labels(label_table, list(roles.check_ids(raw, id_at)), replace(options, id=id_there), "cases")
+        table, labels, sheet = CaseTable(raw, id_at).beside(matched.table), matched.labels or [], matched.sheet
         label_at = None
-        matched, options = _match(raw, id_at, label_table, options)
-    coding = code_labels(matched.labels, name, options.positive, options.classes, options.to_label)
-    whole = raw
-    row_numbers, labels = raw.row_numbers()[coding.keep], np.array(matched.labels)[coding.keep]
-    raw = raw.take(coding.keep)
+    coding = code_labels(labels, name, options.positive, options.classes, options.to_label)
+    table, labels = table.take(coding.keep), list(np.array(labels, dtype=object)[coding.keep])
 
-    site_at = site_column(raw, options, label_at)
-    others = [column for column in raw.cells if column not in (label_at, id_at, site_at)]
-    features = read_features(raw, others, options)
-    measured = features.frame()
-    same = copied_rows(measured) if options.group != "none" and features.values else None
-    subjects = find_subjects(
-        raw, options, others, list(labels), measured, [*filter(None, [id_at]), *features.ids], same
-    )
-    features.leave_out_subjects(raw, subjects, options)
-    frame = features.finished(raw)
-    check_for_giveaways(raw, frame, labels, options)
+    own = replace(raw.take(coding.keep), notes=table.raw.notes)
+    features = read_features(own, [column for column in table.free_columns(options) if column in own.cells], options)
+    measured = features.frame() if features.values else pd.DataFrame(index=range(len(labels)))
+    copies = copied_rows(measured) if options.group != "none" and features.values else None
+    subjects = table.subjects(features.ids, measured, labels, options, copies)
+    features.leave_out(subjects.id_columns, non_features.ID, options)
+    frame = features.finished(own)
+    check_for_giveaways(own, frame, np.array(labels), table.label, options)
 
-    id_at = id_at or _usable_id(raw, features, subjects.column)
-    ids = roles.check_ids(raw, id_at).astype(str) if id_at else row_numbers
-    groupings = [group_names(list(raw.text(subjects.column)), list(ids))] if subjects.column else []
-    groupings += [] if matched.groups is None else [group_names(list(np.array(matched.groups)[coding.keep]), list(ids))]
-    if same is not None:
-        groupings = _with_copies(groupings or [ids], same, raw)
-    reading = features.schema(raw, options, label_at, subjects.column, site_at).with_label_table(matched.reading)
-    sites = None if matched.sites is None else np.array(matched.sites)[coding.keep]
-    dataset = Dataset(
-        name,
-        Table(frame),
-        coding.y,
-        coding.classes,
-        ids,
-        joined(*groupings) if groupings else None,
-        sites=site_names(raw.text(site_at), options.missing) if site_at else sites,
-        notes=(*raw.notes, *coding.notes),
-        reading=replace(reading, id=raw.own(id_at)),
-    )
-    cases = pd.Series(ids, coding.keep).reindex(range(len(whole.cells)), fill_value="").to_numpy()
-    return with_sheet(dataset, matched.sheet or sheet_of(whole, cases, str(label_at)), options)
-
-
-def _match(raw: RawTable, id_at: str, label_table: RawTable, options: Options) -> tuple[Matched, Options]:
-    """Return the labels from a table of their own, and the options that are left for the table of features."""
-    group_is_here = raw.has(options.group)
-    for_labels = Options(
-        label=options.label,
-        id=None if raw.has(options.id) and not label_table.has(options.id) else options.id,
-        group=None if group_is_here else options.group,
-        site=None if raw.has(options.site) else options.site,
-        classes=options.classes,
-        merge=options.merge,
-        missing=options.missing,
-        to_label=options.to_label,
-    )
-    matched = match_labels(label_table, list(roles.check_ids(raw, id_at)), for_labels, "cases")
-    raw.notes += label_table.notes
-    options = options if for_labels.site is None else replace(options, site=None)
-    return matched, options if group_is_here or options.group == "none" else replace(options, group=None)
-
-
-def _with_copies(groupings: list[np.ndarray], same: np.ndarray, raw: RawTable) -> list[np.ndarray]:
-    if len(set(joined(*groupings, same))) < len(set(joined(*groupings))):
-        n_alike = np.count_nonzero(np.bincount(same)[same] > 1)
-        raw.notes.append(
-            f"{n_alike} rows are copies, and stay on one side of each fold (dataset.group=none turns it off)."
-        )
-    return [*groupings, same]
+    id_at = id_at or _usable_id(own, features, subjects.column)
+    ids = roles.check_ids(own, id_at).astype(str) if id_at else raw.row_numbers()[coding.keep]
+    reading = replace(features.schema(raw, label_at), id=raw.own(id_at))
+    dataset = Dataset(name, Table(frame), coding.y, coding.classes, ids, notes=coding.notes, reading=reading)
+    cases = pd.Series(ids, coding.keep).reindex(range(len(raw.cells)), fill_value="").to_numpy()
+    dataset = table.onto(dataset, subjects, frame, copies, options)
+    return with_sheet(dataset, sheet or sheet_of(raw, cases, str(label_at)), options)
 
 
 def _usable_id(raw: RawTable, features: Features, subject: str | None) -> str | None:
     """Return the first column that tells every row apart, preferring one with a name."""
-    id_like = [column for column, reason in features.left_out.items() if reason in non_features.ID_LIKE]
-    named_first = sorted(
-        filter(None, [*id_like, subject]), key=lambda c: (c == subject, c.lower().startswith("unnamed"))
-    )
+    named_first = sorted(features.ids, key=lambda name: (name == subject, name.lower().startswith("unnamed")))
     return next((column for column in named_first if len(set(raw.text(column)) - {""}) == len(raw.cells)), None)

@@ -89,7 +89,7 @@ def _sides(split: GivenSplit, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]
 
 
 def _with_their_subjects(cases: np.ndarray, dataset: Dataset) -> np.ndarray:
-    return cases if dataset.groups is None else np.isin(dataset.groups, dataset.groups[cases])
+    return cases if dataset.subjects is None else np.isin(dataset.subjects, dataset.subjects[cases])
 
 
 def _notes(splits: list[GivenSplit], unused: np.ndarray, dataset: Dataset) -> list[str]:
@@ -109,9 +109,9 @@ def _notes(splits: list[GivenSplit], unused: np.ndarray, dataset: Dataset) -> li
 
 def _about_overlap(splits: list[GivenSplit], shared: np.ndarray, dataset: Dataset, overlap: str) -> str:
     """Return a note on the training cases of test subjects, or refuse them."""
-    assert dataset.groups is not None
+    assert dataset.subjects is not None
     patients = {
-        split.name: [name.removeprefix("(alone) ") for name in np.unique(dataset.groups[cases])]
+        split.name: [name.removeprefix("(alone) ") for name in np.unique(dataset.subjects[cases])]
         for split, cases in zip(splits, shared, strict=True)
         if cases.any()
     }

@@ -83,7 +83,8 @@ def _sides(source: Source, protocol: Protocol, repeat: int, fold: int) -> tuple[
     if protocol.design is not None:
         return source, protocol.design.train[fold], protocol.design.test[fold]
     held_out = _fold_numbers(source, protocol.folds, protocol.seed, repeat) == fold
-    return source, ~held_out, held_out
+    withheld = held_out if source.timeline is None else source.timeline.beside(held_out, protocol.folds)
+    return source, ~withheld, held_out
 
 
 def method_seed(protocol: Protocol, repeat: int, fold: int) -> int:

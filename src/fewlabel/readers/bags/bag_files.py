@@ -71,6 +71,17 @@ def read_bag(path: Path, image_size: int | None = None, channels: int = 3, picks
         ) from error
 
 
+def extractor_of(path: Path) -> str:
+    """Return the encoder that an HDF5 file names, as those of STAMP and TRIDENT do, or a blank."""
+    if path.suffix.lower() not in (".h5", ".hdf5") or path.is_dir():
+        return ""
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        about = {**file.attrs, **file.get("features", file).attrs}
+    return str(about.get("extractor", about.get("encoder", "")))
+
+
 def count_channels(bags: list[Path]) -> int:
     """Return 1 if every image is grey, else 3."""
     for path in (path for bag in bags for path in files_of(bag) if is_image(path)):

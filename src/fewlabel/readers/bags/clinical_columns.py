@@ -39,11 +39,14 @@ def parted(options: Options) -> tuple[Options, Options]:
 def with_clinical(dataset: Dataset, raw: RawTable, options: Options) -> Dataset:
     """Give the bags these columns, which have a row for each and are read as a table's features are."""
     assert isinstance(dataset.examples, Bags)
+    for role in ("label", "id", "group", "site"):
+        if (column := getattr(dataset.reading, role)) in raw.cells:
+            raise InputError(f"dataset.clinical names {column!r}, which is the {role} and never a feature. Remove it.")
     features = read_features(raw, list(raw.cells), options)
     if not features.values and not features.left_out:  # dataset.drop names them all
         return replace(dataset, notes=(*dataset.notes, *raw.notes))
     frame = features.finished(raw)
-    check_for_giveaways(raw, frame, np.array([*dataset.classes, ""])[dataset.y], options)
+    check_for_giveaways(raw, frame, np.array([*dataset.classes, ""])[dataset.y], dataset.reading.label, options)
     note = f"Clinical columns, which join the model where they help: {some(frame.columns, 20)}."
     return replace(
         dataset,
@@ -72,7 +75,7 @@ def read_new_clinical(
             f"{some(table.cells.columns, 20)}."
         )
     reader = SchemaReader(
-        rows.table(_present(table, schema)), replace(schema, columns=schema.clinical), accept, decimal
+        rows.columns(_present(table, schema)), replace(schema, columns=schema.clinical), accept, decimal
     )
     frame = reader.read()
     if unlisted := rows.unlisted:

@@ -17,9 +17,9 @@ from fewlabel.core.wording import some
 from fewlabel.data.bag_summaries import bag_summary
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
-from fewlabel.readers.bags.bag_files import BadBag, count_channels, files_of, is_features, read_bag
+from fewlabel.readers.bags.bag_files import BadBag, count_channels, extractor_of, files_of, is_features, read_bag
 from fewlabel.readers.bags.bag_search import find_bags, unused
-from fewlabel.readers.bags.found_bags import FoundBags, odd_shapes, refuse
+from fewlabel.readers.bags.found_bags import FoundBags, mean_instance, odd_shapes, refuse
 
 IN_MEMORY_BYTES = 128 * 2**20  # a larger cohort stays on disk
 
@@ -77,6 +77,9 @@ def scan_bags(
     channels = channels or count_channels(list(paths.values()))
     problems: dict[str, list[str]] = defaultdict(list)
     held: list[np.ndarray] = []
+    means: list[np.ndarray] = []
+    blank: list[str] = []
+    extractors: dict[str, list[str]] = defaultdict(list)
     shapes, sizes, coords, stamps, digests, contents, n_bytes = {}, [], [], [], [], [], 0
     for path in tqdm(paths.values(), "Reading", unit="bag", leave=False, delay=2, disable=None):
         name = path.name if path == where else path.relative_to(where).as_posix()
@@ -93,6 +96,10 @@ def scan_bags(
         coords.append(xy)
         digests.append(digest(instances))
         contents.append(bag_summary(instances))
+        means.append(mean_instance(instances))
+        if not instances.any():
+            blank.append(name)
+        extractors[extractor_of(path)].append(name)
         n_bytes += instances.nbytes
         held = [*held, instances] if n_bytes <= IN_MEMORY_BYTES else []
     refuse(where, problems | odd_shapes(list(shapes.items())))
@@ -101,12 +108,18 @@ def scan_bags(
     lazy = Bags(source, np.arange(len(sizes)), np.array(sizes), shape, source_digest=digest(digests))
     bags = Bags.from_list(held) if held else lazy
     others = unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))])
+    notes = [f"Not read, of what {where} holds: {some(others)}."] if others else []
+    if blank:
+        notes.append(f"Every value is 0 in {some(blank, 20)}. Check whether their extraction failed.")
+    if len(named := [f"{name} ({some(files, 3)})" for name, files in extractors.items() if name]) > 1:
+        notes.append(f"The files name different extractors, whose features cannot be compared: {some(named)}.")
     return FoundBags(
         bags,
         list(paths),
         [""] * len(paths),
         coords=coords,
-        notes=[f"Not read, of what {where} holds: {some(others)}."] if others else [],
+        notes=notes,
+        means=means,
         reading=Schema(image_size=image_size),
     )
 

@@ -1,17 +1,19 @@
 """Bags as a file gave them, before their labels are coded."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.classes import label_key
+from fewlabel.data.copies import copied_bags
 from fewlabel.data.examples import Bags
-from fewlabel.data.picks import Sheet
 from fewlabel.data.schema import Schema
+from fewlabel.dependence.resemblance import MAX_COLUMNS
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -21,12 +23,26 @@ class FoundBags:
     bags: Bags
     ids: list[str]
     labels: list[str]  # blank where unlabelled
-    groups: list[str] | None = None
-    sites: list[str] | None = None
     coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
     reading: Schema = field(default_factory=Schema)
-    sheet: Sheet | None = None
+    means: list[np.ndarray] | None = None  # given by lazy readers, so that no bag is read twice
+
+    def copies(self) -> np.ndarray | None:
+        """Return a code for each bag, shared by copies. None if there are none."""
+        codes, sets = np.arange(len(self.ids)), copied_bags(self.bags)
+        for positions in sets:
+            codes[positions] = positions[0]
+        return codes if sets else None
+
+    def mean_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.means or list(map(mean_instance, self.bags)), dtype=float)
+
+
+def mean_instance(instances: np.ndarray) -> np.ndarray:
+    """Return some values of a bag's mean instance, by which bags of one subject are seen to be alike."""
+    flat = instances.reshape(len(instances), -1)
+    return flat[:, :: flat.shape[1] // MAX_COLUMNS + 1].mean(axis=0, dtype=float)
 
 
 def refuse(where: object, problems: dict[str, list[str]]) -> None:
@@ -67,14 +83,12 @@ def checked_bags(where: object, ids: Sequence[str], bags: Sequence[np.ndarray]) 
 
 def members(bag_ids: np.ndarray) -> dict[str, np.ndarray]:
     """Return each bag's rows, with the bags in the order of their first row."""
-    import pandas as pd
-
     codes, names = pd.factorize(bag_ids)
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     return dict(zip(map(str, names), rows, strict=True))
 
 
-def one_each(where: object, rows: dict[str, np.ndarray], what: str, values: Sequence[str]) -> list[str]:
+def one_each(where: object, rows: Mapping[str, np.ndarray], what: str, values: Sequence[str]) -> list[str]:
     """Return the one value that each bag's rows give, some of which may be blank.
 
     Labels come in one spelling each, and AA and aa may be two. Other values are compared by `label_key`.

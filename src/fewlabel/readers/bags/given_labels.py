@@ -1,46 +1,22 @@
-"""The labels, groups and sites of bags that come from outside their own data: from tables, or as values in Python."""
+"""What is said about bags apart from their own data: from tables, or as values in Python."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
-from fewlabel.data.picks import Sheet
-from fewlabel.data.schema import Schema
-from fewlabel.readers.bags.found_bags import FoundBags
+from fewlabel.readers.bags.label_table import Matched
 from fewlabel.readers.bags.slide_table import match_tables
+from fewlabel.readers.case_table import CaseTable
 from fewlabel.readers.columns import roles
-from fewlabel.readers.columns.sites import site_names
 from fewlabel.readers.options import Options
-from fewlabel.readers.per_case import aligned, with_values
-from fewlabel.readers.tables.raw import RawTable, cell_text
+from fewlabel.readers.per_case import aligned, by_name, with_values
+from fewlabel.readers.tables.raw import cell_text
 from fewlabel.readers.tables.sources import TableSource
-
-SETTINGS = {"label": "labels", "group": "group", "site": "site", "id": "id"}  # by role
-
-
-@dataclass(frozen=True)
-class Matches:
-    labels: list[str] | None
-    groups: list[str] | None
-    sites: list[str] | None
-    notes: list[str]
-    reading: Schema = field(default_factory=Schema)
-    clinical: RawTable | None = None
-    sheet: Sheet | None = None
-
-    def onto(self, found: FoundBags) -> FoundBags:
-        return replace(
-            found,
-            labels=self.labels or found.labels,
-            sites=self.sites or found.sites,
-            sheet=self.sheet if self.labels else found.sheet,
-            notes=found.notes + self.notes,
-            reading=found.reading.with_label_table(self.reading),
-        )
 
 
 @dataclass(frozen=True)
@@ -53,20 +29,17 @@ class GivenLabels:
     def has_labels(self) -> bool:
         return bool(self.tables) or "label" in self.values
 
-    def match(self, ids: Sequence[str]) -> Matches:
-        raw = RawTable("the bags", pd.DataFrame(index=pd.Index(ids)))
-        values = {role: _by_id(one, SETTINGS[role], ids) for role, one in self.values.items()}
-        named = with_values(raw, self.options, values)
-        labels = roles.read_labels(raw, str(named.label), named) if "label" in values else None
-        groups = list(raw.text(str(named.group))) if "group" in values else None
-        sites = list(site_names(raw.text(str(named.site)), named.missing)) if "site" in values else None
-        if not self.tables:
-            return Matches(labels, groups, sites, raw.notes)
-        options = replace(self.options, group="none") if "group" in self.options.per_case() else self.options
-        options = replace(options, site=None) if "site" in self.options.per_case() else options
-        matched, notes = match_tables(self.tables, ids, options)
-        groups, sites = groups or matched.groups, sites or matched.sites
-        return Matches(matched.labels, groups, sites, notes, matched.reading, matched.clinical, matched.sheet)
+    def match(self, ids: Sequence[str]) -> Matched:
+        table = CaseTable.of_names(ids)
+        values = {role: _by_id(one, setting_of(role), ids) for role, one in self.values.items()}
+        named = with_values(table.raw, self.options, values)
+        if self.tables:
+            matched = match_tables(self.tables, ids, by_name(self.options))
+            return replace(matched, table=table.beside(matched.table))
+        if "label" not in values:
+            return Matched(None, table)
+        labels = roles.read_labels(table.raw, str(named.label), named)
+        return Matched(labels, replace(table, listed=np.array(labels) != ""))
 
     def for_arrays(self, keys: pd.Index | None, ids: Sequence[str], are_named: bool) -> "GivenLabels":
         """Return the values by id. They follow the arrays' `keys`, or their order, or the ids that they were given."""
@@ -74,8 +47,12 @@ class GivenLabels:
         for role, one in self.values.items():
             has_names = isinstance(one, Mapping) or (isinstance(one, pd.Series) and one.index.dtype.kind not in "iu")
             by_given_id = keys is None and are_named and has_names
-            values[role] = one if by_given_id else aligned(one, SETTINGS[role], len(ids), keys).set_axis(list(ids))
+            values[role] = one if by_given_id else aligned(one, setting_of(role), len(ids), keys).set_axis(list(ids))
         return replace(self, values=values)
+
+
+def setting_of(role: str) -> str:
+    return "labels" if role == "label" else role
 
 
 def _by_id(values: Any, setting: str, ids: Sequence[str]) -> pd.Series:

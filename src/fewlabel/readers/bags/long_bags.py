@@ -1,6 +1,5 @@
 """Bags from a long table: a row for each instance, and a column that names its bag."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +9,15 @@ import pandas as pd
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
 from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, members, one_each
-from fewlabel.readers.columns import roles
+from fewlabel.readers.bags.given_labels import GivenLabels
+from fewlabel.readers.bags.label_table import Matched
+from fewlabel.readers.case_table import CaseTable, by_case
+from fewlabel.readers.columns import non_features, roles
 from fewlabel.readers.columns.features import read_features
 from fewlabel.readers.columns.giveaways import check_for_giveaways
-from fewlabel.readers.columns.sites import site_column, site_names
-from fewlabel.readers.columns.subjects import find_subjects
+from fewlabel.readers.columns.subjects import Subjects
 from fewlabel.readers.options import Options
+from fewlabel.readers.per_case import by_name
 from fewlabel.readers.pick_columns import sheet_of, with_label_column
 from fewlabel.readers.tables.numbers import read_amounts
 from fewlabel.readers.tables.raw import RawTable
@@ -25,46 +27,39 @@ BAG_NAMES = ("bag_id", "bag", "bagid")
 COORDINATE_NAMES = (("coord_x", "x_coord"), ("coord_y", "y_coord"))
 
 
-def read_long_table(
-    data: object, options: Options, labels_of: Callable[[list[str]], list[str] | None] | None
-) -> FoundBags:
-    """Read the bags, whose features are the number columns that have no other role.
-
-    If the labels are not in this table, `labels_of` gives them for the bags' ids.
-    """
+def read_long_table(data: object, given: GivenLabels, options: Options) -> tuple[FoundBags, Matched, Subjects]:
+    """Read the bags, whose features are the number columns that have no other role. `given` is said of whole bags."""
     names = roles.expected(options.label, options.bag, options.group, options.site)
-    raw, options = read_main_table(data, names, replace(options, transpose=False))
-    _refuse_other_tables(raw, options.bag)
+    raw, own = read_main_table(data, names, replace(options.without(given.values), transpose=False))
+    _refuse_other_tables(raw, own.bag)
     is_arff = isinstance(data, Path) and data.suffix.lower() == ".arff"
-    raw = raw if labels_of or is_arff else with_label_column(raw, options)
+    raw = raw if given.has_labels or is_arff else with_label_column(raw, own)
     usual = raw.cells.columns[[0, -1]] if is_arff else (raw.find(BAG_NAMES), None)
-    bag = raw.column(usual[0] if options.bag is None else options.bag, "dataset.bag")
-    label = roles.label_column(raw, usual[1] if options.label is None else options.label) if labels_of is None else None
-    rows = bag_rows(raw, bag)
-    labels = one_each(raw.source, rows, "labels", roles.read_labels(raw, label, options)) if label else [""] * len(rows)
+    bag = raw.column(usual[0] if own.bag is None else own.bag, "dataset.bag")
+    label = None if given.has_labels else roles.label_column(raw, usual[1] if own.label is None else own.label)
+    rows, options = bag_rows(raw, bag), by_name(options)
+    matched = given.match(list(rows))
+    if label:
+        labels = one_each(raw.source, rows, "labels", roles.read_labels(raw, label, own))
+        matched = replace(matched, labels=labels, sheet=sheet_of(raw, raw.text(bag), label))
 
-    site = site_column(raw, options, label)
-    others = [column for column in raw.cells if column not in (bag, label, site, *coordinate_columns(raw))]
-    features = read_features(replace(raw, nominal=set()), others, options)
-    for column in [column for column, read in features.columns.items() if read.is_text]:
-        features.leave_out(column, "text, since instances are numbers")
-    bag_of_row = pd.factorize(raw.text(bag))[0]
-    first_rows = np.array([inside[0] for inside in rows.values()])
-    of_bags = [column for column in others if _is_one_a_bag(raw.cells[column], first_rows[bag_of_row])]
-    means = features.frame().groupby(bag_of_row).mean() if features.values else None
-    by_bag = raw.take(first_rows)
-    subjects = find_subjects(by_bag, options, of_bags, labels, means, [bag])
-    raw.derived = {name: stems[bag_of_row] for name, stems in by_bag.derived.items()} | raw.derived
-    features.leave_out_subjects(raw, subjects, options)
-    frame = features.finished(raw)
-    known = np.array(labels if labels_of is None else labels_of(list(rows)))
-    check_for_giveaways(raw, frame.filter(of_bags).take(first_rows), known, options)
-
-    groups = one_each(raw.source, rows, "groups", list(raw.text(subjects.column))) if subjects.column else None
-    sites = one_each(raw.source, rows, "sites", list(site_names(raw.text(site), options.missing))) if site else None
-    reading = replace(features.schema(raw, options, label, subjects.column, site), bag=raw.own(bag))
-    sheet = sheet_of(raw, raw.text(bag), label) if label else None
-    return replace(pack(raw, rows, frame), labels=labels, groups=groups, sites=sites, reading=reading, sheet=sheet)
+    bag_of_row, first_rows = pd.factorize(raw.text(bag))[0], np.array([inside[0] for inside in rows.values()])
+    varying = [name for name in raw.cells if not _is_one_a_bag(raw.cells[name], first_rows[bag_of_row])]
+    own_table = CaseTable(by_case(raw, rows, [options.group, options.site]), bag, label, coordinate_columns(raw))
+    table = own_table.beside(matched.table)
+    others = [name for name in table.free_columns(options) if name in raw.cells]
+    features = read_features(replace(raw, nominal=set(), notes=table.raw.notes), others, options)
+    texts = [name for name, column in features.columns.items() if column.is_text]
+    features.leave_out(texts, "text, since instances are numbers", options)
+    table = replace(table, taken=[*table.taken, *varying])
+    means = features.frame().groupby(bag_of_row).mean() if features.values else pd.DataFrame(index=range(len(rows)))
+    subjects = table.subjects([], means, matched.labels or [], options, None)
+    features.leave_out(subjects.id_columns, non_features.ID, options)
+    frame = features.finished(table.raw)
+    of_bags = frame.drop(columns=varying, errors="ignore").take(first_rows)
+    check_for_giveaways(table.raw, of_bags, np.array(matched.labels), table.label, options)
+    reading = replace(features.schema(raw, label), bag=raw.own(bag))
+    return replace(pack(raw, rows, frame), reading=reading, notes=[]), replace(matched, table=table), subjects
 
 
 def pack(raw: RawTable, rows: dict[str, np.ndarray], features: pd.DataFrame) -> FoundBags:

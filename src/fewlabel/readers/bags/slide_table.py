@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -21,18 +20,16 @@ _NEIGHBOURS = ("*.csv", "*.tsv", "*.xlsx")
 _MAX_NEIGHBOURS, _MAX_NEIGHBOUR_BYTES = 20, 2**22
 
 
-def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Options) -> tuple[Matched, list[str]]:
-    """Return the bags' labels and groups from one table or two, with the notes on how they were read."""
+def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Options) -> Matched:
+    """Return the bags' labels and rows, from one table or two."""
     names = roles.expected(options.label, options.id, options.group, options.site)
     raw = read_side_table(tables[0], names, "labels", options.sheet)
     if len(tables) == 2:
         other = read_side_table(tables[1], names, "slides", options.sheet)
         patients, slides = sorted([raw, other], key=lambda table: not _has_labels(table, options))
-        raw, patient_at = _joined(patients, slides)
-        options = replace(options, group=patient_at if options.group is None else options.group)
-        return match_labels(raw, ids, options), raw.notes
+        return match_labels(_joined(patients, slides), ids, options)
     try:
-        return match_labels(raw, ids, options), raw.notes
+        return match_labels(raw, ids, options)
     except InputError as error:
         lacks_labels = not _has_labels(raw, options)
         if not lacks_labels and not isinstance(error, NoIdColumn):
@@ -45,8 +42,8 @@ def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Opt
         ) from error
 
 
-def _joined(patients: RawTable, slides: RawTable) -> tuple[RawTable, str]:
-    """Return a row for each slide with its patient's cells, and the column that names the patient."""
+def _joined(patients: RawTable, slides: RawTable) -> RawTable:
+    """Return a row for each slide with its patient's cells."""
     in_patients, in_slides = _shared_column(patients, slides)
     names = patients.text(in_patients)
     patient_keys, slide_keys = [slide_key(name) for name in names], resolve(slides.text(in_slides), names)
@@ -63,7 +60,7 @@ def _joined(patients: RawTable, slides: RawTable) -> tuple[RawTable, str]:
             name: None for name, key in zip(raw.text(column), keys, strict=True) if key and key not in other_keys
         }:
             notes.append(f"{len(alone)} patients of {raw.source} have no row in {other.source}: {some(alone, 3)}.")
-    return RawTable(f"{slides.source} with {patients.source}", cells, notes=notes), in_slides
+    return RawTable(f"{slides.source} with {patients.source}", cells, notes=notes, subject_columns={in_slides})
 
 
 def _as_text(raw: RawTable) -> pd.DataFrame:

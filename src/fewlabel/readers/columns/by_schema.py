@@ -70,8 +70,9 @@ class SchemaReader:
             amounts = read_amounts(cells.str.lower().map(as_digits).fillna(cells).astype(TEXT), self.schema.missing)
         refuse_infinite(self.raw, name, amounts)
         if amounts.words.any():
-            cell = self.raw.first_cell(name, amounts.words)
-            raise InputError(f"{cell} in a column of numbers. Correct or empty the cell.")
+            row = self.raw.cells.index[amounts.words.argmax()]
+            words = some(map(repr, dict.fromkeys(self.raw.text(name)[amounts.words])), 3)
+            self.unlike[name] = f"holds {words} among its numbers, first in row {row}; a word can only count as a gap"
         units = set() if amounts.units is None else set(amounts.units[amounts.are_numbers])
         if column.unit is not None and (others := sorted(units - {"", column.unit})):
             self.unlike[name] = f"has the unit {some(others)}, and had {column.unit or 'none'} in training"
@@ -139,7 +140,7 @@ class SchemaReader:
             return
         became_empty = n_gaps >= MOSTLY * n_rows and column.gap_rate < MOSTLY
         if became_empty and _is_no_accident(n_gaps, n_rows, column.gap_rate):
-            self.unlike[name] = "is empty" if n_gaps == n_rows else f"is empty in {n_gaps} of {n_rows} rows"
+            self.unlike.setdefault(name, "is empty" if n_gaps == n_rows else f"is empty in {n_gaps} of {n_rows} rows")
         elif n_gaps > (column.gap_rate + MANY_UNSEEN) * n_rows:
             self.doubts.append(f"{name} is empty in {n_gaps} of {n_rows} rows, more often than in training.")
 

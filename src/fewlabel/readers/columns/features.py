@@ -4,7 +4,7 @@ No label is looked at. Where the cells leave the reading open, the user is asked
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.checks import check_choice
-from fewlabel.core.errors import InputError, Question
+from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema
 from fewlabel.data.spelling import GAPS, case_matters, exact_key, label_key
 from fewlabel.readers.columns import non_features
-from fewlabel.readers.columns.column_names import names_a_numbering
-from fewlabel.readers.columns.subjects import Subjects
 from fewlabel.readers.options import Names, Options
+from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.numbers import OTHER_MARK, STYLES, Amounts, read_columns
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
@@ -41,48 +40,33 @@ class Features:
     def put(self, name: str, column: Column, values: Values) -> None:
         self.columns[name], self.values[name] = column, values
 
-    def leave_out(self, column: str, reason: str) -> None:
-        self.left_out[column] = reason
-        self.values.pop(column, None)
-        self.columns.pop(column, None)
+    def leave_out(self, columns: Iterable[str], reason: str, options: Options) -> None:
+        for column in filter(self.values.__contains__, columns):
+            self.left_out[column] = reason
+            del self.values[column], self.columns[column]
+            options.questions.withdraw(column)
 
     @property
     def ids(self) -> list[str]:
-        return [
-            column for column, reason in self.left_out.items() if reason in (non_features.ID, non_features.FREE_TEXT)
-        ]
+        return [name for name, reason in self.left_out.items() if reason in (non_features.ID, non_features.FREE_TEXT)]
 
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.values)
-
-    def leave_out_subjects(self, raw: RawTable, subjects: Subjects, options: Options) -> None:
-        """Leave out the ids of subjects, and the columns that number each subject's rows."""
-        kept = raw.columns(options.keep, "dataset.keep")
-        for column in [column for column in subjects.id_columns if column in self.values and column not in kept]:
-            self.leave_out(column, non_features.ID)
-        if subjects.column is None:
-            return
-        if subjects.column not in raw.derived:
-            self.leave_out(subjects.column, non_features.ID)
-        for column in [column for column in self.values if names_a_numbering(column) and column not in kept]:
-            if not self.columns[column].is_text and _counts_within(raw.text(subjects.column), self.values[column]):
-                self.leave_out(column, non_features.COUNTER)
 
     def finished(self, raw: RawTable) -> pd.DataFrame:
         """Return the features, and note what was left out."""
         for reason in dict.fromkeys(self.left_out.values()):
             names = some(name for name, why in self.left_out.items() if why == reason)
-            can_be_kept = reason in (*non_features.ID_LIKE, non_features.DATES)
+            can_be_kept = reason in (non_features.ID, non_features.FREE_TEXT, non_features.DATES)
             advice = " (dataset.keep keeps a column.)" if can_be_kept else ""
             raw.notes.append(f"Left out as {reason}: {names}.{advice}")
         if not self.values:
             raise InputError(" ".join([f"No column of {raw.source} is left to learn from.", *raw.notes]))
         return self.frame()
 
-    def schema(self, raw: RawTable, options: Options, label: str | None, group: str | None, site: str | None) -> Schema:
-        """Return how the table was read, with its columns of labels, subjects and sites where it has them."""
-        schema = Schema(columns=self.columns, missing=list(map(str, options.missing or [])), transposed=raw.transposed)
-        schema = replace(schema, label=raw.own(label), group=raw.own(group), site=raw.own(site))
+    def schema(self, raw: RawTable, label: str | None) -> Schema:
+        """Return how the table's layout and features were read."""
+        schema = Schema(columns=self.columns, transposed=raw.transposed, below_header=raw.below_header)
         if raw.has_header:
             return schema
         label_position = int(label) if label is not None and label in raw.cells else None
@@ -90,27 +74,35 @@ class Features:
 
 
 def read_features(raw: RawTable, names: Sequence[str], options: Options) -> Features:
+    """Read the columns `names`, but for those that `dataset.drop` names or whose values show them to be no features."""
     check_choice("dataset.decimal", options.decimal, (None, *STYLES))
     numeric = set(raw.columns(options.numeric, "dataset.numeric"))
-    categorical = {*raw.columns(options.categorical, "dataset.categorical"), *raw.nominal} - numeric
-    kept = {*raw.columns(options.keep, "dataset.keep"), *numeric}
+    categorical = set(raw.columns(options.categorical, "dataset.categorical")) - numeric
+    kept = {*raw.columns(options.keep, "dataset.keep"), *numeric, *categorical}
     dropped = raw.columns(options.drop, "dataset.drop")
     if dropped:
         raw.notes.append(f"Left out by dataset.drop: {some(dropped)}.")
-    group_column = None if options.group is None else raw.find([str(options.group)])
-    unread = {*dropped, group_column}
     features, numbers = Features(), {}
-    names = [name for name in names if name not in unread]
+    names = [name for name in names if name not in dropped]
     for name, amounts in zip(names, read_columns(raw.cells, names, options.missing), strict=True):
-        if name not in kept and (reason := non_features.why_not(raw, name, amounts, options, name in categorical)):
-            features.left_out[name] = reason
-        elif name in categorical or (name not in numeric and _holds_categories(raw, name, amounts, options)):
+        if name not in kept:
+            if reason := non_features.why_not(raw, name, amounts):
+                features.left_out[name] = reason
+                continue
+            non_features.ask_if_unclear(raw, name, amounts, options)
+        if name in categorical or (name not in numeric and _holds_categories(raw, name, amounts, options)):
             column = Column(is_text=True, exact_case=case_matters(raw.cells[name].unique()))
             features.put(name, column, read_categories(raw, name, column, options.missing))
-        else:
-            _check_numbers(raw, name, amounts, options, ask_about_nines=name not in numeric)
-            features.put(name, Column(), np.empty(0))  # holds its place until the file's decimal mark is known
-            numbers[name] = amounts
+            continue
+        refuse_infinite(raw, name, amounts)
+        if name not in numeric:
+            _ask_about_gaps(raw, name, amounts, options)
+        elif amounts.words.any():
+            raw.notes.append(
+                f"Read as gaps in {name}: {some(map(repr, dict.fromkeys(raw.text(name)[amounts.words])))}."
+            )
+        features.put(name, Column(), np.empty(0))  # holds its place until the file's decimal mark is known
+        numbers[name] = amounts
     _read_numbers(raw, numbers, options, features)
     return features
 
@@ -119,7 +111,7 @@ def _read_numbers(raw: RawTable, numbers: dict[str, Amounts], options: Options, 
     shown = [mark for mark in STYLES if any(amounts.only_under(mark).any() for amounts in numbers.values())]
     mark_of_file = options.decimal or (shown[0] if len(shown) == 1 else None)
     for name, amounts in numbers.items():
-        mark = _decimal_mark(raw, name, amounts, mark_of_file)
+        mark = _decimal_mark(raw, name, amounts, mark_of_file, options)
         features.put(name, Column(decimal=mark, unit=_unit(raw, name, amounts, options)), amounts.under[mark])
     if limited := [name for name, amounts in numbers.items() if amounts.n_limits]:
         raw.notes.append(f"Read a value such as <5 as half of its limit, and >5 as the limit, in: {some(limited)}.")
@@ -138,15 +130,9 @@ def refuse_infinite(raw: RawTable, name: str, amounts: Amounts) -> None:
         raise InputError(f"{raw.place(name, int(infinite.argmax()))} is infinite. Correct the cell or empty it.")
 
 
-def _counts_within(subjects: np.ndarray, numbers: Values) -> bool:
-    """Tell whether numbers start at 0 or 1, and never recur in a subject, as those of its visits do."""
-    rows = pd.DataFrame({"subject": subjects, "number": numbers}).dropna()
-    return not rows.duplicated().any() and rows.number.min() in (0, 1)
-
-
 def _holds_categories(raw: RawTable, name: str, amounts: Amounts, options: Options) -> bool:
     are_numbers = amounts.are_numbers
-    if not are_numbers.any():
+    if name in raw.nominal or not are_numbers.any():
         return True
     if amounts.words.any():
         n_numbers, n_words = (len(set(raw.text(name)[rows])) for rows in (are_numbers, amounts.words))
@@ -161,40 +147,25 @@ def _holds_categories(raw: RawTable, name: str, amounts: Amounts, options: Optio
     if len(np.unique(amounts.under["."][are_numbers])) <= MAX_CODES:
         return True
     if width > 3:
-        raise Question(
-            f"Column {name!r} of {raw.source} holds digits with leading zeros, which may be codes or amounts.",
-            {"For codes": options.adding("categorical", [name]), "For amounts": options.adding("numeric", [name])},
-        )
+        cause = f"Column {name!r} of {raw.source} holds digits with leading zeros, which may be codes or amounts."
+        options.ask(cause, {"For codes": {"categorical": [name]}, "For amounts": {"numeric": [name]}}, name)
     return False
 
 
-def _check_numbers(raw: RawTable, name: str, amounts: Amounts, options: Options, ask_about_nines: bool) -> None:
-    refuse_infinite(raw, name, amounts)
+def _ask_about_gaps(raw: RawTable, name: str, amounts: Amounts, options: Options) -> None:
     if amounts.words.any():
         words = list(dict.fromkeys(raw.text(name)[amounts.words]))
-        n_others = amounts.words.sum() - 1
-        others = f", and {n_others} more of its cells are no numbers" if n_others else ""
-        as_gaps = {f"To read {some(map(repr, words), 3)} as empty": options.adding("missing", words)}
-        raise Question(
-            f"{raw.first_cell(name, amounts.words)} in a column of numbers{others}. "
-            "Correct the file, or say what to do.",
-            (as_gaps if len(words) <= MAX_WORDS_AS_GAPS else {}) | _other_readings(name, options),
-        )
-    if ask_about_nines and (code := _code_for_gaps(amounts.preferring("."))):
-        raise Question(
-            f"Column {name!r} of {raw.source} holds {code} several times, far from its other values.",
-            {
-                "If it marks a gap": options.adding("missing", [code]),
-                "If it is a value": options.adding("numeric", [name]),
-            },
-        )
+        others = f", and also {some(map(repr, words[1:]), 3)}" if words[1:] else ""
+        as_gaps = {"missing": words} if len(words) <= MAX_WORDS_AS_GAPS else {"numeric": [name]}
+        cause = f"{raw.first_cell(name, amounts.words)} in a column of numbers{others}."
+        options.ask(cause, {"To read such words as empty cells": as_gaps} | _other_readings(name), name)
+    if code := _code_for_gaps(amounts.preferring(".")):
+        cause = f"Column {name!r} of {raw.source} holds {code} several times, far from its other values."
+        options.ask(cause, {"If it marks a gap": {"missing": [code]}, "If it is a value": {"numeric": [name]}}, name)
 
 
-def _other_readings(name: str, options: Options) -> dict[str, dict[str, object]]:
-    return {
-        "To read the column as categories": options.adding("categorical", [name]),
-        "To leave it out": options.adding("drop", [name]),
-    }
+def _other_readings(name: str) -> Answers:
+    return {"To read such a column as categories": {"categorical": [name]}, "To leave it out": {"drop": [name]}}
 
 
 def _code_for_gaps(values: np.ndarray) -> int | None:
@@ -206,7 +177,7 @@ def _code_for_gaps(values: np.ndarray) -> int | None:
     return None
 
 
-def _decimal_mark(raw: RawTable, name: str, amounts: Amounts, usual: str | None) -> str:
+def _decimal_mark(raw: RawTable, name: str, amounts: Amounts, usual: str | None, options: Options) -> str:
     """Return the mark that the column's cells show, or else the `usual` one of the file."""
     needs = {mark: amounts.only_under(mark) for mark in STYLES}
     mark = max(needs, key=lambda mark: needs[mark].sum())
@@ -217,10 +188,8 @@ def _decimal_mark(raw: RawTable, name: str, amounts: Amounts, usual: str | None)
     if usual:
         return usual
     if (commas := amounts.under["."] > amounts.under[","]).any():
-        raise Question(
-            f"{raw.first_cell(name, commas)}.",
-            {"If its comma marks decimals": {"decimal": ","}, "If it marks thousands": {"decimal": "."}},
-        )
+        answers: Answers = {"If its comma marks decimals": {"decimal": ","}, "If it marks thousands": {"decimal": "."}}
+        options.ask(f"{raw.first_cell(name, commas)}.", answers, name)
     return "."
 
 
@@ -230,9 +199,6 @@ def _unit(raw: RawTable, name: str, amounts: Amounts, options: Options) -> str:
     usual = pd.Series(amounts.units[amounts.are_numbers]).mode().get(0, "")
     if (odd := amounts.are_numbers & (amounts.units != usual)).any():
         unit = f"the unit {usual}" if usual else "no unit"
-        raise Question(
-            f"{raw.first_cell(name, odd)}, and most of the column has {unit}. Write all its cells in one unit, or say "
-            "what to do.",
-            _other_readings(name, options),
-        )
+        cause = f"{raw.first_cell(name, odd)}, and most of the column has {unit}. Write all its cells in one unit."
+        options.ask(cause, _other_readings(name), name)
     return usual

@@ -1,59 +1,85 @@
-"""Columns that may be the label in another form. They are asked about or pointed out, and never left out unasked."""
+"""Columns that may be known only after the label is. They are asked about, and never left out unasked."""
 
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.errors import Question
 from fewlabel.core.wording import some
+from fewlabel.data.column_names import names_a_duration, names_an_event, names_follow_up
 from fewlabel.data.spelling import label_key
 from fewlabel.readers.columns.roles import MIN_ROWS_TO_JUDGE
 from fewlabel.readers.options import Options
+from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.raw import RawTable
 
 MIN_LABELS = 10
 BEYOND_ANY_MARKER = 50  # labelled rows that a real marker would not match without one error
+NEARLY_ALL = 0.98
+CHANCE = 1e-3  # that any column's gaps go with a class by accident
 
 
-def check_for_giveaways(raw: RawTable, features: pd.DataFrame, labels: np.ndarray, options: Options) -> None:
-    """`labels` has each row's class, and is blank where it has none."""
+def check_for_giveaways(
+    raw: RawTable, features: pd.DataFrame, labels: np.ndarray, label_at: str | None, options: Options
+) -> None:
+    """`labels` has each row's class, and is blank where it has none. `label_at` is the name of their column."""
     known = labels != ""
     y, classes = pd.factorize(labels[known])
-    if len(y) < MIN_LABELS or len(classes) < 2:
-        return
-    kept = set(raw.columns(options.keep, "dataset.keep"))
-    unasked = features.drop(columns=list(kept), errors="ignore")
+    unasked = features.drop(columns=raw.columns(options.keep, "dataset.keep"), errors="ignore")
     numbers = unasked.select_dtypes("float")
-    labelled = numbers.to_numpy()[known]
-    n_values = (np.diff(np.sort(labelled, axis=0), axis=0) != 0).sum(axis=0) + 1
-    measured = numbers.columns[(n_values > 3 * len(classes)) & ~np.isnan(labelled).any(axis=0)]  # these name no class
-    others = unasked.drop(columns=measured).items()
-    recoded = [name for name, column in others if _is_recoded(_values(column), known, y, classes)]
-    separating = list(numbers.columns[_separates(labelled, y)])
-    if recoded:
-        raise Question(
-            f"In {raw.source}, the class of every labelled row can be read off {some(map(repr, recoded))}.",
-            {
-                "If that is the label in another form, or follows from it": options.adding("drop", recoded),
-                "If it is known before the label is": options.adding("keep", recoded),
-            },
-        )
-    if separating:
-        raw.notes.append(f"Each of these alone parts the classes, so check where it comes from: {some(separating)}.")
+    # Those who have the event are followed for less time. No value shows that this is not the event's cause.
+    is_event = any(map(names_an_event, filter(None, [label_at, *classes])))
+    causes = {
+        name: "may be a time of follow-up, which ends with the outcome"
+        for name in numbers
+        if names_follow_up(name) or (is_event and names_a_duration(name))
+    }
+    if len(y) >= MIN_LABELS and len(classes) > 1:
+        causes |= _empty_in_a_class(unasked[known], y, classes)
+        labelled = numbers.to_numpy()[known]
+        n_values = (np.diff(np.sort(labelled, axis=0), axis=0) != 0).sum(axis=0) + 1
+        measured = numbers.columns[n_values - np.isnan(labelled).sum(axis=0) > 3 * len(classes)]
+        for name, column in unasked.drop(columns=measured).items():
+            if _is_recoded(_values(column), known, y, classes):
+                causes[name] = f"may be the label in another form: the class can be read off {name!r}"
+        if parting := [name for name in numbers.columns[_separates(labelled, y)] if name not in causes]:
+            raw.notes.append(f"Each of these alone parts the classes, so check where it comes from: {some(parting)}.")
+    for name, cause in causes.items():
+        answers: Answers = {
+            "If it is known only after the outcome, or follows from it": {"drop": [name]},
+            "If it is known before": {"keep": [name]},
+        }
+        options.ask(f"Column {name!r} of {raw.source} {cause}.", answers, name)
+
+
+def _empty_in_a_class(features: pd.DataFrame, y: np.ndarray, classes: np.ndarray) -> dict[str, str]:
+    """Say which columns are all but never filled for some class, and far more often for the others."""
+    filled = features.notna()
+    filled = filled.loc[:, ~filled.all()]
+    if filled.empty:
+        return {}
+    from scipy.stats import hypergeom
+
+    counts, sizes = filled.groupby(y).sum().to_numpy(), np.bincount(y)[:, None]
+    is_telling = hypergeom.cdf(counts, len(y), counts.sum(axis=0), sizes) < CHANCE / filled.shape[1]
+    is_empty = is_telling & (counts <= (1 - NEARLY_ALL) * np.minimum(sizes, counts.sum(axis=0)))
+    return {
+        name: f"is filled for some classes, and not for {some(map(repr, classes[empty]), 3)}"
+        for name, empty in zip(filled, is_empty.T, strict=True)
+        if empty.any()
+    }
 
 
 def _is_recoded(values: np.ndarray, known: np.ndarray, y: np.ndarray, classes: np.ndarray) -> bool:
     """Tell whether a few values name the class, and something beyond a few labels shows that this is no marker."""
-    empty = pd.isna(values)
     codes, written = pd.factorize(values[known], use_na_sentinel=False)
     if len(written) > min(len(y) / 4, 3 * len(classes)):
-        codes, written = pd.factorize(empty[known])  # a date of death says by being there
+        return False
     counts = np.zeros((len(written), len(classes)))
     np.add.at(counts, (codes, y), 1)
     named = counts.argmax(axis=1)
     right = (np.bincount(named, counts.max(axis=1), minlength=len(classes)) / counts.sum(axis=0)).min()
-    if right < 0.98:
+    if right < NEARLY_ALL:
         return False
-    filled_with_the_label = not known.all() and empty[~known].mean() >= 0.9
+    filled_with_the_label = not known.all() and pd.isna(values[~known]).mean() >= 0.9
     keys = [(label_key(value), label_key(classes[code])) for value, code in zip(written, named, strict=True)]
     spells_the_label = all(value.startswith(label) or label.startswith(value) for value, label in keys)
     if filled_with_the_label or (spells_the_label and not all(value.isdecimal() for value, _ in keys)):

@@ -1,43 +1,59 @@
-"""Columns that a model must not learn from: ids, counters, dates and free text."""
+"""Columns that a model must not learn from: ids, counters, dates and free text. Only their values can show that."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.errors import Question
+from fewlabel.data.column_names import names_a_numbering, names_dates, names_ids, names_names
 from fewlabel.data.spelling import DATE, GAPS, is_date, label_key
-from fewlabel.readers.columns.column_names import names_a_numbering, names_dates, names_ids
 from fewlabel.readers.columns.roles import MIN_ROWS_TO_JUDGE
 from fewlabel.readers.options import Options
+from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.numbers import Amounts
-from fewlabel.readers.tables.raw import TEXT, RawTable, name_key
+from fewlabel.readers.tables.raw import TEXT, RawTable
 
-EMPTY, DATES, ID, FREE_TEXT, COUNTER = "empty", "dates", "an id", "an id or free text", "an id or counter"
-ID_LIKE = (ID, FREE_TEXT, COUNTER)
+EMPTY, DATES, ID, FREE_TEXT = "empty", "dates or times", "an id", "an id or free text"
 RECENT_DAYS = (36_526, 51_136)  # 2000 to 2040, as spreadsheets number days
+CLOCK = r"\d\d?:[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[ap]m)?"
+ROW_NAMES = r"(?i)unnamed:? 0(\.\d+)?"  # a first column with no name, as pandas and R save the names of rows
+NEIGHBOURS_OF_A_COUNTER = 17  # a measurement has so many values 1 apart and no tie in one table of a thousand
+FEW_CATEGORIES, MANY_CATEGORIES = 10, 50
 
 
-def why_not(raw: RawTable, name: str, amounts: Amounts, options: Options, categorical: bool) -> str | None:
+def why_not(raw: RawTable, name: str, amounts: Amounts) -> str | None:
     """Return why a column is no feature, or None if it is one."""
-    if name in raw.index_columns:
+    if name in raw.index_columns or re.fullmatch(ROW_NAMES, name):
         return ID
-    values = amounts.preferring(".")
-    values = values[~np.isnan(values)]
-    whole = bool(np.isfinite(values).all()) and not (values % 1).any()
-    if not len(values) and not amounts.words.any():
-        return EMPTY if len(set(map(label_key, raw.text(name))) - GAPS) < 2 else None  # "none" and "unknown" differ
-    if names_ids(name) and (whole or amounts.words.any() or not name_key(name).endswith("index")):
-        return ID
-    if amounts.words.any():
-        return _why_not_text(raw, name, amounts, whole)
-    if not whole or amounts.units is not None:
-        return DATES if names_dates(name) and values.min() >= 10_000 else None
-    if reason := _why_not_whole_numbers(raw, name, values, amounts):
+    values = _numbers(amounts)
+    if amounts.words.any() and (reason := _why_not_text(raw, name, amounts, _are_whole(values))):
         return reason
-    if not categorical:
-        _ask_if_unclear(raw, name, values, options)
-    return None
+    if not len(values):  # "none" and "unknown" differ
+        return None if amounts.words.any() or len(set(map(label_key, raw.text(name))) - GAPS) > 1 else EMPTY
+    if not _are_whole(values) or amounts.units is not None:
+        return None
+    if _spell_dates(values):
+        return DATES
+    # A count, such as of platelets, can be as large and as various as an id. It takes a place or padding to tell.
+    leads = not raw.has_header and name == raw.cells.columns[0] and values.min() >= 1000
+    are_codes = (leads or padded_width(raw, name, amounts)) and _mostly_differ(values)
+    return ID if are_codes or _count_rows(values, len(raw.cells)) else None
+
+
+def ask_if_unclear(raw: RawTable, name: str, amounts: Amounts, options: Options) -> None:
+    """Ask about a feature whose values or name suggest ids, dates or people's names."""
+    values = _numbers(amounts)
+    if len(values) < amounts.words.sum():
+        n_words = raw.cells[name].nunique()
+        is_many = n_words >= max(MANY_CATEGORIES, len(raw.cells) / 10)
+        what = f"{n_words} different words" if is_many or (names_names(name) and n_words > FEW_CATEGORIES) else None
+    else:
+        what = _doubt_about_numbers(name, values)
+    if what:
+        answers: Answers = {"To leave it out": {"drop": [name]}, "If it is a feature": {"keep": [name]}}
+        if names_ids(name) and options.id is None and len(set(raw.text(name)) - {""}) == len(raw.cells):
+            answers = {f"If {name!r} names the cases": {"id": name}} | answers
+        options.ask(f"Column {name!r} of {raw.source} may be no feature: it holds {what}.", answers, name)
 
 
 def padded_width(raw: RawTable, name: str, amounts: Amounts) -> int:
@@ -49,32 +65,41 @@ def padded_width(raw: RawTable, name: str, amounts: Amounts) -> int:
     return len(smallest) if re.fullmatch(r"0\d+", smallest) else 0
 
 
+def _numbers(amounts: Amounts) -> np.ndarray:
+    values = amounts.preferring(".")
+    return values[~np.isnan(values)]
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return bool(np.isfinite(values).all()) and not (values % 1).any()
+
+
+def _mostly_differ(values: np.ndarray) -> bool:
+    return len(values) >= MIN_ROWS_TO_JUDGE and len(np.unique(values)) >= 0.9 * len(values)
+
+
+def _count_rows(values: np.ndarray, n_rows: int) -> bool:
+    """Tell whether whole numbers were issued in turn. Those that were measured have half as many ties as neighbours."""
+    steps = np.diff(np.sort(values))
+    is_one_run = len(values) > 3 and (np.diff(values) == 1).all()
+    is_dense = is_one_run or (steps == 1).sum() >= NEIGHBOURS_OF_A_COUNTER
+    return bool(len(values) >= 0.9 * n_rows and steps.all() and is_dense)
+
+
 def _why_not_text(raw: RawTable, name: str, amounts: Amounts, whole: bool) -> str | None:
     filled = amounts.words | amounts.are_numbers
     distinct = pd.Series(raw.cells[name][filled].unique())
     if is_date(distinct[0]) and distinct.str.fullmatch(DATE, case=False).all():
         return DATES
+    if len(distinct) > FEW_CATEGORIES and ":" in distinct[0] and distinct.str.fullmatch(CLOCK, case=False).all():
+        return DATES  # a few, such as 1:20 and 1:40, may be titres
     # A column of measurements with a few stray words is asked about, however many of its values differ.
     n_words = raw.cells[name][amounts.words].nunique()
     is_text = n_words >= len(distinct) / 2 or (
         whole and amounts.units is None and n_words >= max(5, len(distinct) / 10)
     )
-    return FREE_TEXT if is_text and len(distinct) > max(filled.sum() / 2, min(10, len(filled) - 1)) else None
-
-
-def _why_not_whole_numbers(raw: RawTable, name: str, values: np.ndarray, amounts: Amounts) -> str | None:
-    if values.min() >= 10_000 and (names_dates(name) or _spell_dates(values)):
-        return DATES
-    if len(values) < MIN_ROWS_TO_JUDGE:
-        return None
-    n_distinct = len(np.unique(values))
-    counts_rows = n_distinct == len(raw.cells) and np.ptp(values) < 2 * n_distinct
-    if counts_rows or (names_a_numbering(name) and np.mean(np.diff(values) == 1) >= 0.5):
-        return COUNTER
-    # A count, such as of platelets, can be as large and as various. It takes a name, a place or padding to tell.
-    leads = not raw.has_header and name == raw.cells.columns[0]
-    is_long = values.min() >= 1000 and (leads or (names_a_numbering(name) and values.min() >= 10_000))
-    return ID if n_distinct >= 0.9 * len(values) and (is_long or padded_width(raw, name, amounts)) else None
+    is_various = len(distinct) > max(filled.sum() / 2, min(FEW_CATEGORIES, len(filled) - 1))
+    return FREE_TEXT if is_text and is_various else None
 
 
 def _spell_dates(values: np.ndarray) -> bool:
@@ -83,16 +108,17 @@ def _spell_dates(values: np.ndarray) -> bool:
     return bool(((year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
-def _ask_if_unclear(raw: RawTable, name: str, values: np.ndarray, options: Options) -> None:
-    if len(values) < MIN_ROWS_TO_JUDGE:
-        return
+def _doubt_about_numbers(name: str, values: np.ndarray) -> str | None:
+    if not len(values):
+        return None
+    whole, span = _are_whole(values), f"numbers from {values.min():.0f} to {values.max():.0f}"
+    are_long = values.min() >= 10_000
+    if are_long and names_dates(name):
+        return f"{span}, under a name for dates"
+    if (names_ids(name) or (whole and are_long and names_a_numbering(name))) and 2 * len(set(values)) > len(values):
+        return f"{span} that seldom repeat, under a name for ids"
+    if not whole or len(values) < MIN_ROWS_TO_JUDGE:
+        return None
     if RECENT_DAYS[0] <= values.min() and values.max() <= RECENT_DAYS[1] and (values % 10).any():
-        what = f"numbers from {values.min():.0f} to {values.max():.0f}, as a spreadsheet stores dates"
-    elif (np.diff(values) > 0).all():
-        what = "whole numbers that rise from each row to the next, as ids do"
-    else:
-        return
-    raise Question(
-        f"Column {name!r} of {raw.source} holds {what}.",
-        {"To leave it out": options.adding("drop", [name]), "If it is a measurement": options.adding("keep", [name])},
-    )
+        return f"{span}, as a spreadsheet stores dates"
+    return "whole numbers that rise from each row to the next, as ids do" if (np.diff(values) > 0).all() else None

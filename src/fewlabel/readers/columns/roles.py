@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from fewlabel.core.errors import InputError, Question, as_typed
+from fewlabel.core.errors import InputError, as_typed
 from fewlabel.core.wording import some
 from fewlabel.data.classes import class_named
 from fewlabel.data.spelling import GAPS, NUMBER_GAPS, case_matters, exact_key, label_key, loose_key
@@ -91,17 +91,22 @@ def _unsure_labels(raw: RawTable, column: str, written: list[str], has_blanks: b
     marks = _MAYBE_A_CLASS - {"-", "--"} if has_plus else _MAYBE_A_CLASS
     plain = [label for label in written if label_key(label) not in marks]
     unsure = [label for label in written if label_key(label) in marks and not class_named(label, listed)]
-    if all(map(looks_numeric, plain)):
-        return unsure
-    doubtful = [label for label in unsure if not (has_blanks and label_key(label) in _AS_R_WRITES_GAPS)]
-    if doubtful and len(set(map(label_key, plain))) > 1:  # beside a single class, it must be the other
+    words = [label for label in plain if not any(map(str.isdecimal, label))]
+    if len(words) < sum(map(looks_numeric, plain)) or not plain:
+        doubtful = [label for label in words if not listed]  # such as inf or #VALUE! among numbers
+    else:
+        doubtful = [label for label in unsure if not (has_blanks and label_key(label) in _AS_R_WRITES_GAPS)]
+        unsure = []
+        if len(set(map(label_key, plain))) < 2:  # beside a single class, it must be the other
+            return []
+    if doubtful:
         row = int(np.isin(raw.text(column), doubtful).argmax())
         as_classes = [same[0] for same in _by(label_key, [*(listed or plain), *doubtful])]
-        raise Question(
+        options.ask(
             f"{raw.place(column, row)} holds {some(map(repr, doubtful))}, which may be a class or mean unlabelled.",
-            {"For unlabelled": options.adding("missing", doubtful), "For a class": {"classes": as_classes}},
+            {"For unlabelled": {"missing": doubtful}, "For a class": {"classes": as_classes}},
         )
-    return []
+    return unsure + doubtful
 
 
 def _spellings(raw: RawTable, column: str, written: list[str], options: Options) -> dict[str, str]:
@@ -139,12 +144,11 @@ def _ask_about_slips(raw: RawTable, column: str, classes: list[str], listed: lis
     """Ask about classes that differ only as a slip would make them, such as non-tumour and non tumour."""
     for alike in _by(loose_key, classes):
         if len(alike) > 1 and not _settled(alike, listed):
-            with_both = [label for label in listed if loose_key(label) != loose_key(alike[0])] + alike
-            raise Question(
+            options.ask(
                 f"{raw.first_cell(column, raw.text(column) == alike[1])}, and other rows hold {alike[0]!r}.",
                 {
-                    "If they are one class": options.adding("merge", _slips(classes)),
-                    "If they are different classes": {"classes": with_both if listed else classes},
+                    "If they are one class": {"merge": alike[1:]},
+                    "If they are different classes": {"classes": alike if listed else classes},
                 },
             )
 
@@ -153,10 +157,6 @@ def _settled(alike: list[str], listed: list[str]) -> bool:
     """Tell whether dataset.classes lists all of these labels, or leaves them all out."""
     named = {class_named(name, alike) for name in listed} - {None}
     return bool(listed) and len(named) in (0, len(alike))
-
-
-def _slips(classes: list[str]) -> list[str]:
-    return [label for alike in _by(loose_key, classes) for label in alike[1:]]
 
 
 def _by(key: Callable[[str], str], labels: Iterable[str]) -> list[list[str]]:

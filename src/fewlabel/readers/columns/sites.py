@@ -1,4 +1,4 @@
-"""The column of hospitals, batches or scanners."""
+"""The names of hospitals, batches or scanners."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,19 +6,8 @@ from unicodedata import normalize
 
 import numpy as np
 
-from fewlabel.core.errors import InputError
 from fewlabel.data.spelling import GAPS, label_key
-from fewlabel.readers.options import Names, Options
-from fewlabel.readers.tables.raw import RawTable
-
-
-def site_column(raw: RawTable, options: Options, label_at: str | None) -> str | None:
-    if options.site is None:
-        return None
-    column = raw.column(options.site, "dataset.site")
-    if column == label_at:
-        raise InputError(f"dataset.site names the labels' column, {column!r}. Give the column of hospitals or batches.")
-    return column
+from fewlabel.readers.options import Names
 
 
 def site_names(written: Sequence[str] | np.ndarray, missing: Names) -> np.ndarray:

@@ -1,83 +1,54 @@
-"""Finding the column that says which rows are of one subject, from the structure of its values.
+"""Finding the columns, and the parts of ids, that say which rows are of one subject.
 
-Labels never decide. They can only raise a question, where a column may name subjects and has one label to a value.
+Labels never make a group. They can only raise a question, where a column has one label to a value.
 """
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.errors import Question
-from fewlabel.data.labels import UNLABELED
+from fewlabel.core.wording import counted, some
+from fewlabel.data.column_names import names_ids
+from fewlabel.data.grouping import codes_of, joined, lies_within
 from fewlabel.data.spelling import GAPS, label_key
-from fewlabel.readers.columns.column_names import names_ids, names_subject_ids, names_subjects
-from fewlabel.readers.columns.resemblance import Resemblance
-from fewlabel.readers.columns.subject_signs import SMALL, STEM, Candidate
+from fewlabel.dependence.id_parts import all_parts, part_named, whole_of
+from fewlabel.dependence.resemblance import Resemblance
+from fewlabel.dependence.subject_signs import SEVERAL, WRITTEN_ONCE, Candidate
 from fewlabel.readers.options import Options
+from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
 NESTED = 6  # groups of a finer column that a subject may hold without being, say, a hospital
-EDGE = 25  # in a wide table, a column with no telling name is looked at only this near to an edge
+ENOUGH = 10  # groups, for the usual ten folds
+EDGE = 25  # in a wide table, a column of numbers with no telling name is looked at only this near to an edge
+KEPT_TOGETHER = "stay on one side of each fold (dataset.group=none turns it off)."
 
 
 @dataclass(frozen=True)
 class Subjects:
-    column: str | None = None
-    id_columns: list[str] = field(default_factory=list)  # it and others that name subjects or their parts
+    columns: list[str]  # whose groups are joined, the widest first
+    id_columns: list[str]  # those that name subjects or their parts, and so are no features
+
+    @property
+    def column(self) -> str | None:
+        return next(iter(self.columns), None)
+
+    def groups(self, raw: RawTable, ids: Sequence[str]) -> np.ndarray | None:
+        written = (raw.text(str(column_or_part(raw, name))) for name in self.columns)
+        return joined(*(group_names(list(names), ids) for names in written)) if self.columns else None
 
 
-def subject_column(raw: RawTable, options: Options, taken: Sequence[str | None], labels: Sequence[str]) -> str | None:
-    """Return the column of subjects in a table of labels. `taken` are the columns of the bags' ids and labels."""
-    ids = list(filter(None, taken[:1]))
-    return find_subjects(raw, options, [name for name in raw.cells if name not in taken], labels, None, ids).column
-
-
-def find_subjects(
-    raw: RawTable,
-    options: Options,
-    names: Sequence[str],
-    labels: Sequence[str],
-    features: pd.DataFrame | None,
-    ids: Collection[str] = (),
-    copies: np.ndarray | None = None,
-) -> Subjects:
-    """Look among the columns `names`, of which `ids` are known to be ids.
-
-    `features` has a row for each of the table's, if the table holds any, and `copies` a code that copies share.
-    """
-    candidates = _candidates(raw, options, names, features, ids)
-    found = [candidate for candidate in candidates if candidate.names_subjects()]
-    id_columns = [one.name for one in found if one.is_named or (one.is_code and one.is_serial)]
-    if options.group == "none" and not raw.has("none"):
-        return Subjects(None, id_columns)
-    if options.group is not None:
-        return Subjects(raw.column(options.group, "dataset.group"), id_columns)
-    if not found:
-        _ask_if_unclear(raw, options, candidates, labels, copies)
-        return Subjects()
-    chosen = _widest(raw, found)
-    if chosen.is_written_once_a_block:
-        raise Question(
-            f"Column {chosen.name!r} of {raw.source} seems to name each subject on its first row alone. Fill it in "
-            "on every row, so that a subject's rows can stay on one side of each fold.",
-            {"If the rows are independent": {"group": "none"}},
-        )
-    name = chosen.name if raw.has_header else f"column {chosen.name}"
-    raw.notes.append(f"Examples with the same {name} stay on one side of each fold (dataset.group=none turns it off).")
-    parts = [one.name for one in found if (one.is_code or one.name in id_columns) and one.lies_within(chosen)]
-    return Subjects(chosen.name, list(dict.fromkeys([chosen.name, *parts])))
-
-
-def remembered_subjects(raw: RawTable, name: str | None) -> str | None:
-    """Return the column that gives a new table's subjects as `name` gave those of the training table, if it has one."""
-    column = None if name is None else raw.find([name.removesuffix(STEM)])
-    if column is None or not str(name).endswith(STEM):
-        return column
-    raw.derived[column + STEM] = _stems(pd.Series(raw.text(column), dtype=TEXT)).to_numpy(dtype=object)
-    return column + STEM
+def column_or_part(raw: RawTable, name: object) -> str | None:
+    """Return the column of this name, or else add the part of this name to the table. None if it has neither."""
+    if name is None or not (raw.has(name) or raw.has(whole_of(str(name)))):
+        return None
+    if not raw.has(name):
+        ids = raw.text(raw.column(whole_of(str(name)), ""))
+        raw.derived[str(name)] = np.array(part_named(str(name), list(ids)), dtype=object)
+    return raw.column(name, "")
 
 
 def group_names(written: Sequence[str], ids: Sequence[str]) -> np.ndarray:
@@ -92,87 +63,117 @@ def group_key(name: str) -> str:
     return re.sub(r"^0+(?=\d+$)", "", label_key(name))
 
 
-def _candidates(
-    raw: RawTable, options: Options, names: Sequence[str], features: pd.DataFrame | None, ids: Collection[str]
-) -> list[Candidate]:
-    """Return the columns that are worth a look, and the stems of the ids."""
-    declared = [*(options.keep or []), *(options.numeric or []), *(options.categorical or [])]
-    declared_features = set(raw.columns(declared, "dataset.keep"))
-    near_an_edge = {*names[:EDGE], *names[-EDGE:]}
-    resemblance = None if features is None else Resemblance(features)
-    candidates = []
-    for name in names:
-        is_id = names_ids(name) or (name in ids and _holds_only_numbers(raw.series(name)))  # words may be free text
-        stands_out = is_id or name in near_an_edge or names_subjects(name)
-        if names_subject_ids(name) or (stands_out and name not in declared_features):
-            cells = features[name] if features is not None and name in features else raw.cells[name]
-            if not _is_fine_measurement(cells):
-                candidates.append(Candidate(name, cells, is_id, resemblance))
-    for name in ids:
-        cells = pd.Series(raw.text(name), dtype=TEXT)  # pandas reads ids such as 7.1 and 7.2 as numbers
-        if (stems := _stems(cells)).nunique() < cells.nunique():
-            raw.derived[name + STEM] = stems.to_numpy(dtype=object)
-            candidates.append(Candidate(name + STEM, stems, False, resemblance))
-    return [candidate for candidate in candidates if candidate.n_groups]
+class SubjectSearch:
+    """Joins one grouping after another, and judges each by what it adds to the groups so far.
 
+    `raw`, `features` and `labels` have a row for each case, and `copies` has a code that copies share.
+    """
 
-def _holds_only_numbers(cells: pd.Series) -> bool:
-    return cells.dtype != TEXT or bool(cells.str.fullmatch(r"\d*").all())
+    def __init__(
+        self, raw: RawTable, features: pd.DataFrame, labels: Sequence[str], copies: np.ndarray | None, options: Options
+    ) -> None:
+        self.raw, self.features, self.options, self.resemblance = raw, features, options, Resemblance(features)
+        self.kept = set(raw.present([*(options.keep or []), *(options.numeric or []), *(options.categorical or [])]))
+        self.groups = np.arange(len(labels)) if copies is None else pd.factorize(copies)[0]
+        self.n_originals = self.groups.max() + 1
+        self.y = np.where(pd.Series(self.groups).duplicated(), -1, codes_of(labels))  # copies count once
+        self.found: list[Candidate] = []
 
+    def among(self, names: Sequence[str], ids: Sequence[str]) -> Subjects:
+        """Look at the columns `names`, and at the parts of the ids in those and in the columns `ids`."""
+        candidates, group = list(self._columns(names)), self.options.group
+        if group is not None:
+            plain = [one for one in candidates if one.is_named or (one.is_code and one.is_arranged_as_subjects)]
+            column = column_or_part(self.raw, group)
+            chosen = [] if group == "none" and not column else [column or self.raw.column(group, "dataset.group")]
+            holders = [whole_of(name) for name in chosen if name not in self.raw.cells]
+            return Subjects(chosen, [*chosen, *holders, *(one.name for one in plain if one.name not in self.kept)])
+        codes = [one.name for one in candidates if one.repeats and one.is_code]
+        candidates += self._parts([name for name in (*ids, *codes, *filter(names_ids, names)) if name not in self.kept])
+        candidates.sort(key=lambda one: (not one.is_named, not one.looks_like_ids, -one.n_groups, one.may_be_measured))
+        doubts = {one: reason for one in candidates if (reason := self._join_or_doubt(one))}
+        self._ask(doubts)
+        # A column that only numbers or names what lies inside the subjects, such as their images, is an id too.
+        inner = [one for one in candidates if one.is_feature and one.repeats and (one.counts_up or one.is_code)]
+        inner = [one for one in inner if self.found and lies_within(one.codes, self.groups)]
+        id_columns = [one.parent or one.name for one in (*self.found, *inner) if one.name not in self.kept]
+        found = sorted(self.found, key=lambda one: (one.count_groups(self.y >= 0), bool(one.parent), one.n_groups))
+        if found:
+            same = " or ".join(map(self._described, found))
+            self.raw.notes.append(f"Examples with the same {same} {KEPT_TOGETHER}")
+        return Subjects([one.name for one in found], id_columns)
 
-def _is_fine_measurement(cells: pd.Series) -> bool:
-    """Tell whether the values have fractions, and most differ."""
-    sample = cells.iloc[:2000]
-    return cells.dtype.kind == "f" and bool((cells % 1 > 0).any()) and 2 * sample.nunique() > len(sample)
+    def _columns(self, names: Sequence[str]) -> Iterator[Candidate]:
+        near_an_edge = {*names[:EDGE], *names[-EDGE:]}
+        for name in names:
+            cells = self.features[name] if name in self.features else self.raw.series(name)
+            if cells.dtype.kind == "f" and (not (name in near_an_edge or names_ids(name)) or (cells % 1 > 0).any()):
+                continue  # numbers with fractions are measurements
+            one = Candidate(name, cells, name in self.features, joins_tables=name in self.raw.subject_columns)
+            if one.n_groups and (name not in self.kept or one.is_named):
+                yield one
 
+    def _parts(self, columns: Sequence[str]) -> Iterator[Candidate]:
+        for column in dict.fromkeys(columns):
+            for name, values in all_parts(column, list(self.raw.text(column))):
+                if (part := Candidate(name, pd.Series(values, dtype=TEXT), False, parent=column)).n_groups:
+                    yield part
 
-def _stems(ids: pd.Series) -> pd.Series:
-    """Return ids without a file's ending and their last part. Of a TCGA barcode, the patient's part is kept."""
-    plain = ids.str.replace(r"\.[A-Za-z]\w{1,3}$", "", regex=True)
-    patients = plain.str.extract(r"^(TCGA-\w\w-\w{4})", expand=False)
-    return patients.fillna(plain.str.replace(r"(.)[-_. ][^-_. ]+$", r"\1", regex=True))
+    def _join_or_doubt(self, one: Candidate) -> str | None:
+        """Join a grouping that shows subjects. Otherwise return why it may, or None."""
+        if one.is_named:
+            self._join(one)
+            return None
+        # A part such as cat in cat_01.png only repeats the label, and the sites have their own setting.
+        sites = [codes_of(self.raw.text(name)) for name in self.raw.present([self.options.site])]
+        if any(known.max() > 0 and lies_within(known, one.codes) for known in (self.y, *sites)):
+            return None
+        n_held, is_first = len(np.unique(self.groups[one.codes >= 0])), self.groups.max() + 1 == self.n_originals
+        holds_a_few = is_first or (lies_within(self.groups, one.codes) and n_held <= NESTED * one.n_groups)
+        is_small = one.is_small if is_first else holds_a_few
+        is_plausible = one.looks_like_ids or (is_small and not one.may_be_measured)
+        is_worth_a_test = one.repeats and (is_plausible or (one.may_be_measured and one.n_groups >= SEVERAL))
+        is_alike = is_worth_a_test and self.resemblance.follows(one.codes, one.name, self.groups)
+        is_arranged = one.is_arranged_as_subjects and holds_a_few and (is_first or not one.may_be_measured)
+        if is_arranged or (is_alike and is_plausible and one.n_groups >= SEVERAL):
+            self._join(one)
+            return None
+        if is_alike and holds_a_few and (one.n_groups >= SEVERAL or one.is_code or one.parent):
+            return "are much alike"
+        only_marks_copies = len(self.y) > self.n_originals and n_held <= 1.25 * one.n_groups
+        return one.reason_to_ask(self.y) if is_first and not only_marks_copies else None
 
+    def _join(self, one: Candidate) -> None:
+        alone = one.n_groups + np.arange(len(one.codes))
+        groups = pd.factorize(joined(self.groups, np.where(one.codes < 0, alone, one.codes)))[0]
+        if groups.max() < self.groups.max() or (one.is_named and not one.parent):
+            self.groups = groups
+            self.found.append(one)
 
-def _widest(raw: RawTable, found: list[Candidate]) -> Candidate:
-    """Of columns such as slide and patient, return the one that holds the others. Ask if none plainly does."""
-    named = [one for one in found if one.is_named_as_subject]
-    if named:
-        chosen = min(named, key=lambda one: one.n_groups)
-    else:
-        chosen = max(found, key=lambda one: (one.n_groups, one.is_code))
-    for other in sorted(found, key=lambda one: -one.n_groups):
-        if other.lies_within(chosen):
-            continue
-        groups_nothing = chosen.mean_size == 1
-        if chosen.lies_within(other) and chosen.n_groups <= NESTED * other.n_groups:
-            if groups_nothing or not named:
-                chosen = other
-        elif not named or (groups_nothing and other.mean_size <= 2 * SMALL):
-            raise Question(
-                f"Columns {chosen.name!r} and {other.name!r} of {raw.source} both look like ids that repeat. The "
-                "rows of one subject must stay on one side of each fold.",
-                {f"If {one.name!r} names the subjects": {"group": one.name} for one in (chosen, other)},
-            )
-    return chosen
+    def _ask(self, doubts: dict[Candidate, str]) -> None:
+        n_groups, source, dropped = self.groups.max() + 1, self.raw.source, self.raw.present(self.options.drop)
+        doubts = {one: why for one, why in doubts.items() if one.name not in dropped and one.parent not in dropped}
+        if n_groups < self.n_originals:  # only a feature that holds the groups so far is worth a question
+            wider = [one for one in doubts if one.n_groups < n_groups and lies_within(self.groups, one.codes)]
+            doubts = {one: doubts[one] for one in wider if one.is_feature}
+        otherwise: Answers = {"If the rows are independent": {"group": "none"}}
+        if len(self.found) > 1 and n_groups < min(ENOUGH, self.found[0].n_groups):
+            names = [one.name for one in self.found]
+            left = counted(n_groups, "group")
+            cause = f"In {source}, {some(map(repr, names))} all seem to name subjects. Together they leave only {left}."
+        elif doubts:
+            names = [one.name for one, why in doubts.items() if why != WRITTEN_ONCE]
+            causes = [f"Rows of {source} with the same {self._described(one)} {why}." for one, why in doubts.items()]
+            cause = "\n".join(causes) + " If they are of one subject, a model could pass by recognising the subject."
+            if len(names) == len(doubts) and all(one.is_feature for one in doubts):
+                otherwise = {"If it is a feature of independent rows": {"keep": names}}
+        else:
+            return
+        answers: Answers = {f"If {name!r} names the subjects": {"group": name} for name in names}
+        self.options.ask(cause, answers | otherwise, names[0] if len(names) == 1 else None)
 
-
-def _ask_if_unclear(
-    raw: RawTable, options: Options, candidates: list[Candidate], labels: Sequence[str], copies: np.ndarray | None
-) -> None:
-    y = pd.factorize(np.array([label or None for label in labels]))[0]
-    if copies is not None:  # they are kept together anyway, and would make every column look like an id
-        y[pd.Series(copies).duplicated()] = UNLABELED
-        n_originals = len(set(copies))
-        candidates = [one for one in candidates if n_originals > 1.25 * one.n_groups]
-    for candidate in sorted(candidates, key=lambda one: not one.looks_like_ids):
-        if reason := candidate.reason_to_ask(y):
-            answers: dict[str, dict[str, object]] = {"If it names subjects": {"group": candidate.name}}
-            if candidate.resemblance is None or candidate.is_stem or candidate.is_date:  # it can be no feature
-                answers["If the rows are independent"] = {"group": "none"}
-            else:
-                answers["If it is a feature of independent rows"] = options.adding("keep", [candidate.name])
-            raise Question(
-                f"Rows of {raw.source} with the same value in column {candidate.name!r} {reason}. If they are of one "
-                "subject, a model could pass by recognising the subject.",
-                answers,
-            )
+    def _described(self, one: Candidate) -> str:
+        if one.parent is None:
+            return repr(one.name) if self.raw.has_header else f"value in column {one.name}"
+        row, values = int((one.codes >= 0).argmax()), self.raw.text(str(column_or_part(self.raw, one.name)))
+        return f"part of {one.parent!r} ({values[row]} in {self.raw.text(one.parent)[row]})"

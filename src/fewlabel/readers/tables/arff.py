@@ -40,7 +40,7 @@ def read_arff(text: str, source: str) -> RawTable:
             rows.append((number, row))
     if not rows:
         raise InputError(f"{source} has no rows after an @data line.")
-    table = to_cells(rows, len(header.names)).set_axis(distinct_names(header.names, source), axis=1)
+    table = to_cells(rows, len(header.names)).set_axis(distinct_names(header.names), axis=1)
     return RawTable(source, table, nominal=header.nominal, notes=["The rows' weights are not used."] * weighted)
 
 

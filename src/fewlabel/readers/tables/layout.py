@@ -13,15 +13,31 @@ import pyarrow.compute as pc
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
-from fewlabel.data.spelling import NUMBER_GAPS
-from fewlabel.readers.tables.margins import count_extra_headers, is_remark, rows_aside
+from fewlabel.data.schema import Schema
+from fewlabel.data.spelling import NUMBER_GAPS, label_key
+from fewlabel.readers.tables.margins import (
+    COLUMNS_CHECKED,
+    count_extra_headers,
+    is_amount_or_gap,
+    is_remark,
+    rows_aside,
+)
 from fewlabel.readers.tables.numbers import looks_numeric
 from fewlabel.readers.tables.raw import RawTable, distinct_names, name_key
 from fewlabel.readers.tables.transposed import ask_if_transposed, transposed
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
-HEAD_ROWS = 100
+HEAD_ROWS, MAX_TITLE_ROWS = 100, 10
 CHUNK_CELLS = 500_000
+LEFT_OUT = "Left out as remarks, totals or repeated headers"
+
+
+class LongRow(InputError):
+    """A row has a filled cell beyond the table's last column."""
+
+    def __init__(self, message: str, number: int = 0, position: int = 0) -> None:
+        super().__init__(message)
+        self.number, self.position = number, position
 
 
 def to_cells(rows: Iterable[Row], width: int) -> pd.DataFrame:
@@ -64,15 +80,20 @@ class _Top:
         return max([self.number if self.has_header else self.number - 1, *self.extra_headers])
 
 
-def find_table(rows: Iterable[Row], source: str, names: Sequence[str], transpose: bool | None = None) -> RawTable:
-    """`names` are columns that the table should have. Unless `transpose` says which way it lies, a doubt is raised."""
+def find_table(
+    rows: Iterable[Row], source: str, names: Sequence[str], transpose: bool | None = None, like: Schema | None = None
+) -> RawTable:
+    """`names` are columns that the table should have. Unless `transpose` says which way it lies, a doubt is raised.
+
+    A model's new file is laid out `like` its training file.
+    """
     empty: list[int] = []
     filled = _filled(rows, empty)
     head = list(itertools.islice(filled, HEAD_ROWS))
     if not head:
         raise InputError(f"{source} is empty.")
-    keys = {name_key(name) for name in names if not looks_numeric(name)}
-    top = _find_top(head, keys, bool(transpose))
+    keys = {name_key(name) for name in names if not looks_numeric(name)}  # a number may be a column's position
+    top = _find_top(head, keys, bool(transpose), like)
     cells, notes = _read_cases(itertools.chain(head[top.data_start :], filled), top, source)
     if transpose:
         return transposed(top.header, cells, source, notes)
@@ -82,38 +103,72 @@ def find_table(rows: Iterable[Row], source: str, names: Sequence[str], transpose
     if top.has_header:
         used = [position for position, name in enumerate(top.header) if name or (cells[position] != "").any()]
         cells = cells if len(used) == top.width else cells[used]
-        cells.columns = distinct_names((top.first[position] for position in used), source)
+        cells.columns = distinct_names(top.first[position] for position in used)
+        if len({top.first[position] for position in used} - {""}) < sum(bool(top.first[position]) for position in used):
+            notes.append("Columns whose names recur are numbered from the second on, as in x (2).")
     else:
         cells.columns = list(map(str, range(top.width)))
         notes.append("No header: columns are numbered from 0.")
     between = [number for number in empty if top.last_above_data < number < cells.index[-1]]
-    return RawTable(source, cells, top.has_header, notes=notes, top=top.last_above_data, empty_rows=between)
+    raw = RawTable(source, cells, top.has_header, notes=notes, top=top.last_above_data, empty_rows=between)
+    raw.below_header = sorted({cell.strip() for number, row in head if number in top.extra_headers for cell in row})
+    return raw
 
 
-def _find_top(head: list[Row], keys: set[str], transpose: bool) -> _Top:
-    start = _first_row(head, set() if transpose else keys)
+def _find_top(head: list[Row], keys: set[str], transpose: bool, like: Schema | None) -> _Top:
+    named = None if like is None or like.width is not None else _row_of_names(head, like)
+    start = _first_row(head, set() if transpose else keys) if named is None else named
     number, first = head[start][0], [cell.strip() for cell in head[start][1]]
     below = [cells for _, cells in head[start + 1 :]]
     notes = [f"Skipped the rows above row {number}, where the table starts."] if start else []
     if _lacks_a_name_for_row_names(first, below):
         first.insert(0, "")
-    if not transpose and not _is_header(first, below, keys):
-        return _Top(number, first, False, max(map(_extent, [first, *below])), [], start, notes)
+    if like is not None and like.width is not None:
+        has_header = not _is_a_case(first, like)
+    else:
+        has_header = transpose or named is not None or _is_header(first, below, keys)
+    if not has_header:
+        length = _commonest(map(len, [first, *below]))
+        width = max(_extent(cells) for cells in [first, *below] if len(cells) == length)
+        return _Top(number, first, False, width, [], start, notes)
     cases_are_columns = transpose or any(_is_a_named_row(cells, keys) for cells in below[:3])
-    data_start = start + 1 + (0 if cases_are_columns else count_extra_headers(below))
+    data_start = start + 1 + (0 if cases_are_columns else count_extra_headers(below, like.below_header if like else []))
     extra_headers = [number for number, _ in head[start + 1 : data_start]]
     if extra_headers:
         notes.append(f"Left out as more header rows: row {some(extra_headers)}.")
     return _Top(number, first, True, _extent(first), extra_headers, data_start, notes)
 
 
+def _row_of_names(head: list[Row], like: Schema) -> int | None:
+    """Return the position of the first row that names all of a model's columns, be they words or numbers."""
+    names = set(map(name_key, like.columns))
+    full = (at for at, (_, cells) in enumerate(head[:MAX_TITLE_ROWS]) if not cells[0].startswith("#"))
+    return next((at for at in full if names <= set(map(name_key, head[at][1]))), None)
+
+
+def _is_a_case(cells: list[str], like: Schema) -> bool:
+    """Tell whether a row could be a case of a model whose columns are known by position, and so is no header."""
+    if len(cells) < (like.width or 0) and like.label_position is not None:
+        cells = [*cells[: like.label_position], "", *cells[like.label_position :]]
+    pairs = [(cell, like.columns[str(at)]) for at, cell in enumerate(cells) if str(at) in like.columns]
+    has_word = any(not column.is_text and not is_amount_or_gap(cell) for cell, column in pairs[:COLUMNS_CHECKED])
+    has_value = any(label_key(cell) in one.categories if one.is_text else looks_numeric(cell) for cell, one in pairs)
+    return not _numbers_the_columns(cells) and (has_value or not (has_word or all(one.is_text for _, one in pairs)))
+
+
+def _numbers_the_columns(cells: list[str]) -> bool:
+    """Tell whether a row runs 0, 1, 2, as the header that pandas writes for an array does."""
+    named = [cell for cell in cells if cell]
+    return len(named) > 2 and np.array_equal(named, np.arange(len(named)).astype(str))
+
+
 def _read_cases(rows: Iterable[Row], top: _Top, source: str) -> tuple[pd.DataFrame, list[str]]:
     """Return the cells of the rows that are cases, and the notes so far."""
     remarks: list[int] = []
-    cells = to_cells(_of_width(rows, top.width, remarks, source, top.number), top.width)
+    cells = to_cells(_of_width(rows, top, remarks, source), top.width)
     notes = list(top.notes)
     if aside := sorted(remarks + rows_aside(cells, top.header if top.has_header else None)):
-        notes.append(f"Left out as remarks, totals or repeated headers: row {some(aside)}.")
+        notes.append(f"{LEFT_OUT}: row {some(aside)}.")
         cells = cells.drop(index=aside, errors="ignore")
     if cells.empty:
         raise InputError(f"{source} has a header and no rows.")
@@ -135,16 +190,23 @@ def _filled(rows: Iterable[Row], empty: list[int]) -> Iterator[Row]:
             empty.append(number)
 
 
-def _of_width(rows: Iterable[Row], width: int, remarks: list[int], source: str, first: int) -> Iterator[Row]:
-    """Yield the rows that fit the row numbered `first`. Add the numbers of short remarks to `remarks`."""
+def _of_width(rows: Iterable[Row], top: _Top, remarks: list[int], source: str) -> Iterator[Row]:
+    """Yield the rows that fit the table. Add the numbers of short remarks to `remarks`."""
+    width, usual = top.width, f"row {top.number} has" if top.has_header else "most rows have"
     for number, cells in rows:
         if len(cells) < width and (cells[0].startswith("#") or is_remark(cells)):
             remarks.append(number)
-        elif len(cells) < width or (len(cells) > width and _extent(cells) > width):
+        elif len(cells) < width:
             raise InputError(
-                f"{source}, row {number} has {_extent(cells) if len(cells) > width else len(cells)} cells, and row "
-                f"{first} has {width}. Give every column a name and every row a cell, if only an empty one, in each "
-                "column, and put quotes around cells that hold the separator."
+                f"{source}, row {number} has {len(cells)} cells, and {usual} {width}. Give every row a cell, if only "
+                "an empty one, in each column."
+            )
+        elif len(cells) > width and (extent := _extent(cells)) > width:
+            raise LongRow(
+                f"{source}, row {number} has {extent} cells, and {usual} {width}. Give every column a name, and put "
+                "quotes around cells that hold the separator.",
+                number,
+                extent - 1,
             )
         else:
             yield number, cells
@@ -206,10 +268,7 @@ def _lacks_a_name_for_row_names(header: list[str], below: list[list[str]]) -> bo
 
 def _is_header(first: list[str], below: list[list[str]], keys: set[str]) -> bool:
     """A header has an expected name, or a word above numbers, or else no cell that could be a value of its column."""
-    if keys & set(map(name_key, first)):
-        return True
-    named = [cell for cell in first if cell]
-    if len(named) > 2 and np.array_equal(named, np.arange(len(named)).astype(str)):  # as pandas writes an array
+    if keys & set(map(name_key, first)) or _numbers_the_columns(first):
         return True
     could_be_data = False
     for position, cell in enumerate(first):

@@ -38,13 +38,15 @@ class RawTable:
     derived: dict[str, np.ndarray] = field(default_factory=dict)  # text that is beside the columns, given or made
     transposed: bool = False  # the file has a column for each case, and `cells` has a row
     index_columns: set[str] = field(default_factory=set)  # those that were a DataFrame's index
+    subject_columns: set[str] = field(default_factory=set)  # that joined a table of patients to this one
+    below_header: list[str] = field(default_factory=list)  # the cells of the rows that describe the columns
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str) -> "RawTable":
         """Take a table whose columns have types. A named index becomes a column."""
         frame = frame.reset_index(drop=not any(frame.index.names) and frame.index.dtype.kind in "iu")
         cells = {}
-        for name, (_, column) in zip(distinct_names(frame.columns, source), frame.items(), strict=True):
+        for name, (_, column) in zip(distinct_names(frame.columns), frame.items(), strict=True):
             if column.dtype.kind in "iuf":
                 cells[name] = column.array
             else:
@@ -80,12 +82,21 @@ class RawTable:
         choices = f"Its columns are: {some(columns, 30)}."
         if not self.has_header:
             choices = f"It has no header, so give a position from 0 to {len(columns) - 1}, or -1 for the last column."
+        if len(columns) == 1 and re.search(r"[,;\t]", columns[0]):
+            choices = (
+                "Each of its rows is one cell, as when Excel opens a CSV file in one column and saves each row in "
+                "quotes. Use the original file, or split the column with Data > Text to Columns."
+            )
         if name is None:
             raise InputError(f"Set {setting} to a column of {self.source}. {choices}")
         raise InputError(f"{setting}: {self.source} has no column {name!r}.{suggestion(name, columns)} {choices}")
 
     def columns(self, names: Sequence[object] | None, setting: str) -> list[str]:
         return [self.column(name, setting) for name in names or []]
+
+    def present(self, names: Iterable[object] | None) -> list[str]:
+        """Return the columns of those names that the table has."""
+        return [self.column(name, "") for name in names or [] if self.has(name)]
 
     def take(self, positions: np.ndarray) -> "RawTable":
         """Return some of the rows. Notes on them are notes on this table."""
@@ -141,8 +152,16 @@ def cell_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value).strip()
 
 
-def distinct_names(names: Iterable[object], source: str) -> list[str]:
-    texts = [" ".join(cell_text(name).split()) or f"unnamed {position}" for position, name in enumerate(names)]
-    if repeated := [name for name, count in Counter(texts).items() if count > 1]:
-        raise InputError(f"{source} has more than one column named {some(map(repr, repeated))}. Rename them.")
-    return texts
+def distinct_names(names: Iterable[object]) -> list[str]:
+    """Return a name for each column. One that recurs is numbered, as when several probes measure one gene.
+
+    >>> distinct_names(["Q5", "", "Q5"])
+    ['Q5', 'unnamed 1', 'Q5 (2)']
+    """
+    seen: Counter[str] = Counter()
+    distinct = []
+    for position, name in enumerate(names):
+        text = " ".join(cell_text(name).split()) or f"unnamed {position}"
+        seen[text] += 1
+        distinct.append(text if seen[text] == 1 else f"{text} ({seen[text]})")
+    return distinct

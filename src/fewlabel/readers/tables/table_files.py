@@ -1,5 +1,6 @@
-"""Reading CSV, TSV, spreadsheets, Parquet and ARFF into a RawTable."""
+"""Reading CSV, TSV, spreadsheets, Parquet, ARFF and the files of Stata, SPSS and SAS into a RawTable."""
 
+import codecs
 import csv
 import io
 import itertools
@@ -12,6 +13,7 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
+from fewlabel.data.schema import Schema
 from fewlabel.readers.tables.arff import read_arff
 from fewlabel.readers.tables.layout import HEAD_ROWS, Row, find_table
 from fewlabel.readers.tables.raw import RawTable
@@ -20,19 +22,21 @@ from fewlabel.readers.tables.workbooks import read_workbook
 MAX_BYTES = 2 * 2**30
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 SNIFFED_CHARACTERS = 20_000
+PYREADSTAT = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+_SAVE_AS = "Save its table as CSV, xlsx or Parquet."
 NOT_TABLES = {
-    (".svs", ".ndpi", ".mrxs", ".scn", ".tif", ".tiff"): "is a slide or image. Cut it into patches or extract its "
-    "features (CLAM and TRIDENT do), and give their folder with dataset=bags.",
-    (".tar", ".tar.gz", ".tgz", ".tar.xz", ".7z"): "is an archive. Unpack it, and give the file or folder inside.",
-    (
-        ".h5",
-        ".hdf5",
-        ".pt",
-        ".npy",
-        ".mat",
-    ): "holds arrays, not a table. Bags in such files are read with dataset=bags.",
-    (".pkl", ".pickle", ".joblib"): "is a pickle, which can run code when read. Save the table as CSV or Parquet.",
-    (".names", ".info"): "describes a data set in words. Give the data file that it describes.",
+    ".svs .ndpi .mrxs .scn .tif .tiff": "is a slide or image. Cut it into patches or extract its features (CLAM and "
+    "TRIDENT do), and give their folder with dataset=bags.",
+    ".tar .tar.gz .tgz .tar.xz .7z": "is an archive. Unpack it, and give the file or folder inside.",
+    ".h5 .hdf5 .pt .npy .mat": "holds arrays, not a table. Bags in such files are read with dataset=bags.",
+    ".pkl .pickle .joblib": f"is a pickle, which can run code when read. {_SAVE_AS}",
+    ".names .info": "describes a data set in words. Give the data file that it describes.",
+    ".h5ad": f"is an AnnData file, which is not read. {_SAVE_AS}",
+    ".rds .rda .rdata": f"is an R data file, which is not read. {_SAVE_AS}",
+    ".json .jsonl .ndjson": f"is a JSON file, which is not read. {_SAVE_AS}",
+    ".feather .arrow": f"is an Arrow (Feather) file, which is not read. {_SAVE_AS}",
+    ".sqlite .sqlite3 .db .mdb .accdb": f"is a database, which is not read. {_SAVE_AS}",
+    ".pdf .doc .docx .rtf .html .htm .xml": f"is a document, which is not read. {_SAVE_AS}",
 }
 
 
@@ -50,33 +54,44 @@ def stem(path: Path) -> str:
 
 
 def read_raw(
-    path: Path, names: Sequence[str] = (), sheet: str | None = None, transpose: bool | None = False
+    path: Path,
+    names: Sequence[str] = (),
+    sheet: str | None = None,
+    transpose: bool | None = False,
+    like: Schema | None = None,
 ) -> RawTable:
     """Read a table. `names` are columns that it should have, which helps to find its header and its sheet.
 
-    With `transpose=None`, a table whose cases seem to be its columns raises a question.
+    With `transpose=None`, a table whose cases seem to be its columns raises a question. A model's new file is
+    laid out `like` its training file.
     """
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a table. A folder of bags is read with dataset=bags.")
     for endings, what in NOT_TABLES.items():
-        if path.name.lower().endswith(endings):
+        if path.name.lower().endswith(tuple(endings.split())):
             raise InputError(f"{path} {what}")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(
             f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table. Give a sample of its rows."
         )
     suffix = path.suffix.lower()
-    if transpose and suffix in (".parquet", ".pq", ".arff"):
+    if transpose and suffix in (".parquet", ".pq", ".arff", *PYREADSTAT):
         raise InputError(f"dataset.transpose is for text files and workbooks, and {path.name} is neither.")
     try:
         if suffix in (".parquet", ".pq"):
             return RawTable.from_frame(pd.read_parquet(path), path.name)
+        if suffix in PYREADSTAT:
+            import pyreadstat
+
+            read = getattr(pyreadstat, f"read_{PYREADSTAT[suffix]}")
+            frame, about = read(str(path))
+            return RawTable.from_frame(pyreadstat.set_value_labels(frame, about, formats_as_category=False), path.name)
         if suffix in SPREADSHEETS:
-            return read_workbook(path, names, sheet, transpose)
+            return read_workbook(path, names, sheet, transpose, like)
         text = _read_text(path)
         if ".arff" in map(str.lower, path.suffixes[-2:]):
             return read_arff(text, path.name)
-        return find_table(_rows(text, path), path.name, names, transpose)
+        return find_table(_rows(text, path), path.name, names, transpose, like)
     except (InputError, PermissionError):
         raise
     except Exception as error:  # each reader has errors of its own for a damaged file
@@ -95,9 +110,13 @@ def _read_text(path: Path) -> str:
         data = opened.handle.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} unpacks to over the limit of {MAX_BYTES // 2**30} GiB for a table.")
+    if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(
+            f"{path} is a binary file, and its format ({path.suffix or 'unknown'}) is not read. {_SAVE_AS}"
+        )
     # A byte-order mark, or else the first that fits. A statistical guess can take short UTF-8 for Windows text.
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
+    if text is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV (UTF-8) or xlsx.")
     return text.removesuffix("\x1a")
 

@@ -1,14 +1,12 @@
 """Tables with a column for each case, as expression matrices are."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.readers.tables.numbers import looks_numeric, read_amounts
-from fewlabel.readers.tables.raw import TEXT, RawTable, name_key
+from fewlabel.readers.tables.raw import TEXT, RawTable, distinct_names, name_key
 
 ROWS_CHECKED = 200
 
@@ -45,9 +43,10 @@ def transposed(header: list[str], cells: pd.DataFrame, source: str, notes: list[
         raise InputError(f"{source} has one column, so it cannot be read with dataset.transpose.")
     if others := dict.fromkeys(header[position] for position in np.setdiff1d(range(1, len(header)), cases)):
         notes.append(f"Left out as columns that describe the rows and are no cases: {some(others)}.")
-    seen: Counter[str] = Counter({"id": 1})
-    columns = {"id": pd.array([header[position] for position in cases], dtype=TEXT)}
-    for name, values in zip(cells[0], cells[cases].to_numpy(dtype=object), strict=True):
-        seen[name] += 1  # several probes may measure one gene
-        columns[name if name and seen[name] == 1 else f"{name} ({seen[name]})"] = pd.array(values, dtype=TEXT)
-    return RawTable(source, pd.DataFrame(columns, index=np.add(cases, 1)), notes=notes, transposed=True)
+    rows = [[header[position] for position in cases], *cells[cases].to_numpy(dtype=object)]
+    columns = {
+        name: pd.array(row, dtype=TEXT) for name, row in zip(distinct_names(["id", *cells[0]]), rows, strict=True)
+    }
+    return RawTable(
+        source, pd.DataFrame(columns, index=np.add(cases, 1)), notes=notes, transposed=True, index_columns={"id"}
+    )

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.core.errors import InputError, Question
-from fewlabel.readers.tables.layout import HEAD_ROWS, Row, find_table
+from fewlabel.data.schema import Schema
+from fewlabel.readers.tables.layout import HEAD_ROWS, LongRow, Row, find_table
 from fewlabel.readers.tables.raw import RawTable, cell_text, name_key
 
 FREE_AREA = 2_000_000  # cells of a sheet's rectangle that may be empty
@@ -16,7 +17,9 @@ MAX_EMPTY_PER_FILLED = 20
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
-def read_workbook(path: Path, names: Sequence[str], sheet: str | None, transpose: bool | None) -> RawTable:
+def read_workbook(
+    path: Path, names: Sequence[str], sheet: str | None, transpose: bool | None, like: Schema | None
+) -> RawTable:
     from python_calamine import CalamineWorkbook
 
     if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -35,7 +38,14 @@ def read_workbook(path: Path, names: Sequence[str], sheet: str | None, transpose
     if len(choices) != 1:
         cause = f"{path.name} has no sheet {sheet!r} with cells." if sheet else f"{path.name} has several sheets."
         raise Question(cause, {f"To read {name!r}": {"sheet": name} for name in choices or filled})
-    raw = find_table(_rows(filled[choices[0]]), path.name, names, transpose)
+    chosen: Any = filled[choices[0]]
+    try:
+        raw = find_table(_rows(chosen), path.name, names, transpose, like)
+    except LongRow as row:
+        cell = f"{_letters(chosen.start[1] + row.position)}{row.number}"
+        raise InputError(
+            f"Cell {cell} of {path.name} lies beside the table. Empty it, or give its column a name."
+        ) from None
     if len(filled) > 1:
         raw.notes.append(f"Read the sheet {choices[0]!r}.")
     return raw
@@ -49,6 +59,14 @@ def _rows(sheet: Any) -> Iterator[Row]:
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
     return enumerate(([cell_text(cell) for cell in row] for row in rows), start=top + 1)
+
+
+def _letters(position: int) -> str:
+    """
+    >>> _letters(0), _letters(26)
+    ('A', 'AA')
+    """
+    return (_letters(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)
 
 
 def _head_keys(sheet: Any) -> set[str]:

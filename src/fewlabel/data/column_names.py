@@ -1,0 +1,69 @@
+"""What a column's name hints at. A hint may raise a question, or support what the values show. It decides nothing."""
+
+import re
+
+_PERSON = "patient|case|subject|participant|donor|person|individual|animal|mouse|record"
+_NUMBERING = "number|num|no|nr|code"
+_ID = "id|uid|uuid|mrn|barcode|accession|identifier"
+_DURATION = "time|days?|weeks?|months?|years?|duration"
+
+
+def _matches(pattern: str, name: str) -> bool:
+    """Search the name's words, in lower case and with one space between them.
+
+    >>> _matches("^cases patient id 2$", "cases.PatientID_2")
+    True
+    """
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return re.search(pattern, " ".join(words)) is not None
+
+
+def names_ids(column: str) -> bool:
+    return _matches(rf"\b({_ID})$|^id |^(index|row|row ?({_NUMBERING}))$", column) or names_subjects(column)
+
+
+def names_subjects(column: str) -> bool:
+    """Tell whether a name is a word for a subject, alone or before a word such as id.
+
+    >>> [names_subjects(name) for name in ("Patient", "host_subject_id", "age_of_patient", "patient_age")]
+    [True, True, False, False]
+    """
+    return _matches(rf"^({_PERSON})$", column) or names_subject_ids(column)
+
+
+def names_subject_ids(column: str) -> bool:
+    return _matches(rf"\b({_PERSON}) ?({_ID}|{_NUMBERING}|name)$", column)
+
+
+def names_a_numbering(column: str) -> bool:
+    return _matches(rf"\b({_NUMBERING})$", column)
+
+
+def names_names(column: str) -> bool:
+    return _matches(r"name$", column)
+
+
+def names_dates(column: str) -> bool:
+    return _matches(r"\b(date|datum|fecha|dob|timestamp|datetime)\b", column)
+
+
+def names_a_time(column: str) -> bool:
+    return _matches(rf"\b({_DURATION}|t|frame|epoch|seconds?)\b|time$", column) or names_dates(column)
+
+
+def names_follow_up(column: str) -> bool:
+    """Tell whether a name says that the column was measured up to an outcome, such as `os_months` or `lenfol`."""
+    ends = rf"\b(os|pfs|dfs|dss|rfs|efs|fu|event|relapse|recurrence|progression) ?({_DURATION})\b"
+    until = rf"\b({_DURATION}|t) ?to ?(death|dead|event|last|relapse|recurrence|progression|failure)"
+    return _matches(rf"surviv(?!in)|\bsurv ?({_DURATION})?\b|follow ?up|lenfol|\btte\b|at death|{ends}|{until}", column)
+
+
+def names_a_duration(column: str) -> bool:
+    is_age = _matches(r"\bage\b|birth", column)
+    return not is_age and _matches(r"\b(days|weeks|months|years|duration|time|t|os|pfs|dfs|rfs)\b|time$", column)
+
+
+def names_an_event(name: str) -> bool:
+    """Tell whether a label's column, or a class, says whether something has happened by the end of follow-up."""
+    words = "dead|death|died|deceased|alive|living|surviv|mortal|censor|relaps|recur|progress|event|status|outcome|fail"
+    return _matches(rf"{words}|\b(os|pfs|dfs|rfs|fstat|cens|churn(ed)?)\b", name)

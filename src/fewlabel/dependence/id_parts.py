@@ -1,0 +1,96 @@
+"""The parts of ids and file names, any of which may name a subject, as sub-01 does in sub-01_ses-2_T1w.
+
+A part has a name, such as "id word 2", by which `dataset.group` and a saved model know it. Words lie between
+separators, and pieces are also cut between letters and digits. Both count from 1, or back from -1.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.data.grouping import codes_of, lies_within
+
+STEM = " without its end"
+MAX_TOKENS, MAX_LENGTHS = 10, 4  # that are tried; different numbers of pieces in ids of one pattern
+MAX_SPACES = 4  # text with more is prose
+MAX_SIZE = 10  # cases a subject, on average
+_CUTS = {"word": re.compile(r"[^\W_]+"), "piece": re.compile(r"\d+|[^\W\d_]+")}
+_NAME = re.compile(rf"(.+?)(?:{STEM}| (word|piece)s? (-?\d+)(?: to (-?\d+))?)")
+_BARCODE = re.compile(r"TCGA-\w\w-\w{4}(?![^\W_])", re.IGNORECASE)
+
+
+def all_parts(column: str, ids: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Yield the name and values of each part that groups the ids in a new way. Of TCGA's barcodes it is the patient."""
+    seen = {pd.factorize(np.array(ids, dtype=object))[0].tobytes(), bytes(8 * len(ids))}
+    for name, values in _parts(column, ids):
+        if (grouping := pd.factorize(np.array(values, dtype=object))[0].tobytes()) not in seen:
+            seen.add(grouping)
+            yield name, values
+
+
+def completed(ids: Sequence[str], groups: Sequence[str]) -> list[str]:
+    """Fill in the blank groups, by the widest part of the ids that agrees with all the known ones.
+
+    >>> completed(["he_p1", "he_p2", "cd3_p2", "he_p21"], ["Ann", "Bob", "", ""])
+    ['Ann', 'Bob', 'Bob', '']
+    """
+    known, parts = codes_of(groups), [values for _, values in all_parts("", ids)] if "" in groups else []
+    agreeing = [part for part in parts if lies_within(codes_of(part), known) and len(ids) <= MAX_SIZE * len(set(part))]
+    part = min(agreeing, key=lambda part: len(set(part)), default=ids)
+    shown = {value: group for value, group in zip(part, groups, strict=True) if value and group}
+    return [group or shown.get(value, "") for value, group in zip(part, groups, strict=True)]
+
+
+def part_named(name: str, ids: Sequence[str]) -> list[str]:
+    """Return the values of the part that has this name."""
+    match = _NAME.fullmatch(name)
+    assert match is not None
+    _, cut, first, last = match.groups()
+    return _span(list(map(_CUTS[cut].findall, ids)), int(first), int(last or first)) if cut else _stems(ids)
+
+
+def whole_of(part: str) -> str:
+    """Return the name of the column that holds a part."""
+    return match[1] if (match := _NAME.fullmatch(part)) else part
+
+
+def are_barcodes(ids: Sequence[str]) -> bool:
+    return 2 * sum(map(bool, barcode_patients(ids[:1000]))) > len(ids[:1000])
+
+
+def barcode_patients(ids: Sequence[str]) -> list[str]:
+    """Return the patient in each TCGA barcode, or a blank.
+
+    >>> barcode_patients(["TCGA-55-8507-01A-01-TS1", "s1"])
+    ['TCGA-55-8507', '']
+    """
+    return [match[0] if (match := _BARCODE.search(name)) else "" for name in ids]
+
+
+def _parts(column: str, ids: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    if np.median([name.count(" ") for name in ids[:100]]) > MAX_SPACES:
+        return
+    yield column + STEM, _stems(ids)
+    for cut, pattern in [] if are_barcodes(ids) else _CUTS.items():
+        sample = list(map(pattern.findall, ids[:: len(ids) // 1000 + 1]))
+        lengths = set(map(len, sample))
+        varying = [at + 1 for at in range(max(lengths)) if len(set(_span(sample, at + 1, at + 1))) > 1][:MAX_TOKENS]
+        if len(varying) < 2 or (cut == "piece" and len(lengths) > MAX_LENGTHS):  # as in random letters and digits
+            continue
+        tokens, ends = list(map(pattern.findall, ids)), [(varying[1], -1), (-1, -1), (-2, -2)]
+        for first, last in [*((1, at) for at in varying), *((at, at) for at in varying[1:]), *ends]:
+            name = f"{column} {cut} {first}" if first == last else f"{column} {cut}s {first} to {last}"
+            yield name, _span(tokens, first, last)
+
+
+def _stems(ids: Sequence[str]) -> list[str]:
+    """Return ids without a file's ending and their last word, or the patient of a TCGA barcode."""
+    without_end = re.compile(r"(?<=.)([-_. ][^-_. ]+)?\.[A-Za-z]\w{1,3}$|(?<=.)[-_. ][^-_. ]+$")
+    return [patient or without_end.sub("", name) for name, patient in zip(ids, barcode_patients(ids), strict=True)]
+
+
+def _span(tokens: list[list[str]], first: int, last: int) -> list[str]:
+    span = slice(first - 1 if first > 0 else first, last if last > 0 else last + 1 or None)
+    return ["-".join(one[span]) for one in tokens]

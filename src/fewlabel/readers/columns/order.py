@@ -1,0 +1,95 @@
+"""Rows that follow each other in time, as a recording's do. They are tested in contiguous blocks."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.core.errors import InputError
+from fewlabel.data.column_names import names_a_time
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.labels import UNLABELED
+from fewlabel.data.spelling import is_date, template
+from fewlabel.data.timeline import Timeline
+from fewlabel.dependence.resemblance import Resemblance, share_near_in_time
+from fewlabel.readers.columns.non_features import CLOCK
+from fewlabel.readers.options import Options
+from fewlabel.readers.tables.numbers import looks_numeric, read_amounts
+from fewlabel.readers.tables.raw import TEXT, RawTable
+
+NEXT_ROWS = 3  # are near in time, and in a long table so is a hundredth of it
+MIN_CASES = 30
+
+
+def order_column(raw: RawTable, options: Options) -> str | None:
+    if options.order is None or (options.order == "none" and not raw.has("none")):
+        return None
+    return raw.column(options.order, "dataset.order")
+
+
+def with_order(
+    dataset: Dataset, raw: RawTable, names: Sequence[str], features: pd.DataFrame, options: Options, in_order: bool
+) -> Dataset:
+    """Group the cases into blocks of time, if `dataset.order` says so or neighbours in time are much alike.
+
+    `names` are the columns that may hold the time. `in_order` says whether the order of the rows may be it.
+    """
+    column = order_column(raw, options)
+    is_off = options.order is not None or options.group == "none" or len(features) < MIN_CASES
+    if (column is None and is_off) or (dataset.y == UNLABELED).all():
+        return dataset
+    names = [column] if column else [name for name in names if _may_be_a_time(raw, name, features, in_order)]
+    orders = [(repr(name), places) for name in names for places in _places(raw.series(name))]
+    if column and not orders:
+        raise InputError(f"dataset.order: column {column!r} of {raw.source} needs a number, date or time in every row.")
+    numbers = features.select_dtypes("float").drop(columns=names, errors="ignore")
+    steps = np.diff(numbers.to_numpy()[:: len(numbers) // 2000 + 1], axis=0)
+    is_sorted = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
+    if in_order and not column:
+        orders.append(("the order of the rows", np.arange(len(features))))
+    shares = np.zeros(len(orders))
+    if orders and not is_sorted.all():
+        subjects = np.arange(len(features)) if dataset.groups is None else pd.factorize(dataset.groups)[0]
+        pairs = Resemblance(numbers.loc[:, ~is_sorted]).nearest(subjects)
+        # In a table that is sorted by a measurement, rows that lie close are a little alike for that reason.
+        gap = NEXT_ROWS if is_sorted.any() else max(NEXT_ROWS, len(features) // 100)
+        shares[:] = [share_near_in_time(pairs, places, _strata(dataset, places), gap) for _, places in orders]
+    if not (column or shares.any()):
+        return dataset
+    by, places = orders[shares.argmax()]
+    timeline = Timeline.of(places, dataset.groups, dataset.y != UNLABELED)
+    why = "" if column else "Examples are much like those next to them in time (dataset.order=none turns this off). "
+    note = f"{why}Each fold tests contiguous blocks, by {by}, and trains on nothing right beside them."
+    return replace(dataset, groups=timeline.blocks(), timeline=timeline, notes=(*dataset.notes, note))
+
+
+def _strata(dataset: Dataset, places: np.ndarray) -> np.ndarray:
+    """Return a code for each class at each site. An unlabelled case takes the class of the one before it."""
+    y = pd.Series(dataset.y, places).sort_index().replace(UNLABELED, np.nan).ffill().bfill().to_numpy(dtype=int)[places]
+    return y if dataset.sites is None else y + len(dataset.classes) * pd.factorize(dataset.sites)[0]
+
+
+def _may_be_a_time(raw: RawTable, name: str, features: pd.DataFrame, in_order: bool) -> bool:
+    """Numbers with no telling name may be it only if they count the rows of a table, which may since be shuffled."""
+    if names_a_time(name) or name in features:
+        return names_a_time(name)
+    return in_order or not looks_numeric(str(raw.series(name).iloc[0]))
+
+
+def _places(cells: pd.Series) -> Iterator[np.ndarray]:
+    """Yield each row's place in time, once for each way to read a column: 01/02/2024 has two."""
+    first, readings = str(cells.iloc[0]), []
+    if is_date(first) or re.fullmatch(CLOCK, first, re.IGNORECASE):
+        with warnings.catch_warnings(action="ignore"):  # pandas warns when it infers a format
+            day_first = (False,) if first[:4].isdecimal() else (False, True)
+            readings = [pd.to_datetime(cells, dayfirst=one, errors="coerce", utc=True) for one in day_first]
+    elif cells.dtype != TEXT or not first[:1].isalpha():
+        readings = [pd.Series(read_amounts(cells).preferring("."))]
+    elif len(set(map(template, cells.iloc[:100]))) == 1:
+        readings = [cells.str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)]  # frame9, frame10
+    for times in readings:
+        if times.notna().all() and times.nunique() > 1:
+            yield np.argsort(times.argsort(kind="stable").to_numpy())
