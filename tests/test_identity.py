@@ -11,7 +11,7 @@ import safetensors.numpy
 from store_formats import FORMATS
 
 import fewlabel
-from fewlabel.data.copies import copied_bags, copied_rows
+from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
 from fewlabel.labelling.case_lists import CaseList
@@ -87,7 +87,7 @@ def test_picks_training_cases_and_copies_are_known_when_rounded_sorted_and_renum
     assert set(ORDER[list(picks(rounds(original).marked(dataset(with_other_columns, name="v2"))))]) == set(PICKED)
     mixed = pd.concat([changed, table(kind, seed=1)])
     assert list(overlap(original, mixed).seen) == [*np.isin(ORDER, TRAINED), *[False] * N]
-    codes = copied_rows(pd.concat([original, changed[:40]]))
+    codes = find_copies(Table(pd.concat([original, changed[:40]])))
     assert list(codes[N:]) == list(codes[ORDER[:40]]) and len(set(codes)) == N
 
 
@@ -105,7 +105,7 @@ def test_another_cohort_that_numbers_its_cases_alike_has_no_picks_training_cases
     marked = rounds(original).marked(dataset(other, name="other"))
     assert not picks(marked) and "are not found in other" in marked.notes[0]
     assert not overlap(original, other).seen.any()
-    assert copied_rows(other) is None
+    assert find_copies(Table(other)) is None
 
 
 def test_new_cases_of_a_known_site_are_not_taken_for_its_training_cases():
@@ -162,7 +162,7 @@ def test_a_bag_is_known_in_another_precision_order_and_name(kind, change):
     changed = Bags.from_list(again[::-1])
     assert picks(rounds(original).marked(dataset(changed, name="v2"))) == set(119 - PICKED)
     assert list(overlap(original, changed).seen) == [False] * 40 + [True] * 80
-    assert list(map(list, copied_bags(Bags.from_list([*bags, *again[:2]])))) == [[0, 200], [1, 201]]
+    assert list(pd.factorize(find_copies(Bags.from_list([*bags, *again[:2]])))[0]) == [*range(200), 0, 1]
     others = Bags.from_list(bags[120:] + bags[100:120])
     assert not overlap(original, others).seen.any() and not picks(rounds(original).marked(dataset(others, name="o")))
 

@@ -5,27 +5,18 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fewlabel.data.examples import Bags, Examples, Table
+from fewlabel.data.examples import Examples
 from fewlabel.data.identity import Values, beyond_chance
 
 MAX_PARTIAL_COPIES = 10  # if more rows share their measurements, these describe something else, such as a site
 
 
-def copied_rows(features: pd.DataFrame) -> np.ndarray | None:
-    """Return a code for each row, shared by copies. None if there are none.
+def find_copies(examples: Examples) -> np.ndarray | None:
+    """Return a code for each example, shared by copies. None if there are none.
 
-    A copy may be rounded. It may differ in a date or a source, as long as its measurements are those of few other rows.
+    A copy may be rounded, and a bag's instances may be in another order. A row's copy may differ in a date or a source,
+    as long as its measurements are those of few other rows.
     """
-    return _copies(Table(features))
-
-
-def copied_bags(bags: Bags) -> list[np.ndarray]:
-    """Return the positions of each set of copies. A copy may be rounded, and have its instances in another order."""
-    codes = _copies(bags)
-    return [] if codes is None else [np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes) > 1)]
-
-
-def _copies(examples: Examples) -> np.ndarray | None:
     values, n = Values.of(examples), len(examples)
     links, least_chances, codes_so_far = [], np.full(n, np.inf), np.arange(n)
     for view in values.views():

@@ -14,6 +14,7 @@ from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_ids, names_subjects
+from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.data.grouping import joined
@@ -84,7 +85,7 @@ class NewData:
         copies = None
         if self.found is not None:
             written = [given or patient for given, patient in zip(written, barcode_patients(ids), strict=True)]
-            copies = self.found.copies()
+            copies = find_copies(self.found.bags)
         groups = group_names(written, ids) if any(written) or copies is not None else None
         sites = site_names(table.text(site_at[0]), missing) if site_at else None
         return replace(

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.data.classes import code_labels
+from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, is_features
@@ -257,13 +258,17 @@ def _dataset(
     """`subjects` are given if they have been looked for already. `in_order` says whether the bags have an order."""
     labels = matched.labels or found.labels
     coding = code_labels(labels, name, options.positive, options.classes, options.to_label)
-    table, means = matched.table.take(coding.keep), found.mean_frame().take(coding.keep)
-    copies = None if options.group == "none" or (codes := found.copies()) is None else codes[coding.keep]
+    bags, table, means = (
+        found.bags.take(coding.keep),
+        matched.table.take(coding.keep),
+        found.mean_frame().take(coding.keep),
+    )
+    copies = None if options.group == "none" else find_copies(bags)
     subjects = subjects or table.subjects([], means, list(np.array(labels)[coding.keep]), options, copies)
     table.raw.notes[:0] = found.notes
     dataset = Dataset(
         name,
-        found.bags.take(coding.keep),
+        bags,
         coding.y,
         coding.classes,
         np.array(found.ids)[coding.keep],

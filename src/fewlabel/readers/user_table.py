@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError
 from fewlabel.data.classes import code_labels
-from fewlabel.data.copies import copied_rows
+from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.readers.bags.label_table import match_labels
@@ -150,7 +150,7 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     own = replace(raw.take(coding.keep), notes=table.raw.notes)
     features = read_features(own, [column for column in table.free_columns(options) if column in own.cells], options)
     measured = features.frame() if features.values else pd.DataFrame(index=range(len(labels)))
-    copies = copied_rows(measured) if options.group != "none" and features.values else None
+    copies = find_copies(Table(measured)) if options.group != "none" and features.values else None
     subjects = table.subjects(features.ids, measured, labels, options, copies)
     features.leave_out(subjects.id_columns, non_features.ID, options)
     frame = features.finished(own)

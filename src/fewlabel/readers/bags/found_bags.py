@@ -10,7 +10,6 @@ import pandas as pd
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.classes import label_key
-from fewlabel.data.copies import copied_bags
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.dependence.resemblance import MAX_COLUMNS
@@ -27,13 +26,6 @@ class FoundBags:
     notes: list[str] = field(default_factory=list)
     reading: Schema = field(default_factory=Schema)
     means: list[np.ndarray] | None = None  # given by lazy readers, so that no bag is read twice
-
-    def copies(self) -> np.ndarray | None:
-        """Return a code for each bag, shared by copies. None if there are none."""
-        codes, sets = np.arange(len(self.ids)), copied_bags(self.bags)
-        for positions in sets:
-            codes[positions] = positions[0]
-        return codes if sets else None
 
     def mean_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.means or list(map(mean_instance, self.bags)), dtype=float)

@@ -89,7 +89,8 @@ def _places(cells: pd.Series) -> Iterator[np.ndarray]:
     elif cells.dtype != TEXT or not first[:1].isalpha():
         readings = [pd.Series(read_amounts(cells).preferring("."))]
     elif len(set(map(template, cells.iloc[:100]))) == 1:
-        readings = [cells.str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)]  # frame9, frame10
+        padded = cells.str.replace(r"(\d+)", "0" * 12 + r"\1", regex=True)  # so that frame9 sorts before frame10
+        readings = [padded.str.replace(r"0*(\d{13})", r"\1", regex=True)]
     for times in readings:
         if times.notna().all() and times.nunique() > 1:
             yield np.argsort(times.argsort(kind="stable").to_numpy())

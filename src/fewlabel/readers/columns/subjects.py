@@ -23,7 +23,7 @@ from fewlabel.readers.tables.raw import TEXT, RawTable
 
 NESTED = 6  # groups of a finer column that a subject may hold without being, say, a hospital
 ENOUGH = 10  # groups, for the usual ten folds
-EDGE = 25  # in a wide table, a column of numbers with no telling name is looked at only this near to an edge
+EDGE = 25  # in a wide table, numbers and a few words with no telling name are looked at only this near to an edge
 KEPT_TOGETHER = "stay on one side of each fold (dataset.group=none turns it off)."
 
 
@@ -107,8 +107,10 @@ class SubjectSearch:
         near_an_edge = {*names[:EDGE], *names[-EDGE:]}
         for name in names:
             cells = self.features[name] if name in self.features else self.raw.series(name)
-            if cells.dtype.kind == "f" and (not (name in near_an_edge or names_ids(name)) or (cells % 1 > 0).any()):
-                continue  # numbers with fractions are measurements
+            is_numeric = cells.dtype.kind == "f"
+            stands_out = name in near_an_edge or names_ids(name) or (not is_numeric and cells.nunique() >= SEVERAL)
+            if not stands_out or (is_numeric and (cells % 1 > 0).any()):  # numbers with fractions are measurements
+                continue
             one = Candidate(name, cells, name in self.features, joins_tables=name in self.raw.subject_columns)
             if one.n_groups and (name not in self.kept or one.is_named):
                 yield one

@@ -10,7 +10,7 @@ from fewlabel.readers.tables.numbers import looks_numeric, read_amounts
 from fewlabel.readers.tables.raw import TEXT
 
 MAX_EXTRA_HEADERS = 3
-MAX_CLOSING_ROWS = 9
+MAX_CLOSING_ROWS, ROWS_COMPARED = 9, 100
 MIN_ROWS_TO_SUM = 3
 COLUMNS_CHECKED, COLUMNS_SUMMED = 30, 10
 STATISTICS = ["sum", "mean", "median", "std", "min", "max", "count"]
@@ -53,11 +53,12 @@ def rows_aside(cells: pd.DataFrame, header: list[str] | None) -> list[int]:
         if len(end_alike):
             aside |= set(end_alike.index[(end_alike == header).all(axis=1)])
     rest = cells.drop(index=list(aside)) if aside else cells
-    last = rest.iloc[-MAX_CLOSING_ROWS:, : 2 * COLUMNS_CHECKED].to_numpy(dtype=object).tolist()
-    for n_cases in range(max(1, len(rest) - MAX_CLOSING_ROWS), len(rest)):
-        cases = rest.iloc[:n_cases, :COLUMNS_CHECKED]
-        if all(_closes_the_table(row, cases) for row in last[n_cases - len(rest) :]):
-            return [*aside, *rest.index[n_cases:]]
+    last = rest.iloc[-ROWS_COMPARED:, : 2 * COLUMNS_CHECKED].to_numpy(dtype=object).tolist()
+    templates = [[template(cell) for cell in row[:COLUMNS_CHECKED]] for row in last]
+    for n_closing in range(min(MAX_CLOSING_ROWS, len(rest) - 1), 0, -1):
+        forms, cases = list(map(set, zip(*templates[:-n_closing], strict=True))), rest.iloc[:-n_closing]
+        if all(_closes_the_table(row, forms, cases) for row in last[-n_closing:]):
+            return [*aside, *rest.index[-n_closing:]]
     return list(aside)
 
 
@@ -69,13 +70,15 @@ def is_amount_or_gap(cell: str) -> bool:
     return not read_amounts(pd.Series([cell.strip()], dtype=TEXT)).words[0]
 
 
-def _closes_the_table(row: list[str], cases: pd.DataFrame) -> bool:
-    """Tell whether a row below the cases is a remark or a summary. One that is written as the cases are is a case."""
-    forms = [set(map(template, cases[column].iloc[-100:])) for column in cases]
+def _closes_the_table(row: list[str], forms: list[set[str]], cases: pd.DataFrame) -> bool:
+    """Tell whether a row below the cases is a remark or a summary. One that is written as the cases are is a case.
+
+    `forms` has, for each column, the templates of the cases' cells.
+    """
     is_new = [template(cell) not in known and not looks_numeric(cell) for cell, known in zip(row, forms, strict=False)]
     if len(row) > 1 and is_remark(row):
         return is_new[0]
-    has_numbered_id = not is_new[0] and re.search(r"[^\W\d]\W?\d", row[0])
+    has_numbered_id = re.search(r"\d", row[0]) and not looks_numeric(row[0])
     if len(cases) < MIN_ROWS_TO_SUM or has_numbered_id:
         return False
     # These cells are empty where the cases are filled, or words where the cases have numbers or numbered ids.
