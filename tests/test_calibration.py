@@ -127,6 +127,7 @@ def test_a_model_takes_its_prevalence_from_unlabelled_cases_only_if_they_are_a_m
     assert ("may come from another device" in " ".join(model.card.gist)) == bool(shift)
 
 
+@pytest.mark.filterwarnings("ignore:.*lies outside")
 def test_a_class_that_no_check_holds_gets_its_true_probabilities():
     rng, truth = np.random.default_rng(0), (np.arange(1500) >= 1380).astype(int)
     X = measured(rng, truth, gap=2.5)

@@ -14,7 +14,7 @@ from fewlabel.core.errors import InputError
 @pytest.fixture
 def fitted():
     cases().to_csv("cases.csv", index=False)
-    return succeed("fit", *own_table(), "method=wasserstein_t0.8", "out=mine")
+    return succeed("fit", *own_table(), "method=wasserstein_t0.8", "protocol.folds=2", "out=mine")
 
 
 def read(path):
@@ -57,7 +57,7 @@ def test_nothing_is_overwritten_unasked(fitted):
 
 def test_bags_get_attention_with_coordinates_and_heatmaps():
     bags = write_slides(n=12)
-    succeed("fit", *OWN_SLIDES, "method=ad_mil", "trainer.max_epochs=2", "out=mine")
+    succeed("fit", *OWN_SLIDES, "method=ad_mil", "trainer.max_epochs=2", "protocol.folds=2", "out=mine")
     succeed("predict", "mine/model", "slides")
     attention = read("predictions_attention.csv")
     assert attention.groupby("id").size().to_dict() == {name: len(bag) for name, bag in bags.items()}
@@ -74,14 +74,16 @@ def test_bags_get_attention_with_coordinates_and_heatmaps():
 
 def test_a_model_trained_for_a_gpu_predicts_where_there_is_none():
     write_slides(n=12)
-    succeed("fit", *OWN_SLIDES, "method=ad_mil", "trainer.max_epochs=1", "out=mine")
+    succeed("fit", *OWN_SLIDES, "method=ad_mil", "trainer.max_epochs=1", "--no-estimate", "out=mine")
     model = fewlabel.load_model("mine/model")
     expected = model.predict_proba("slides")
     model.method.learner_.trainer["accelerator"] = "cuda"
     assert_array_equal(model.predict_proba("slides"), expected)
 
 
-def test_a_newer_format_is_refused(fitted):
+def test_a_newer_format_is_refused():
+    cases().to_csv("cases.csv", index=False)
+    Path("mine/model").mkdir(parents=True)
     Path("mine/model/model.json").write_text(json.dumps({"format": 99}))
     assert "newer fewlabel" in cli("predict", "mine/model", "cases.csv").err
 
@@ -91,7 +93,7 @@ def test_paths_work_as_typed(name, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     cases().to_csv(name, index=False)
     run(*own_table(f"~/{name}"), f"out=~/{name} study")
-    succeed("fit", *own_table(name), "method=supervised", f"out={name} fit")
+    succeed("fit", *own_table(name), "method=supervised", "protocol.folds=2", f"out={name} fit")
     succeed("predict", f"~/{name} fit/model", name, "--out", f"{name} out.csv")
     assert len(read(f"{name} study/results.csv")) == 2
     assert len(read(f"{name} out.csv")) == 80
@@ -100,7 +102,7 @@ def test_paths_work_as_typed(name, tmp_path, monkeypatch):
 def test_no_cell_runs_as_a_formula():
     table = cases().replace({"benign": "=1+1", "Malignant": "-1"})
     table.assign(id="@" + table.id).to_csv("cases.csv", index=False)
-    succeed("fit", *own_table(), "method=supervised", "out=mine")
+    succeed("fit", *own_table(), "method=supervised", "protocol.folds=2", "out=mine")
     succeed("predict", "mine/model", "cases.csv")
     for written, column in ((read("mine/labels.csv"), "label"), (read("predictions.csv"), "prediction")):
         assert set(written[column]) == {"'=1+1", "-1"}

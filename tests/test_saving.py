@@ -157,27 +157,21 @@ def test_retuned_constants_and_defaults_change_no_saved_model(monkeypatch):
     assert_allclose(fewlabel.load_model(folder).predict_proba(table.frame), expected, rtol=0, atol=1e-10)
 
 
-def test_a_table_model_loads_without_skops_or_torch():
-    fitted(RowLearning(AutoRows())).save("m")
-    code = "import sys, fewlabel; fewlabel.load_model('m').predict([[0.0] * 4]); print(*sys.modules)"
-    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "fewlabel.tabular.forest" in imported
-    assert not {"skops", "torch"} & set(imported)
-
-
-def test_networks_predict_without_reading_a_config():
+def test_a_table_model_needs_no_skops_or_torch_and_no_model_reads_a_config():
+    fitted(RowLearning(AutoRows())).save("table")
     bags, settings = witness_bags(16), [*ON_BAGS, "method=supervised classifier=mlp"]
     for number, setting in enumerate(settings):
-        fit_model(bags, *configured("bags", *setting.split(), "trainer.max_epochs=1"), Protocol(), {}).save(
-            f"m{number}"
-        )
+        method = configured("bags", *setting.split(), "trainer.max_epochs=1")
+        fit_model(bags, *method, Protocol(), {}).save(f"m{number}")
     code = (
         "import sys, numpy, fewlabel\n"
         "sys.addaudithook(lambda event, of: event == 'open' and str(of[0]).endswith('.yaml') and print(of[0]))\n"
+        "fewlabel.load_model('table').predict([[0.0] * 4])\n"
+        "print(*{'skops', 'torch', 'fewlabel.tabular.forest'} & set(sys.modules))\n"
         f"print(len([fewlabel.load_model(f'm{{n}}').predict([numpy.ones((2, 5))]) for n in range({len(settings)})]))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stdout.split() == [str(len(settings))], done.stderr
+    assert done.stdout.split() == ["fewlabel.tabular.forest", str(len(settings))], done.stderr
 
 
 @pytest.mark.parametrize("setting", ["method=supervised", "method=ad_mil"])

@@ -78,7 +78,7 @@ def find_limits(X: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
     """
     fences = find_fences(X)
     below, above = fences[0] > X, fences[1] < X
-    tame = np.where(below | above, np.nan, X)
+    tame = np.where(below | above, np.nan, X) if below.any() or above.any() else X
     low, high = (np.nan_to_num(end.reduce(tame, initial=np.nan)) for end in (np.fmin, np.fmax))
     usual = UNSEEN_RANGE / np.maximum(np.count_nonzero(~np.isnan(tame), axis=0), UNSEEN_RANGE)
     under, over = (np.where(_may_be_a_class(X, wild, y), 1, usual) * (high - low) for wild in (below, above))
@@ -87,9 +87,11 @@ def find_limits(X: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
 
 def _may_be_a_class(X: np.ndarray, wild: np.ndarray, y: np.ndarray | None) -> np.ndarray:
     """Mark the columns in which a good part of some class is wild. With no labels, those whose wild values differ."""
+    marks = np.zeros(X.shape[1], dtype=bool)
+    if not wild.any():
+        return marks
     if y is None:
         return X.min(axis=0, where=wild, initial=np.inf) < X.max(axis=0, where=wild, initial=-np.inf)
-    marks = np.zeros(X.shape[1], dtype=bool)
     for code in np.unique(y[y != UNLABELED]):
         marks |= wild[y == code].sum(axis=0) >= max(2, SHARE_OF_CLASS * np.count_nonzero(y == code))
     return marks
