@@ -66,7 +66,9 @@ def test_methods_learn_from_images(name, channels):
     pictures = rng.integers(0, 80, (80, 3, channels, 12, 12)) + 160 * (radius < 3)
     pictures[y == 1, 0] += 160 * ((radius > 3.6) & (radius < 4.8)) - 160 * (radius < 3)
     bags = Bags.from_list(list(pictures.astype(np.uint8)))
-    method, _ = configured("bags", f"method={name}", "trainer.max_epochs=15")
+    contrast = {"contrastive_mil": "method", "auto": "method.bags.image_network.objectives.contrast"}
+    shorter = [f"{contrast[name]}.contrast_steps=6"] if name in contrast else []
+    method, _ = configured("bags", f"method={name}", "trainer.max_epochs=15", *shorter)
     method.fit(bags.take(np.arange(48)), np.where(np.arange(48) < 32, y[:48], -1))
     prediction = method.infer(bags.take(np.arange(48, 80)))
     assert (prediction.probabilities.argmax(axis=1) == y[48:]).mean() > 0.9

@@ -103,6 +103,7 @@ def test_latex_tables_compile(study):
     assert r"50\% \& \$x\_1\$" in tables
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_a_partial_cell_is_shown_as_such_and_a_finished_report_is_not_rebuilt():
     words = ["dataset=wine", "method=poisson", "report=true"]
     run(*words)

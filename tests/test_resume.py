@@ -90,6 +90,7 @@ def test_two_commands_on_one_folder(uninterrupted):
     pd.testing.assert_frame_equal(scores(), uninterrupted, check_exact=True)
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_a_neural_fold_resumes_from_its_checkpoint(monkeypatch):
     words = ["dataset=digit_bags", "dataset.n_train=20", "protocol.labels=8", "method=consistency_mil"]
     words += ["method.start_accuracy=0", "protocol.twins=false", "trainer.max_epochs=30"]
@@ -118,6 +119,7 @@ def test_more_repeats_reuse_the_earlier_ones_and_a_dry_run_counts_what_is_left()
     assert len(results()) == 6
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_changed_data_are_recomputed_and_moved_data_are_not():
     cases().to_csv("cases.csv", index=False)
     run(*own_table())
