@@ -18,6 +18,6 @@ def public(jobs):
 
 
 if __name__ == "__main__":
-    jobs = ours()
-    own, theirs = seconds(ours), seconds(public, jobs)
+    own = seconds(ours)  # the first call, since later ones reuse the merged files
+    theirs = seconds(public, jobs := ours())
     print(f"{len(jobs)} jobs: {own:.1f} s, against {theirs:.1f} s with hydra.compose: {own / theirs:.2f} of its time")
