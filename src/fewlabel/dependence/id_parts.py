@@ -16,7 +16,7 @@ STEM = " without its end"
 MAX_TOKENS, MAX_LENGTHS = 10, 4  # that are tried; different numbers of pieces in ids of one pattern
 MAX_SPACES = 4  # text with more is prose
 MAX_SIZE = 10  # cases a subject, on average
-_CUTS = {"word": re.compile(r"[^\W_]+"), "piece": re.compile(r"\d+|[^\W\d_]+")}
+_CUTS = {"word": re.compile(r"([^\W_]+)"), "piece": re.compile(r"(\d+|[^\W\d_]+)")}
 _NAME = re.compile(rf"(.+?)(?:{STEM}| (word|piece)s? (-?\d+)(?: to (-?\d+))?)")
 _BARCODE = re.compile(r"TCGA-\w\w-\w{4}(?![^\W_])", re.IGNORECASE)
 
@@ -48,7 +48,7 @@ def part_named(name: str, ids: Sequence[str]) -> list[str]:
     match = _NAME.fullmatch(name)
     assert match is not None
     _, cut, first, last = match.groups()
-    return _span(list(map(_CUTS[cut].findall, ids)), int(first), int(last or first)) if cut else _stems(ids)
+    return _span(list(map(_CUTS[cut].split, ids)), int(first), int(last or first)) if cut else _stems(ids)
 
 
 def whole_of(part: str) -> str:
@@ -74,12 +74,12 @@ def _parts(column: str, ids: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
         return
     yield column + STEM, _stems(ids)
     for cut, pattern in [] if are_barcodes(ids) else _CUTS.items():
-        sample = list(map(pattern.findall, ids[:: len(ids) // 1000 + 1]))
-        lengths = set(map(len, sample))
+        sample = list(map(pattern.split, ids[:: len(ids) // 1000 + 1]))
+        lengths = {len(one) // 2 for one in sample}
         varying = [at + 1 for at in range(max(lengths)) if len(set(_span(sample, at + 1, at + 1))) > 1][:MAX_TOKENS]
         if len(varying) < 2 or (cut == "piece" and len(lengths) > MAX_LENGTHS):  # as in random letters and digits
             continue
-        tokens, ends = list(map(pattern.findall, ids)), [(varying[1], -1), (-1, -1), (-2, -2)]
+        tokens, ends = list(map(pattern.split, ids)), [(varying[1], -1), (-1, -1), (-2, -2)]
         for first, last in [*((1, at) for at in varying), *((at, at) for at in varying[1:]), *ends]:
             name = f"{column} {cut} {first}" if first == last else f"{column} {cut}s {first} to {last}"
             yield name, _span(tokens, first, last)
@@ -92,5 +92,6 @@ def _stems(ids: Sequence[str]) -> list[str]:
 
 
 def _span(tokens: list[list[str]], first: int, last: int) -> list[str]:
-    span = slice(first - 1 if first > 0 else first, last if last > 0 else last + 1 or None)
-    return ["-".join(one[span]) for one in tokens]
+    """Return the text from one token to another. Each id is split so that a separator stands around every token."""
+    span = slice(2 * first - 1 if first > 0 else 2 * first, 2 * last if last > 0 else 2 * last + 1)
+    return ["".join(one[span]) for one in tokens]
