@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import warnings
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -229,15 +230,22 @@ def as_format_2(folder):
     (folder / ".fewlabel.json").write_text(json.dumps({"written": written}))
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_a_damaged_file_is_refused_by_name(version):
+def test_a_changed_model_of_format_2_opens_with_a_warning():
+    folder = fitted(supervised(SoftmaxSVC())).save("m")
+    as_format_2(folder)
+    with warnings.catch_warnings(action="error"):
+        fewlabel.load_model(folder)
+    content = (folder / "weights.safetensors").read_bytes()
+    (folder / "weights.safetensors").write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    with pytest.warns(UserWarning, match="weights.safetensors has changed since it was saved"):
+        fewlabel.load_model(folder)
+
+
+def test_a_damaged_file_is_refused_by_name():
     method = supervised(GradientBoostingClassifier(n_estimators=2))
     model = fitted(method)
     folder, other = model.save("m"), fitted(method, blobs(n_classes=3, gap=1.0)).save("other")
-    if version == 2:
-        as_format_2(folder)
-    else:
-        (folder / ".fewlabel.json").unlink()  # as `cp m/* copy/` leaves it behind
+    (folder / ".fewlabel.json").unlink()  # as `cp m/* copy/` leaves it behind
     about, weights, estimator = (folder / name for name in ("model.json", "weights.safetensors", "estimator.skops"))
     whole = {path: path.read_bytes() for path in (about, weights, estimator)}
     damages = [
@@ -248,7 +256,7 @@ def test_a_damaged_file_is_refused_by_name(version):
         (estimator, (other / estimator.name).read_bytes()),
         (estimator, bytes(64) + whole[estimator][64:]),
         (about, whole[about].replace(b'"version": 1', b'"version": 0', 1)),
-        (about, whole[about].replace(b'"format": %d' % version, b'"format": %d' % (5 - version))),
+        (about, whole[about].replace(b'"format": 3', b'"format": 2')),
     ]
     for path, content in damages:
         path.write_bytes(content)

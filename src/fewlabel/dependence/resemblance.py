@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 MAX_COLUMNS = 64
 MAX_PAIRS, PAIRS_A_GROUP = 2000, 5
 MIN_AUC = 0.75  # the chance that two rows of one group are nearer than two of neighbouring groups
-MAX_P = 1e-5
+MAX_P, READY_P = 1e-5, 0.01
 MAX_ROWS_TRIED = 200  # whose nearest neighbours are looked for
 MIN_SHARE, TIMES_CHANCE = 0.35, 3  # of the rows whose nearest neighbour is also near in time
 
@@ -23,10 +23,11 @@ class Resemblance:
     def __init__(self, features: pd.DataFrame) -> None:
         self.features = features.iloc[:, :: features.shape[1] // MAX_COLUMNS + 1]
 
-    def follows(self, codes: np.ndarray, name: str, known: np.ndarray) -> bool:
+    def follows(self, codes: np.ndarray, name: str, known: np.ndarray, readily: bool = False) -> bool:
         """Tell whether rows with one code are much more alike than rows with neighbouring codes.
 
         Rows of one age are alike too, but hardly more than those a year apart. `name` is the codes' own column.
+        `readily` asks for less evidence, where a wrong yes costs little.
         """
         from scipy.stats import mannwhitneyu
 
@@ -40,7 +41,9 @@ class Resemblance:
         # One column that agrees may only say the same in other words, as a code and its name do.
         others = np.argsort(apart.mean(axis=0) - same.mean(axis=0))[:-1]
         test = mannwhitneyu(apart[:, others].mean(axis=1), same[:, others].mean(axis=1), alternative="greater")
-        return bool(test.statistic >= MIN_AUC * len(same) * len(apart) and test.pvalue < MAX_P)
+        return bool(
+            test.statistic >= MIN_AUC * len(same) * len(apart) and test.pvalue < (READY_P if readily else MAX_P)
+        )
 
     def nearest(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return some rows, and for each the nearest that differs from it. All the columns must hold numbers."""

@@ -58,7 +58,7 @@ class Candidate:
         if not self.repeats or is_date(self.values[0]):
             return False
         if self.is_feature:
-            return self.is_serial and self.is_shaped_like_subjects
+            return self.n_groups >= SEVERAL and self.is_serial and self.is_shaped_like_subjects
         is_regular = self.in_blocks and self.is_even and self.n_groups >= SEVERAL
         are_ids = not (self.is_numeric or self.parent) and names_ids(self.name)
         is_issued = self.is_code or self.is_long_number
@@ -91,7 +91,7 @@ class Candidate:
 
     @property
     def looks_like_ids(self) -> bool:
-        return self.parent is not None or self.is_code or self.counts_up or self.is_long_number
+        return bool(self.parent) or names_subjects(self.name) or self.is_code or self.counts_up or self.is_long_number
 
     @property
     def is_serial(self) -> bool:

@@ -1,17 +1,18 @@
 """The SHA-256 digests by which a damaged model is refused. They show accidents: whoever edits a model can renew them.
 
 From format 3, model.json holds those of the other files and of its own values. A model of format 2 has only the
-ledger of its folder, and one of format 1 has none.
+ledger of its folder. Its release loaded edited files, so it still opens, with a warning. Format 1 has no digests.
 """
 
 import json
+import warnings
 from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.outputs import LEDGER, read_ledger
+from fewlabel.core.outputs import read_ledger
 
 OF_FILES, OF_VALUES = "file_digests", "digest"  # the keys in model.json
 
@@ -51,11 +52,15 @@ def _digest_of_values(about: dict[str, Any]) -> str:
 def _check_by_ledger(path: Path, content: bytes) -> None:
     listed = read_ledger(path.parent).get(path.name)
     if listed and sha256(content).hexdigest() not in listed:
-        raise _refusal(path, f" If you changed it on purpose, delete {path.parent / LEDGER}, which holds the digest.")
+        warnings.warn(
+            f"{path} has changed since it was saved. Unless you edited it, it is damaged and its predictions may be "
+            "wrong: copy the model's folder again, or fit it again.",
+            stacklevel=2,
+        )
 
 
-def _refusal(path: Path, advice: str = "") -> InputError:
+def _refusal(path: Path) -> InputError:
     return InputError(
         f"{path} is damaged, or belongs to another model: it does not match the digest that was saved with this one. "
-        f"Copy the model's folder again, or fit it again.{advice}"
+        "Copy the model's folder again, or fit it again."
     )

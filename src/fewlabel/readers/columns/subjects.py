@@ -134,10 +134,11 @@ class SubjectSearch:
         holds_a_few = is_first or (lies_within(self.groups, one.codes) and n_held <= NESTED * one.n_groups)
         is_small = one.is_small if is_first else holds_a_few
         is_plausible = one.looks_like_ids or (is_small and not one.may_be_measured)
-        is_worth_a_test = one.repeats and (is_plausible or (one.may_be_measured and one.n_groups >= SEVERAL))
-        is_alike = is_worth_a_test and self.resemblance.follows(one.codes, one.name, self.groups)
-        is_arranged = one.is_arranged_as_subjects and holds_a_few and (is_first or not one.may_be_measured)
-        if is_arranged or (is_alike and is_plausible and one.n_groups >= SEVERAL):
+        widens_a_little = is_plausible and holds_a_few and not (is_first or one.may_be_measured)  # which costs little
+        is_worth_a_test = one.repeats and (is_plausible or (holds_a_few and one.n_groups >= SEVERAL))
+        is_alike = is_worth_a_test and self.resemblance.follows(one.codes, one.name, self.groups, widens_a_little)
+        is_arranged = one.is_arranged_as_subjects and (is_first or (holds_a_few and one.is_code))
+        if is_arranged or (is_alike and (widens_a_little or (is_plausible and one.n_groups >= SEVERAL))):
             self._join(one)
             return None
         if is_alike and holds_a_few and (one.n_groups >= SEVERAL or one.is_code or one.parent):
