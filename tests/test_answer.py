@@ -55,7 +55,7 @@ def test_the_answer_is_for_a_model_that_has_all_the_labels_and_guessing_gains_no
     measured = halves.best.mean("balanced_accuracy")
     assert measured < tenths.estimate.value < measured + 0.01 < halves.estimate.value < measured + 0.05
     assert halves.best.estimate("balanced_accuracy") == pytest.approx((measured, *halves.estimate[1:]))
-    assert "corrected for the folds' training on 30 of the 60 labels" in expectation(halves.best, halves.estimate, 1)
+    assert "correction for the folds' training on 30 of the 60 labels" in expectation(halves.best, halves.estimate, 1)
     assert answer(np.tile([0.6, 0.4], (60, 1)), 2).estimate.value == 0.5
 
 
@@ -78,7 +78,7 @@ def test_the_ceiling_is_never_recommended_and_other_folds_get_their_own_answer()
 
 
 @pytest.mark.parametrize(
-    "asked", ["method=auto", "method=poisson classifier=logistic", "method=auto protocol.labels=12"]
+    "asked", ["method=auto", "method=poisson classifier=logistic", "method=poisson protocol.labels=12"]
 )
 def test_each_cells_fit_command_reuses_its_folds(asked):
     cases().to_csv("cases.csv", index=False)

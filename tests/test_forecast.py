@@ -56,7 +56,7 @@ def test_the_rounds_are_the_answers_that_were_given_with_fewer_labels():
     data, answers = cases(200, 200), []
     for n_labels, method in ((30, "supervised"), (50, "committee"), (70, "supervised")):
         data.assign(diagnosis=data.diagnosis.where(data.index < n_labels)).to_csv("cases.csv", index=False)
-        printed = run(*own_table(), f"method={method}", "report=true")
+        printed = run(*own_table(), f"method={method}", f"report={n_labels == 70}")
         answers.append(fewlabel.load_study("study").answer)
     rounds, answers = pd.read_csv("study/report/rounds.csv"), pd.concat(answers)
     assert rounds.n_labels.tolist() == [30, 50, 70]

@@ -45,7 +45,7 @@ def advice(answer: Answer, outlook: Outlook | None, overview: Overview) -> list[
 
 
 def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> str:
-    """Say what the fitted model will score, why that is not the measured score, and if few sites make it unsure."""
+    """Say what the fitted model will score, and why that is not the measured score."""
     metric, own = assessment.headline, assessment.mean(assessment.headline)
     score = f"{METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}"
     sentences = [f"Expect {score} {TESTED_ON[assessment.cell.design]}."]
@@ -53,21 +53,23 @@ def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> str
     if round(assessment.n_trained) < assessment.n_labels:
         reasons.append(f"the folds' training on {assessment.n_trained:.0f} of the {assessment.n_labels} labels")
     if reasons and round(own, 3) != round(estimate.value, 3):
-        sentences.append(f"It scored {own:.3f}, which is corrected for {' and for '.join(reasons)}.")
-    return " ".join([*sentences, *doubt_of_chance(assessment, estimate), *_about_sites(assessment, estimate)])
+        sentences.append(f"It scored {own:.3f} before the correction for {' and for '.join(reasons)}.")
+    return " ".join([*sentences, *doubt_of_chance(assessment, estimate)])
 
 
-def _about_sites(assessment: Assessment, estimate: Estimate) -> list[str]:
+def _about_left_out_sites(assessment: Assessment) -> list[str]:
     if assessment.cell.design != "sites":
         return []
-    here, n_sites = assessment.of_these_models(assessment.headline), assessment.cell.folds
-    sentences = [f"At these {n_sites} sites, each left out in turn, it is {with_interval(here, INTERVAL)}."]
-    if estimate.high - estimate.low > WIDER_FOR_SITES * (here.high - here.low):
-        cause = (
-            f"The interval for new sites is wide because there are only {n_sites}: it takes more sites to narrow it."
-        )
-        sentences.insert(0, cause)
-    return sentences
+    metric, n_sites, lines = assessment.headline, assessment.cell.folds, []
+    new, here = assessment.expected(metric), assessment.of_these_models(metric)
+    if new.high - new.low > WIDER_FOR_SITES * (here.high - here.low):
+        lines.append(f"The interval is wide because there are only {n_sites} sites. It takes more sites to narrow it.")
+    score = f"{METRIC_NAMES[metric]} {with_interval(here, INTERVAL)}"
+    lines.append(f"At these {n_sites} sites, each left out in turn: {score}.")
+    if metric == "auc" and not assessment.result.pooled:
+        together = np.mean([scores["auc"].value for scores in assessment.class_estimates.values()])
+        lines.append(f"That AUC compares cases of one site. With all the sites' cases together it is {together:.3f}.")
+    return lines
 
 
 def doubt_of_chance(assessment: Assessment, estimate: Estimate) -> list[str]:
@@ -95,14 +97,9 @@ def weaknesses(assessment: Assessment) -> list[str]:
         worst = min(sites, key=lambda site: sites[site].mean("accuracy"))
         accuracy = with_interval(sites[worst].estimate("accuracy"), INTERVAL)
         lines.append(f"Weakest site: {worst}, with {sites[worst].class_sizes.sum()} cases: accuracy {accuracy}.")
-    if assessment.cell.design == "sites" and not assessment.result.pooled and assessment.headline == "auc":
-        together = np.mean([scores["auc"].value for scores in assessment.class_estimates.values()])
-        lines.append(
-            f"That AUC compares cases of the same site. With all the sites' cases together it is {together:.3f}."
-        )
     if len(subsets.by_site) > 1 and assessment.cell.design == "random":
         lines.append("The same sites trained and tested it. For the score at a new site, add: protocol.holdout=site")
-    return [*lines, *assessment.cell.cautions]
+    return [*_about_left_out_sites(assessment), *lines, *assessment.cell.cautions]
 
 
 def count(cases: float) -> str:
