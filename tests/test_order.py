@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise
+from helpers import noise, run
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -110,3 +110,10 @@ def test_the_suites_tables_sorted_by_class_have_no_order(real_data):
     for path in sorted(real_data.glob("suite/tables/*.csv")):
         table = pd.read_csv(path).sort_values("label", ignore_index=True)
         assert read_table(table).timeline is None, path.name
+
+
+def test_a_block_of_time_is_not_scored_as_if_it_were_a_patient():
+    table = noise(200).assign(day=np.arange(200), label=np.tile(np.repeat(["a", "b"], 20), 5))
+    table.to_csv("cases.csv", index=False)
+    printed = run("dataset=table", "dataset.path=cases.csv", "dataset.order=day", "method=supervised")
+    assert "judged as a whole" not in printed

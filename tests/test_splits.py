@@ -40,6 +40,13 @@ def test_a_class_is_no_rarer_in_training_when_it_is_tested(rows_a_group, budget)
     assert budget or all((split.y_train != -1).all() for split in splits)  # no label is turned into unlabelled data
 
 
+def test_one_large_group_does_not_take_its_labels_from_the_folds_that_train_on_it():
+    groups = np.r_[np.zeros(80, dtype=int), np.arange(1, 121)]
+    dataset = replace(blobs(200), y=np.arange(2).repeat(100), groups=groups.astype(str))
+    sizes = [np.sum(make_split(dataset, Protocol(), 0, fold).y_train == 0) for fold in range(10)]
+    assert sorted(sizes) == [20] + [67] * 9
+
+
 @pytest.mark.parametrize(
     ("sampling", "counts"), [("balanced", [[10, 10], [64, 36]]), ("proportional", [[16, 4], [80, 20]])]
 )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 BLOCKS = 10  # that hold labels
+BLOCK_PREFIX = "time block "  # of their names as groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Timeline:
     def blocks(self) -> np.ndarray:
         """Return each case's block, as a group's name."""
         numbers = np.floor(self.times).clip(-1, BLOCKS).astype(int)
-        return np.char.add("time block ", (numbers - numbers.min() + 1).astype(str))
+        return np.char.add(BLOCK_PREFIX, (numbers - numbers.min() + 1).astype(str))
 
     def beside(self, tested: np.ndarray, folds: int) -> np.ndarray:
         """Mark the tested cases' blocks, and what lies too near them to train on, which is one block in all."""

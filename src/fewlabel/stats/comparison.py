@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from fewlabel.stats.held_out import HeldOut, Terms
+from fewlabel.stats.held_out import HeldOut
 from fewlabel.stats.learning_curve import skill
-from fewlabel.stats.noise import LEVEL, StandardError, model_variance, over_units
+from fewlabel.stats.noise import LEVEL, StandardError, effective_count, model_variance, over_units
 
 POWER = 0.8
 COMPARED_METRICS = ("balanced_accuracy", "accuracy", "auc", "recall")
 ROUNDING = 1e-12  # a smaller gain is none
-MOST_REUSE = 1.7  # what training on the tested subjects adds to a gain's variance at most, as a multiple of it
+# What training on the tested subjects adds to a gain's variance at most, as a multiple of it. Hits are rounded, and the
+# noise of that is not shared between folds, so they need less.
+MOST_REUSE = {"balanced_accuracy": 1.7, "auc": 2.5}
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Paired:
         gains = [] if first.pooled else [ours.scores[metric] - theirs.scores[metric] for ours, theirs in pairs]  # type: ignore[operator]
         gain = float(np.mean(gains)) if gains else noises[0].score
         gain, variance = gain if abs(gain) > ROUNDING else 0.0, noises[0].variance
-        least = self._largest_step(differences) ** 2 if gain and not variance else 0.0  # every example moved alike
+        # A few cases may happen to move alike. One more that moved otherwise would give the gain this variance.
+        least = effective_count(np.bincount(first.examples, differences.shares)) ** -2 if gain or variance else 0.0
         reuse = self._reuse(metric, variance)
         added = model_variance(first, differences, gains).size / len(first.records)
         errors = [StandardError(float(np.sqrt(reuse * max(one.variance, least) + added)), one.df) for one in noises]
@@ -67,9 +70,4 @@ class Paired:
         unlike = min(1.0, variance / apart) if variance and apart else 1.0
         telling, chance = self.first.skill_metric(metric)
         weaker = min(skill(over_units(side.terms(telling), subjects).score, chance) for side in sides)
-        return float(1 + MOST_REUSE * self.first.share_reused * unlike * (1 - weaker**2))
-
-    def _largest_step(self, terms: Terms) -> float:
-        """Return the most that one example can change the sum of the terms."""
-        sizes = np.bincount(terms.strata[self.first.first_rows], minlength=len(terms.weights))
-        return float((terms.weights / np.maximum(sizes, 1)).max())
+        return float(1 + MOST_REUSE[telling] * np.sqrt(self.first.share_reused) * unlike * (1 - weaker**2))

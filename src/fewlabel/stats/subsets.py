@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fewlabel.data.timeline import BLOCK_PREFIX
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.records import CellResult, FoldRecord
 
@@ -18,7 +19,9 @@ class Subsets:
         self.whole, held_out = whole, whole.held_out
         labels = pd.Series(held_out.y[held_out.first_rows]).groupby(held_out.of_examples("groups"))
         self.mixed_groups = labels.nunique().loc[lambda counts: counts > 1].index  # which have no one class to score
-        self._any_has_several = bool((labels.size().drop(self.mixed_groups) > 1).any())
+        sizes = labels.size().drop(self.mixed_groups)
+        # A stretch of time is no subject that one prediction would be made for.
+        self._any_has_several = bool(((sizes > 1) & ~sizes.index.astype(str).str.startswith(BLOCK_PREFIX)).any())
 
     @cached_property
     def by_group(self) -> Assessment | None:

@@ -13,6 +13,7 @@ from fewlabel.data.labels import UNLABELED
 from fewlabel.study.designs import Design
 
 MIN_LABELS_PER_CLASS = 2
+LEAST_KEPT = 0.75  # of a class's labels in the average fold, so that one large group does not starve every fold
 NEARBY_FOLDS = 20  # how many numbers of folds are tried for advice, before one fold for each example or group
 
 
@@ -64,7 +65,8 @@ def _common_class_sizes(dataset: Dataset, folds: int, seed: int, repeat: int) ->
     known = dataset.y != UNLABELED
     held_out = np.zeros((folds + 1, len(dataset.classes)), dtype=int)  # the last row is for those that always train
     np.add.at(held_out, (_fold_numbers(dataset, folds, seed, repeat)[known], dataset.y[known]), 1)
-    return held_out.sum(axis=0) - held_out[:folds].max(axis=0)
+    left = held_out.sum(axis=0) - held_out[:folds]
+    return np.maximum(left.min(axis=0), (LEAST_KEPT * left.mean(axis=0)).astype(int))
 
 
 def _within(y: np.ndarray, sizes: np.ndarray) -> np.ndarray:
