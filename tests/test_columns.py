@@ -224,7 +224,10 @@ def test_a_word_among_numbered_classes_is_asked_about(word):
 
 @pytest.mark.parametrize(
     ("time", "label", "classes"),
-    [("futime", "y", (0, 1)), ("OS.time", "y", "ab"), ("time", "status", (0, 1)), ("days", "y", ("Alive", "Dead"))],
+    [
+        *(("futime", "y", (0, 1)), ("OS.time", "y", "ab"), ("fu_yrs", "y", "ab"), ("time", "status", (0, 1))),
+        *(("days", "y", ("Alive", "Dead")), ("FU", "outcome", (0, 1))),
+    ],
 )
 def test_a_time_of_follow_up_is_asked_about(time, label, classes):
     dies, leaves = RNG.exponential(40, 120), RNG.uniform(40, 100, 120)

@@ -118,6 +118,14 @@ def test_following_label_next_is_noticed_and_labelling_at_random_is_not(follows)
     assert len(scored_ids()) == (40 if follows else 60)
 
 
+def test_to_label_all_the_other_cases_is_not_to_follow_label_next():
+    save(range(40))
+    succeed("fit", *own_table(), *QUICK, "out=study", "--no-estimate")
+    save(range(400))
+    run(*own_table(), *QUICK)
+    assert len(scored_ids()) == 400
+
+
 def test_evaluate_leaves_out_the_cases_that_a_model_chose():
     save(range(40))
     data = fewlabel.read_table("cases.csv", label="diagnosis")

@@ -10,6 +10,7 @@ from helpers import cases, own_table, succeed
 from numpy.testing import assert_allclose
 
 from fewlabel.core.errors import InputError
+from fewlabel.readers.new_cases import read_cases, schema_of
 from fewlabel.readers.tables import table_files
 from fewlabel.readers.user_table import read_table
 
@@ -79,6 +80,17 @@ def test_the_files_of_stata_spss_and_sas_read_like_csv(ending):
     else:
         pyreadstat.write_xport(table, "cases.xpt")
     assert read_table(f"cases.{ending}", "dx").fingerprint == read(table, label="dx").fingerprint
+
+
+def test_value_labels_on_a_scale_stay_numbers_and_those_beyond_it_are_words():
+    pain = np.resize([*range(11), 99, 5], 80).astype(float)
+    labels = {"pain": {0: "none", 10: "worst", 99: "missing"}}
+    table = cases().drop(columns="site").assign(pain=pain)
+    pyreadstat.write_sav(table, "cases.sav", variable_value_labels=labels)
+    dataset = read_table("cases.sav", "diagnosis")
+    np.testing.assert_array_equal(dataset.examples.frame.pain, np.where(pain == 99, np.nan, pain))
+    pyreadstat.write_sav(table[:1], "new.sav", variable_value_labels=labels)
+    assert read_cases("new.sav", schema_of(dataset)).examples.frame.pain.tolist() == [0]
 
 
 @pytest.mark.parametrize(

@@ -187,6 +187,27 @@ def test_any_part_of_an_id_may_name_the_subject(pattern):
     assert_grouped_by(read(named, group=dataset.reading.group), table.who)
 
 
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ["baseline_P{}_unstim.fcs", "week_2_P{}_anti_CD3.fcs", "week_4_P{}_unstim.fcs", "follow_up_P{}_anti_CD3.fcs"],
+        ["pat-{}_left.png", "pat-{}_right_eye.png", "rescan_pat-{}_left.png", "rescan_pat-{}_right_eye.png"],
+        ["P{}_left.png", "P{}_right.png", "2023_P{}_left_v2.png", "2023_P{}_right_v2.png"],
+    ],
+)
+def test_the_subject_may_stand_at_another_place_in_each_id(forms):
+    table = visits(NAMES["counted"], 4)
+    named = table.drop(columns="who").assign(id=[form.format(who) for who in NAMES["counted"] for form in forms])
+    dataset = read(named)
+    assert_grouped_by(dataset, table.who)
+    assert_grouped_by(read_cases(named, schema_of(dataset)), table.who)
+
+
+def test_days_that_recur_by_chance_are_no_subjects():
+    days = pd.date_range("2020-01-01", periods=900).strftime("%Y%m%d")
+    assert read(noise().assign(seen=np.random.default_rng(0).choice(days, 120))).groups is None
+
+
 def test_regular_stems_need_no_like_rows():
     table = visits(NAMES["counted"], 2, spread=30)
     assert_grouped_by(read(table.assign(who=named_by("E{who}_{turn}", list(table.who)))), table.who)

@@ -5,7 +5,7 @@ import re
 _PERSON = "patient|case|subject|participant|donor|person|individual|animal|mouse|record"
 _NUMBERING = "number|num|no|nr|code"
 _ID = "id|uid|uuid|mrn|barcode|accession|identifier"
-_DURATION = "time|days?|weeks?|months?|years?|duration"
+_DURATION = "time|days?|weeks?|wks?|months?|mos?|mths?|years?|yrs?|duration"
 
 
 def _matches(pattern: str, name: str) -> bool:
@@ -59,8 +59,8 @@ def names_follow_up(column: str) -> bool:
 
 
 def names_a_duration(column: str) -> bool:
-    is_age = _matches(r"\bage\b|birth", column)
-    return not is_age and _matches(r"\b(days|weeks|months|years|duration|time|t|os|pfs|dfs|rfs)\b|time$", column)
+    is_age, units = _matches(r"\bage\b|birth", column), "days|weeks|wks|months|mos|mths|years|yrs"
+    return not is_age and _matches(rf"\b({units}|duration|time|t|os|pfs|dfs|rfs|fup?|f u)\b|time$", column)
 
 
 def names_an_event(name: str) -> bool:

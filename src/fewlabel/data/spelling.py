@@ -5,6 +5,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 YES = frozenset(["yes", "y", "true", "t", "1"])
 NO = frozenset(["no", "n", "false", "f", "0"])
 
@@ -24,6 +26,12 @@ DATE = (
 
 def is_date(cell: object) -> bool:
     return isinstance(cell, str) and re.fullmatch(DATE, cell, re.IGNORECASE) is not None
+
+
+def spell_dates(values: np.ndarray) -> bool:
+    """Tell whether all the numbers are days written as 20240131."""
+    year, month, day = values // 10_000, values // 100 % 100, values % 100
+    return bool(((year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
 def exact_key(label: object) -> str:

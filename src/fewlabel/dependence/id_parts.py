@@ -1,10 +1,12 @@
 """The parts of ids and file names, any of which may name a subject, as sub-01 does in sub-01_ses-2_T1w.
 
 A part has a name, such as "id word 2", by which `dataset.group` and a saved model know it. Words lie between
-separators, and pieces are also cut between letters and digits. Both count from 1, or back from -1.
+separators, and pieces are also cut between letters and digits. Both count from 1, or back from -1. "id number after P"
+is P27 wherever that stands in an id.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -17,7 +19,8 @@ MAX_TOKENS, MAX_LENGTHS = 10, 4  # that are tried; different numbers of pieces i
 MAX_SPACES = 4  # text with more is prose
 MAX_SIZE = 10  # cases a subject, on average
 _CUTS = {"word": re.compile(r"([^\W_]+)"), "piece": re.compile(r"(\d+|[^\W\d_]+)")}
-_NAME = re.compile(rf"(.+?)(?:{STEM}| (word|piece)s? (-?\d+)(?: to (-?\d+))?)")
+_NAME = re.compile(rf"(.+?)(?:{STEM}| (word|piece)s? (-?\d+)(?: to (-?\d+))?| number after ([^\W\d_]+))")
+_NUMBERED = r"(?<![^\W_])({})[-_ ]?\d+"  # letters that start a word, and their number
 _BARCODE = re.compile(r"TCGA-\w\w-\w{4}(?![^\W_])", re.IGNORECASE)
 
 
@@ -47,7 +50,9 @@ def part_named(name: str, ids: Sequence[str]) -> list[str]:
     """Return the values of the part that has this name."""
     match = _NAME.fullmatch(name)
     assert match is not None
-    _, cut, first, last = match.groups()
+    _, cut, first, last, letters = match.groups()
+    if letters:
+        return _numbered(letters, ids)
     return _span(list(map(_CUTS[cut].split, ids)), int(first), int(last or first)) if cut else _stems(ids)
 
 
@@ -73,16 +78,55 @@ def _parts(column: str, ids: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     if np.median([name.count(" ") for name in ids[:100]]) > MAX_SPACES:
         return
     yield column + STEM, _stems(ids)
-    for cut, pattern in [] if are_barcodes(ids) else _CUTS.items():
-        sample = list(map(pattern.split, ids[:: len(ids) // 1000 + 1]))
-        lengths = {len(one) // 2 for one in sample}
-        varying = [at + 1 for at in range(max(lengths)) if len(set(_span(sample, at + 1, at + 1))) > 1][:MAX_TOKENS]
+    if are_barcodes(ids):
+        return
+    sample = ids[:: len(ids) // 1000 + 1]
+    moving = {letters: _numbered(letters, ids) for letters in _moving_numbers(sample)}
+    for letters, values in moving.items():
+        yield f"{column} number after {letters}", values
+    for name, values in _parts_by_place(column, ids, sample):
+        if not any(_sometimes_holds(values, numbered) for numbered in moving.values()):
+            yield name, values
+
+
+def _sometimes_holds(values: list[str], numbered: list[str]) -> bool:
+    """Tell whether a place has P27, or its 27, in some ids and other things in the rest."""
+    holds = [word in value or value in re.findall(r"\d+", word) for value, word in zip(values, numbered, strict=True)]
+    return 0.15 < np.mean(holds) < 1
+
+
+def _parts_by_place(column: str, ids: Sequence[str], sample: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    for cut, pattern in _CUTS.items():
+        some = list(map(pattern.split, sample))
+        lengths = {len(one) // 2 for one in some}
+        varying = [at + 1 for at in range(max(lengths)) if len(set(_span(some, at + 1, at + 1))) > 1][:MAX_TOKENS]
         if len(varying) < 2 or (cut == "piece" and len(lengths) > MAX_LENGTHS):  # as in random letters and digits
             continue
         tokens, ends = list(map(pattern.split, ids)), [(varying[1], -1), (-1, -1), (-2, -2)]
         for first, last in [*((1, at) for at in varying), *((at, at) for at in varying[1:]), *ends]:
             name = f"{column} {cut} {first}" if first == last else f"{column} {cut}s {first} to {last}"
             yield name, _span(tokens, first, last)
+
+
+def _moving_numbers(ids: Sequence[str]) -> list[str]:
+    """Return the letters that have a number in nearly every id, but not always at the same word.
+
+    >>> _moving_numbers(["s1_P27_left", "s1_rescan_P27", "s2_P3_v2"])
+    ['P']
+    """
+    any_numbered = re.compile(_NUMBERED.format(r"[^\W\d_]+"))
+    n_ids, places = Counter[str](), set[tuple[str, int]]()
+    for name in ids:
+        first_starts = {match[1]: match.start() for match in reversed(list(any_numbered.finditer(name)))}
+        n_ids.update(first_starts.keys())
+        places |= {(letters, len(_CUTS["word"].findall(name[:start]))) for letters, start in first_starts.items()}
+    n_places = Counter(letters for letters, _ in places)
+    return [letters for letters, count in n_ids.items() if count >= 0.9 * len(ids) and n_places[letters] > 1]
+
+
+def _numbered(letters: str, ids: Sequence[str]) -> list[str]:
+    pattern = re.compile(_NUMBERED.format(letters))
+    return [match[0] if (match := pattern.search(name)) else "" for name in ids]
 
 
 def _stems(ids: Sequence[str]) -> list[str]:

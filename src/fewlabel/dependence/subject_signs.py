@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.column_names import names_ids, names_subject_ids, names_subjects
-from fewlabel.data.spelling import GAPS, is_date, template
+from fewlabel.data.spelling import GAPS, is_date, spell_dates, template
 from fewlabel.dependence.id_parts import STEM, are_barcodes
 
 FEW, SEVERAL, MANY = 4, 8, 15  # numbers of subjects
@@ -122,7 +122,9 @@ class Candidate:
     @property
     def is_long_number(self) -> bool:
         """The values have six or more digits, are not rounded, and so would seldom recur by chance."""
-        return bool(self.is_numeric and not self.parent and self.values[0] >= 1e5 and np.median(self.values % 10))
+        if self.parent or not self.is_numeric:
+            return False
+        return bool(self.values[0] >= 1e5 and np.median(self.values % 10) and not spell_dates(self.values))
 
     @property
     def counts_up(self) -> bool:

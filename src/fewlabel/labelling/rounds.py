@@ -197,5 +197,5 @@ def _followed(ranking: Ranking, places: np.ndarray, y: np.ndarray, picks: Picks,
     top = places[: 2 * n_new]
     hits = top[(top >= 0) & (y[top] != UNLABELED) & (picks.kinds[top] == "")]
     chance = min(len(top) / ranking.n_unlabelled, 1.0)
-    is_run = len(hits) > 1 and np.array_equal(hits, places[: len(hits)]) and len(hits) == n_new
+    is_run = 1 < n_new < ranking.n_unlabelled and np.array_equal(hits, places[:n_new])  # to label all is no choice
     return hits if is_run or (len(hits) and bdtrc(min(len(hits), n_new) - 1, n_new, chance) < NO_ACCIDENT) else hits[:0]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.column_names import names_a_numbering, names_dates, names_ids, names_names
-from fewlabel.data.spelling import DATE, GAPS, is_date, label_key
+from fewlabel.data.spelling import DATE, GAPS, is_date, label_key, spell_dates
 from fewlabel.readers.columns.roles import MIN_ROWS_TO_JUDGE
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
@@ -32,7 +32,7 @@ def why_not(raw: RawTable, name: str, amounts: Amounts) -> str | None:
         return None if amounts.words.any() or len(set(map(label_key, raw.text(name))) - GAPS) > 1 else EMPTY
     if not _are_whole(values) or amounts.units is not None:
         return None
-    if _spell_dates(values):
+    if spell_dates(values):
         return DATES
     # A count, such as of platelets, can be as large and as various as an id. It takes a place or padding to tell.
     leads = not raw.has_header and name == raw.cells.columns[0] and values.min() >= 1000
@@ -100,12 +100,6 @@ def _why_not_text(raw: RawTable, name: str, amounts: Amounts, whole: bool) -> st
     )
     is_various = len(distinct) > max(filled.sum() / 2, min(FEW_CATEGORIES, len(filled) - 1))
     return FREE_TEXT if is_text and is_various else None
-
-
-def _spell_dates(values: np.ndarray) -> bool:
-    """Tell whether all are days written as 20240131."""
-    year, month, day = values // 10_000, values // 100 % 100, values % 100
-    return bool(((year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
 def _doubt_about_numbers(name: str, values: np.ndarray) -> str | None:

@@ -81,11 +81,7 @@ def read_raw(
         if suffix in (".parquet", ".pq"):
             return RawTable.from_frame(pd.read_parquet(path), path.name)
         if suffix in PYREADSTAT:
-            import pyreadstat
-
-            read = getattr(pyreadstat, f"read_{PYREADSTAT[suffix]}")
-            frame, about = read(str(path))
-            return RawTable.from_frame(pyreadstat.set_value_labels(frame, about, formats_as_category=False), path.name)
+            return RawTable.from_frame(_read_with_value_labels(path, like), path.name)
         if suffix in SPREADSHEETS:
             return read_workbook(path, names, sheet, transpose, like)
         text = _read_text(path)
@@ -96,6 +92,25 @@ def read_raw(
         raise
     except Exception as error:  # each reader has errors of its own for a damaged file
         raise InputError(f"Cannot read {path} as a table: {error}") from error
+
+
+def _read_with_value_labels(path: Path, like: Schema | None) -> pd.DataFrame:
+    """Read a file of Stata, SPSS or SAS, with each code as its label.
+
+    Where only some values have a label, those on the column's scale stay numbers, such as 0 for "none".
+    """
+    import pyreadstat
+
+    frame, about = getattr(pyreadstat, f"read_{PYREADSTAT[path.suffix.lower()]}")(str(path))
+    for name, labels in about.variable_value_labels.items():
+        plain = frame[name][~frame[name].isin(labels)].dropna().tolist()
+        if like and (column := like.columns.get(name)) and not column.is_text and column.low is not None:
+            plain += [column.low, column.high]
+        if plain and not isinstance(plain[0], str):
+            low, high = min(plain) - 1, max(plain) + 1
+            labels = {code: text for code, text in labels.items() if code != 0 and not low <= code <= high}
+        frame[name] = frame[name].replace(labels)
+    return frame
 
 
 def _read_text(path: Path) -> str:
