@@ -87,7 +87,7 @@ def test_an_input_is_never_an_output(command, name, link):
 
 def test_an_input_that_fewlabel_wrote_is_safe_too():
     succeed(*FIT)
-    again = ["dataset.path=mine/labels.csv", "dataset.label=label", "dataset.keep=[confidence]"]
+    again = ["dataset.labels=mine/labels.csv", "dataset.label=label", "dataset.drop=[diagnosis]"]
     assert "your input" in refused(*FIT, *again)
     for name in ("model.json", "weights.safetensors"):
         assert "your input" in refused(*PREDICT, "--out", f"mine/model/{name}")

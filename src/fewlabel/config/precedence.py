@@ -81,7 +81,8 @@ def _place_named_parts(node: Settings, composer: Composer) -> None:
 
 def _pass_to_kinds(node: Settings, overrides_unlabelled: bool) -> None:
     """Give what was set for a whole `by_kind` method to its configs for tables and for bags."""
-    trainer = node.pop("trainer", None) if takes_trainer(node) else None
+    # Asked only if need be, since it imports the networks, which a table's method may not need.
+    trainer = node.pop("trainer") if "trainer" in node and takes_trainer(node) else None
     for kind in {"table", "bags"} & node.keys():
         if trainer and takes_trainer(node[kind]):
             node[kind] = merged(node[kind], {"trainer": trainer})

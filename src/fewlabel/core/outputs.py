@@ -8,7 +8,7 @@ import hashlib
 import json
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -87,7 +87,8 @@ class Outputs:
         """Raise an InputError that names the way out, unless all of these can be written."""
         outputs = list(outputs)
         self.check_no_input(output.path for output in outputs)
-        blocked = dict(filter(None, map(self.obstacle, outputs)))
+        with self.lock if (self.folder / LOCK).exists() else nullcontext():  # another command may be writing
+            blocked = dict(filter(None, map(self.obstacle, outputs)))
         if blocked:
             path, cause = next(iter(blocked.items()))
             more = f" (nor are {len(blocked) - 1} more)" * (len(blocked) > 1)
