@@ -92,7 +92,7 @@ def _parts(column: str, ids: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
 def _sometimes_holds(values: list[str], numbered: list[str]) -> bool:
     """Tell whether a place has P27, or its 27, in some ids and other things in the rest."""
     holds = [word in value or value in re.findall(r"\d+", word) for value, word in zip(values, numbered, strict=True)]
-    return 0.15 < np.mean(holds) < 1
+    return 0.15 < sum(holds) / len(holds) < 1
 
 
 def _parts_by_place(column: str, ids: Sequence[str], sample: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
