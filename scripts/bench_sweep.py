@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from fewlabel.api.running import PlannedStudy
 from fewlabel.config.compose import Composer
 from fewlabel.config.validate import validate
-from fewlabel.methods.encoding import TableEncoder
+from fewlabel.preprocessing.encoding import TableEncoder
 from fewlabel.study.splits import make_split
 
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from fewlabel import TopologicalLabeler, load_dataset
-from fewlabel.methods.encoding import TableEncoder
+from fewlabel.preprocessing.encoding import TableEncoder
 from fewlabel.study.splits import Protocol, whole_split
 from fewlabel.tabular.propagation import LabelPropagation
 

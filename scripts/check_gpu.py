@@ -21,16 +21,16 @@ from sklearn.metrics import roc_auc_score
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.auto import AutoBags
 from fewlabel.methods.bags import BagLearning
-from fewlabel.methods.context import FitContext
-from fewlabel.methods.prototypes import PrototypeEmbedding
 from fewlabel.methods.rows import RowLearning
 from fewlabel.mil.learner import BagLearner
 from fewlabel.mil.tuned import tuned_part
 from fewlabel.mil.vae_embedding import VAEEmbedding
 from fewlabel.nn.devices import training_device
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.context import FitContext
+from fewlabel.preprocessing.prototypes import PrototypeEmbedding
 from fewlabel.study.fold import fit_method
 from fewlabel.study.splits import Protocol, make_split
 from fewlabel.study.stacks import seats_after_training

@@ -22,7 +22,7 @@ from skactiveml.classifier import ParzenWindowClassifier, SklearnClassifier
 from fewlabel.labelling.selector import Pool
 from fewlabel.labelling.simulation import chosen_labels, round_size, with_every_class
 from fewlabel.stats.multipliers import labels_needed
-from fewlabel.study.splits import MIN_LABELS_PER_CLASS, keep_labels
+from fewlabel.study.budgets import keep_labels
 from fewlabel.tabular.committee import Committee
 
 RIVALS = {  # and the model that each asks
@@ -58,12 +58,12 @@ def fitted_judge(judge, X, seen, sizes):
 
 def trial(task, seed):
     (pool, others), budget = pool_and_others(task, seed), BUDGETS[task]
-    X, y, least = Pool.of(pool.examples, None).X, pool.y, MIN_LABELS_PER_CLASS
+    X, y, least = Pool.of(pool.examples, None).X, pool.y, pool.outcome.least_per_stratum
     with warnings.catch_warnings(action="ignore"):
         picks = {name: rival_picks(name, X, y, budget, seed) for name in RIVALS} | {"random": list(range(budget))}
     labels = {name: with_every_class(y, taken, least) for name, taken in picks.items()}
     labels["chosen"] = chosen_labels(pool, np.arange(len(y)), budget, least)
-    labels |= {factor: keep_labels(y, int(factor * budget), "proportional") for factor in (0.5, 1, 2)}
+    labels |= {factor: keep_labels(pool.outcome, y, int(factor * budget), "proportional") for factor in (0.5, 1, 2)}
     return {name: true_score(replace(pool, y=given), others) for name, given in labels.items()}
 
 

@@ -17,8 +17,7 @@ from simulate_trust import TABLES, table
 import fewlabel
 from fewlabel.core.conf import tuned_values
 from fewlabel.datasets.suite import LONG_TABLES, SLIDES
-from fewlabel.stats.metrics import headline_metric, prediction_scores
-from fewlabel.study.splits import keep_labels
+from fewlabel.study.budgets import keep_labels
 
 BUDGETS = {task: budgets[0] for task, budgets in tuned_values("dataset", "suite")["labels"].items()}
 MAX_POOL, POOL_SHARE, MAX_TESTED = 600, 0.7, 1500
@@ -42,19 +41,24 @@ def part(whole, rows):
 
 def true_score(data, others):
     model = fewlabel.fit(data, estimate=False, verbose=False)
-    return prediction_scores(others.y, model.method.infer(others.examples).probabilities)[headline_metric(data.kind)]
+    return data.outcome.scores(others.y, model.method.infer(others.examples).probabilities)[
+        data.outcome.headline(data.kind).key
+    ]
 
 
 def trial(task, seed):
     pool, others = pool_and_others(task, seed)
     with tempfile.TemporaryDirectory() as out:
-        data = replace(pool, y=keep_labels(pool.y, BUDGETS[task], "proportional"))
+        data = replace(pool, y=keep_labels(pool.outcome, pool.y, BUDGETS[task], "proportional"))
         try:
             study = fewlabel.run(data, repeats=1, twins=False, out=out, workers=1, report=False, verbose=False)
         except fewlabel.InputError:  # copied rows left some class too few subjects
             return None
         steps = study.forecast[study.forecast.n_labels <= len(pool.y)]
-    later = [true_score(replace(pool, y=keep_labels(pool.y, n, "proportional")), others) for n in steps.n_labels]
+    later = [
+        true_score(replace(pool, y=keep_labels(pool.outcome, pool.y, n, "proportional")), others)
+        for n in steps.n_labels
+    ]
     return steps.assign(truth=later, true_gain=np.array(later) - true_score(data, others))
 
 

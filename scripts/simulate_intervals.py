@@ -19,10 +19,11 @@ from joblib import Parallel, delayed
 from simulated_studies import LEARNERS, SUITE_TABLES, Normal, Ridge, Rows, Study, real_table
 
 import fewlabel
+from fewlabel.outcomes import classes
+from fewlabel.outcomes.metrics import binary_auc
 from fewlabel.stats.answer import choose
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.comparison import Paired
-from fewlabel.stats.metrics import PREDICTION_METRICS, binary_auc, prediction_scores
 from fewlabel.stats.noise import LEVEL
 
 METRICS = ("balanced_accuracy", "auc")
@@ -89,7 +90,7 @@ def one_method(setting, tables, seed, metrics=METRICS):
     by_site = setting.grouping == "sites" and not assessment.held_out.pooled
     new = population.fresh(ROWS_A_SITE) if by_site else population.fresh()
     probabilities = study.fit_and_predict(learner, sample.X, new.X)
-    truth = prediction_scores(new.y, probabilities)
+    truth = study.data.outcome.scores(new.y, probabilities)
     if by_site:
         sites = zip(new.y.reshape(-1, ROWS_A_SITE) == 1, probabilities[:, 1].reshape(-1, ROWS_A_SITE), strict=True)
         truth["auc"] = np.mean([binary_auc(*site) for site in sites])
@@ -117,7 +118,7 @@ def winner(setting, tables, seed):
         rivals = [Assessment(replace(result, cell=replace(result.cell, kind=kind))) for result in results]
         answer = choose(rivals)
         probabilities = study.fit_and_predict(RIVALS[rivals.index(answer.best)], sample.X, new.X)
-        found[metric] = errors(answer.estimate, prediction_scores(new.y, probabilities)[metric])
+        found[metric] = errors(answer.estimate, study.data.outcome.scores(new.y, probabilities)[metric])
     return found
 
 
@@ -126,7 +127,7 @@ def fitted(setting, tables, seed, method):
     data = sample.dataset(unlabelled=population.draw([30] * population.n_classes, rng).X)
     model = fewlabel.fit(data, method, seed=seed, verbose=False, settings={"workers": 1})
     new = population.fresh()
-    truth = prediction_scores(new.y, model.method.infer(new.dataset().examples).probabilities)
+    truth = data.outcome.scores(new.y, model.method.infer(new.dataset().examples).probabilities)
     return {metric: errors(model.card.expected[metric], truth[metric]) for metric in METRICS}
 
 
@@ -171,7 +172,7 @@ KINDS = {  # the trial, its settings, and how many trials each has
     "groups": (one_method, GROUPS, 300),
     "budgets": (one_method, BUDGETS, 300),
     "winner": (winner, CORNERS, 150),
-    "metrics": (partial(one_method, metrics=PREDICTION_METRICS), [Setting(30)], 500),
+    "metrics": (partial(one_method, metrics=classes.METRICS), [Setting(30)], 500),
     "supervised": (partial(fitted, method="supervised"), [Setting(4), Setting(30)], 60),
     "auto": (partial(fitted, method="auto"), [Setting(4), Setting(30)], 12),
 }

@@ -21,10 +21,10 @@ from sklearn.metrics import balanced_accuracy_score
 
 import fewlabel
 from fewlabel.cli.main import main as command
-from fewlabel.data.labels import UNLABELED
 from fewlabel.datasets.fetch import find
-from fewlabel.methods.encoding import TableEncoder
-from fewlabel.stats.settling import SETTLE_LABELS, Duel
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.preprocessing.encoding import TableEncoder
+from fewlabel.stats.settling import SETTLE_LABELS, HeadToHead
 
 MAX_ROWS = 400  # that the user has
 
@@ -77,14 +77,16 @@ def settle_trials(task, seed):
     ]
     pairs = [("quick learners", *pair) for pair in combinations(quick, 2)]
     pairs += [("auto and its twin", *(one.probabilities for one in auto))] * 15
-    return [(name, *duel(first.argmax(axis=1), second.argmax(axis=1), truth, rng)) for name, first, second in pairs]
+    return [
+        (name, *head_to_head(first.argmax(axis=1), second.argmax(axis=1), truth, rng)) for name, first, second in pairs
+    ]
 
 
-def duel(first, second, truth, rng):
+def head_to_head(first, second, truth, rng):
     """Return the true difference, whether a draw claimed its direction, and whether it claimed any."""
     drawn = rng.permutation(np.flatnonzero(first != second))[:SETTLE_LABELS]
     texts = [side[drawn].astype(str).tolist() for side in (first, second, truth)]
-    outcome = Duel(["first", "second"], texts[:2], (first != second).mean(), texts[2]).outcome()
+    outcome = HeadToHead(["first", "second"], texts[:2], (first != second).mean(), texts[2]).sign_test()
     gain, word = (first == truth).mean() - (second == truth).mean(), outcome.word if outcome else "unclear"
     return abs(gain), word == ("helps" if gain > 0 else "hurts"), word != "unclear"
 

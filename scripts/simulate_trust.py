@@ -20,15 +20,15 @@ from scipy.special import softmax
 from simulated_studies import TABLES, fold_record
 
 import fewlabel
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.encoding import TableEncoder
-from fewlabel.models.decisions import Decider
+from fewlabel.calibration.decisions import Decider
+from fewlabel.calibration.temperature import Calibrator
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.preprocessing.encoding import TableEncoder
+from fewlabel.records.schema import Cell, CellResult
 from fewlabel.stats.answer import choose
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.calibration import Calibrator
-from fewlabel.stats.metrics import prediction_scores
-from fewlabel.stats.records import Cell, CellResult
-from fewlabel.study.splits import Protocol, keep_labels, make_split
+from fewlabel.study.budgets import keep_labels
+from fewlabel.study.splits import Protocol, make_split
 
 POOL = 300
 
@@ -43,7 +43,7 @@ def draw(task, seed, sought=False):
     whole, rng = table(task), np.random.default_rng(seed)
     order = rng.permutation(len(whole.y))
     budget = max(60, 4 * len(whole.classes))
-    given = keep_labels(whole.y[order], budget, "balanced" if sought else "proportional") != UNLABELED
+    given = keep_labels(whole.outcome, whole.y[order], budget, "balanced" if sought else "proportional") != UNLABELED
     others = order[~given]
     others = others[(whole.y[others] == 0) | (rng.random(len(others)) < 0.2)] if sought else others
     rows = np.concatenate([order[given], others[:POOL]])
@@ -74,7 +74,7 @@ def winner_trial(task, seed):
     encoder, known = TableEncoder().fit(data.examples), data.y != UNLABELED
     X, new = encoder.transform(data.examples), encoder.transform(others)
     splits = {place: make_split(data, Protocol(seed=seed), *place) for place in np.ndindex(5, 10)}
-    cell = Cell.of_one_test("table", list(data.classes), dataset=task, method="")
+    cell = Cell.of_one_test("table", data.outcome, dataset=task, method="")
     cell, learners = replace(cell, folds=10, repeats=5, design="random"), {}
     for learner in quick_learners(X.shape[1], np.random.default_rng(seed)):
         records = []
@@ -102,7 +102,7 @@ def figures(rule, own, truth):
     predicted, shares = rule.decide(probabilities), np.bincount(truth, minlength=own.shape[1]) / len(truth)
     return {
         "overconfidence": probabilities[rows, predicted].mean() - (predicted == truth).mean(),
-        "uncalibrated": own.max(axis=1).mean() - prediction_scores(truth, own)["accuracy"],
+        "uncalibrated": own.max(axis=1).mean() - np.mean(own.argmax(axis=1) == truth),
         "set coverage": rule.sets(probabilities)[rows, truth].mean(),
         "prevalence error": np.abs(probabilities.mean(axis=0) - shares).sum() / 2,
     }

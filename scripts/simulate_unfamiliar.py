@@ -17,7 +17,7 @@ import pandas as pd
 
 from fewlabel.data.examples import Bags, Table
 from fewlabel.datasets.suite import suite_task
-from fewlabel.methods.familiarity import Familiarity
+from fewlabel.novelty.familiarity import Familiarity
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 
 LABELLED = 60

@@ -12,11 +12,10 @@ import fewlabel
 from fewlabel.core.conf import tuned_values
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
-from fewlabel.data.labels import UNLABELED
 from fewlabel.datasets.suite import LONG_TABLES, SLIDES
-from fewlabel.methods.encoding import TableEncoder
-from fewlabel.stats.metrics import prediction_scores
-from fewlabel.stats.records import Cell, CellResult, FoldRecord
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.preprocessing.encoding import TableEncoder
+from fewlabel.records.schema import Cell, CellResult, FoldRecord
 from fewlabel.study.designs import sites_in_turn
 from fewlabel.study.splits import Protocol, make_split, whole_split
 
@@ -172,7 +171,8 @@ def fold_record(split, repeat, fold, probabilities):
     data, test = split.dataset, split.test
     groups, sites = data.ids if data.groups is None else data.groups, None if data.sites is None else data.sites[test]
     cases = data.ids[test], groups[test], data.y[test], probabilities
-    return FoldRecord(repeat, fold, int(np.sum(split.y_train != UNLABELED)), 0, *cases, {}, 0, sites=sites).scored()
+    scores = data.outcome.scores(data.y[test], probabilities)
+    return FoldRecord(repeat, fold, int(np.sum(split.y_train != UNLABELED)), 0, *cases, scores, 0, sites=sites)
 
 
 class Study:
@@ -183,7 +183,7 @@ class Study:
         self.protocol = Protocol(len(design.test) if design else folds, seed, budget, design=design)
         folds, repeats = self.protocol.folds, self.protocol.useful_repeats(repeats)
         self.splits = {place: make_split(data, self.protocol, *place) for place in np.ndindex(repeats, folds)}
-        cell = Cell.of_one_test("table", list(data.classes), dataset=data.name, method="", labels=budget)
+        cell = Cell.of_one_test("table", data.outcome, dataset=data.name, method="", labels=budget)
         cell = replace(cell, folds=folds, repeats=repeats, n_labels=int(np.sum(data.y != UNLABELED)), design="random")
         self.cell = replace(cell, design="sites", test_ratio=design.test_ratio(data.y)) if design else cell
 
@@ -202,7 +202,7 @@ class Study:
         for split in self.splits.values():
             there = new.sites == int(self.data.sites[split.test[0]])
             probabilities = self._predict(learner, learner.features(X), split, learner.features(new.X[there]))
-            yield prediction_scores(new.y[there], probabilities)
+            yield self.data.outcome.scores(new.y[there], probabilities)
 
     def _predict(self, learner, X, split, new):
         train = split.train[split.y_train != UNLABELED]

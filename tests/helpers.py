@@ -24,7 +24,9 @@ from fewlabel.config.validate import validate
 from fewlabel.core.conf import builtin_options
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
+from fewlabel.fitting.final_model import fit_model
 from fewlabel.readers.user_table import read_table
+from fewlabel.study.plan import Candidate
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "fewlabel"]
@@ -95,6 +97,11 @@ def configured(kind, *overrides):
     """Return the method that these settings make, and how it treats unlabelled examples."""
     found = candidate(kind, *overrides)
     return found.method, found.unlabelled
+
+
+def bare_model(dataset, method, unlabelled, protocol):
+    """Return a model that is the fitted method alone, with no estimate or calibration."""
+    return fit_model(dataset, Candidate("mine", method, unlabelled), protocol)
 
 
 def blobs(n=60, n_classes=2, seed=0, gap=2.5):

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel.stats.records import Cell, CellResult, FoldRecord
+from fewlabel.outcomes.classes import Classes
+from fewlabel.records.schema import Cell, CellResult, FoldRecord
 
 
 def result(y, probabilities, groups=None, folds=5, repeats=1, classes="abc", sites=None, n_labelled=0, **fields):
@@ -14,9 +15,11 @@ def result(y, probabilities, groups=None, folds=5, repeats=1, classes="abc", sit
     for repeat, P in enumerate(np.broadcast_to(probabilities, (repeats, *probabilities.shape[-2:]))):
         for fold, rows in enumerate(np.array_split(np.arange(len(y)), folds)):
             record = FoldRecord(repeat, fold, n_labelled, 0, ids[rows], groups[rows], y[rows], P[rows], {}, 0)
-            records.append(replace(record, sites=None if sites is None else sites[rows]).scored())
-    cell = Cell.of_one_test("table", list(classes[: P.shape[1]]), dataset="d", method="m")
-    return CellResult(replace(cell, **{"folds": folds, "repeats": repeats, "design": "random"} | fields), records)
+            records.append(replace(record, sites=None if sites is None else sites[rows]))
+    cell = Cell.of_one_test("table", Classes(tuple(classes[: P.shape[1]])), dataset="d", method="m")
+    return CellResult(
+        replace(cell, **{"folds": folds, "repeats": repeats, "design": "random"} | fields), records
+    ).rescored()
 
 
 def noisy(n=120, k=2, seed=0, signal=1.2, y=None):

@@ -19,8 +19,8 @@ from helpers import OWN_SLIDES, cases, own_table, run, succeed, witness_bags, wr
 from PIL import Image
 
 from fewlabel.models import storage
-from fewlabel.models.digests import with_digests
-from fewlabel.study import store
+from fewlabel.records import store
+from fewlabel.serialisation.digests import with_digests
 
 FORMATS = Path(__file__).resolve().parent / "formats"
 CURRENT = f"records{store.FORMAT_VERSION}_models{storage.FORMAT_VERSION}"

@@ -1,4 +1,4 @@
-_target_: fewlabel.methods.prototypes.PrototypeEmbedding
+_target_: fewlabel.preprocessing.prototypes.PrototypeEmbedding
 prototypes: 256
 whitening: 0.25  # the power of its variance by which each principal axis is divided
 sample: 10000  # instances that the prototypes are fitted on

@@ -14,13 +14,14 @@ from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Method
-from fewlabel.methods.context import FitContext
 from fewlabel.models.model import Model
+from fewlabel.parts.context import FitContext
+from fewlabel.records.selection import Selection
+from fewlabel.records.store import Store
 from fewlabel.report.names import contestant, full_name
-from fewlabel.stats.selection import Selection
 from fewlabel.study.fold import fit_method
-from fewlabel.study.splits import MIN_LABELS_PER_CLASS, Protocol, whole_split
-from fewlabel.study.store import Store
+from fewlabel.study.protocol_checks import checked_whole_split
+from fewlabel.study.splits import Protocol
 
 
 def predictions_of(
@@ -40,8 +41,7 @@ def predictions_of(
 
 def attention_on(picked: Bags, dataset: Dataset, seed: int) -> list[np.ndarray] | None:
     """Return AD-MIL's attention, or None while some class has too few labels to train it."""
-    sizes = np.bincount(dataset.y + 1, minlength=3)[1:]
-    if sizes.min() < MIN_LABELS_PER_CLASS:
+    if not dataset.outcome.can_train_on(dataset.y):
         return None
     without_clinical = replace(dataset, examples=replace(dataset.examples, clinical=None))  # type: ignore[arg-type]
     return _fitted(_of_method("ad_mil"), without_clinical, seed, None)[0].infer(picked).attention
@@ -51,7 +51,10 @@ def _fitted(overrides: list[str], dataset: Dataset, seed: int, config_dir: Path 
     """Return the method, and the name of its classifier."""
     composer = Composer(overrides, config_dir=config_dir)
     validate(jobs := composer.jobs(), composer)
-    candidate, split = CandidateMaker(composer, jobs[0], dataset).alone(), whole_split(dataset, Protocol(seed=seed))
+    candidate, split = (
+        CandidateMaker(composer, jobs[0], dataset).alone(),
+        checked_whole_split(dataset, Protocol(seed=seed)),
+    )
     candidate.check_data(dataset)
     return fit_method(candidate.method, candidate.unlabelled, split, seed, FitContext())[0], candidate.classifier
 

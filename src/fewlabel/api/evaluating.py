@@ -5,12 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from fewlabel.calibration.decisions import Shares
 from fewlabel.core.errors import in_python_terms
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.dataset import Dataset
+from fewlabel.evaluation.evaluation import Evaluation, evaluate_model
 from fewlabel.labelling.rounds import Rounds
-from fewlabel.models.decisions import Shares
-from fewlabel.models.evaluation import Evaluation, evaluate_model
 from fewlabel.models.model import Model
 from fewlabel.models.storage import read_model
 from fewlabel.readers.cohort import read_cohort

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,16 +20,14 @@ from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.files import csv_bytes
 from fewlabel.core.outputs import Output, Outputs, starts_with
 from fewlabel.core.python_terms import as_python
-from fewlabel.data.dataset import Dataset
-from fewlabel.data.describe import short_description
+from fewlabel.fitting.estimating import Validator
+from fewlabel.fitting.final_model import fit_model
 from fewlabel.labelling.rounds import Rounds
-from fewlabel.models.estimating import NoValidation, Validation, cross_validated, from_study, short_plan
-from fewlabel.models.fitting import fit_model
 from fewlabel.models.model import Model
-from fewlabel.models.savable import check_savable
 from fewlabel.models.storage import model_files, save_model
+from fewlabel.records.store import Store
+from fewlabel.serialisation.savable import check_savable
 from fewlabel.study.plan import Planner
-from fewlabel.study.store import Store
 
 
 @in_python_terms
@@ -80,7 +77,7 @@ def fit(
     planned = PlannedFit(composer, jobs, None if out is None else Path(out), overwrite)
     say = _say if verbose else None
     if say:
-        say("\n".join(planned.outlook()))
+        say("\n".join(planned.announcement()))
     model = planned.train(estimate, say)
     if say and model.card:
         say("\n".join(model.card.gist))
@@ -106,7 +103,7 @@ class PlannedFit:
         source = source if out is None else Rounds.read(out.expanduser()).marking(source)
         self.protocol = Designs().applied(protocol_of(self.job), self.job, source)
         self._fingerprint = source.fingerprint
-        self.dataset = source if isinstance(source, Dataset) else source.whole(self.protocol.seed)
+        self.dataset = source.whole(self.protocol.seed)
         self.outputs = Outputs((out or Path()).expanduser(), job_inputs(jobs, [source]), "out=")
         self._folder = self.outputs.folder / "model"
         self._labels = Output(self.outputs.folder / "labels.csv", starts_with("id,label,source,confidence,label_next"))
@@ -115,8 +112,8 @@ class PlannedFit:
         self.candidate = CandidateMaker(composer, self.job, self.dataset).alone()
         self.candidate.check_data(self.dataset)
 
-    def outlook(self) -> list[str]:
-        return [short_description(self.dataset), *idle_trainer_notes([self.job], self.composer)]
+    def announcement(self) -> list[str]:
+        return [self.dataset.description(), *idle_trainer_notes([self.job], self.composer)]
 
     def train(self, estimate: bool = True, say: Callable[[str], None] | None = None) -> Model:
         """`say` is told what estimating will cost, where it is slow."""
@@ -129,22 +126,10 @@ class PlannedFit:
             warnings.warn(f"This model will predict, but cannot be saved. {error}", stacklevel=4)
         if self.will_save:
             self.outputs.folder.mkdir(parents=True, exist_ok=True)
-        cell = {"classifier": candidate.classifier, "variant": candidate.variant, "labels": self.protocol.labels}
-        settings = {"name": candidate.name, "seed": self.protocol.seed, "cell": cell, **candidate.settings}
-        validate = partial(self._validation, estimate, say)
-        return fit_model(self.dataset, candidate.method, candidate.unlabelled, self.protocol, settings, validate)
-
-    def _validation(
-        self, estimate: bool, say: Callable[[str], None] | None, known: Dataset, seconds: float
-    ) -> Validation:
-        plan = short_plan(Planner(self.composer.in_session), self.candidate, known, self.protocol)
-        store = Store(self.outputs.folder)
-        is_as_studied = self.will_save and known.picks is self.dataset.picks
-        if is_as_studied and (found := from_study(store, plan.cell.code_fingerprint, self._fingerprint, self.protocol)):
-            return found
-        if not estimate:
-            raise NoValidation("estimating was turned off")
-        return cross_validated(plan, seconds, self.job.settings["workers"], say)
+        study = Store(self.outputs.folder) if self.will_save else None
+        planner, workers = Planner(self.composer.in_session), self.job.settings["workers"]
+        validator = Validator(planner, study, self._fingerprint, estimate, workers, say)
+        return fit_model(self.dataset, candidate, self.protocol, validator)
 
     def save(self, model: Model) -> tuple[Path, Path]:
         """Write the model and its labels.csv, and return where they went."""

@@ -13,7 +13,7 @@ from fewlabel.config.compose import Job
 from fewlabel.config.nodes import OBJECT
 from fewlabel.config.objects import ESTIMATOR_GROUPS, printed_name
 from fewlabel.core.errors import InputError
-from fewlabel.study.store import Store
+from fewlabel.records.store import Store
 
 _BY_STUDY: dict[Path, dict[tuple[str, str], Any]] = defaultdict(dict)
 

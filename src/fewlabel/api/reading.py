@@ -7,7 +7,7 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.wording import some
-from fewlabel.data.dataset import Dataset, GeneratedBags, Source
+from fewlabel.data.dataset import Source
 from fewlabel.readers import user_bags, user_table
 
 read_table = in_python_terms(user_table.read_table)
@@ -16,7 +16,7 @@ read_bags = in_python_terms(user_bags.read_bags)
 
 def as_source(data: Any) -> Source | str:
     """Return a dataset, or the name of a dataset's config. A path or a DataFrame is read as a table."""
-    if isinstance(data, Dataset | GeneratedBags):
+    if isinstance(data, Source):
         return data
     if isinstance(data, str) and data.replace("-", "_").isidentifier():
         return data

@@ -23,18 +23,16 @@ from fewlabel.config.validate import idle_trainer_notes
 from fewlabel.core.errors import InputError, TrainingError, in_python_terms
 from fewlabel.core.outputs import Outputs, written_in
 from fewlabel.core.python_terms import as_python
-from fewlabel.data.dataset import Dataset
-from fewlabel.data.describe import short_description
 from fewlabel.labelling.rounds import Rounds
+from fewlabel.records.results_table import refresh_results, results_file
+from fewlabel.records.schema import CellResult
+from fewlabel.records.store import Store
 from fewlabel.report.console import answers_text
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import full_name
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.records import CellResult
 from fewlabel.study.plan import distinct
-from fewlabel.study.results_table import refresh_results, results_file
 from fewlabel.study.runner import Runner, missing_folds
-from fewlabel.study.store import Store
 from fewlabel.tracking.mirror import Mirror
 
 BUDGET = "budget"
@@ -121,7 +119,7 @@ def run(
     planned = PlannedStudy(*jobs_from_arguments(swept, with_settings(fixed, settings), config_dir))
     remember(planned.store.folder, planned.jobs)
     if verbose:
-        print(as_python("\n".join(planned.outlook())), flush=True)
+        print(as_python("\n".join(planned.announcement())), flush=True)
     study = planned.compute(progress=verbose)
     if verbose:
         print(as_python(answers_text(study.findings, planned.own_results(study), study.folder, from_python=True)))
@@ -156,13 +154,13 @@ class PlannedStudy:
         self.runner = Runner(self.plans, self.store)
         self.table = results_file(self.store).path
 
-    def outlook(self) -> list[str]:
+    def announcement(self) -> list[str]:
         designs = dict.fromkeys(filter(None, (plan.protocol.design for plan in self.plans)))
         return [
-            *map(short_description, self.sources),
+            *(source.description() for source in self.sources),
             *("\n  ".join(design.notes) for design in designs),
             *idle_trainer_notes(self.jobs, self.composer),
-            *self.runner.outlook(),
+            *self.runner.announcement(),
         ]
 
     def check_outputs(self) -> None:
@@ -224,5 +222,5 @@ class PlannedStudy:
         """A report has only the folder, so the labels that settle a verdict are kept there."""
         with self.outputs.lock:
             rounds = Rounds.read(self.store.folder)
-            if sum(rounds.note_labels(source) for source in self.sources if isinstance(source, Dataset)):
+            if sum(rounds.note_labels(source.fixed) for source in self.sources if source.fixed):
                 rounds.write()

@@ -11,14 +11,14 @@ import pandas as pd
 from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.outputs import Outputs
 from fewlabel.labelling.rounds import Rounds
+from fewlabel.records.results_table import refresh_results, results_file, results_frame
+from fewlabel.records.schema import CellResult
+from fewlabel.records.store import Store
 from fewlabel.report.folder import FRAMES, ReportFolder
 from fewlabel.report.names import contestant
 from fewlabel.report.tables import comparison_frame, verdict_frame
 from fewlabel.stats.findings import Findings
-from fewlabel.stats.records import CellResult
 from fewlabel.stats.verdicts import Verdict, Verdicts, named_verdicts, twin_verdicts
-from fewlabel.study.results_table import refresh_results, results_file, results_frame
-from fewlabel.study.store import Store
 
 
 class Study:
@@ -74,19 +74,19 @@ class Study:
 
     @cached_property
     def against_twins(self) -> Verdicts:
-        return self._with_duels(twin_verdicts(self.cells))
+        return self._with_head_to_heads(twin_verdicts(self.cells))
 
     def between(self, method: str, other: str) -> Verdicts:
-        return self._with_duels(named_verdicts(self.cells, method, other))
+        return self._with_head_to_heads(named_verdicts(self.cells, method, other))
 
-    def _with_duels(self, verdicts: Verdicts) -> Verdicts:
+    def _with_head_to_heads(self, verdicts: Verdicts) -> Verdicts:
         rounds = Rounds.read(self.folder)
 
-        def with_duel(verdict: Verdict) -> Verdict:
+        def with_head_to_head(verdict: Verdict) -> Verdict:
             names = [contestant(cell.method, cell.classifier, cell.variant) for cell in (verdict.cell, verdict.other)]
-            return replace(verdict, duel=rounds.duel_of(verdict.cell.dataset, names))
+            return replace(verdict, head_to_head=rounds.head_to_head_of(verdict.cell.dataset, names))
 
-        return replace(verdicts, given=list(map(with_duel, verdicts.given)))
+        return replace(verdicts, given=list(map(with_head_to_head, verdicts.given)))
 
     def compare(self, method: str, other: str) -> pd.DataFrame:
         """Return the gain of some cells over others wherever they share their folds, as in comparisons.csv.

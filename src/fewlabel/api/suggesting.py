@@ -116,11 +116,11 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
         )
         if len(called := dict(fitted)) != 2:
             raise InputError("settle takes two different models, as in: 'settle=[auto,auto_twin]'")
-        positions, duel = settling_round(dataset, n, called, asked.seed)
+        positions, head_to_head = settling_round(dataset, n, called, asked.seed)
         kinds = [SETTLE] * len(positions)
     else:
         check_number("check", asked.check, 0, n, whole=True, optional=True)
-        (positions, kinds), duel = next_round(dataset, n, asked.check, asked.seed), None
+        (positions, kinds), head_to_head = next_round(dataset, n, asked.check, asked.seed), None
     earlier, new, sheet = standing_picks(dataset), Picks.none(len(dataset.y)), sheet_for(dataset)
     number = int(earlier.rounds.max()) + 1
     new.kinds[positions], new.rounds[positions] = kinds, number
@@ -140,8 +140,10 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
     unchecked = np.array(dataset.classes)[scoring_subjects(dataset) < CHECKS_A_CLASS]
     if CHECK in kinds and asked.check is None and len(unchecked):
         sentences.append(f"  Checks go on until each class has {CHECKS_A_CLASS}. Fewer so far: {some(unchecked)}.")
-    if duel:
-        sentences.append(f"  {' and '.join(duel.names)} disagree on {duel.disagreement:.1%} of the unlabelled cases.")
+    if head_to_head:
+        sentences.append(
+            f"  {' and '.join(head_to_head.names)} disagree on {head_to_head.disagreement:.1%} of the unlabelled cases."
+        )
     sentences += [f"  {note}" for note in dataset.notes[n_notes:]]
     if not outputs:
         return Suggestion(table, sheet.label, sentences)
@@ -149,7 +151,7 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
         rounds = Rounds.read(outputs.folder)  # again, since another command may have added to it
         free = _free_sheet(outputs, number, rounds.sheets_of_others(dataset))
         rounds.note_labels(dataset)
-        rounds.add_round(Round(number, CaseList.of(dataset, positions), kinds, duel, free.path.name))
+        rounds.add_round(Round(number, CaseList.of(dataset, positions), kinds, head_to_head, free.path.name))
         rounds.write()
         path = outputs.write(free, csv_bytes(table))
     if isinstance(bags := dataset.examples, Bags):

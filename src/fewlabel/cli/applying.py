@@ -4,8 +4,8 @@ import argparse
 import sys
 from typing import Any
 
+from fewlabel.calibration.decisions import Shares
 from fewlabel.core.errors import InputError
-from fewlabel.models.decisions import Shares
 from fewlabel.models.model import Model
 from fewlabel.models.storage import read_model
 

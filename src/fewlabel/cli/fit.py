@@ -13,7 +13,7 @@ from fewlabel.models.storage import CARD
 def main(arguments: argparse.Namespace) -> int:
     composer, job = single_job(arguments, defaults=("method=auto", "protocol.labels=null"))
     planned = PlannedFit(composer, [job], Path(job.settings["out"]), arguments.overwrite)
-    print(*planned.outlook(), sep="\n", flush=True)
+    print(*planned.announcement(), sep="\n", flush=True)
     model = planned.train(arguments.estimate, partial(print, flush=True))
     folder, labels_path = planned.save(model)
 

@@ -4,10 +4,10 @@ import argparse
 
 from fewlabel.cli.single import single_job
 from fewlabel.config.assemble import load_source
-from fewlabel.data.describe import long_description
+from fewlabel.data.inspection import long_description
 
 
 def main(arguments: argparse.Namespace) -> int:
     _, job = single_job(arguments)
-    print(long_description(load_source(job.settings["dataset"])))
+    print(long_description(load_source(job.settings["dataset"]).whole()))
     return 0

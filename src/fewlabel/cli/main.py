@@ -14,7 +14,7 @@ from types import FrameType
 from typing import NoReturn
 
 from fewlabel.core.conf import GROUPS, builtin_options
-from fewlabel.core.errors import InputError, TrainingError
+from fewlabel.core.errors import InputError, TrainingError, message_of
 
 EXAMPLES = """\
 examples:
@@ -176,7 +176,7 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return import_module(f"fewlabel.cli.{arguments.command}").main(arguments)
     except (InputError, TrainingError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {message_of(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

@@ -9,15 +9,15 @@ from fewlabel.cli.applying import model_of, reading_of, shares_of
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
 from fewlabel.core.wording import some
-from fewlabel.models.class_maps import ClassMaps
-from fewlabel.models.predictions import PredictionFiles
 from fewlabel.models.storage import model_files, model_folder
+from fewlabel.prediction.class_maps import ClassMaps
+from fewlabel.prediction.files import PredictionFiles
 from fewlabel.readers.inputs import files_read
 from fewlabel.readers.new_cases import read_cases
 from fewlabel.readers.tables.table_files import SPREADSHEETS
 
 if TYPE_CHECKING:  # it imports Matplotlib, which a table's prediction does not need
-    from fewlabel.models.thumbnails import Thumbnails
+    from fewlabel.prediction.thumbnails import Thumbnails
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -59,6 +59,6 @@ def _thumbnails(arguments: argparse.Namespace) -> "Thumbnails | None":
         if arguments.thumbnail_scale is not None:
             raise InputError("--thumbnail-scale needs --thumbnails.")
         return None
-    from fewlabel.models.thumbnails import Thumbnails
+    from fewlabel.prediction.thumbnails import Thumbnails
 
     return Thumbnails(arguments.thumbnails, arguments.thumbnail_scale, arguments.data)

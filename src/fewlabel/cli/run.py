@@ -36,7 +36,7 @@ def main(arguments: argparse.Namespace) -> int:
         print(yaml.safe_dump_all([cell.settings for cell in cells], sort_keys=False, allow_unicode=True), end="")
         return 0
     planned.check_outputs()
-    print(*planned.outlook()[: -1 if is_search else None], sep="\n", flush=True)
+    print(*planned.announcement()[: -1 if is_search else None], sep="\n", flush=True)
     if arguments.dry_run:
         left = Counter(plan.cell.cell_id for plan, _, _ in planned.runner.missing)
         print(cell_table(cells, [{"folds left": f"{left[c.cell_id]} of {c.folds * c.repeats}"} for c in cells]))

@@ -8,10 +8,10 @@ from fewlabel.cli.single import single_job
 from fewlabel.config.assemble import load_source
 from fewlabel.config.inputs import job_inputs
 from fewlabel.config.nodes import parameters
-from fewlabel.core.errors import InputError, as_typed
+from fewlabel.core.errors import InputError
+from fewlabel.core.messages import as_typed
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.describe import short_description
 from fewlabel.labelling.sheets import sheet_for
 
 
@@ -24,12 +24,12 @@ def main(arguments: argparse.Namespace) -> int:
     settle = None if rivals is None else [name.strip() for name in rivals.strip("[]").split(",")]
     _, job = single_job(arguments)
     node = job.settings["dataset"]
-    dataset = load_source(node | ({"to_label": True} if "to_label" in parameters(node) else {}))
-    if not isinstance(dataset, Dataset):
+    source = load_source(node | ({"to_label": True} if "to_label" in parameters(node) else {}))
+    if (dataset := source.fixed) is None:
         raise InputError(
-            f"The bags of {dataset.name} are drawn with their labels. To simulate: protocol.sampling=chosen"
+            f"The bags of {source.name} are drawn with their labels. To simulate: protocol.sampling=chosen"
         )
-    print(short_description(dataset), flush=True)
+    print(dataset.description(), flush=True)
     outputs = Outputs(Path(job.settings["out"]).expanduser(), job_inputs([job], [dataset]), "out=")
     suggestion = suggested(
         dataset, Request(n, check, settle, job.settings["protocol"]["seed"], arguments.config_dir), outputs

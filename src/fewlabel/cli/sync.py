@@ -5,7 +5,7 @@ import argparse
 from fewlabel.api.study import open_study
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
-from fewlabel.study.results_table import refresh_results, results_file
+from fewlabel.records.results_table import refresh_results, results_file
 from fewlabel.tracking.mirror import Mirror
 
 
@@ -24,7 +24,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.dashboard:
         from fewlabel.tracking.dashboard import save_dashboard
 
-        n_classes = max(len(result.cell.classes) for result in study.cells)
+        n_classes = max(len(result.cell.outcome.stratum_names) for result in study.cells)
         with mirror.connection.environment():
             print(f"Dashboard: {save_dashboard(mirror.connection.entity, mirror.connection.project, n_classes)}")
     return int(mirror.failed)

@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, clone
 
 from fewlabel.config.nodes import OBJECT, OPTION, RESERVED, Settings, locate, parameters, put
 from fewlabel.core.errors import InputError
-from fewlabel.data.dataset import Dataset, GeneratedBags, Source
+from fewlabel.data.dataset import Source
 from fewlabel.methods.bags import BagLearning
 from fewlabel.methods.base import Method
 from fewlabel.methods.choice import ValidatedChoice
-from fewlabel.methods.part import estimators_in
 from fewlabel.methods.rows import RowLearning
+from fewlabel.parts.base import estimators_in
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
 
 
@@ -39,7 +39,7 @@ def load_source(node: Settings) -> Source:
     # Called directly: Hydra would read "${...}" in a user's path or column name as an interpolation.
     arguments = {key: value for key, value in node.items() if key not in {"_target_", *RESERVED["dataset"]}}
     source = locate(node["_target_"])(**arguments)
-    if not isinstance(source, Dataset | GeneratedBags):
+    if not isinstance(source, Source):
         raise InputError(f"{node['_target_']} must return a fewlabel.data.dataset.Dataset.")
     return source
 

@@ -17,13 +17,14 @@ from fewlabel.config.nodes import OBJECT, OPTION, RESERVED, Settings, parameters
 from fewlabel.config.objects import changed_arguments, printed_name
 from fewlabel.config.precedence import layers_of
 from fewlabel.config.specs import for_kind, method_spec, own_trainer, twin_of, with_trainer
-from fewlabel.core.errors import as_typed
-from fewlabel.data.dataset import Dataset, Source
+from fewlabel.core.messages import as_typed
+from fewlabel.data.dataset import Source
 from fewlabel.data.examples import Bags
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.methods.clinical import WithClinical
 from fewlabel.study.plan import Candidate, Plan, Planner
-from fewlabel.study.splits import Protocol, with_possible_folds
+from fewlabel.study.protocol_checks import with_possible_folds
+from fewlabel.study.splits import Protocol
 
 # Where the files are, and the default budget, name nothing: the data's fingerprint and protocol.labels do.
 UNSAID_OF_DATA = ("path", "labels", "slides", "budget", "name")
@@ -223,7 +224,8 @@ class CandidateMaker:
 
 
 def _has_clinical(source: Source) -> bool:
-    return isinstance(source, Dataset) and isinstance(source.examples, Bags) and source.examples.clinical is not None
+    examples = source.whole().examples
+    return isinstance(examples, Bags) and examples.clinical is not None
 
 
 def _as_variant(settings: Settings) -> list[str]:

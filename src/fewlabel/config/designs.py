@@ -5,7 +5,7 @@ from functools import cache
 
 from fewlabel.config.compose import Job
 from fewlabel.core.errors import InputError
-from fewlabel.data.dataset import Dataset, Source
+from fewlabel.data.dataset import Source
 from fewlabel.readers.tables.table_files import existing
 from fewlabel.study.designs import Design, given_splits, sites_in_turn
 from fewlabel.study.splits import Protocol
@@ -30,9 +30,11 @@ class Designs:
 
 
 def _design(source: Source, splits: str | None, overlap: str) -> Design:
-    if not isinstance(source, Dataset):
+    if (dataset := source.fixed) is None:
         setting = "protocol.holdout" if splits is None else "protocol.splits"
         raise InputError(f"Leave out {setting}: the bags of {source.name} are drawn anew for each fold.")
     return (
-        sites_in_turn(source) if splits is None else given_splits(source, existing(splits, "protocol.splits"), overlap)
+        sites_in_turn(dataset)
+        if splits is None
+        else given_splits(dataset, existing(splits, "protocol.splits"), overlap)
     )

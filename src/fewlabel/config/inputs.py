@@ -18,4 +18,4 @@ def job_inputs(jobs: Sequence[Job], sources: Iterable[Source]) -> Iterator[Path]
     for splits in {job.settings["protocol"]["splits"] for job in jobs} - {None}:
         yield from split_files(Path(splits).expanduser())
     for source in sources:
-        yield from getattr(source, "inputs", ())
+        yield from source.inputs

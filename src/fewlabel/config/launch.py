@@ -21,7 +21,7 @@ from fewlabel.config.compose import Composer, Job
 from fewlabel.config.hydra_internals import PRIMARY, failure_of
 from fewlabel.config.hydra_settings import escaped
 from fewlabel.core.hashing import digest
-from fewlabel.study.store import Store
+from fewlabel.records.store import Store
 from fewlabel.study.tasks import Fold, batch_key
 from fewlabel.study.workers import die_with, run_folds
 

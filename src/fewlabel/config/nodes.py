@@ -8,7 +8,7 @@ from typing import Any
 from hydra.utils import get_object
 
 from fewlabel.core.errors import InputError
-from fewlabel.methods.part import estimators_in
+from fewlabel.parts.base import estimators_in
 
 Settings = dict[str, Any]
 

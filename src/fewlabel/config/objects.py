@@ -13,11 +13,11 @@ from fewlabel.config.compose import Job
 from fewlabel.config.nodes import OBJECT, RESERVED, Settings
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
-from fewlabel.data.dataset import Dataset, Source
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.catalogue import name_of
-from fewlabel.methods.part import estimators_in
+from fewlabel.data.dataset import Source
 from fewlabel.methods.rows import RowEncoder
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.base import estimators_in
+from fewlabel.parts.catalogue import name_of
 
 ESTIMATOR_GROUPS = ("method", "classifier", "embedding", "prelabel")
 MAX_SHOWN = 60  # characters of an argument in a cell's name
@@ -104,7 +104,7 @@ def _reads_minus_one_as_unlabelled(estimator: BaseEstimator, source: Source | No
                 f"{type(takes_unlabelled[0]).__name__}. Give that by itself, once for each setting to compare."
             )
         return bool(takes_unlabelled)
-    examples = source and (source.examples if isinstance(source, Dataset) else source.whole(0).examples)
+    examples = source and source.whole().examples
     width = RowEncoder().fit_transform(examples.take(np.arange(len(examples))[:1000])).shape[1] if examples else 20
     y = np.resize([0, 1, UNLABELED], TRIAL_ROWS)
     X = np.random.default_rng(0).normal(size=(TRIAL_ROWS, width)) + y[:, None]

@@ -1,27 +1,34 @@
 """Errors that the command prints as one message, without a traceback."""
 
-import re
-import shlex
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
-from fewlabel.core.python_terms import as_argument, as_python
+from fewlabel.core.messages import Message, Option, Phrase, Settings, Term, for_python, joined
+from fewlabel.core.python_terms import as_python
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class InputError(ValueError):
-    """A file or setting cannot be used. The message names the cause and the fix, in the terms of whoever asked."""
+class ExplainedError(Exception):
+    """An error whose `message` is made of text and settings. `str` gives it in Python's syntax."""
 
     from_python = False
 
+    def __init__(self, *parts: str | Term) -> None:
+        super().__init__(*parts)
+        self.message = Message(*parts)
+
     def __str__(self) -> str:
-        return as_python(super().__str__()) if self.from_python else super().__str__()
+        return as_python(for_python(self.message)) if self.from_python else for_python(self.message)
 
 
-class TrainingError(RuntimeError):
+class InputError(ExplainedError, ValueError):
+    """A file or setting cannot be used. The message names the cause and the fix."""
+
+
+class TrainingError(ExplainedError, RuntimeError):
     """A fit gave nothing that may be scored, such as a non-finite loss."""
 
 
@@ -30,38 +37,42 @@ class Question(InputError):
 
     `others` are the further questions about the same data, which are printed below this one.
 
-    >>> print(Question("Is ND a gap?", {"If it is": {"missing": ["ND", "not done"]}, "If not": {"drop": ["crp"]}}))
+    >>> question = Question("Is ND a gap?", {"If it is": {"missing": ["ND", "not done"]}, "If not": {"drop": ["crp"]}})
+    >>> print(question.message)
     Is ND a gap?
       If it is, add: 'dataset.missing=[ND,"not done"]'
       If not, add: 'dataset.drop=[crp]'
     """
 
     def __init__(self, cause: str, answers: Mapping[str, Mapping[str, object]], *others: "Question") -> None:
-        super().__init__(cause, answers, *others)
         self.cause, self.answers, self.others = cause, answers, others
-
-    def __str__(self) -> str:
-        texts = [
-            one._text(as_python(one.cause), as_argument, ", ")
-            if self.from_python
-            else one._text(one.cause, lambda key, value: as_typed(f"dataset.{key}", value))
-            for one in (self, *self.others)
-        ]
-        if not self.others:
-            return texts[0]
-        joining = " Where two answers name one argument, join their lists." if self.from_python else ""
-        return "\n\n".join([f"The data leave {len(texts)} things open. Add one answer to each.{joining}", *texts])
+        texts = [one._with_answers(_as_dataset_settings) for one in (self, *others)]
+        if others:
+            joining = Phrase("", " Where two answers name one argument, join their lists.")
+            texts.insert(0, Message(f"The data leave {len(texts)} things open. Add one answer to each.", joining))
+        super().__init__(joined("\n\n", texts))
+        self.args = (cause, answers, *others)  # by which it is pickled
 
     def with_options(self) -> InputError:
         """Return the same question for a command that takes options, not settings."""
-        return InputError(self._text(self.cause, as_option))
+        return InputError(self._with_answers(_as_options))
 
-    def _text(self, cause: str, write: Callable[[str, Any], str], between: str = " ") -> str:
-        lines = [
-            f"  {answer}, add: {between.join(write(key, value) for key, value in settings.items())}"
-            for answer, settings in self.answers.items()
-        ]
-        return "\n".join([cause, *lines])
+    def _with_answers(self, written: Callable[[Mapping[str, object]], str | Term]) -> Message:
+        lines = [Message(f"  {answer}, add: ", written(settings)) for answer, settings in self.answers.items()]
+        return joined("\n", [self.cause, *lines])
+
+
+def message_of(error: BaseException) -> str:
+    """Return any error's text to put into another message, with its settings still as data."""
+    return error.message if isinstance(error, ExplainedError) else str(error)
+
+
+def _as_dataset_settings(settings: Mapping[str, object]) -> Settings:
+    return Settings({f"dataset.{name}": value for name, value in settings.items()})
+
+
+def _as_options(settings: Mapping[str, object]) -> Message:
+    return joined(Phrase(" ", ", "), [Option(name, value) for name, value in settings.items()])
 
 
 def in_python_terms(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -76,26 +87,3 @@ def in_python_terms(function: Callable[Arguments, Result]) -> Callable[Arguments
             raise
 
     return speaking_python
-
-
-def as_typed(key: str, value: object) -> str:
-    """Write a setting so that it can be pasted into a shell.
-
-    >>> as_typed("dataset.group", "Patient No"), as_typed("dataset.transpose", True)
-    ("'dataset.group=Patient No'", 'dataset.transpose=true')
-    """
-    if isinstance(value, list | tuple):
-        items = (_quoted(str(item), r"[^-+.@/<>=%#?*:\w]") for item in value)
-        text = f"[{','.join(items)}]"
-    else:
-        text = str(value).lower() if isinstance(value, bool) else _quoted(str(value), r"""^['"]|.,|,.|^null$""")
-    return shlex.quote(f"{key}={text}")
-
-
-def as_option(name: str, value: str | list[str]) -> str:
-    """Write an option of a command so that it can be pasted into a shell. One with a list is given for each value."""
-    return " ".join(shlex.quote(f"--{name}={one}") for one in ([value] if isinstance(value, str) else value))
-
-
-def _quoted(text: str, needs_quotes: str) -> str:
-    return '"{}"'.format(text.replace('"', '""')) if re.search(needs_quotes, text) else text

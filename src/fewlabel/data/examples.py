@@ -34,7 +34,7 @@ class Table:
         return digest(list(self.frame.columns), pd.util.hash_pandas_object(self.frame, index=False).to_numpy())
 
 
-class Packed(Sequence[np.ndarray]):
+class PackedArrays(Sequence[np.ndarray]):
     """Arrays of different lengths stored end to end."""
 
     def __init__(self, values: np.ndarray, sizes: np.ndarray) -> None:
@@ -82,7 +82,7 @@ class Bags:
         """Make bags from all their instances, end to end."""
         values = instances.astype(np.float32, copy=False) if instances.ndim == 2 else instances
         names = None if feature_names is None else tuple(feature_names)
-        return cls(Packed(values, sizes), np.arange(len(sizes)), np.asarray(sizes), instances.shape[1:], names)
+        return cls(PackedArrays(values, sizes), np.arange(len(sizes)), np.asarray(sizes), instances.shape[1:], names)
 
     @classmethod
     def from_list(cls, bags: Sequence[np.ndarray]) -> Self:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from fewlabel.data.labels import UNLABELED
+from fewlabel.outcomes.base import UNLABELED
+
+LEAST_KEPT = 0.75  # of a stratum's labels in the average fold, so that one large group does not starve every fold
 
 
 def assign_folds(y: np.ndarray, groups: np.ndarray | None, folds: int, seed: int) -> np.ndarray:
@@ -28,3 +30,17 @@ def assign_folds(y: np.ndarray, groups: np.ndarray | None, folds: int, seed: int
         fold_of_group[group] = fold = np.lexsort((filled.sum(axis=1), filled @ shares[group]))[0]
         filled[fold] += shares[group]
     return fold_of_group[codes]
+
+
+def common_sizes(strata: np.ndarray, n_strata: int, numbers: np.ndarray, folds: int) -> np.ndarray:
+    """Return the labels of each stratum that every fold has left to train on, given each example's fold.
+
+    No fold trains on more. Otherwise a class is rarest in training just when it is tested, and a learner that favours
+    the commoner class scores far too low: with four labels a class, an SVM that is right in 70% of new cases is right
+    in 43% of these.
+    """
+    known = strata != UNLABELED
+    held_out = np.zeros((folds + 1, n_strata), dtype=int)  # the last row is for those that always train
+    np.add.at(held_out, (numbers[known], strata[known]), 1)
+    left = held_out.sum(axis=0) - held_out[:folds]
+    return np.maximum(left.min(axis=0), (LEAST_KEPT * left.mean(axis=0)).astype(int))

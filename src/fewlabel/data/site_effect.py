@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import random_table
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.labels import UNLABELED
+from fewlabel.outcomes.base import UNLABELED
 
 SHUFFLES = 999
 FALSE_ALARMS = 0.01

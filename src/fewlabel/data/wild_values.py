@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewlabel.data.examples import Bags
-from fewlabel.data.labels import UNLABELED
+from fewlabel.outcomes.base import UNLABELED
 
 MAX_WILD = 3  # at each end of a column; more far values than this are a part of its distribution
 VALUES_PER_WILD = 200  # a short column has room for only one

@@ -13,7 +13,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.examples import Bags, Packed
+from fewlabel.data.examples import Bags, PackedArrays
 from fewlabel.datasets.fetch import data_folders
 
 URL = "https://warwick.ac.uk/fac/cross_fac/tia/data/crchistolabelednucleihe/"
@@ -37,7 +37,7 @@ def colon_cancer(name: str, path: str | None = None) -> Dataset:
             np.savez(file, allow_pickle=False, **arrays)
     with np.load(cached) as saved:
         sizes = saved["sizes"]
-        epithelial = Packed(saved["epithelial"], sizes)
+        epithelial = PackedArrays(saved["epithelial"], sizes)
         return Dataset(
             name,
             Bags.from_packed(saved["patches"], sizes),
@@ -45,7 +45,7 @@ def colon_cancer(name: str, path: str | None = None) -> Dataset:
             ("no epithelial", "epithelial"),
             saved["ids"],
             instance_labels=epithelial,
-            coords=Packed(saved["coords"], sizes),
+            coords=PackedArrays(saved["coords"], sizes),
             pictures=list(saved["pictures"]),
             public=True,
         )

@@ -9,9 +9,10 @@ import numpy as np
 from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import derive_seed, digest
-from fewlabel.data.dataset import Dataset, GeneratedBags
-from fewlabel.data.examples import Bags, Packed
+from fewlabel.data.dataset import Dataset, Fold, Source
+from fewlabel.data.examples import Bags, PackedArrays
 from fewlabel.datasets.fetch import Remote, fetch
+from fewlabel.outcomes.classes import Classes
 
 MNIST = {
     name: Remote(f"mnist/{name}", f"https://ossci-datasets.s3.amazonaws.com/mnist/{name}", f"sha256:{checksum}")
@@ -37,10 +38,11 @@ class Digits:
         return parts
 
 
-@dataclass(eq=False)
-class DigitBags(GeneratedBags):
-    """Fold i draws its training bags from the parts of `train` other than i, and its test bags from part i of `test`.
+@dataclass(eq=False, repr=False)
+class DigitBags(Source):
+    """Bags that are drawn for each fold after their source images are split, so that no image is on both sides.
 
+    Fold i draws its training bags from the parts of `train` other than i, and its test bags from part i of `test`.
     Half of the bags are positive by construction: drawn freely, nearly all large bags would be.
     """
 
@@ -53,18 +55,23 @@ class DigitBags(GeneratedBags):
     n_train: int
     n_test: int
 
+    kind = "bags"
+    public = True
+    inputs = ()
+
     def __post_init__(self) -> None:
         check_number("dataset.target", self.target, 0, 9, whole=True)
         for key, least in {"bag_size": 1, "bag_spread": 0, "n_train": 4, "n_test": 2}.items():
             check_number(f"dataset.{key}", getattr(self, key), least, whole=key.startswith("n_"))
         self.classes = (f"no {self.target}", f"has {self.target}")
+        self.outcome = Classes(self.classes)
 
     @cached_property
-    def fingerprint(self) -> str:  # type: ignore[override]
+    def fingerprint(self) -> str:
         sources = [digest(source.images, source.digits) for source in (self.train, self.test) if source]
         return digest(sources, self.bag_size, self.bag_spread, self.target, self.n_train, self.n_test)
 
-    def draw(self, seed: int, repeat: int, fold: int, folds: int) -> tuple[Dataset, np.ndarray]:
+    def fold(self, seed: int, repeat: int, fold: int, folds: int) -> Fold:
         test = self.test or self.train
         if folds > (most := np.count_nonzero(test.digits == self.target)):
             raise InputError(f"Cannot share {most} target images among {folds} folds. Lower protocol.folds.")
@@ -74,9 +81,10 @@ class DigitBags(GeneratedBags):
         rng = np.random.default_rng(derive_seed("bags", seed, repeat, fold))
         bags = self._bags(self.train, train_parts != fold, self.n_train, rng)
         bags += self._bags(test, test_parts == fold, self.n_test, rng)
-        return self._dataset(bags, f"r{repeat}f{fold}b"), np.arange(len(bags)) >= self.n_train
+        held_out = np.arange(len(bags)) >= self.n_train
+        return Fold(self._dataset(bags, f"r{repeat}f{fold}b"), ~held_out, held_out)
 
-    def whole(self, seed: int) -> Dataset:
+    def whole(self, seed: int = 0) -> Dataset:
         rng = np.random.default_rng(derive_seed("bags", seed))
         return self._dataset(self._bags(self.train, np.ones(len(self.train.digits), bool), self.n_train, rng), "b")
 
@@ -95,7 +103,7 @@ class DigitBags(GeneratedBags):
 
     def _dataset(self, bags: list[Digits], prefix: str) -> Dataset:
         examples = Bags.from_list([bag.images for bag in bags])
-        hits = Packed(np.concatenate([bag.digits for bag in bags]) == self.target, examples.sizes)
+        hits = PackedArrays(np.concatenate([bag.digits for bag in bags]) == self.target, examples.sizes)
         y = np.array([self.target in bag.digits for bag in bags], dtype=int)
         ids = np.array([f"{prefix}{number}" for number in range(len(bags))])
         return Dataset(self.name, examples, y, self.classes, ids, instance_labels=hits, public=True)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 
-from fewlabel.data.classes import code_labels
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.datasets.fetch import Remote, fetch, find
+from fewlabel.outcomes.classes import Classes
 
 UCI = "https://archive.ics.uci.edu/static/public"
 
@@ -43,7 +43,7 @@ FILES = {
 PIMA_FROM_UCI = "uci/pima/pima-indians-diabetes.data"
 PIMA_COLUMNS = ["pregnancies", "glucose", "pressure", "skin_fold", "insulin", "bmi", "pedigree", "age"]
 
-Classes = Sequence[object] | None
+ClassNames = Sequence[object] | None
 
 
 def uci_table(table: str, name: str, positive: object) -> Dataset:
@@ -62,7 +62,7 @@ def pima(name: str, positive: object) -> Dataset:
     return _dataset(name, Table.from_array(X, PIMA_COLUMNS), frame.iloc[:, -1], positive)
 
 
-def bundled_table(table: str, name: str, positive: object = None, classes: Classes = None) -> Dataset:
+def bundled_table(table: str, name: str, positive: object = None, classes: ClassNames = None) -> Dataset:
     """Read a table that scikit-learn ships, such as `wine`."""
     bunch = getattr(datasets, f"load_{table}")()
     examples = Table.from_array(bunch.data, bunch.feature_names)
@@ -74,7 +74,9 @@ def moons(name: str, n_rows: int, noise: float) -> Dataset:
     return _dataset(name, Table.from_array(X), y, None)
 
 
-def _dataset(name: str, table: Table, labels: np.ndarray, positive: object, classes: Classes = None) -> Dataset:
-    coding = code_labels([str(label) for label in labels], name, positive, classes)
+def _dataset(name: str, table: Table, labels: np.ndarray, positive: object, classes: ClassNames = None) -> Dataset:
+    coding = Classes.read([str(label) for label in labels], name, positive=positive, classes=classes)
     ids = (coding.keep + 1).astype(str)
-    return Dataset(name, table.take(coding.keep), coding.y, coding.classes, ids, notes=coding.notes, public=True)
+    return Dataset(
+        name, table.take(coding.keep), coding.y, (), ids, outcome=coding.outcome, notes=coding.notes, public=True
+    )

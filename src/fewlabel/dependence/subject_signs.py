@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.spelling import GAPS, is_date, spell_dates, template
 from fewlabel.data.column_names import names_ids, names_subject_ids, names_subjects
-from fewlabel.data.spelling import GAPS, is_date, spell_dates, template
 from fewlabel.dependence.id_parts import STEM, are_barcodes
 
 FEW, SEVERAL, MANY = 4, 8, 15  # numbers of subjects
@@ -17,7 +17,7 @@ WRITTEN_ONCE = "cannot be told, since each subject is named on its first row alo
 _AMOUNT_OR_RANGE = r"[-+<>.,\d]+ \S+|[\d.,]+ ?[-–] ?[\d.,]+|[\d.,/:]+"  # 5 mg, 10-19, 120/80
 
 
-class Candidate:
+class Grouping:
     """A column's values, or a part of the ids in the column `parent`, as groups of rows.
 
     To take a feature for the subjects is to lose it, so a feature needs stronger signs than another column.

@@ -10,7 +10,7 @@ import pandas as pd
 from fewlabel.data.bag_summaries import SIZE
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.identity import ROUNDINGS, Matches, Values, View, digests_of, match, positions_of
-from fewlabel.data.labels import UNLABELED
+from fewlabel.outcomes.base import UNLABELED
 from fewlabel.readers.tables.raw import name_key
 
 MAX_COLUMNS = 64

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import bdtrc
@@ -12,10 +12,10 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset, Source
-from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import SHEET, TEACH, Picks
 from fewlabel.labelling.case_lists import CaseList, Places
-from fewlabel.stats.settling import Duel
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.stats.settling import HeadToHead
 
 FILE, FORMAT_VERSION = "rounds.json", 2
 MAX_RANKED = 1000
@@ -27,8 +27,20 @@ class Round:
     number: int
     cases: CaseList
     kinds: list[str]
-    duel: Duel | None = None  # if its picks are to settle one
+    head_to_head: HeadToHead | None = None  # if its picks are to settle one
     sheet: str | None = None  # the name of the file that marks them
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> Self:
+        """Return a round from its fields in rounds.json."""
+        head_to_head = fields["duel"] and HeadToHead(**fields["duel"])
+        return cls(fields["number"], CaseList(**fields["cases"]), fields["kinds"], head_to_head, fields.get("sheet"))
+
+    def stored(self) -> dict[str, Any]:
+        """Return its fields as rounds.json has them."""
+        fields = asdict(self)
+        fields["duel"] = fields.pop("head_to_head")
+        return fields
 
 
 @dataclass(frozen=True)
@@ -54,10 +66,7 @@ class Rounds:
             stored = json.loads(path.read_bytes())
             if stored["format"] > FORMAT_VERSION:
                 raise InputError(f"{path} has format {stored['format']}, from a newer fewlabel. Upgrade to read it.")
-            rounds = [
-                Round(**one | {"cases": CaseList(**one["cases"]), "duel": one["duel"] and Duel(**one["duel"])})
-                for one in stored["rounds"]
-            ]
+            rounds = [Round.from_stored(one) for one in stored["rounds"]]
             rankings = [Ranking(**one | {"cases": CaseList(**one["cases"])}) for one in stored["rankings"]]
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(
@@ -67,12 +76,12 @@ class Rounds:
         return cls(folder, rounds, rankings)
 
     def write(self) -> None:
-        lists = {"rounds": list(map(asdict, self.rounds)), "rankings": list(map(asdict, self.rankings))}
+        lists = {"rounds": [one.stored() for one in self.rounds], "rankings": list(map(asdict, self.rankings))}
         with replacing(self.folder / FILE) as draft:
             draft.write_text(json.dumps({"format": FORMAT_VERSION, **lists}), encoding="utf-8")
 
     def marking(self, source: Source) -> Source:
-        return self.marked(source) if isinstance(source, Dataset) and not source.public else source
+        return self.marked(source.fixed) if source.fixed and not source.public else source
 
     def marked(self, dataset: Dataset) -> Dataset:
         """Return the data with the picks that this folder knows, and a note on any that cannot be found."""
@@ -106,24 +115,39 @@ class Rounds:
         }
 
     def note_labels(self, dataset: Dataset) -> bool:
-        """Give the duels the labels that their cases now have, and tell whether any has changed.
+        """Give the head-to-head tests the labels that their cases now have, and tell whether any has changed.
 
-        A duel moves to data of another name if these have more of its labels.
+        A test moves to data of another name if these have more of its labels.
         """
         before = list(self.rounds)
         for number, one in enumerate(before):
-            if one.duel and _are_there(found := one.cases.found_in(dataset)):
+            if one.head_to_head and _are_there(found := one.cases.found_in(dataset)):
                 codes = np.where(found.positions >= 0, dataset.y[found.positions], UNLABELED)
                 labels = np.array([*dataset.classes, ""])[codes].tolist()
-                if one.cases.dataset == dataset.name or labels.count("") < one.duel.labels.count(""):
-                    cases, duel = replace(one.cases, dataset=dataset.name), replace(one.duel, labels=labels)
-                    self.rounds[number] = replace(one, cases=cases, duel=duel)
+                if one.cases.dataset == dataset.name or labels.count("") < one.head_to_head.labels.count(""):
+                    cases, head_to_head = (
+                        replace(one.cases, dataset=dataset.name),
+                        replace(one.head_to_head, labels=labels),
+                    )
+                    self.rounds[number] = replace(one, cases=cases, head_to_head=head_to_head)
         return self.rounds != before
 
-    def duel_of(self, dataset: str, names: list[str]) -> Duel | None:
-        """Return the last duel of these two that has labels, with them in this order."""
-        duels = [one.duel for one in self.rounds if one.duel and one.cases.dataset == dataset and any(one.duel.labels)]
-        return next((way for duel in reversed(duels) for way in (duel, duel.turned()) if way.names == names), None)
+    def head_to_head_of(self, dataset: str, names: list[str]) -> HeadToHead | None:
+        """Return the last head-to-head test of these two that has labels, with them in this order."""
+        head_to_heads = [
+            one.head_to_head
+            for one in self.rounds
+            if one.head_to_head and one.cases.dataset == dataset and any(one.head_to_head.labels)
+        ]
+        return next(
+            (
+                way
+                for head_to_head in reversed(head_to_heads)
+                for way in (head_to_head, head_to_head.swapped())
+                if way.names == names
+            ),
+            None,
+        )
 
     def add_ranking(self, dataset: Dataset, best_first: np.ndarray) -> None:
         n_labelled = int(np.count_nonzero(dataset.y != UNLABELED))

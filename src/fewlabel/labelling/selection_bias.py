@@ -4,26 +4,26 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.wording import some
-from fewlabel.data.dataset import Dataset, Source
-from fewlabel.data.describe import QUICKLY_READ_BYTES
+from fewlabel.data.dataset import Dataset
+from fewlabel.data.describe import is_quick_to_read
 from fewlabel.data.examples import Table
 from fewlabel.data.grouping import one_a_subject
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.bag_rows import bag_table
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.preprocessing.bag_rows import bag_table
 
 FALSE_ALARMS = 0.01
 LEAST_GAP = 0.2  # between two shares of cases: below some value, or in some category
 LEAST_CASES, MOST_CASES = 10, 2000  # on each side
 
 
-def selection_cautions(source: Source) -> list[str]:
+def selection_cautions(dataset: Dataset) -> list[str]:
     """Compare each column, one case a subject, by the Dvoretzky-Kiefer-Wolfowitz bound with Bonferroni's correction."""
-    if not isinstance(source, Dataset) or (source.kind == "bags" and source.examples.nbytes > QUICKLY_READ_BYTES):  # type: ignore[union-attr]
+    if not is_quick_to_read(dataset.examples):
         return []
-    sides = [_sample(source, marks) for marks in (source.y_scored != UNLABELED, source.y == UNLABELED)]
+    sides = [_sample(dataset, marks) for marks in (dataset.y_scored != UNLABELED, dataset.y == UNLABELED)]
     if min(map(len, sides)) < LEAST_CASES:
         return []
-    examples = source.examples.take(np.concatenate(sides))
+    examples = dataset.examples.take(np.concatenate(sides))
     frame = (examples if isinstance(examples, Table) else bag_table(examples)).frame
     gaps = _greatest_gaps(
         frame, np.r_[np.full(len(sides[0]), 1 / len(sides[0])), np.full(len(sides[1]), -1 / len(sides[1]))]

@@ -8,8 +8,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from fewlabel.data.examples import Examples
 from fewlabel.data.grouping import one_a_subject
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.rows import RowEncoder
+from fewlabel.outcomes.base import UNLABELED
 from fewlabel.tabular.committee import Committee
 from fewlabel.tabular.kernels import PlainView
 from fewlabel.tabular.process_blend import ProcessBlend

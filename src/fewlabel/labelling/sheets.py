@@ -7,8 +7,8 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Output, Outputs
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
-from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import PICK, ROUND, SHEET, Picks, Sheet
+from fewlabel.outcomes.base import UNLABELED
 from fewlabel.readers.tables.raw import name_key
 from fewlabel.readers.tables.table_files import read_raw
 

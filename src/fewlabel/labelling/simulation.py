@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.labels import UNLABELED
 from fewlabel.labelling.selector import FIRST_LABELS, Pool
+from fewlabel.outcomes.base import UNLABELED
 
 LEAST_ROUND, GROWTH = 10, 0.25  # a later round adds so many labels, or this share of those so far
 

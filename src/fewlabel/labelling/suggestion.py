@@ -6,10 +6,10 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import derive_seed
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.grouping import one_a_subject
-from fewlabel.data.labels import UNLABELED
 from fewlabel.data.picks import CHECK, TEACH, Picks
 from fewlabel.labelling.selector import Pool
-from fewlabel.stats.settling import LEAST_TO_SETTLE, Duel
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.stats.settling import LEAST_TO_SETTLE, HeadToHead
 
 # Subjects whose labels may score a model, in all and of each known class. Until there are so many, half of a round
 # is for them.
@@ -37,7 +37,7 @@ def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tupl
     return np.r_[teach, checks].astype(int), [TEACH] * len(teach) + [CHECK] * len(checks)
 
 
-def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed: int) -> tuple[np.ndarray, Duel]:
+def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed: int) -> tuple[np.ndarray, HeadToHead]:
     """Draw up to `n` cases, one a subject, among those that two models have `called` differently."""
     allowed, (first, second) = _open_cases(dataset), called.values()
     subjects = dataset.ids if dataset.subjects is None else dataset.subjects
@@ -53,7 +53,7 @@ def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed
     rng = np.random.default_rng(derive_seed("settle", seed, int(standing_picks(dataset).rounds.max())))
     drawn = one_a_subject(rng.permutation(disputed), subjects)[:n]
     predictions = [classes[drawn].tolist() for classes in (first, second)]
-    return drawn, Duel(list(called), predictions, len(disputed) / int(allowed.sum()), [""] * len(drawn))
+    return drawn, HeadToHead(list(called), predictions, len(disputed) / int(allowed.sum()), [""] * len(drawn))
 
 
 def ranking(dataset: Dataset) -> np.ndarray:

@@ -7,10 +7,10 @@ import numpy as np
 
 from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.balance import class_sizes, is_imbalanced, with_equal_priors
 from fewlabel.methods.base import Prediction
-from fewlabel.methods.part import Part
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.base import Part
+from fewlabel.preprocessing.balance import class_sizes, is_imbalanced, with_equal_priors
 
 
 @dataclass(eq=False, repr=False)

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fewlabel.data.examples import Bags, Examples, Table
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Method, Prediction
-from fewlabel.methods.encoding import TableEncoder
 from fewlabel.methods.rows import RowEncoder, bags_of_one
+from fewlabel.outcomes.base import UNLABELED, Outcome
+from fewlabel.preprocessing.encoding import TableEncoder
 
 
 class BagLearning(Method):
@@ -33,10 +33,10 @@ class BagLearning(Method):
         self.embedding = embedding
         self.prelabeler = prelabeler
 
-    def check_data(self, examples: Examples, n_classes: int) -> None:
+    def check_data(self, examples: Examples, outcome: Outcome) -> None:
         images = isinstance(examples, Bags) and examples.are_images and not hasattr(self.embedding, "encode_instances")
         if hasattr(self.learner, "check_shape"):
-            self.learner.check_shape(examples.instance_shape if images else (1,), n_classes)  # type: ignore[union-attr]
+            self.learner.check_shape(examples.instance_shape if images else (1,), outcome.n_outputs)  # type: ignore[union-attr]
 
     def stack_size(self, examples: Examples, n_labels: int, on_gpu: bool) -> int:
         if self.prelabeler is not None or hasattr(self.embedding, "encode_instances"):

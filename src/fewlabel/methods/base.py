@@ -7,15 +7,24 @@ from typing import Self
 
 import numpy as np
 
+from fewlabel.core.errors import TrainingError
 from fewlabel.data.examples import Examples
-from fewlabel.methods.context import FitContext
-from fewlabel.methods.part import Estimator, Part, copy_for
+from fewlabel.outcomes.base import Outcome
+from fewlabel.parts.base import Estimator, Part, copy_for
+from fewlabel.parts.context import FitContext
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """What a method says of some examples."""
+
     probabilities: np.ndarray  # (n_examples, n_classes)
     attention: list[np.ndarray] | None = None  # per bag, (size,), summing to 1
+
+    @property
+    def values(self) -> np.ndarray:
+        """The predictions under the name that fits every outcome, as (n_examples, n_outputs)."""
+        return self.probabilities
 
 
 class Method(Part, ABC):
@@ -51,6 +60,16 @@ class Method(Part, ABC):
         for name in ("transduction_", "history_", "notes_", "labelling_seconds_"):
             if hasattr(fitted, name):
                 setattr(self, name, getattr(fitted, name))
+
+
+def checked_prediction(method: Method, examples: Examples, outcome: Outcome) -> Prediction:
+    """Return a fitted method's prediction, or raise a TrainingError if it cannot be scored."""
+    prediction, shape = method.infer(examples), (len(examples), outcome.n_outputs)
+    if prediction.values.shape != shape:
+        raise TrainingError(f"Probabilities have shape {prediction.values.shape}, not {shape}.")
+    if not np.isfinite(prediction.values).all():
+        raise TrainingError("The method predicted non-finite probabilities.")
+    return prediction
 
 
 def seeded(estimator: Estimator, seed: int, context: FitContext) -> Estimator:

@@ -7,8 +7,8 @@ import numpy as np
 from fewlabel.core.errors import TrainingError
 from fewlabel.data.examples import Examples
 from fewlabel.data.folds import assign_folds
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Method, Prediction, seeded
+from fewlabel.outcomes.base import UNLABELED
 
 VALIDATION_PARTS = 5
 MIN_VALIDATION = 10

@@ -11,9 +11,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.data.folds import assign_folds
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Method, Prediction
-from fewlabel.methods.encoding import TableEncoder
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.preprocessing.encoding import TableEncoder
 
 COLUMN_FOLDS = 10
 MIN_PER_CLASS = 2  # labels that each inner fit has

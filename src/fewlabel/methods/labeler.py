@@ -9,8 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.part import Part
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.base import Part
 
 
 def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.methods.base import Method, Prediction
-from fewlabel.methods.encoding import InstanceCleaner, Standardiser, TableEncoder
-from fewlabel.methods.part import Part
+from fewlabel.parts.base import Part
+from fewlabel.preprocessing.encoding import InstanceCleaner, Standardiser, TableEncoder
 
 
 def bags_of_one(X: np.ndarray) -> Bags:

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from fewlabel.data.examples import Bags
-from fewlabel.data.labels import UNLABELED
 from fewlabel.mil.packing import Batch, Layout, PackedBags
 from fewlabel.nn.devices import reserve_on_gpu, send
+from fewlabel.outcomes.base import UNLABELED
 
 HOST_BYTES = 256 * 2**20  # a worker copies no more than this; larger sets are read as they are needed
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
-from fewlabel.methods.part import Part
 from fewlabel.mil.networks import Architecture, NormalisedArchitecture, Shape, instance_kind
 from fewlabel.mil.tuned import tuned_part
+from fewlabel.parts.base import Part
 
 
 class Encoder(Part):

@@ -8,8 +8,8 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
 from fewlabel.data.examples import Bags
-from fewlabel.methods.encoding import InstanceCleaner
 from fewlabel.mil.augment import AUGMENTATIONS
+from fewlabel.preprocessing.encoding import InstanceCleaner
 
 BLOCK_VALUES = 2**22
 

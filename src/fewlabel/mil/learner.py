@@ -16,10 +16,7 @@ from fewlabel.core.conf import tuned_values
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Prediction
-from fewlabel.methods.context import FitContext
-from fewlabel.methods.part import Part
 from fewlabel.mil.aggregators import Attention
 from fewlabel.mil.batches import BagBatches, BagReader
 from fewlabel.mil.composed import ComposedModule
@@ -34,6 +31,9 @@ from fewlabel.mil.tuned import tuned_part
 from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
 from fewlabel.nn.stacking import Member, allows_stacking
 from fewlabel.nn.training import make_trainer, restore, train, weights_of
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.base import Part
+from fewlabel.parts.context import FitContext
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

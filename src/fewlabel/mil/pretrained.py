@@ -14,10 +14,11 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags, Examples
-from fewlabel.methods.catalogue import CATALOGUE
-from fewlabel.methods.part import Part
 from fewlabel.mil.timm_networks import Pretrained, pretrained
 from fewlabel.nn.devices import ACCELERATORS, CPU, device_name, full_precision, inference_device
+from fewlabel.outcomes.base import Outcome
+from fewlabel.parts.base import Part
+from fewlabel.parts.catalogue import CATALOGUE
 
 CHUNK_PIXELS = {"cpu": 2**19, "cuda": 2**23}  # a batch: 10 or 167 images of 224 pixels
 HALVES = {"16-mixed": torch.float16, "bf16-mixed": torch.bfloat16}
@@ -62,7 +63,7 @@ class PretrainedEmbedding(Part):
         if not isinstance(self.arguments or {}, dict):
             raise InputError("embedding.arguments holds values by name, as in: embedding.arguments.init_values=1e-5")
 
-    def check_data(self, examples: Examples, n_classes: int) -> None:
+    def check_data(self, examples: Examples, outcome: Outcome) -> None:
         if not (isinstance(examples, Bags) and examples.are_images):
             raise InputError("embedding=pretrained takes bags of images. For features, use embedding=mean or vae.")
         trial = self._features(examples, CPU)

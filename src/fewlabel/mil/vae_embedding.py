@@ -13,6 +13,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags, Examples
 from fewlabel.mil.learner import BagLearner, embedded
 from fewlabel.mil.tuned import tuned_part
+from fewlabel.outcomes.base import Outcome
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -30,7 +31,7 @@ class VAEEmbedding(BagLearner):
         if self.aggregator is not None:
             raise InputError("embedding=vae has no aggregator. Leave out embedding.aggregator.")
 
-    def check_data(self, examples: Examples, n_classes: int) -> None:
+    def check_data(self, examples: Examples, outcome: Outcome) -> None:
         with _as_embedding():
             self.check_shape(examples.instance_shape if isinstance(examples, Bags) else (1,), 1)
 
@@ -57,4 +58,4 @@ def _as_embedding() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(str(error).replace("method.", "embedding.")) from None
+        raise InputError(error.message.replace("method.", "embedding.")) from None

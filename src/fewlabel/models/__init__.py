@@ -1,1 +1,1 @@
-"""Models that users keep: fitting on everything, saving, loading and predicting."""
+"""A trained model, and the folder in which it is kept."""

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fewlabel.calibration.decisions import Decider, Rule, Shares
 from fewlabel.core.errors import InputError, in_python_terms
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.schema import Schema
-from fewlabel.methods.base import Method, Prediction
-from fewlabel.methods.catalogue import name_of
-from fewlabel.methods.familiarity import Familiarity, Judgement
-from fewlabel.methods.part import parts_in
-from fewlabel.models.decisions import Decider, Rule, Shares
-from fewlabel.models.seen import SeenCases
+from fewlabel.methods.base import Method, Prediction, checked_prediction
+from fewlabel.novelty.familiarity import Familiarity, Judgement
+from fewlabel.novelty.seen import SeenCases
+from fewlabel.outcomes.classes import Classes
+from fewlabel.parts.base import parts_in
+from fewlabel.parts.catalogue import name_of
 from fewlabel.readers.new_cases import Cases, read_cases
-from fewlabel.study.fold import check_prediction
 
 UNCALIBRATED = (
     "This model was not cross-validated, so it has no calibration and no prediction sets. Refit it for those."
@@ -76,6 +76,11 @@ class Model:
     familiarity: Familiarity | None = field(default=None, repr=False)
     seen: SeenCases | None = field(default=None, repr=False)
     folder: Path | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def outcome(self) -> Classes:
+        """What it predicts."""
+        return Classes(tuple(self.classes))
 
     @property
     def notes(self) -> list[str]:
@@ -134,7 +139,7 @@ class Model:
         return Rule(None, np.ones(len(self.classes)), notes=(UNCALIBRATED,))
 
     def apply(self, cases: Cases, rule: Rule) -> "Applied":
-        prediction = check_prediction(self.method.infer(cases.examples), len(cases.ids), len(self.classes))
+        prediction = checked_prediction(self.method, cases.examples, self.outcome)
         return Applied(self, cases, rule, prediction)
 
     @in_python_terms

@@ -17,13 +17,13 @@ from fewlabel.core.outputs import Output, Outputs, starts_with, written_in
 from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method
-from fewlabel.models.digests import check_description, read_checked, with_digests
-from fewlabel.models.format1 import load_format1
-from fewlabel.models.format2 import migrate_format2
 from fewlabel.models.model import Card, Model
-from fewlabel.models.packing import Packed, pack
-from fewlabel.models.trust import Trust
-from fewlabel.models.unpacking import unpack
+from fewlabel.serialisation.digests import check_description, read_checked, with_digests
+from fewlabel.serialisation.format1 import load_format1
+from fewlabel.serialisation.format2 import migrate_format2
+from fewlabel.serialisation.packing import Packed, pack
+from fewlabel.serialisation.trust import Trust
+from fewlabel.serialisation.unpacking import unpack
 
 FORMAT_VERSION = 3
 ABOUT, ARRAYS, OTHERS, CARD = "model.json", "weights.safetensors", "estimator.skops", "model_card.md"

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 
 from fewlabel.core.hashing import derive_seed
-from fewlabel.methods.context import FitContext
 from fewlabel.nn.streams import OwnStreams
 from fewlabel.nn.training import Batches, Trainable, seeded_for, train
+from fewlabel.parts.context import FitContext
 
 STACKABLE_SETTINGS = {"max_epochs", "accelerator"}  # of the Trainer. Others, such as clipping, may couple the folds.
 

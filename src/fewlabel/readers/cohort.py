@@ -206,5 +206,5 @@ def _in_terms_of_options() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = str(error.with_options() if isinstance(error, Question) else error)
+        message = (error.with_options() if isinstance(error, Question) else error).message
         raise InputError(re.sub(r"(?<![\w/])dataset\.(labels?|group|site)\b", r"--\1", message)) from None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
-from fewlabel.data.labels import UNLABELED
+from fewlabel.outcomes.base import UNLABELED
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.raw import GIVEN, RawTable, cell_text
 

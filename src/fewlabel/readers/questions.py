@@ -40,7 +40,7 @@ class Questions:
             merged |= {text: with_lists(merged.get(text, {}), settings) for text, settings in answers.items()}
         asked = [Question(_listed(causes), answers) for causes, answers in alike.values()]
         if isinstance(error, InputError):  # the reading stopped early, perhaps because of a guess
-            asked.append(error if isinstance(error, Question) else Question(error.args[0], {}))
+            asked.append(error if isinstance(error, Question) else Question(error.message, {}))
         raise Question(asked[0].cause, asked[0].answers, *asked[1:]) from None
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.errors import InputError, Question, as_typed
+from fewlabel.core.errors import InputError, Question
+from fewlabel.core.messages import as_typed
+from fewlabel.core.spelling import GAPS, NO, YES, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.spelling import GAPS, NO, YES, label_key
 from fewlabel.readers.bags.id_matching import NoIdColumn, id_column, links, remembered_ids, resolve, slide_key
 from fewlabel.readers.tables.raw import RawTable, name_key
 from fewlabel.readers.tables.sources import TableSource, read_side_table

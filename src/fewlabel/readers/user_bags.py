@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
-from fewlabel.data.classes import code_labels
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
+from fewlabel.outcomes.classes import Classes
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, is_features
 from fewlabel.readers.bags.bag_search import SeveralSets
@@ -257,7 +257,7 @@ def _dataset(
 ) -> Dataset:
     """`subjects` are given if they have been looked for already. `in_order` says whether the bags have an order."""
     labels = matched.labels or found.labels
-    coding = code_labels(labels, name, options.positive, options.classes, options.to_label)
+    coding = Classes.read(labels, name, positive=options.positive, classes=options.classes, to_label=options.to_label)
     bags, table, means = (
         found.bags.take(coding.keep),
         matched.table.take(coding.keep),
@@ -270,8 +270,9 @@ def _dataset(
         name,
         bags,
         coding.y,
-        coding.classes,
+        (),
         np.array(found.ids)[coding.keep],
+        outcome=coding.outcome,
         coords=None if found.coords is None else [found.coords[position] for position in coding.keep],
         notes=coding.notes,
         reading=replace(found.reading, id=matched.id),

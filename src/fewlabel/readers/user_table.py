@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError
-from fewlabel.data.classes import code_labels
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
+from fewlabel.outcomes.classes import Classes
 from fewlabel.readers.bags.label_table import match_labels
 from fewlabel.readers.case_table import CaseTable
 from fewlabel.readers.columns import non_features, roles
@@ -144,7 +144,7 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
         matched = match_labels(label_table, list(roles.check_ids(raw, id_at)), replace(options, id=id_there), "cases")
         table, labels, sheet = CaseTable(raw, id_at).beside(matched.table), matched.labels or [], matched.sheet
         label_at = None
-    coding = code_labels(labels, name, options.positive, options.classes, options.to_label)
+    coding = Classes.read(labels, name, positive=options.positive, classes=options.classes, to_label=options.to_label)
     table, labels = table.take(coding.keep), list(np.array(labels, dtype=object)[coding.keep])
 
     own = replace(raw.take(coding.keep), notes=table.raw.notes)
@@ -159,7 +159,9 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     id_at = id_at or _usable_id(own, features, subjects.column)
     ids = roles.check_ids(own, id_at).astype(str) if id_at else raw.row_numbers()[coding.keep]
     reading = replace(features.schema(raw, label_at), id=raw.own(id_at))
-    dataset = Dataset(name, Table(frame), coding.y, coding.classes, ids, notes=coding.notes, reading=reading)
+    dataset = Dataset(
+        name, Table(frame), coding.y, (), ids, outcome=coding.outcome, notes=coding.notes, reading=reading
+    )
     cases = pd.Series(ids, coding.keep).reindex(range(len(raw.cells)), fill_value="").to_numpy()
     dataset = table.onto(dataset, subjects, frame, copies, options)
     return with_sheet(dataset, sheet or sheet_of(raw, cases, str(label_at)), options)

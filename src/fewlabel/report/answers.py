@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core.wording import some
-from fewlabel.report.more_labels import outlook_sentences
+from fewlabel.records.schema import Cell
+from fewlabel.report.more_labels import forecast_sentences
 from fewlabel.report.names import METRIC_NAMES, budget, capitalised, with_interval
 from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import with_folder
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.answer import Answer
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.forecast import Outlook
+from fewlabel.stats.by_class import ClassAssessment
+from fewlabel.stats.forecast import Forecast
 from fewlabel.stats.intervals import Estimate
-from fewlabel.stats.records import Cell
 from fewlabel.stats.subsets import Subsets
 
 MAX_IN_WORDS = 3  # more answers than this make a table
@@ -30,7 +31,7 @@ FEW = 4  # tested cases of a class
 LEAST_SITE = 5  # cases, for a site to be named as the worst
 
 
-def advice(answer: Answer, outlook: Outlook | None, overview: Overview) -> list[str]:
+def advice(answer: Answer, forecast: Forecast | None, overview: Overview) -> list[str]:
     """Return the recommendation, and then the sentences that go with it."""
     best, cell = answer.best, answer.best.cell
     name, task = overview.learner(cell), f"On {overview.data(cell)} with {budget(cell)} labels"
@@ -41,7 +42,7 @@ def advice(answer: Answer, outlook: Outlook | None, overview: Overview) -> list[
         lines.append(f"As good, as far as these cases can tell: {others}.")
     elif answer.n_cells > 1:
         lines.append("Every other method is clearly worse.")
-    return [*lines, *weaknesses(best), *(outlook_sentences(outlook) if outlook else [])]
+    return [*lines, *weaknesses(best), *(forecast_sentences(forecast) if forecast else [])]
 
 
 def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> str:
@@ -66,7 +67,7 @@ def _about_left_out_sites(assessment: Assessment) -> list[str]:
         lines.append(f"The interval is wide because there are only {n_sites} sites. It takes more sites to narrow it.")
     score = f"{METRIC_NAMES[metric]} {with_interval(here, INTERVAL)}"
     lines.append(f"At these {n_sites} sites, each left out in turn: {score}.")
-    if metric == "auc" and not assessment.result.pooled:
+    if isinstance(assessment, ClassAssessment) and metric == "auc" and not assessment.result.pooled:
         together = np.mean([scores["auc"].value for scores in assessment.class_estimates.values()])
         lines.append(f"That AUC compares cases of one site. With all the sites' cases together it is {together:.3f}.")
     return lines
@@ -74,29 +75,37 @@ def _about_left_out_sites(assessment: Assessment) -> list[str]:
 
 def doubt_of_chance(assessment: Assessment, estimate: Estimate) -> list[str]:
     chance = assessment.chance
-    return [f"Guessing scores {chance:.2f}, so it may be no better than that."] * (estimate.low <= chance)
+    if chance is None or assessment.cell.headline.gain(estimate.low, over=chance) > 0:
+        return []
+    return [f"Guessing scores {chance:.2f}, so it may be no better than that."]
+
+
+def _about_classes(assessment: ClassAssessment) -> list[str]:
+    code = assessment.weakest_class
+    found, size = assessment.confusion[code, code], assessment.class_sizes[code]
+    recall = with_interval(assessment.class_estimate("recall", code), INTERVAL)
+    lines = [f"Weakest class: {assessment.classes[code]}, {count(found)} of {size} found: recall {recall}."]
+    if np.isclose(found, size):
+        lines = [f"Every case was called rightly. The rarest class has recall {recall}."]
+    if absent := [name for name, n in zip(assessment.classes, assessment.class_sizes, strict=True) if not n]:
+        lines.append(f"No tested case is {some(absent)}, so scores that average over the classes are undefined.")
+    if few := [name for name, n in zip(assessment.classes, assessment.class_sizes, strict=True) if 0 < n < FEW]:
+        lines.append(f"Fewer than {FEW} tested cases are {some(few)}, so little is known of how well that is found.")
+    return lines
 
 
 def weaknesses(assessment: Assessment) -> list[str]:
     """Name the weakest class, and say how whole groups and single sites fare."""
-    code, subsets = assessment.weakest_class, Subsets(assessment)
-    found, size = assessment.confusion[code, code], assessment.class_sizes[code]
-    recall = with_interval(assessment.class_estimate("recall", code), INTERVAL)
-    lines = [f"Weakest class: {assessment.cell.classes[code]}, {count(found)} of {size} found: recall {recall}."]
-    if np.isclose(found, size):
-        lines = [f"Every case was called rightly. The rarest class has recall {recall}."]
-    if absent := [name for name, n in zip(assessment.cell.classes, assessment.class_sizes, strict=True) if not n]:
-        lines.append(f"No tested case is {some(absent)}, so scores that average over the classes are undefined.")
-    if few := [name for name, n in zip(assessment.cell.classes, assessment.class_sizes, strict=True) if 0 < n < FEW]:
-        lines.append(f"Fewer than {FEW} tested cases are {some(few)}, so little is known of how well that is found.")
+    subsets = Subsets(assessment)
+    lines = _about_classes(assessment) if isinstance(assessment, ClassAssessment) else []
     if groups := subsets.by_group:
         score = f"{METRIC_NAMES[groups.headline]} {with_interval(groups.estimate(groups.headline), INTERVAL)}"
-        lines.append(f"With each of {groups.class_sizes.sum()} groups, such as patients, judged as a whole: {score}.")
-    sites = {site: one for site, one in subsets.by_site.items() if one.class_sizes.sum() >= LEAST_SITE}
+        lines.append(f"With each of {groups.n_cases} groups, such as patients, judged as a whole: {score}.")
+    sites = {site: one for site, one in subsets.by_site.items() if one.n_cases >= LEAST_SITE}
     if len({one.mean("accuracy") for one in sites.values()}) > 1:
         worst = min(sites, key=lambda site: sites[site].mean("accuracy"))
         accuracy = with_interval(sites[worst].estimate("accuracy"), INTERVAL)
-        lines.append(f"Weakest site: {worst}, with {sites[worst].class_sizes.sum()} cases: accuracy {accuracy}.")
+        lines.append(f"Weakest site: {worst}, with {sites[worst].n_cases} cases: accuracy {accuracy}.")
     if len(subsets.by_site) > 1 and assessment.cell.design == "random":
         lines.append("The same sites trained and tested it. For the score at a new site, add: protocol.holdout=site")
     return [*_about_left_out_sites(assessment), *lines, *assessment.cell.cautions]
@@ -122,9 +131,11 @@ def fit_call(cell: Cell, folder: Path) -> str:
 
 def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:
     def row(answer: Answer) -> Iterable[str]:
-        best, code = answer.best, answer.best.weakest_class
+        best, weakest = answer.best, ""
         names = overview.task(best.cell), overview.learner(best.cell), METRIC_NAMES[answer.metric]
-        weakest = f"{best.cell.classes[code]}: {best.confusion[code, code] / best.class_sizes[code]:.2f}"
+        if isinstance(best, ClassAssessment):
+            code = best.weakest_class
+            weakest = f"{best.classes[code]}: {best.confusion[code, code] / best.class_sizes[code]:.2f}"
         return *names, with_interval(answer.estimate), f"{len(answer.as_good)} of {answer.n_cells - 1}", weakest
 
     names = ["data", "use", "metric", "expect (95% interval)", "others as good", "weakest class, recall"]

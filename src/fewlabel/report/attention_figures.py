@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fewlabel.records.schema import FoldRecord
 from fewlabel.report.heatmaps import draw_tiles, rescaled
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.style import COLOURS, Picture, panels, wrapped
-from fewlabel.stats.records import FoldRecord
 
 MAX_METHODS = 4
 MAX_TASKS = 6
@@ -28,7 +28,8 @@ def attention_figures(overview: Overview) -> Iterator[Picture]:
         same.sort(key=lambda result: result.cell.method.endswith("_twin"))
         records = {overview.method(result.cell): result.records[0] for result in same[:MAX_METHODS]}
         first, private = same[0].records[0], not same[0].cell.public
-        start = f"{task}: the first fold's first test bags of class {same[0].cell.classes[-1]!r}, right or wrong."
+        last = same[0].cell.outcome.stratum_names[-1]
+        start = f"{task}: the first fold's first test bags of class {last!r}, right or wrong."
         for part, draw, legend in (
             ("picture", _tissue, "Each patch is dimmed by its attention, rescaled from least to most."),
             ("coords", _maps, "Attention is rescaled from least to most."),

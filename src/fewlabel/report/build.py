@@ -8,13 +8,15 @@ from typing import Any
 
 from fewlabel.core.files import replacing
 from fewlabel.core.outputs import Outputs
+from fewlabel.records.schema import CellResult
+from fewlabel.records.store import Store
 from fewlabel.report import attention_figures, plane_figures, score_figures, sentences
 from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_command
 from fewlabel.report.detail_tables import interval_table
 from fewlabel.report.folder import FRAMES, ReportFolder
-from fewlabel.report.more_labels import outlook_table
+from fewlabel.report.forecast_figures import forecast_figures
+from fewlabel.report.more_labels import forecast_table
 from fewlabel.report.names import full_name, status
-from fewlabel.report.outlook_figures import outlook_figures
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.page import Page
 from fewlabel.report.style import Picture
@@ -28,9 +30,7 @@ from fewlabel.report.tables import (
 )
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.multipliers import multiplier_frame
-from fewlabel.stats.records import CellResult
 from fewlabel.stats.verdicts import Verdict, Verdicts
-from fewlabel.study.store import Store
 
 MAX_SENTENCES = 10
 MAX_DETAILS = 12  # answers that get their own tables and picture
@@ -80,17 +80,17 @@ def build_report(
 
 def _answers(page: Page, findings: Findings, overview: Overview, folder: Path) -> dict[str, Any]:
     answers, table = findings.answers, answer_table(findings.answers, overview)
-    more = outlook_table(outlooks := list(findings.outlooks.values()), overview)
+    more = forecast_table(forecasts := list(findings.forecasts.values()), overview)
     page.add_tables([table, more])
     cells = [answer.best.cell for answer in answers]
     return {
         "answer_table": table if len(answers) > MAX_IN_WORDS else None,
         "answers": [
-            (advice(one, findings.outlooks.get(one.best), overview), fit_command(one.best.cell, folder))
+            (advice(one, findings.forecasts.get(one.best), overview), fit_command(one.best.cell, folder))
             for one in answers
         ],
-        "outlook_table": more,
-        "outlook_pictures": page.add_pictures(outlook_figures(outlooks, overview)),
+        "forecast_table": more,
+        "outlook_pictures": page.add_pictures(forecast_figures(forecasts, overview)),
         "details": [
             page.add_details(answer.best, f"{overview.learner(cell)} on {overview.task(cell)}", f"_{number}")
             for number, answer, cell in zip(range(1, MAX_DETAILS + 1), answers, cells, strict=False)

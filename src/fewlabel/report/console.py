@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fewlabel.core.wording import counted
+from fewlabel.records.schema import Cell, CellResult
 from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_call, fit_command
 from fewlabel.report.names import (
     METRIC_NAMES,
@@ -21,9 +22,7 @@ from fewlabel.report.names import (
 from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import mixed_devices, sentence, tally, why_no_verdict
 from fewlabel.stats.findings import Findings
-from fewlabel.stats.metrics import headline_metric
 from fewlabel.stats.multipliers import Multiplier
-from fewlabel.stats.records import Cell, CellResult
 from fewlabel.stats.verdicts import Verdicts
 
 MAX_LINES = 12  # of verdicts or notes; the report has them all
@@ -54,7 +53,7 @@ def answers_text(findings: Findings, results: Sequence[CellResult], folder: Path
     texts = []
     for answer in answers:
         command = (fit_call if from_python else fit_command)(answer.best.cell, folder)
-        said = advice(answer, findings.outlooks.get(answer.best), overview)
+        said = advice(answer, findings.forecasts.get(answer.best), overview)
         texts += ["", "\n  ".join([*said, *[f"Train it with: {command}"] * bool(command)])]
     return "\n".join(texts)
 
@@ -65,7 +64,7 @@ def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
 
 
 def print_scores(results: Sequence[CellResult]) -> None:
-    metrics = dict.fromkeys(["accuracy", "auc", "recall", *(headline_metric(result.cell.kind) for result in results)])
+    metrics = dict.fromkeys(["accuracy", "auc", "recall", *(result.cell.headline.key for result in results)])
     rows = [
         {METRIC_NAMES[metric]: _score(result, metric) for metric in metrics}
         | {"folds": (status(result) or str(len(result.records))) + ", pooled" * result.pooled}

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fewlabel.records.schema import CellResult, joined_predictions
 from fewlabel.report.names import defined_scores, mean_and_sd
 from fewlabel.report.overview import Overview, grouped
-from fewlabel.stats.metrics import headline_metric
-from fewlabel.stats.records import CellResult, joined_predictions
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
 
@@ -16,10 +15,10 @@ LearningCurve = list[tuple[int, float, float]]  # labels, mean, SD
 
 def roc(result: CellResult, of_class: int | None = None) -> np.ndarray | None:
     """Return the true positive rates at FALSE_POSITIVE_RATES, averaged as the cell's AUC is, or as one class's is."""
-    k = len(result.cell.classes)
+    k = len(result.cell.outcome.stratum_names)
     codes = [of_class] if of_class is not None else [1] if k == 2 else range(k)
     curves = []
-    for y, probabilities, _ in map(
+    for y, probabilities in map(
         joined_predictions, result.scored_together() if of_class is None else result.by_repeat()
     ):
         for code in codes:
@@ -36,7 +35,7 @@ def learning_curves(overview: Overview) -> dict[tuple[str, str], dict[str, Learn
     """Return each learner's headline score against the labels, for each dataset and metric with several budgets."""
     found = {}
     for name, same in grouped(overview.complete, lambda result: overview.data(result.cell)).items():
-        metric = headline_metric(same[0].cell.kind)
+        metric = same[0].cell.headline.key
         if len({result.cell.labels for result in same}) > 1:
             learners = grouped(same, lambda result: overview.learner(result.cell))
             found[name, metric] = {

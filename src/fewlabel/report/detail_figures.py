@@ -9,7 +9,7 @@ from fewlabel.report.answers import count
 from fewlabel.report.curves import roc
 from fewlabel.report.score_figures import draw_roc
 from fewlabel.report.style import COLOURS, GREY, Picture, panels
-from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.by_class import ClassAssessment
 
 MAX_CURVES = 6
 MAX_COUNTED = 10  # classes, up to which the matrix shows its numbers
@@ -17,13 +17,13 @@ MAX_NAMED = 30
 CASES_A_BIN, MAX_BINS = 12, 10
 
 
-def detail_figure(assessment: Assessment, name: str) -> Picture:
+def detail_figure(assessment: ClassAssessment, name: str) -> Picture:
     figure, (left, middle, right) = panels(3, size=(4.0, 3.6))
     _confusion(left, assessment)
     _class_curves(middle, assessment)
     _reliability(right, assessment)
     caption = "Left: each row is shaded by its share of the class. Middle: each class against the rest"
-    caption += f", for the {MAX_CURVES} of lowest AUC" * (len(assessment.cell.classes) > MAX_CURVES)
+    caption += f", for the {MAX_CURVES} of lowest AUC" * (len(assessment.classes) > MAX_CURVES)
     caption += ". Right: on the diagonal, probabilities mean what they say. Each point stands for equally many cases."
     return Picture("Answer", name, caption, figure)
 
@@ -32,8 +32,8 @@ def _short(name: str) -> str:
     return name if len(name) <= 18 else textwrap.shorten(name[:17], 17, placeholder="") + "…"
 
 
-def _confusion(ax: Axes, assessment: Assessment) -> None:
-    counts, names = assessment.confusion, [_short(name) for name in assessment.cell.classes]
+def _confusion(ax: Axes, assessment: ClassAssessment) -> None:
+    counts, names = assessment.confusion, [_short(name) for name in assessment.classes]
     shares = counts / assessment.class_sizes.clip(1)[:, None]
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     if len(names) <= MAX_COUNTED:
@@ -47,8 +47,8 @@ def _confusion(ax: Axes, assessment: Assessment) -> None:
     ax.set(title="Confusion", xlabel="Prediction", ylabel="Label")
 
 
-def _class_curves(ax: Axes, assessment: Assessment) -> None:
-    classes = assessment.cell.classes
+def _class_curves(ax: Axes, assessment: ClassAssessment) -> None:
+    classes = assessment.classes
     areas = {code: assessment.class_estimates[name]["auc"].value for code, name in enumerate(classes)}
     codes = [code for code in ([1] if len(classes) == 2 else areas) if not np.isnan(areas[code])]
     for number, code in enumerate(sorted(codes, key=areas.__getitem__)[:MAX_CURVES]):
@@ -60,13 +60,13 @@ def _class_curves(ax: Axes, assessment: Assessment) -> None:
     ax.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
 
 
-def _reliability(ax: Axes, assessment: Assessment) -> None:
-    held_out, classes = assessment.held_out, assessment.cell.classes
+def _reliability(ax: Axes, assessment: ClassAssessment) -> None:
+    held_out, classes = assessment.held_out, assessment.classes
     n_bins = int(np.clip(len(held_out.first_rows) // CASES_A_BIN, 2, MAX_BINS))
-    claimed = np.ones_like(held_out.y) if len(classes) == 2 else held_out.predicted
+    claimed = np.ones_like(held_out.y) if len(classes) == 2 else held_out.decided
     curves = {"calibrated": (assessment.calibrated, COLOURS[0])}
-    if assessment.calibrated is not held_out.probabilities:
-        curves["the method's own"] = held_out.probabilities, COLOURS[4]
+    if assessment.calibrated is not held_out.predictions:
+        curves["the method's own"] = held_out.predictions, COLOURS[4]
     for marker, (label, (probabilities, colour)) in zip("os", curves.items(), strict=False):
         said = probabilities[np.arange(len(claimed)), claimed]
         bins = [rows for rows in np.array_split(np.argsort(said, kind="stable"), n_bins) if len(rows)]

@@ -7,20 +7,22 @@ from fewlabel.report.names import METRIC_NAMES, capitalised, with_interval
 from fewlabel.report.overview import Overview
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.findings import SITE_METRICS, cases_of
-from fewlabel.stats.metrics import CLASS_METRICS, LOSSES, PREDICTION_METRICS
+from fewlabel.stats.by_class import CLASS_METRICS, ClassAssessment
+from fewlabel.stats.findings import site_metrics
 from fewlabel.stats.subsets import Subsets
 
 MAX_SUSPECTS = 10
 INTERVALS = "With 95% intervals."
 
 
-def score_table(assessment: Assessment) -> TextTable:
-    subsets, classes = Subsets(assessment), assessment.cell.classes
+def score_table(assessment: ClassAssessment) -> TextTable:
+    subsets, classes = Subsets(assessment), assessment.classes
     sides = {"Cases": assessment} | ({"Groups": subsets.by_group} if subsets.by_group else {})
-    columns = {f"{name} ({side.class_sizes.sum()})": side.estimates for name, side in sides.items()}
+    columns = {f"{name} ({side.n_cases})": side.estimates for name, side in sides.items()}
     if assessment.cell.design == "sites":
-        columns["At these sites"] = {metric: assessment.of_these_models(metric) for metric in PREDICTION_METRICS}
+        columns["At these sites"] = {
+            metric: assessment.of_these_models(metric) for metric in assessment.outcome.metrics
+        }
     rows = [
         [
             capitalised(METRIC_NAMES[metric]),
@@ -50,12 +52,13 @@ def interval_table(assessments: Sequence[Assessment], overview: Overview) -> Tex
         [overview.task(one.cell), overview.learner(one.cell), *map(with_interval, one.estimates.values())]
         for one in ordered
     ]
-    header = ["Data", "Method", *(capitalised(METRIC_NAMES[metric]) for metric in (*PREDICTION_METRICS, *LOSSES))]
+    keys = dict.fromkeys(key for one in ordered for key in one.estimates)
+    header = ["Data", "Method", *(capitalised(METRIC_NAMES[metric]) for metric in keys)]
     note = "Best first. No score here is corrected for a choice among the cells."
     return _table("intervals", "Every score with its 95% interval", header, rows, note, n_names=2)
 
 
-def class_table(assessment: Assessment) -> TextTable:
+def class_table(assessment: ClassAssessment) -> TextTable:
     rows = [
         [name, str(size), *map(with_interval, scores.values())]
         for (name, scores), size in zip(assessment.class_estimates.items(), assessment.class_sizes, strict=True)
@@ -64,8 +67,8 @@ def class_table(assessment: Assessment) -> TextTable:
     return _table("classes", "Each class against the rest", header, rows, f"{INTERVALS} Recall is sensitivity.")
 
 
-def confusion_table(assessment: Assessment) -> TextTable:
-    classes = assessment.cell.classes
+def confusion_table(assessment: ClassAssessment) -> TextTable:
+    classes = assessment.classes
     rows = [[name, *map(count, called)] for name, called in zip(classes, assessment.confusion, strict=True)]
     note = "Cases of each class" + ", averaged over the repeats" * (assessment.cell.repeats > 1) + "."
     return _table("confusion", "Confusion matrix", ["Label", *(f"Called {name}" for name in classes)], rows, note)
@@ -73,15 +76,15 @@ def confusion_table(assessment: Assessment) -> TextTable:
 
 def site_table(assessment: Assessment) -> TextTable:
     rows = [
-        [site, str(one.class_sizes.sum()), *(with_interval(one.estimate(metric)) for metric in SITE_METRICS)]
+        [site, str(one.n_cases), *(with_interval(one.estimate(metric)) for metric in site_metrics(assessment))]
         for site, one in Subsets(assessment).by_site.items()
     ]
-    header = ["Site", "Cases", *(capitalised(METRIC_NAMES[metric]) for metric in SITE_METRICS)]
+    header = ["Site", "Cases", *(capitalised(METRIC_NAMES[metric]) for metric in site_metrics(assessment))]
     return _table("sites", "Each site", header, rows, f"{INTERVALS} A site that lacks a class has only an accuracy.")
 
 
 def suspect_table(assessment: Assessment) -> TextTable:
-    cases = cases_of(assessment).dropna(subset="suspect").nsmallest(MAX_SUSPECTS, "suspect").to_dict("records")
+    cases = assessment.cases().dropna(subset="suspect").nsmallest(MAX_SUSPECTS, "suspect").to_dict("records")
     rows = [[case["id"], case["label"], case["prediction"], f"{case['p_' + case['label']]:.3f}"] for case in cases]
     note = (
         "The model, which had not seen these labels, finds them least probable. It may well be the one that is wrong."

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from fewlabel.records.schema import Cell, CellResult
 from fewlabel.stats.intervals import Estimate
 from fewlabel.stats.multipliers import Multiplier
-from fewlabel.stats.records import Cell, CellResult
 
 METRIC_NAMES = {
     "accuracy": "accuracy",

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import pandas as pd
 
+from fewlabel.records.schema import OF_THE_DATA, Cell, CellResult
 from fewlabel.report.names import budget, defined_scores, learner_name, method_name, shared_settings
 from fewlabel.stats.ranks import mean_by_dataset
-from fewlabel.stats.records import OF_THE_DATA, Cell, CellResult
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")

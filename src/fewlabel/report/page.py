@@ -15,6 +15,7 @@ from fewlabel.report.export import export
 from fewlabel.report.style import Picture, styled
 from fewlabel.report.tables import TextTable
 from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.by_class import ClassAssessment
 
 DETAIL_TABLES = (
     detail_tables.score_table,
@@ -62,6 +63,7 @@ class Page:
             return list(map(self._render, pictures))
 
     def add_details(self, assessment: Assessment, title: str, suffix: str = "") -> Details:
+        assert isinstance(assessment, ClassAssessment)
         tables = [replace(table, name=table.name + suffix) for table in (make(assessment) for make in DETAIL_TABLES)]
         self.add_tables(tables)
         return Details(title, tables, self.add_pictures(map(detail_figure, [assessment], [f"details{suffix}"])))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from fewlabel.data.labels import UNLABELED
 from fewlabel.data.wild_values import find_fences, is_wild
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.records.schema import CellResult
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.style import GREY, Picture, legend_below, panels, series_style, wrapped
-from fewlabel.stats.records import CellResult
 
 MAX_METHODS = 12
 MAX_DATASETS = 3
@@ -44,7 +44,7 @@ def _planes(methods: dict[str, CellResult]) -> Figure:
     for ax, (name, result) in zip(axes, methods.items(), strict=True):
         X, given, inferred = _points(result)
         ax.plot(*X[inferred == UNLABELED].T, "x", color=GREY, markersize=3, markeredgewidth=0.5, label="abstained")
-        for code, label in enumerate(result.cell.classes):
+        for code, label in enumerate(result.cell.outcome.stratum_names):
             style, found = series_style(code, line=False), X[(inferred == code) & (given == UNLABELED)]
             ax.plot(*found.T, markersize=2.7, alpha=0.5, markeredgewidth=0, label=f"inferred {label}", **style)
             ax.plot(*X[given == code].T, markeredgecolor="black", zorder=3, label=f"given {label}", **style)
@@ -71,6 +71,11 @@ def _diagrams(result: CellResult) -> Figure | None:
         for side, points in enumerate([X[given == code], np.vstack([X[given == code], point])]):
             deaths = single_linkage(points)[1]
             ax.plot(np.full(len(deaths), side), deaths, fillstyle="none", **style)
-        ax.set(title=wrapped(f"Class {result.cell.classes[code]}"), ylabel="Death", xlim=(-0.6, 1.6), ylim=(0, None))
+        ax.set(
+            title=wrapped(f"Class {result.cell.outcome.stratum_names[code]}"),
+            ylabel="Death",
+            xlim=(-0.6, 1.6),
+            ylim=(0, None),
+        )
         ax.set_xticks([0, 1], ["before", "after"])
     return figure

@@ -6,14 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fewlabel.records.schema import CellResult
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
 from fewlabel.report.names import METRIC_NAMES, defined_scores, shared_budget
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.sentences import p_text
 from fewlabel.report.style import GREY, VERDICT_COLOURS, Picture, legend_below, panels, series_style, wrapped
-from fewlabel.stats.metrics import headline_metric
-from fewlabel.stats.ranks import Ranking, rank_methods
-from fewlabel.stats.records import CellResult
+from fewlabel.stats.ranks import MeanRanks, rank_methods
 from fewlabel.stats.verdicts import Verdict
 
 MAX_LINES = 6  # in one panel
@@ -57,10 +56,10 @@ def gain_figures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Pi
 def rank_figures(overview: Overview) -> Iterator[Picture]:
     contenders = [result for result in overview.complete if not result.cell.saw_hidden_labels]
     groups = grouped(contenders, lambda result: (result.cell.classifier, result.cell.labels, result.cell.kind))
-    for number, ((classifier, _, kind), same) in enumerate(groups.items(), start=1):
-        metric, labels = headline_metric(kind), shared_budget([result.cell for result in same])
+    for number, ((classifier, *_), same) in enumerate(groups.items(), start=1):
+        metric, labels = same[0].cell.headline.key, shared_budget([result.cell for result in same])
         scores = overview.dataset_means(((overview.method(result.cell), result) for result in same), metric)
-        if ranking := rank_methods(scores):
+        if ranking := rank_methods(scores, same[0].cell.headline):
             left_out = ", ".join(name for name in scores if name not in ranking.mean_ranks)
             caption = (
                 f"Mean rank by {METRIC_NAMES[metric]} over {ranking.n_datasets} datasets with {labels} labels"
@@ -71,7 +70,7 @@ def rank_figures(overview: Overview) -> Iterator[Picture]:
             yield Picture("Across datasets", f"ranks_{number}", caption, _critical_difference(ranking))
 
 
-def _critical_difference(ranking: Ranking) -> Figure:
+def _critical_difference(ranking: MeanRanks) -> Figure:
     ranks = ranking.mean_ranks.to_numpy()
     figure, (ax,) = panels(1, size=(5.6, 0.9 + 0.22 * len(ranks)))
     ax.plot(ranks, range(len(ranks)), "o", color=series_style(0)["color"])

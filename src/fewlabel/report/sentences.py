@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fewlabel.records.schema import CellResult
 from fewlabel.report.names import METRIC_NAMES, budget, full_name, learner_name
-from fewlabel.stats.records import CellResult
-from fewlabel.stats.settling import NEGLIGIBLE, SETTLE_LABELS, Duel
+from fewlabel.stats.settling import NEGLIGIBLE, SETTLE_LABELS, HeadToHead
 from fewlabel.stats.verdicts import NoVerdict, Verdict
 
 
@@ -27,8 +27,8 @@ def sentence(verdict: Verdict, leave_out: Iterable[str], folder: Path) -> str:
     else:
         claims = (f"{ours} is better than {theirs}", f"{ours} is worse than {theirs}", f"{ours} and {theirs} differ")
     claim = {"helps": claims[0], "hurts": claims[1], "unclear": f"it is unclear whether {claims[2]}"}[verdict.word]
-    duel = duel_sentence(verdict.duel) if verdict.duel else None
-    claim = f"by cross-validation alone {claim}" if duel else claim
+    head_to_head = head_to_head_sentence(verdict.head_to_head) if verdict.head_to_head else None
+    claim = f"by cross-validation alone {claim}" if head_to_head else claim
     text = f"On {cell.dataset} with {budget(cell)} labels, {claim}: {METRIC_NAMES[verdict.metric]} "
     other = "the other" if verdict.other.method == cell.method else verdict.other.method
     if not comparison.margin:
@@ -42,8 +42,8 @@ def sentence(verdict: Verdict, leave_out: Iterable[str], folder: Path) -> str:
         power = "The study is too small to be likely to detect a gain of any size."
     else:
         power = f"The study could have detected a gain of {100 * verdict.detectable:.1f} points."
-    ways = [] if duel and duel.startswith("Settled") else _way_to_settle(verdict, folder)
-    return " ".join(filter(None, [duel, text, power, *caveats(verdict).values(), *ways]))
+    ways = [] if head_to_head and head_to_head.startswith("Settled") else _way_to_settle(verdict, folder)
+    return " ".join(filter(None, [head_to_head, text, power, *caveats(verdict).values(), *ways]))
 
 
 def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
@@ -69,10 +69,10 @@ def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
     return [bound, f"To settle it, label up to {SETTLE_LABELS} of those: {command}"]
 
 
-def duel_sentence(duel: Duel) -> str | None:
-    if (found := duel.outcome()) is None:
+def head_to_head_sentence(head_to_head: HeadToHead) -> str | None:
+    if (found := head_to_head.sign_test()) is None:
         return None
-    first, second = duel.names
+    first, second = head_to_head.names
     claim = {"helps": f"Settled: {first} is the more accurate", "hurts": f"Settled: {second} is the more accurate"}
     return (
         f"{claim.get(found.word, 'Not settled')}. Of {found.n_labelled} labelled cases on which they disagreed, "

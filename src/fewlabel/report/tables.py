@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fewlabel.outcomes.attention import ATTENTION_METRICS
+from fewlabel.records.cell_columns import NAMES, cell_columns, with_swept_settings
+from fewlabel.records.schema import CellResult
 from fewlabel.report.names import (
     METRIC_NAMES,
     MULTIPLIER,
@@ -19,10 +22,7 @@ from fewlabel.report.names import (
 )
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.sentences import caveats, other_budget, p_text, points
-from fewlabel.stats.cell_columns import NAMES, cell_columns, with_swept_settings
-from fewlabel.stats.metrics import ATTENTION_METRICS, headline_metric
 from fewlabel.stats.multipliers import Multiplier
-from fewlabel.stats.records import CellResult
 from fewlabel.stats.verdicts import Verdict
 
 
@@ -44,7 +44,7 @@ class TextTable:
 
 def score_tables(overview: Overview) -> list[TextTable]:
     """Return a table for each metric, the headline first: methods down, and datasets by classifiers across."""
-    headlines = [headline_metric(result.cell.kind) for result in overview.results]
+    headlines = [result.cell.headline.key for result in overview.results]
     metrics = dict.fromkeys([*headlines, "accuracy", "auc", "recall", *ATTENTION_METRICS])
     return [
         _score_table(overview, metric)
@@ -124,7 +124,7 @@ def verdict_frame(verdicts: Sequence[Verdict]) -> pd.DataFrame:
     ]
     columns = [*NAMES, "metric", "twin", "gain", "low", "high", "p_value", "verdict"]
     frame = pd.DataFrame(rows, columns=columns).astype({"labels": "Int64"})
-    outcomes = [verdict.duel and verdict.duel.outcome() for verdict in verdicts]
+    outcomes = [verdict.head_to_head and verdict.head_to_head.sign_test() for verdict in verdicts]
     frame["disagreement"] = pd.Series([verdict.disagreement for verdict in verdicts], dtype=float)
     for name in ("gain", "low", "high", "p_value"):
         frame[f"settle_{name}"] = pd.Series([getattr(outcome, name, None) for outcome in outcomes], dtype=float)
@@ -173,7 +173,7 @@ def multiplier_table(overview: Overview, multipliers: Sequence[Multiplier]) -> T
     names = ["Data", "Method", "Metric", "Score", "Labels that its twin needs", "Multiplier"]
     rows = []
     for one in multipliers:
-        texts = [overview.task(one.cell), overview.learner(one.cell), METRIC_NAMES[headline_metric(one.cell.kind)]]
+        texts = [overview.task(one.cell), overview.learner(one.cell), METRIC_NAMES[one.cell.headline.key]]
         rows.append([*map(Entry, [*texts, f"{100 * one.score:.1f}", *multiplier_texts(one)])])
     note = (
         f"{MULTIPLIER} It is read off the twin's learning curve, and is a bound where that does not reach. It is no "

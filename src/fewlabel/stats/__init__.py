@@ -1,1 +1,1 @@
-"""Records of predictions, and the scores and verdicts that follow from them."""
+"""Intervals, verdicts and forecasts, computed from a study's records."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +16,8 @@ DRAWS = 4000
 
 @dataclass(frozen=True)
 class Answer:
+    """The best of the cells that share their data and folds."""
+
     best: Assessment
     estimate: Estimate  # of the headline metric, for the model that `fit` trains
     optimism: float  # of its score, for its having been chosen. The estimate is corrected for it.
@@ -24,6 +26,7 @@ class Answer:
 
     @property
     def metric(self) -> str:
+        """The key of the metric that chose it."""
         return self.best.headline
 
 
@@ -39,35 +42,35 @@ def answers(assessments: Sequence[Assessment]) -> list[Answer]:
 
 def choose(rivals: Sequence[Assessment]) -> Answer:
     """Choose on the repeats that all have. Of equals, the one asked for last wins: a method before its twin."""
-    metric, repeats = rivals[0].headline, min(one.cell.repeats for one in rivals)
+    key, repeats = rivals[0].headline, min(one.cell.repeats for one in rivals)
     shared = [_first_repeats(one, repeats) for one in rivals]
-    order = sorted(range(len(rivals)), key=lambda number: (-round(shared[number].mean(metric), 10), -number))
-    best, *others = order
-    p_values = [Paired(shared[best].held_out, shared[other].held_out).compare(metric).p_value for other in others]
-    as_good = [rivals[other] for other, p in zip(others, p_values, strict=True) if p >= LEVEL]
-    lowered_by = optimism(shared, metric) if others else 0.0
-    return Answer(rivals[best], rivals[best].expected(metric, lowered_by), lowered_by, as_good, len(rivals))
+    merits = [round(one.metric(key).sign * one.mean(key), 10) for one in shared]
+    best, *others = sorted(range(len(rivals)), key=lambda number: (merits[number], number), reverse=True)
+    p_values = [Paired(shared[best].held_out, shared[other].held_out).compare(key).p_value for other in others]
+    as_good = [rivals[other] for other, p_value in zip(others, p_values, strict=True) if p_value >= LEVEL]
+    correction = optimism(shared, key) if others else 0.0
+    return Answer(rivals[best], rivals[best].expected(key, correction), correction, as_good, len(rivals))
 
 
-def optimism(rivals: Sequence[Assessment], metric: str) -> float:
+def optimism(rivals: Sequence[Assessment], key: str) -> float:
     """Return how far the best score overstates what choosing the best gives (after Tsamardinos et al., 2018).
 
     Their bootstrap chooses on the subjects that it draws, and scores on the rest. To first order, those two samples
     move all the scores by the same noise with opposite signs, so that noise is drawn from its covariance.
     """
-    scores = np.array([one.mean(metric) for one in rivals])
+    metric = rivals[0].metric(key)
+    merits = metric.sign * np.array([one.mean(key) for one in rivals])
     moves = np.array([over_units(one.held_out.terms(metric), one.held_out.row_units[-1]).influence for one in rivals])
     moves *= np.sqrt([one.reuse(metric) for one in rivals])[:, None]
-    half = np.random.default_rng(0).multivariate_normal(
-        0 * scores, moves @ moves.T, DRAWS // 2, "ignore", method="eigh"
-    )
+    rng, covariance = np.random.default_rng(0), moves @ moves.T
+    half = rng.multivariate_normal(np.zeros(len(rivals)), covariance, DRAWS // 2, check_valid="ignore", method="eigh")
     noise = np.concatenate([half, -half])
-    chosen = (scores + noise).argmax(axis=1)
-    return float(np.clip(scores.max() - (scores - noise)[np.arange(DRAWS), chosen].mean(), 0, scores.max()))
+    chosen = (merits + noise).argmax(axis=1)
+    on_the_rest = (merits - noise)[np.arange(DRAWS), chosen].mean()
+    return max(float(merits.max() - on_the_rest), 0.0)
 
 
 def _first_repeats(assessment: Assessment, repeats: int) -> Assessment:
-    result = assessment.result
-    if result.cell.repeats == repeats:
+    if assessment.cell.repeats == repeats:
         return assessment
-    return Assessment(replace(result, records=[record for record in result.records if record.repeat < repeats]))
+    return type(assessment)(assessment.result.of_repeats(set(range(repeats))))

@@ -3,34 +3,48 @@
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from fewlabel.methods.balance import with_prevalence
-from fewlabel.stats.calibration import Calibrator
-from fewlabel.stats.held_out import HeldOut
-from fewlabel.stats.intervals import Estimate, share_interval
+from fewlabel.outcomes.metrics import Metric, Terms
+from fewlabel.records.held_out import HeldOut
+from fewlabel.records.schema import CellResult
+from fewlabel.stats.intervals import Estimate, loss_interval, score_interval
 from fewlabel.stats.learning_curve import gain, rise_to_all_labels, skill
-from fewlabel.stats.metrics import CLASS_METRICS, LOSSES, PREDICTION_METRICS, confusion_counts, headline_metric
-from fewlabel.stats.noise import model_variance, over_units
-from fewlabel.stats.records import CellResult, ModelRecord, Splitting
+from fewlabel.stats.noise import model_variance
+
+CASE_COLUMNS = ("id", "group", "label", "prediction")
 
 
 class Assessment:
-    """Everything that is said of a cell's held-out predictions. Each thing is computed when it is first needed."""
+    """What can be said of a cell's held-out predictions, whatever its outcome. Each thing is computed when needed.
+
+    A metric is named by its key. `findings.assess` makes the subclass that adds what is particular to the outcome.
+    """
 
     def __init__(self, result: CellResult) -> None:
-        self.result, self.cell = result, result.cell
-        self.held_out = HeldOut(result.records, Splitting.of(result.cell))
-        self._reuse_of: dict[str, float] = {}
+        self.result, self.cell, self.outcome = result, result.cell, result.cell.outcome
+        self.held_out = HeldOut(result)
+        self._reuse_of: dict[Metric, float] = {}
+
+    @cached_property
+    def is_scorable(self) -> bool:
+        """Whether the tested cases, all together, define every metric."""
+        return self.outcome.can_score(self.held_out.y)
 
     @property
     def headline(self) -> str:
-        """The headline metric, or accuracy where a class was never tested."""
-        return headline_metric(self.cell.kind) if self.class_sizes.all() else "accuracy"
+        """The headline metric, or the outcome's first where the tested cases leave that undefined."""
+        return self.cell.headline.key if self.is_scorable else next(iter(self.outcome.metrics))
 
     @property
-    def chance(self) -> float:
-        """What guessing scores by the headline metric, or 0 where that depends on the classes' sizes."""
-        return {"auc": 0.5, "balanced_accuracy": 1 / len(self.class_sizes)}.get(self.headline, 0.0)
+    def chance(self) -> float | None:
+        """What guessing scores by the headline metric, if that is known."""
+        return self.outcome.baseline(self.cell.headline).chance if self.is_scorable else None
+
+    @property
+    def n_cases(self) -> int:
+        """The cases that were tested."""
+        return len(self.held_out.first_rows)
 
     @property
     def n_trained(self) -> float:
@@ -43,117 +57,106 @@ class Assessment:
         return self.cell.labels or self.cell.n_labels or round(self.n_trained)
 
     @cached_property
-    def class_sizes(self) -> np.ndarray:
-        return np.bincount(self.held_out.y[self.held_out.first_rows], minlength=self.held_out.n_classes)
-
-    @cached_property
-    def calibrator(self) -> Calibrator:
-        return Calibrator(self.held_out)
-
-    @cached_property
     def calibrated(self) -> np.ndarray:
-        """Each row's probabilities as a model would give them, for classes as common as among these examples.
+        """Each row's prediction as a fitted model would give it."""
+        return self.held_out.predictions
 
-        One calibration serves all the rows. One for each part would change their order, and so lower their AUC.
-        """
-        if isinstance(self.result.records[0], ModelRecord):
-            return self.held_out.probabilities
-        return with_prevalence(self.calibrator.fitted().balanced(self.held_out.probabilities), self.calibrator.shares)
+    def metric(self, key: str) -> Metric:
+        """Return the metric that has this key, with its name, direction and range."""
+        return {**self.outcome.metrics, **self.outcome.losses}[key]
 
-    @cached_property
-    def confusion(self) -> np.ndarray:
-        """The examples of each class (rows) that were called each class (columns), averaged over the repeats."""
-        held_out = self.held_out
-        return confusion_counts(held_out.y, held_out.predicted, held_out.n_classes, held_out.row_weights)
-
-    def mean(self, metric: str) -> float:
-        scores = self._scores(metric)
+    def mean(self, key: str) -> float:
+        """Return a metric's mean over the folds that define it, or NaN."""
+        scores = self._scores(key)
         return float(np.mean(scores)) if scores else np.nan
 
-    def expected(self, metric: str, lowered_by: float = 0.0) -> Estimate:
-        """Return what the model that `fit` trains will score on new subjects, by a prediction metric.
+    def expected(self, key: str, optimism: float = 0.0) -> Estimate:
+        """Return what the model that `fit` trains will score on new subjects, less the `optimism` of a choice.
 
         That is one more model, which differs from the folds' as they do from each other, and may have more labels.
         """
-        measured = self._of_folds(metric, is_new_model=True, lowered_by=lowered_by)
-        chance = self.held_out.skill_metric(metric)[1]
-        rises = rise_to_all_labels(metric, self.n_trained, self.n_labels, self.held_out.n_classes)
-        moved = np.array(measured) + gain(np.array(measured), chance, rises[0])
-        gains = gain(measured.value, chance, rises)
-        below, above = np.hypot(moved[1:] - moved[0], gains[1:] - gains[0])
-        return Estimate(*np.clip([moved[0], moved[0] - below, moved[0] + above], 0, 1).tolist())
+        metric = self.metric(key)
+        baseline = self.outcome.baseline(metric)
+        measured = np.array(self._of_folds(metric, is_new_model=True, optimism=optimism))
+        usual, least, most = rise_to_all_labels(baseline, self.n_trained, self.n_labels, self._n_strata)
+        value, *ends = measured + gain(measured, metric, baseline.chance, usual)
+        gains = gain(measured[0], metric, baseline.chance, np.array([usual, least, most]))
+        below, above = np.hypot(ends - value, np.sort(gains[1:]) - gains[0])
+        return Estimate(*metric.clip([value, value - below, value + above]).tolist())
 
-    def estimate(self, metric: str) -> Estimate:
-        """Return a prediction metric's mean over the folds, with the interval of the model that `fit` trains."""
-        mean, (_, low, high) = self.mean(metric), self.expected(metric)
+    def estimate(self, key: str) -> Estimate:
+        """Return a metric's mean over the folds, with the interval of the model that `fit` trains."""
+        mean, (_, low, high) = self.mean(key), self.expected(key)
         return Estimate(mean, min(low, mean), max(high, mean))
 
-    def of_these_models(self, metric: str) -> Estimate:
+    def of_these_models(self, key: str) -> Estimate:
         """Return the mean with an interval for the folds' own models, and at these sites if any were left out."""
-        return self._of_folds(metric, is_new_model=False)
+        return self._of_folds(self.metric(key), is_new_model=False)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        return {metric: self.estimate(metric) for metric in PREDICTION_METRICS} | {m: self._loss(m) for m in LOSSES}
+        """Every metric and loss of the outcome, by its key."""
+        scores = {key: self.estimate(key) for key in self.outcome.metrics}
+        return scores | {key: self._loss(metric) for key, metric in self.outcome.losses.items()}
 
-    def class_estimate(self, metric: str, code: int) -> Estimate:
-        terms = self.held_out.class_terms(metric, code, self.calibrated)
-        return Estimate() if terms is None else share_interval(self.held_out, terms, self.reuse(metric))
+    def cases(self) -> pd.DataFrame:
+        """Return a row for each tested case, from its calibrated predictions averaged over the repeats."""
+        held_out, texts = self.held_out, self.outcome.texts
+        ids, y = held_out.of_examples("ids"), held_out.of_examples("y_true")
+        decided = self.result.decide(held_out.by_example(held_out.predictions))
+        predictions = held_out.by_example(self.calibrated)
+        columns = dict(zip(CASE_COLUMNS, (ids, held_out.of_examples("groups"), texts(y), texts(decided)), strict=True))
+        columns |= self.outcome.columns(predictions)
+        columns["suspect"] = pd.Series(self._plausibility(y, decided, predictions)).rank(method="first").astype("Int64")
+        if all(record.sites is not None for record in held_out.records):
+            columns["site"] = held_out.of_examples("sites")
+        frame = pd.DataFrame(columns)
+        return frame.iloc[np.lexsort((ids, frame["id"].str.len()))]  # so that 2 comes before 10
 
-    @cached_property
-    def class_estimates(self) -> dict[str, dict[str, Estimate]]:
-        return {
-            name: {metric: self.class_estimate(metric, code) for metric in CLASS_METRICS}
-            for code, name in enumerate(self.cell.classes)
-        }
-
-    @property
-    def weakest_class(self) -> int:
-        """The tested class of which the smallest share is found, and of equals the rarest."""
-        recalls = np.where(self.class_sizes, self.confusion.diagonal() / self.class_sizes.clip(1), np.inf)
-        return int(np.lexsort((self.class_sizes, recalls.round(9)))[0])
-
-    def _scores(self, metric: str) -> list[float]:
-        return [score for record in self.result.records if (score := record.scores.get(metric)) is not None]
-
-    def _of_folds(self, metric: str, is_new_model: bool, lowered_by: float = 0.0) -> Estimate:
-        if not (scores := self._scores(metric)):
-            return Estimate()
-        held_out, terms = self.held_out, self.held_out.terms(metric)
-        between_models, by_labels = model_variance(held_out, terms, scores)
-        added = between_models / len(held_out.records) + (lowered_by / 2) ** 2  # the correction is itself in doubt
-        if is_new_model:  # it draws a seed, and with a budget its labels too
-            added += between_models if self.cell.labels else max(between_models - by_labels, 0.0)
-        score = float(np.mean(scores)) - lowered_by
-        return share_interval(held_out, terms, self.reuse(metric), added, score, at_new_sites=is_new_model)
-
-    def reuse(self, metric: str) -> float:
+    def reuse(self, metric: Metric) -> float:
         """Return the factor on the variance over subjects, for their also training the models that score the others.
 
         If two cases that look alike share a label by chance, each helps the other, so their errors are correlated. That
         doubles the variance where a model has learnt nothing else, and matters ever less as its skill grows. The skill
-        is taken at the low end of its interval, so that a lucky score cannot vouch for itself.
+        is taken at the worse end of its interval, so that a lucky score cannot vouch for itself.
         """
-        held_out, (metric, chance) = self.held_out, self.held_out.skill_metric(metric)
+        held_out, baseline = self.held_out, self.outcome.baseline(metric)
         if not held_out.share_reused:
             return 1.0
-        if metric not in self._reuse_of:
-            least = chance
-            if self.class_sizes.all():
-                least = share_interval(held_out, held_out.terms(metric), at_new_sites=False).low
-            free = 1 - held_out.n_classes / self.n_trained  # each class's mean takes a degree of freedom
-            self._reuse_of[metric] = 1 + held_out.share_reused * free * float(1 - skill(least, chance)) ** 2
-        return self._reuse_of[metric]
+        telling = baseline.metric
+        if telling not in self._reuse_of:
+            least_skill = 0.0
+            if self.is_scorable:
+                _, *ends = score_interval(held_out, telling, held_out.terms(telling), at_new_sites=False)
+                least_skill = float(skill(np.array(ends), telling, baseline.chance).min())
+            free = 1 - self._n_strata / self.n_trained  # each stratum's mean takes a degree of freedom
+            self._reuse_of[telling] = 1 + held_out.share_reused * free * (1 - least_skill) ** 2
+        return self._reuse_of[telling]
 
-    def _loss(self, metric: str) -> Estimate:
-        """A loss is skewed, so its interval is symmetric in its logarithm."""
-        truth, k = np.eye(self.held_out.n_classes)[self.held_out.y], self.held_out.n_classes
-        if metric == "brier":
-            losses, greatest = np.square(self.calibrated - truth).sum(axis=1) / (1 + (k == 2)), 1 + (k > 2)
-        else:
-            losses, greatest = -np.log((self.calibrated * truth).sum(axis=1).clip(1e-15)), np.inf
-        over_subjects, *over_sites = (over_units(self.held_out.mean_of(losses), one) for one in self.held_out.row_units)
-        mean, margin = over_subjects.score, over_subjects.error.margin * np.sqrt(self.reuse("auc"))
-        margin = max([margin, *(noise.error.margin for noise in over_sites)])
-        reach = np.exp(margin / mean) if mean else 1.0
-        return Estimate(mean, mean / reach, min(mean * reach, greatest))
+    @property
+    def _n_strata(self) -> int:
+        return len(self.outcome.stratum_names)
+
+    def _plausibility(self, y: np.ndarray, decided: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Return how well each label agrees with its prediction, or NaN where it is not in doubt."""
+        return np.full(len(y), np.nan)
+
+    def _scores(self, key: str) -> list[float]:
+        return [score for record in self.result.records if (score := record.scores.get(key)) is not None]
+
+    def _of_folds(self, metric: Metric, is_new_model: bool, optimism: float = 0.0) -> Estimate:
+        if not (scores := self._scores(metric.key)):
+            return Estimate()
+        held_out, terms = self.held_out, self.held_out.terms(metric)
+        between_models, by_labels = model_variance(held_out, terms, scores)
+        added = between_models / len(held_out.records) + (optimism / 2) ** 2  # the correction is itself in doubt
+        if is_new_model:  # it draws a seed, and with a budget its labels too
+            added += between_models if self.cell.labels else max(between_models - by_labels, 0.0)
+        score = float(np.mean(scores)) - metric.sign * optimism
+        return score_interval(held_out, metric, terms, self.reuse(metric), added, score, at_new_sites=is_new_model)
+
+    def _loss(self, metric: Metric) -> Estimate:
+        losses = self.outcome.case_losses(metric, self.held_out.y, self.calibrated)
+        return loss_interval(
+            self.held_out, metric, Terms.of_mean(losses, self.held_out.row_weights), self.reuse(metric)
+        )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, ndtri
 
+from fewlabel.outcomes.metrics import Metric
 from fewlabel.stats.answer import Answer
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.intervals import Estimate
@@ -20,7 +21,9 @@ SKILLS = (0.15, 0.995)  # beyond which a model gains as at these
 _Z_BAND = ndtri((1 + BAND) / 2)
 
 
-class Step(NamedTuple):
+class Projection(NamedTuple):
+    """The score that is expected with `factor` times the labels."""
+
     factor: float
     n_labels: int
     score: Estimate
@@ -28,39 +31,47 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Forecast:
+    """An answer, with what more labels would give and what fewer gave."""
+
     answer: Answer
-    steps: list[Step]
+    steps: list[Projection]
     earlier: list[Answer]  # as they were in the earlier rounds, with ever more labels
     has_own_curve: bool  # the same learner's smaller budgets had a say in the slope
 
     @property
     def rounds(self) -> list[Answer]:
+        """The answer of each round of labelling so far."""
         return [*self.earlier, self.answer]
 
 
-def outlook(answer: Answer, smaller: Sequence[Assessment], earlier: list[Answer]) -> Outlook:
+def forecast_of(answer: Answer, chance: float, smaller: Sequence[Assessment], earlier: list[Answer]) -> Forecast:
     """Extend the answer's score along a logistic curve in the log of the labels, from guessing to perfection."""
-    best, (score, low, high) = answer.best, answer.estimate
-    slope, doubt = _slope([*smaller, best], answer.metric, best.chance)
-    slopes, steps = slope + _Z_BAND * doubt * np.array([0, -1, 1]), []
+    best, (score, *interval) = answer.best, answer.estimate
+    metric = best.metric(answer.metric)
+    slope, slope_sd = _slope([*smaller, best], metric, chance)
+    slopes, steps = slope + _Z_BAND * slope_sd * np.array([0, -1, 1]), []
     for factor in FACTORS:
-        gains = gain(score, best.chance, slopes * np.log2(factor), SKILLS)
-        ends = np.array([low, high]) + gain(np.array([low, high]), best.chance, slope * np.log2(factor), SKILLS)
-        later = score + gains[0]
-        below, above = np.hypot((ends - later) * _Z_BAND / NORMAL_CRITICAL_VALUE, gains[1:] - gains[0])
-        band = Estimate(*np.clip([later, later - below, later + above], 0, 1).tolist())
-        steps.append(Step(factor, round(factor * best.n_labels), band, Estimate(*gains.tolist())))
-    return Outlook(answer, steps, earlier, bool(smaller))
+        usual, *extremes = gain(score, metric, chance, slopes * np.log2(factor), SKILLS)
+        least, most = np.sort(extremes)
+        later = score + usual
+        ends = interval + gain(np.array(interval), metric, chance, slope * np.log2(factor), SKILLS)
+        below, above = np.hypot((ends - later) * _Z_BAND / NORMAL_CRITICAL_VALUE, [least - usual, most - usual])
+        band = Estimate(*metric.clip([later, later - below, later + above]).tolist())
+        change = Estimate(float(usual), float(least), float(most))
+        steps.append(Projection(factor, round(factor * best.n_labels), band, change))
+    return Forecast(answer, steps, earlier, bool(smaller))
 
 
-def _slope(curve: Sequence[Assessment], metric: str, chance: float) -> tuple[float, float]:
+def _slope(curve: Sequence[Assessment], metric: Metric, chance: float) -> tuple[float, float]:
     """Return the slope and its SD: the usual one, moved towards the curve's own as far as that is sure.
 
     A slope changes along a curve, so half of the usual variance stays, however sure the past is.
     """
-    heights, lows, highs = logit(skill(np.array([one.of_these_models(metric) for one in curve]), chance, SKILLS)).T
-    weights = np.where(highs > lows, 1 / np.maximum((highs - lows) / (2 * NORMAL_CRITICAL_VALUE), 1e-3) ** 2, 1e-9)
+    estimates = np.array([one.of_these_models(metric.key) for one in curve])
+    heights, lows, highs = logit(skill(estimates, metric, chance, SKILLS)).T
+    errors = np.abs(highs - lows) / (2 * NORMAL_CRITICAL_VALUE)
+    weights = np.where(errors > 0, 1 / np.maximum(errors, 1e-3) ** 2, 1e-9)
     doublings = np.log2([one.n_trained for one in curve])
     doublings -= np.average(doublings, weights=weights)
     half = SLOPE_SD**2 / 2

@@ -1,10 +1,12 @@
-"""The 95% interval of a score between 0 and 1."""
+"""The 95% interval of a score."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fewlabel.stats.held_out import HeldOut, Terms
+from fewlabel.outcomes.metrics import Metric, Terms
+from fewlabel.records.held_out import HeldOut
 from fewlabel.stats.noise import NORMAL_CRITICAL_VALUE, StandardError, effective_count, over_units
 
 # An AUC's variance over that of a share of as many cases. At chance it is from 4/3 to, in folds of one pair, 2.
@@ -12,13 +14,16 @@ AUC_VARIANCE = 5 / 3
 
 
 class Estimate(NamedTuple):
+    """A score and the ends of its interval."""
+
     value: float = np.nan  # where the score is undefined
     low: float = np.nan
     high: float = np.nan
 
 
-def share_interval(
+def score_interval(
     held_out: HeldOut,
+    metric: Metric,
     terms: Terms,
     reuse: float = 1.0,
     added: float = 0.0,
@@ -28,17 +33,21 @@ def share_interval(
     """Return Wilson's interval for the number of independent trials that would give the score its variance.
 
     That is `reuse` times the variance over subjects, plus `added`. Where sites were left out, the variance over those
-    takes the place of the first part if it gives a wider interval.
+    takes the place of the first part if it gives a wider interval. The metric's range must be finite: the score is
+    taken as a share of it.
     """
+    terms = replace(terms, values=terms.values / metric.span)
     subjects, *sites = held_out.row_units
     noise = over_units(terms, subjects)
-    score = float(np.clip(noise.score if score is None else score, 0, 1))
-    n_examples, n_subjects = (effective_count(np.bincount(one, terms.shares)) for one in (held_out.examples, subjects))
+    score = noise.score * metric.span if score is None else score
+    share = float(np.clip((score - metric.low) / metric.span, 0, 1))
+    n_examples = effective_count(np.bincount(held_out.examples, terms.shares))
+    n_subjects = effective_count(np.bincount(subjects, terms.shares))
 
     # One more error is counted than was seen. The fewer were seen, the likelier it is to be that of a whole subject,
     # so a perfect score is worth one trial for each subject.
-    of_a_trial = score * (1 - score) + 1 / n_examples
-    of_unseen_error = terms.counted * (score * (1 - score) + 1 / n_subjects) / of_a_trial / n_examples**2
+    of_a_trial = share * (1 - share) + 1 / n_examples
+    of_unseen_error = terms.counted * (share * (1 - share) + 1 / n_subjects) / of_a_trial / n_examples**2
     margin = StandardError(np.sqrt(noise.variance + of_unseen_error), noise.df).margin
     # However few the subjects are, they vary at most as if each were all right or all wrong.
     most = (AUC_VARIANCE if terms.counted == 2 else 1) * of_a_trial / n_subjects
@@ -46,8 +55,19 @@ def share_interval(
     if sites and at_new_sites:
         margin = max(margin, over_units(terms, sites[0]).error.margin)
 
-    low, high = _wilson(score, of_a_trial / ((margin / NORMAL_CRITICAL_VALUE) ** 2 + added))
-    return Estimate(score, float(np.clip(low, 0, score)), float(np.clip(high, score, 1)))
+    variance = (margin / NORMAL_CRITICAL_VALUE) ** 2 + added / metric.span**2
+    low, high = _wilson(share, n_trials=of_a_trial / variance)
+    shares = np.array([share, np.clip(low, 0, share), np.clip(high, share, 1)])
+    return Estimate(*(metric.low + metric.span * shares).tolist())
+
+
+def loss_interval(held_out: HeldOut, metric: Metric, terms: Terms, reuse: float) -> Estimate:
+    """Return a mean loss with its interval. A loss is skewed, so the interval is symmetric in its logarithm."""
+    over_subjects, *over_sites = (over_units(terms, units) for units in held_out.row_units)
+    mean = over_subjects.score
+    margin = max([over_subjects.error.margin * np.sqrt(reuse), *(noise.error.margin for noise in over_sites)])
+    reach = np.exp(margin / mean) if mean else 1.0
+    return Estimate(mean, mean / reach, min(mean * reach, metric.high))
 
 
 def _wilson(share: float, n_trials: float) -> tuple[float, float]:

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from fewlabel.stats.cell_columns import NAMES, cell_columns, sorted_by_cell
-from fewlabel.stats.metrics import headline_metric
-from fewlabel.stats.records import Cell, CellResult
+from fewlabel.records.cell_columns import NAMES, cell_columns, sorted_by_cell
+from fewlabel.records.schema import Cell, CellResult
 
 
 @dataclass(frozen=True)
 class Multiplier:
+    """The labels that a cell used, and those that its twin needs for the same score."""
+
     cell: Cell
     score: float  # by the headline metric
     used: float  # labels a fold
@@ -23,6 +24,7 @@ class Multiplier:
 
     @property
     def value(self) -> float:
+        """How many labels of the twin one of the cell's is worth."""
         return self.needed / self.used
 
 
@@ -31,14 +33,15 @@ def label_multipliers(results: Sequence[CellResult]) -> list[Multiplier]:
     scored = [result for result in results if result.complete and not result.superseded and _scores(result)]
     curves: dict[tuple[object, ...], dict[float, float]] = defaultdict(dict)
     for result in scored:
-        curves[result.cell.curve][_labels(result)] = float(np.mean(_scores(result)))
+        curves[result.cell.curve][_labels(result)] = result.cell.headline.sign * float(np.mean(_scores(result)))
     curve_of = {result.cell.cell_id: curves[result.cell.curve] for result in scored}
     found = []
     for result in scored:
         curve = curve_of.get(result.cell.twin_id or "", {})
         if len(curve) > 1 and any(record.n_unlabelled for record in result.records):
             score, used = float(np.mean(_scores(result))), _labels(result)
-            found.append(Multiplier(result.cell, score, used, *labels_needed(curve, score, used)))
+            needed, bound = labels_needed(curve, result.cell.headline.sign * score, used)
+            found.append(Multiplier(result.cell, score, used, needed, bound))
     return sorted(found, key=lambda one: (one.cell.dataset, one.used, one.cell.method))
 
 
@@ -55,19 +58,20 @@ def labels_needed(curve: dict[float, float], score: float, used: float) -> tuple
     rising = isotonic_regression([curve[budget] for budget in budgets]).x
     if len(level := budgets[np.isclose(rising, score, rtol=0, atol=1e-12)]):
         return float(np.clip(used, level[0], level[-1])), ""
-    bound = "more than" if score > rising[-1] else "less than" if score < rising[0] else ""
-    if bound:
-        return float(budgets[-1 if score > rising[-1] else 0]), bound
+    if score > rising[-1]:
+        return float(budgets[-1]), "more than"
+    if score < rising[0]:
+        return float(budgets[0]), "less than"
     return float(np.exp(np.interp(score, rising, np.log(budgets)))), ""
 
 
 def multiplier_frame(multipliers: Sequence[Multiplier]) -> pd.DataFrame:
+    """Return the table of multipliers.csv."""
     columns = [*NAMES, "metric", "score", "twin", "twin_labels", "multiplier", "bound"]
-    rows = [
-        (*cell_columns(cell).values(), metric, one.score, cell.twin_method, one.needed, one.value, one.bound)
-        for one in multipliers
-        for cell, metric in [(one.cell, headline_metric(one.cell.kind))]
-    ]
+    rows = []
+    for one in multipliers:
+        names, metric = cell_columns(one.cell).values(), one.cell.headline.key
+        rows.append((*names, metric, one.score, one.cell.twin_method, one.needed, one.value, one.bound))
     return sorted_by_cell(pd.DataFrame(rows, columns=columns))
 
 
@@ -76,4 +80,4 @@ def _labels(result: CellResult) -> float:
 
 
 def _scores(result: CellResult) -> list[float]:
-    return [score for score in result.scores(headline_metric(result.cell.kind)) if score is not None]
+    return [score for score in result.scores(result.cell.headline.key) if score is not None]

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, softmax, stdtrit
 
-from fewlabel.stats.held_out import HeldOut, Terms
+from fewlabel.outcomes.metrics import Terms
+from fewlabel.records.held_out import HeldOut
 
 LEVEL = 0.05
 NORMAL_CRITICAL_VALUE = float(ndtri(1 - LEVEL / 2))
@@ -82,12 +83,12 @@ def _overcounting(terms: Terms, units: np.ndarray) -> float:
     """
     if terms.paired_within is None:
         return 1.0
-    n_folds, n_classes, n_units = terms.paired_within.max() + 1, len(terms.weights), units.max() + 1
+    n_folds, n_strata, n_units = terms.paired_within.max() + 1, len(terms.weights), units.max() + 1
     places = pd.factorize(units * n_folds + terms.paired_within)[0]
     n_places = places.max() + 1
-    shares = np.bincount(places * n_classes + terms.strata, terms.row_weights, n_places * n_classes)
-    of_two_classes = np.square(np.bincount(places, terms.row_weights)).sum() - shares @ shares
-    within = of_two_classes / (n_folds * n_classes * (n_classes - 1))  # the share of the pairs
+    shares = np.bincount(places * n_strata + terms.strata, terms.row_weights, n_places * n_strata)
+    of_two_strata = np.square(np.bincount(places, terms.row_weights)).sum() - shares @ shares
+    within = of_two_strata / (n_folds * n_strata * (n_strata - 1))  # the share of the pairs
     n_met = n_places / n_folds * n_places / n_units  # in all the folds that test a unit
     return float((1 + within) ** 2 + 3 * (1 - within) / (n_met + 1))
 
@@ -114,7 +115,7 @@ def model_variance(held_out: HeldOut, terms: Terms, scores: Sequence[float]) -> 
     """
     n_folds, over_subjects = len(held_out.records), over_units(terms, held_out.row_units[0]).variance
     usual = USUAL_MODEL_VARIANCE * over_subjects * max(held_out.redrawn, LEAST_REDRAWN if n_folds > 1 else 0)
-    if len(scores) < 2 or not usual or held_out.pooled or held_out.splitting.kind == "sites":
+    if len(scores) < 2 or not usual or held_out.pooled or held_out.cell.design == "sites":
         return ModelVariance(usual, usual)  # the scores' spread is not that of single models on like cases
     of_one_fold = n_folds * over_units(terms, held_out.subjects_by_fold).variance
     of_cases = max(of_one_fold - over_subjects, 0) * n_folds / (n_folds - 1)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewlabel.records.schema import POOL_PREDICTIONS, FoldRecord
+from fewlabel.stats.comparison import verdict_word
 from fewlabel.stats.noise import LEVEL
-from fewlabel.stats.records import FoldRecord
 
-POOL_PREDICTIONS = "pool_predictions"  # in a record's evidence: the classes given to some unlabelled cases
 NEGLIGIBLE = 0.03  # a share of disagreements that is not worth settling
 SETTLE_LABELS = 30
 LEAST_TO_SETTLE = 6  # a sign test on fewer is never significant
@@ -24,7 +24,9 @@ def disagreement(first: Sequence[FoldRecord], second: Sequence[FoldRecord]) -> f
     return float(np.mean(shares)) if shares else None
 
 
-class Outcome(NamedTuple):
+class SignTest(NamedTuple):
+    """Which of two models was right more often, where they disagreed."""
+
     n_labelled: int
     wins: int  # cases that only the first model called rightly
     losses: int
@@ -35,11 +37,12 @@ class Outcome(NamedTuple):
 
     @property
     def word(self) -> str:
-        return "unclear" if self.p_value >= LEVEL else "helps" if self.gain > 0 else "hurts"
+        """The verdict on the first model."""
+        return verdict_word(self.gain, self.p_value)
 
 
 @dataclass(frozen=True)
-class Duel:
+class HeadToHead:
     """Two models' predictions for a random draw of their disagreements, as they were then."""
 
     names: list[str]
@@ -47,10 +50,11 @@ class Duel:
     disagreement: float  # the share of the unlabelled cases from which these were drawn
     labels: list[str]  # as last seen; blank where there is none yet
 
-    def turned(self) -> "Duel":
-        return Duel(self.names[::-1], self.predictions[::-1], self.disagreement, self.labels)
+    def swapped(self) -> "HeadToHead":
+        """Return the same with the second model first."""
+        return HeadToHead(self.names[::-1], self.predictions[::-1], self.disagreement, self.labels)
 
-    def outcome(self) -> Outcome | None:
+    def sign_test(self) -> SignTest | None:
         """Return a sign test with Clopper and Pearson's interval, once either model was right in some case."""
         from scipy.stats import binomtest
 
@@ -60,4 +64,4 @@ class Duel:
             return None
         test, reach = binomtest(wins, wins + losses), self.disagreement * (wins + losses) / n_labelled
         gain, low, high = (float(reach * (2 * share - 1)) for share in (test.statistic, *test.proportion_ci(1 - LEVEL)))
-        return Outcome(int(n_labelled), wins, losses, gain, low, high, float(test.pvalue))
+        return SignTest(int(n_labelled), wins, losses, gain, low, high, float(test.pvalue))

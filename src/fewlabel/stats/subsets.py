@@ -8,28 +8,30 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.data.timeline import BLOCK_PREFIX
+from fewlabel.records.schema import Cell, CellResult, FoldRecord
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.records import CellResult, FoldRecord
 
-PER_EXAMPLE = ("ids", "groups", "y_true", "probabilities", "sites")
+PER_EXAMPLE = ("ids", "groups", "y_true", "predictions", "sites")
 
 
 class Subsets:
+    """Assessments of the same predictions, joined by group or parted by site."""
+
     def __init__(self, whole: Assessment) -> None:
         self.whole, held_out = whole, whole.held_out
         labels = pd.Series(held_out.y[held_out.first_rows]).groupby(held_out.of_examples("groups"))
-        self.mixed_groups = labels.nunique().loc[lambda counts: counts > 1].index  # which have no one class to score
+        self.mixed_groups = labels.nunique().loc[lambda counts: counts > 1].index  # which have no one label to score
         sizes = labels.size().drop(self.mixed_groups)
         # A stretch of time is no subject that one prediction would be made for.
         self._any_has_several = bool(((sizes > 1) & ~sizes.index.astype(str).str.startswith(BLOCK_PREFIX)).any())
 
     @cached_property
     def by_group(self) -> Assessment | None:
-        """With each group as one example, whose probabilities are the mean of its own. None if none has several."""
+        """With each group as one example, whose predictions are the mean of its own. None if none has several."""
         if not self._any_has_several:
             return None
         records = (_averaged(_taken(r, ~pd.Index(r.groups).isin(self.mixed_groups))) for r in self.whole.result.records)
-        return Assessment(CellResult(self.whole.cell, _scored(records)))
+        return self._assessed(self.whole.cell, records)
 
     @cached_property
     def by_site(self) -> dict[str, Assessment]:
@@ -41,11 +43,11 @@ class Subsets:
         cell = replace(self.whole.cell, folds=1, design="given")
         sites = filter(None, map(str, np.unique(self.whole.held_out.of_examples("sites"))))
         parts = {site: [_taken(record, np.asarray(record.sites) == site) for record in repeats] for site in sites}
-        return {site: Assessment(CellResult(cell, _scored(records))) for site, records in parts.items()}
+        return {site: self._assessed(cell, records) for site, records in parts.items()}
 
-
-def _scored(records: Iterable[FoldRecord]) -> list[FoldRecord]:
-    return [record.scored() for record in records if len(record.ids)]
+    def _assessed(self, cell: Cell, records: Iterable[FoldRecord]) -> Assessment:
+        result = CellResult(cell, [record for record in records if len(record.ids)], rule=self.whole.result.rule)
+        return type(self.whole)(result.rescored())
 
 
 def _arrays(record: FoldRecord) -> dict[str, np.ndarray]:
@@ -63,6 +65,6 @@ def _joined(records: list[FoldRecord]) -> FoldRecord:
 
 def _averaged(record: FoldRecord) -> FoldRecord:
     names, first, codes, sizes = np.unique(record.groups, return_index=True, return_inverse=True, return_counts=True)
-    sums = np.zeros((len(names), record.probabilities.shape[1]))
-    np.add.at(sums, codes, record.probabilities)
-    return replace(_taken(record, first), ids=names, probabilities=sums / sizes[:, None])
+    sums = np.zeros((len(names), record.predictions.shape[1]))
+    np.add.at(sums, codes, record.predictions)
+    return replace(_taken(record, first), ids=names, predictions=sums / sizes[:, None])

@@ -1,22 +1,24 @@
 """Verdicts: each semi-supervised cell against its twin, or any method against another."""
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from fewlabel.stats.comparison import COMPARED_METRICS, Comparison, Paired
-from fewlabel.stats.held_out import HeldOut
-from fewlabel.stats.metrics import headline_metric
+import numpy as np
+
+from fewlabel.core.messages import Message, Setting
+from fewlabel.records.held_out import HeldOut
+from fewlabel.records.schema import Cell, CellResult
+from fewlabel.records.selection import Selection, rivals_of
+from fewlabel.stats.comparison import Comparison, Paired, verdict_word
 from fewlabel.stats.multipliers import Multiplier, label_multipliers
-from fewlabel.stats.noise import LEVEL
-from fewlabel.stats.records import Cell, CellResult, Splitting
-from fewlabel.stats.selection import Selection, rivals_of
-from fewlabel.stats.settling import Duel, disagreement
+from fewlabel.stats.settling import HeadToHead, disagreement
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether `cell` is better than `other` by one metric."""
+
     cell: Cell
     other: Cell
     metric: str
@@ -25,31 +27,39 @@ class Verdict:
     p_value: float = 1.0  # after Holm's correction
     n_comparisons: int = 1  # that the correction ran over
     disagreement: float | None = None  # on the unlabelled cases
-    duel: Duel | None = None  # of the two, if labels were drawn to settle it
+    head_to_head: HeadToHead | None = None  # of the two, if labels were drawn to settle it
 
     @property
     def word(self) -> str:
-        return "unclear" if self.p_value >= LEVEL else "helps" if self.comparison.gain > 0 else "hurts"
+        """The verdict in a word: "helps", "hurts" or "unclear"."""
+        return verdict_word(self.comparison.gain, self.p_value)
 
     @property
     def is_headline(self) -> bool:
-        return self.metric == headline_metric(self.cell.kind)
+        """Whether its metric is the cell's headline."""
+        return self.metric == self.cell.headline.key
 
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% interval, cut to what two scores can differ by."""
         gain, margin = self.comparison.gain, self.comparison.margin
-        return max(gain - margin, -1.0), min(gain + margin, 1.0)
+        return max(gain - margin, -self._span), min(gain + margin, self._span)
 
     @property
     def detectable(self) -> float | None:
         """The least gain that would be found 80% of the time, or None if no possible gain would be."""
         gain = self.comparison.detectable(self.n_comparisons)
-        return gain if gain <= 1 else None
+        return gain if gain <= self._span else None
+
+    @property
+    def _span(self) -> float:
+        return self.cell.outcome.metrics[self.metric].span
 
 
 @dataclass(frozen=True)
 class NoVerdict:
+    """Why a cell cannot be compared."""
+
     cell: Cell
     reason: str
     twin_is_missing: bool = False  # then `cell.command` adds it
@@ -57,12 +67,15 @@ class NoVerdict:
 
 @dataclass(frozen=True)
 class Verdicts:
+    """All the verdicts of one kind of comparison in a study."""
+
     given: list[Verdict]  # for each pair of cells, the headline metric first
     withheld: list[NoVerdict]
     multipliers: list[Multiplier] = field(default_factory=list)  # against twins only
 
 
 def twin_verdicts(results: Sequence[CellResult]) -> Verdicts:
+    """Compare each cell that used unlabelled data with its twin."""
     by_id = {result.cell.cell_id: result for result in results}
     pairs, withheld = [], []
     for result in results:
@@ -70,7 +83,8 @@ def twin_verdicts(results: Sequence[CellResult]) -> Verdicts:
         if cell.twin_id is None:
             continue
         if result.records and not any(record.n_unlabelled for record in result.records):
-            withheld.append(NoVerdict(cell, "Nothing is unlabelled. Set protocol.labels to hide some labels."))
+            reason = Message("Nothing is unlabelled. Set ", Setting("protocol.labels"), " to hide some labels.")
+            withheld.append(NoVerdict(cell, reason))
         elif cell.twin_id not in by_id:
             withheld.append(NoVerdict(cell, f"Its twin, {cell.twin_method}, is missing.", twin_is_missing=True))
         else:
@@ -100,15 +114,15 @@ def _judge(pairs: Iterable[tuple[CellResult, CellResult]], withheld: list[NoVerd
         if not repeats:
             withheld.append(NoVerdict(first.cell, f"Partial: it and {second.cell.method} share no finished repeat."))
             continue
-        ours, theirs = ([record for record in side.records if record.repeat in repeats] for side in (first, second))
-        paired = Paired(HeldOut(ours, Splitting.of(first.cell)), HeldOut(theirs, Splitting.of(second.cell)))
-        if len(set(paired.first.y)) < paired.first.n_classes:
-            withheld.append(NoVerdict(first.cell, "Some class is in no test fold."))
+        outcome, ours, theirs = first.cell.outcome, first.of_repeats(repeats), second.of_repeats(repeats)
+        paired = Paired(HeldOut(ours), HeldOut(theirs))
+        if not outcome.can_score(paired.first.y):
+            withheld.append(NoVerdict(first.cell, f"Some {outcome.stratum_noun} is in no test fold."))
             continue
-        share = disagreement(ours, theirs) if first.cell.pairing == second.cell.pairing else None
-        for metric in dict.fromkeys([headline_metric(first.cell.kind), *COMPARED_METRICS[1:]]):
-            comparison = paired.compare(metric)
-            given.append(Verdict(first.cell, second.cell, metric, comparison, len(repeats), disagreement=share))
+        share = disagreement(ours.records, theirs.records) if first.cell.pairing == second.cell.pairing else None
+        for metric in outcome.compared(first.cell.kind):
+            comparison = paired.compare(metric.key)
+            given.append(Verdict(first.cell, second.cell, metric.key, comparison, len(repeats), disagreement=share))
     return Verdicts(_holm(given), withheld)
 
 
@@ -130,10 +144,12 @@ def _holm(verdicts: list[Verdict]) -> list[Verdict]:
 
 
 def holm(p_values: list[float]) -> list[float]:
-    from statsmodels.stats.multitest import multipletests
+    """Adjust p-values by Holm's step-down method.
 
-    gc.freeze()  # statsmodels collects garbage in every call, which would take a large study seconds
-    try:
-        return multipletests(p_values, method="holm")[1].tolist()
-    finally:
-        gc.unfreeze()
+    >>> holm([0.04, 0.01, 0.03])
+    [0.06, 0.03, 0.06]
+    """
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    n_left = np.arange(len(p_values), 0, -1)
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * n_left)
+    return adjusted.clip(max=1).tolist()

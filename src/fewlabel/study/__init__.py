@@ -1,1 +1,1 @@
-"""Cross-validation: plans, splits, workers and the store of records."""
+"""Cross-validation: planning the folds, and running them."""

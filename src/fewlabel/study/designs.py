@@ -8,9 +8,9 @@ import numpy as np
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
-from fewlabel.core.wording import some
+from fewlabel.core.messages import Message, Setting, Settings, joined
+from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.labels import UNLABELED
 from fewlabel.readers.split_files import GivenSplit, read_splits
 from fewlabel.readers.tables.sources import TableSource
 from fewlabel.readers.tables.table_files import stem
@@ -34,17 +34,21 @@ class Design:
         """Depends on the folds alone, and not on the name or form of their files."""
         return digest(self.kind, self.train, self.test)
 
-    def test_ratio(self, y: np.ndarray) -> float:
-        return float(self.test.sum() / self.train[:, y != UNLABELED].sum())
+    def test_ratio(self, labelled: np.ndarray) -> float:
+        """Return the test cases over the labelled training cases, in all the folds together."""
+        return float(self.test.sum() / self.train[:, labelled].sum())
 
 
 def sites_in_turn(dataset: Dataset) -> Design:
     """Test on each site that has labels. Nothing of that site or of its subjects trains, labelled or not."""
     if dataset.sites is None:
         raise InputError(
-            f"protocol.holdout=site needs the sites of {dataset.name}. Name their column with dataset.site."
+            Settings({"protocol.holdout": "site"}),
+            f" needs the sites of {dataset.name}. Name their column with ",
+            Setting("dataset.site"),
+            ".",
         )
-    labelled = dataset.y_scored != UNLABELED
+    labelled = dataset.scorable
     names = np.setdiff1d(dataset.sites[labelled], [""])
     if len(names) < 2:
         found = f"all at the site {str(names[0])!r}" if len(names) else "at no known site"
@@ -62,7 +66,7 @@ def sites_in_turn(dataset: Dataset) -> Design:
 
 def given_splits(dataset: Dataset, source: TableSource, overlap: str) -> Design:
     """Follow the user's splits. Unlabelled cases that a split does not list train too, but for its test subjects'."""
-    splits, labelled = read_splits(source, dataset), dataset.y_scored != UNLABELED
+    splits, labelled = read_splits(source, dataset), dataset.scorable
     listed_train, listed_test = map(np.array, zip(*(_sides(split, dataset) for split in splits), strict=True))
     of_test_subjects = np.array([_with_their_subjects(cases, dataset) for cases in listed_test])
     train = listed_train | ~(labelled | of_test_subjects)
@@ -74,7 +78,9 @@ def given_splits(dataset: Dataset, source: TableSource, overlap: str) -> Design:
         train &= ~shared
     test = listed_test & labelled
     name = f"{stem(source) if isinstance(source, Path) else 'table'}@{digest(train, test)[:6]}"
-    variant = [f"protocol.splits={name}", *[f"protocol.overlap={overlap}"] * bool(shared.any())]
+    variant = [f"protocol.splits={name}"]
+    if shared.any():
+        variant.append(f"protocol.overlap={overlap}")
     return Design("given", train, test, [split.name for split in splits], variant, notes)
 
 
@@ -83,7 +89,7 @@ def _sides(split: GivenSplit, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]
     train, test = (split.train | split.val, split.test) if split.has_test else (split.train, split.val)
     if (both := train & test).any():
         raise InputError(f"{split.name} both trains and tests on {some(dataset.ids[both], 5)}. Correct it.")
-    if not (dataset.y_scored[test] != UNLABELED).any():
+    if not dataset.scorable[test].any():
         raise InputError(f"{split.name} tests no labelled case of {dataset.name}. Label some, or remove that split.")
     return train, test
 
@@ -93,7 +99,7 @@ def _with_their_subjects(cases: np.ndarray, dataset: Dataset) -> np.ndarray:
 
 
 def _notes(splits: list[GivenSplit], unused: np.ndarray, dataset: Dataset) -> list[str]:
-    notes = [f"{len(splits)} given split{'s' * (len(splits) > 1)}: {some((split.name for split in splits), 3)}."]
+    notes = [f"{counted(len(splits), 'given split')}: {some((split.name for split in splits), 3)}."]
     if any(split.val.any() and split.has_test for split in splits):
         notes.append("Their validation cases train.")
     if not all(split.has_test for split in splits):
@@ -121,13 +127,8 @@ def _about_overlap(splits: list[GivenSplit], shared: np.ndarray, dataset: Datase
         return f"{found}, so the scores may be too high."
     if overlap == "drop":
         return f"{found}. There their training cases are left out."
-    raise InputError(
-        "\n".join(
-            [
-                f"{found}, so a model could pass by recognising the patient.",
-                *[f"  {name}: {some(names)}" for name, names in patients.items()][:10],
-                "  To leave those patients out of training, add: protocol.overlap=drop",
-                "  To use the splits as they are, add: protocol.overlap=allow",
-            ]
-        )
-    )
+    lines = [f"{found}, so a model could pass by recognising the patient."]
+    lines += [f"  {name}: {some(names)}" for name, names in patients.items()][:10]
+    lines.append(Message("  To leave those patients out of training, add: ", Settings({"protocol.overlap": "drop"})))
+    lines.append(Message("  To use the splits as they are, add: ", Settings({"protocol.overlap": "allow"})))
+    raise InputError(joined("\n", lines))

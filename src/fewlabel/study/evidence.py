@@ -32,9 +32,9 @@ def collect_evidence(
 
 
 def _gallery(split: Split, bags: Bags, method: Method) -> dict[str, np.ndarray]:
-    """Keep the first test bags of the last class: the same bags for every method, whatever it predicts."""
+    """Keep the first test bags of the last stratum: the same bags for every method, whatever it predicts."""
     dataset = split.dataset
-    chosen = np.argsort(-dataset.y[split.test], kind="stable")[:GALLERY_BAGS]
+    chosen = np.argsort(-dataset.outcome.strata(dataset.y[split.test]), kind="stable")[:GALLERY_BAGS]
     evidence: dict[str, np.ndarray] = {}
     for position, bag in zip(chosen, split.test[chosen], strict=True):
         parts = {
@@ -52,7 +52,7 @@ def _gallery(split: Split, bags: Bags, method: Method) -> dict[str, np.ndarray]:
 def _plane(split: Split, table: Table, inferred: np.ndarray) -> dict[str, np.ndarray]:
     if table.frame.shape[1] != 2 or table.frame.select_dtypes("number").shape[1] != 2:
         return {}
-    shown = np.argsort(-split.y_train, kind="stable")[:PLANE_ROWS]  # given labels first
+    shown = np.argsort(-split.dataset.outcome.strata(split.y_train), kind="stable")[:PLANE_ROWS]  # given labels first
     points = table.frame.to_numpy()[split.train[shown]]
     whole = np.isfinite(points).all(axis=1)
     return {

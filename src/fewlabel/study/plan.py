@@ -10,16 +10,15 @@ from sklearn.base import BaseEstimator
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.core.versions import versions
-from fewlabel.data.dataset import Dataset, Source
-from fewlabel.data.describe import short_description
-from fewlabel.data.labels import UNLABELED
+from fewlabel.data.dataset import Source
 from fewlabel.labelling.selection_bias import selection_cautions
 from fewlabel.methods.base import Method, seeded
-from fewlabel.methods.context import FitContext
-from fewlabel.methods.part import parts_in
-from fewlabel.stats.records import Cell
-from fewlabel.study.identity import Fingerprints, library_versions
-from fewlabel.study.splits import Protocol, check_protocol, make_split, method_seed
+from fewlabel.parts.base import parts_in
+from fewlabel.parts.context import FitContext
+from fewlabel.records.schema import Cell
+from fewlabel.study.fingerprints import Fingerprints, library_versions
+from fewlabel.study.protocol_checks import check_protocol
+from fewlabel.study.splits import Protocol, make_split, method_seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +39,11 @@ class Candidate:
 
     def check_data(self, source: Source) -> None:
         """Let the parts that suit only some data, such as an image encoder, refuse before anything is trained."""
-        examples = source.examples if isinstance(source, Dataset) else source.whole(0).examples
+        examples, outcome = source.whole().examples, source.outcome
         for part in parts_in(self.method):
-            part.check_data(examples, len(source.classes))
+            if outcome.kind not in part.outcomes:
+                raise InputError(f"{self.name} cannot predict the outcome of {source.name}, which is {outcome.kind}.")
+            part.check_data(examples, outcome)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Planner:
         self._fingerprints = Fingerprints()
         self._check_protocol = cache(check_protocol)
         self._folds_digest = cache(self._digest_folds)
-        self._description = cache(short_description)
+        self._description = cache(Source.description)
         self._cautions = cache(selection_cautions)
 
     def plans(
@@ -85,11 +86,10 @@ class Planner:
 
     def _plan(self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twin: Cell | None) -> Plan:
         candidate.check_data(source)
-        design = protocol.design
+        design, dataset = protocol.design, source.fixed
         name = [source.name, candidate.name, candidate.classifier, sorted(candidate.variant), protocol.labels]
         name += [] if design is None else [design.key]
         method = [self._fingerprint(candidate.method), candidate.unlabelled, library_versions(candidate.method)]
-        meanings = {name: self._fingerprint(part) for name, part in candidate.named_parts.items()}
         cell = Cell(
             cell_id=digest(name, method, self._folds_digest(source, protocol)),
             run_key=digest(name),
@@ -103,23 +103,23 @@ class Planner:
             folds=protocol.folds,
             repeats=repeats,
             kind=source.kind,
-            classes=list(source.classes),
+            outcome=source.outcome,
             public=source.public,
             twin_id=twin.cell_id if twin else None,
             twin_method=twin.method if twin else None,
             settings=candidate.settings | {"protocol": protocol.settings()},
             data_fingerprint=source.fingerprint,
             code_fingerprint=digest(method),
-            meanings=meanings,
+            part_fingerprints={name: self._fingerprint(part) for name, part in candidate.named_parts.items()},
             command=candidate.command,
             versions=versions(),
             fit_command=candidate.fit_command,
             fit_arguments=candidate.fit_arguments,
             data_text="\n  ".join([self._description(source), *(design.notes if design else [])]),
-            cautions=self._cautions(source),
-            n_labels=int((source.y != UNLABELED).sum()) if isinstance(source, Dataset) else None,
+            cautions=self._cautions(dataset) if dataset else [],
+            n_labels=dataset.n_labels if dataset else None,
             design=design.kind if design else "random",
-            test_ratio=design.test_ratio(source.y) if design and isinstance(source, Dataset) else None,
+            test_ratio=design.test_ratio(dataset.labelled) if design and dataset else None,
         )
         modules = frozenset(self._fingerprints.own_modules if self._in_session else ())
         return Plan(cell, source, protocol, candidate.method, candidate.unlabelled, modules)

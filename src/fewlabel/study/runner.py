@@ -6,10 +6,10 @@ from itertools import product
 
 from tqdm import tqdm
 
-from fewlabel.stats.records import CellResult
-from fewlabel.study.current import superseded_ids
+from fewlabel.records.current import superseded_ids
+from fewlabel.records.schema import CellResult
+from fewlabel.records.store import Store
 from fewlabel.study.plan import Plan
-from fewlabel.study.store import Store
 from fewlabel.study.tasks import Fold
 from fewlabel.study.workers import run_folds
 
@@ -22,7 +22,7 @@ class Runner:
         self._before = [store.result(plan.cell) for plan in plans]
         self.missing = [fold for pair in zip(plans, self._before, strict=True) for fold in missing_folds(*pair)]
 
-    def outlook(self) -> list[str]:
+    def announcement(self) -> list[str]:
         """Say what will be recomputed, what will be set aside, and how much is left."""
         lines = [
             f"{cause} It will be recomputed."

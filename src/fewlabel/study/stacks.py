@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
-from fewlabel.data.dataset import Dataset
 from fewlabel.methods.base import Method
-from fewlabel.methods.context import FitContext, Postponed, Seat
+from fewlabel.parts.context import FitContext, Postponed, Seat
 from fewlabel.study.fold import fit_method
 from fewlabel.study.plan import Plan
 from fewlabel.study.splits import Split
@@ -21,7 +20,7 @@ def stacks_of(plan: Plan, on_gpu: bool) -> dict[Place, tuple[Place, ...]]:
     """
     cell, on_gpu = plan.cell, on_gpu and bool(plan.accelerators - {"cpu"})
     n_labels = cell.labels or cell.n_labels or 0
-    size = plan.method.stack_size(plan.source.examples, n_labels, on_gpu) if isinstance(plan.source, Dataset) else 1
+    size = plan.method.stack_size(dataset.examples, n_labels, on_gpu) if (dataset := plan.source.fixed) else 1
     repeats = _runs(cell.repeats, max(size // cell.folds, 1) if on_gpu else 1)
     stacks = (tuple(product(*ranges)) for ranges in product(repeats, _runs(cell.folds, size)))
     return {place: stack for stack in stacks for place in stack}

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewlabel.core.errors import InputError, TrainingError
-from fewlabel.methods.context import Checkpoints, FitContext, Seat, SharedFits, StageCache
-from fewlabel.stats.records import FoldRecord
+from fewlabel.parts.context import Checkpoints, FitContext, Seat, SharedFits, StageCache
+from fewlabel.records.schema import FoldRecord
+from fewlabel.records.store import Store
+from fewlabel.study.fingerprints import Fingerprints, library_versions
 from fewlabel.study.fold import run_fold
-from fewlabel.study.identity import Fingerprints, library_versions
 from fewlabel.study.plan import Plan
 from fewlabel.study.splits import Split, make_split, method_seed
 from fewlabel.study.stacks import Place, seats_after_training, stacks_of
-from fewlabel.study.store import Store
 
 Fold = tuple[Plan, int, int]  # a cell, a repeat and a fold
 
@@ -126,7 +126,7 @@ def _run_cell(
             plan.method, plan.unlabelled, split, seed, *place, replace(context, seat=seat, devices=devices)
         )
     except Exception as error:
-        cause = str(error) if isinstance(error, InputError | TrainingError) else f"{type(error).__name__}: {error}"
+        cause = error.message if isinstance(error, InputError | TrainingError) else f"{type(error).__name__}: {error}"
         store.write_failure(plan.cell.cell_id, *place, cause, traceback.format_exc())
         return
     seconds += record.seconds + context.shared.seconds_saved - saved + context.stages.seconds_saved

@@ -23,9 +23,9 @@ from threadpoolctl import threadpool_limits
 
 from fewlabel.core.environment import environment
 from fewlabel.core.errors import InputError
-from fewlabel.data.dataset import Dataset, Source
-from fewlabel.data.examples import Packed, Table
-from fewlabel.study.store import Store
+from fewlabel.data.dataset import Source
+from fewlabel.data.examples import PackedArrays, Table
+from fewlabel.records.store import Store
 from fewlabel.study.tasks import Fold, Task, make_tasks, run_task
 
 # Sums are ordered differently on several threads, so a fold always gets one, and scores never depend on the machine.
@@ -118,11 +118,12 @@ def one_thread() -> Iterator[None]:
 
 
 def _bytes_held(source: Source) -> int:
-    if not isinstance(source, Dataset):
+    if source.fixed is None:
         return 0
-    if isinstance(source.examples, Table):
-        return 8 * source.examples.frame.size
-    return source.examples.nbytes if isinstance(source.examples.source, Packed) else 0
+    examples = source.fixed.examples
+    if isinstance(examples, Table):
+        return 8 * examples.frame.size
+    return examples.nbytes if isinstance(examples.source, PackedArrays) else 0
 
 
 class _Worker:

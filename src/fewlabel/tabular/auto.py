@@ -9,8 +9,8 @@ from scipy.special import expit
 from sklearn.ensemble import ExtraTreesClassifier
 
 from fewlabel.checks import check_number
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.balance import class_sizes, is_imbalanced
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.preprocessing.balance import class_sizes, is_imbalanced
 from fewlabel.tabular.base import RowClassifier
 from fewlabel.tabular.committee import Committee, balanced_trees, evenness_of
 from fewlabel.tabular.kernels import ComponentView, GraphView, PlainView, WarpedView

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel.methods.labeler import encode_labels
-from fewlabel.methods.part import Part
+from fewlabel.parts.base import Part
 
 
 class RowClassifier(ClassifierMixin, Part, ABC):

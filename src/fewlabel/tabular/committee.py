@@ -9,9 +9,9 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 from fewlabel.checks import check_number
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.balance import class_sizes, is_imbalanced
 from fewlabel.methods.labeler import decode_labels
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.preprocessing.balance import class_sizes, is_imbalanced
 from fewlabel.tabular.base import RowClassifier
 from fewlabel.tabular.svm import SoftmaxSVC
 

@@ -8,10 +8,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.base import Prediction
-from fewlabel.methods.encoding import Standardiser
-from fewlabel.methods.part import Part
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.base import Part
+from fewlabel.preprocessing.encoding import Standardiser
 from fewlabel.tabular.kernels import PlainView
 from fewlabel.tabular.process_blend import ProcessBlend
 

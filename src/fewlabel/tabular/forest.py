@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, softmax
 
-from fewlabel.methods.part import Part
+from fewlabel.parts.base import Part
 
 MOST_UNCOMPILED = 20_000  # rows x trees, which Python walks in less time than Numba takes to start
 

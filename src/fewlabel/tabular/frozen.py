@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, softmax
 
-from fewlabel.methods.part import Part
+from fewlabel.parts.base import Part
 from fewlabel.tabular.distances import squared_distances
 
 CHUNK_VALUES = 2**20  # kernel values that are held at once

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import helmert, pinvh
 from scipy.special import log_softmax, logsumexp, softmax
 
-from fewlabel.methods.part import Part
+from fewlabel.parts.base import Part
 from fewlabel.tabular.svm import fit_temperature
 
 NOISE = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10])  # the variances that a process averages over, relative to its own

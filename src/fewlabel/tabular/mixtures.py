@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from fewlabel.methods.part import Part
+from fewlabel.parts.base import Part
 from fewlabel.tabular.warps import leading_axes
 
 ROWS_PER_COMPONENT = 10  # at least

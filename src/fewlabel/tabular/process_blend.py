@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.balance import class_sizes
-from fewlabel.methods.part import Part
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.base import Part
+from fewlabel.preprocessing.balance import class_sizes
 from fewlabel.tabular.committee import first_of_each
 from fewlabel.tabular.gaussian_process import GaussianProcess, Moments
 

@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
 from fewlabel.checks import check_number
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.labeler import Labeler
+from fewlabel.outcomes.base import UNLABELED
 from fewlabel.tabular.graph import neighbour_graph
 
 

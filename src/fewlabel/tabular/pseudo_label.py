@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from fewlabel.data.labels import UNLABELED
-from fewlabel.methods.context import SharedFits
 from fewlabel.methods.labeler import decode_labels
+from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.context import SharedFits
 from fewlabel.tabular.base import RowClassifier
 from fewlabel.tabular.svm import SoftmaxSVC
 

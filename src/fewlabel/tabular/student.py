@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from fewlabel.methods.part import Part
+from fewlabel.parts.base import Part
 from fewlabel.tabular.warps import leading_axes
 
 SHARPNESS = 3  # a blend is less sure than it should be, so its probabilities are raised to this power

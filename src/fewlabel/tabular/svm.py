@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.svm import SVC
 
-from fewlabel.methods.balance import is_imbalanced
+from fewlabel.preprocessing.balance import is_imbalanced
 from fewlabel.tabular.base import RowClassifier
 from fewlabel.tabular.frozen import frozen
 

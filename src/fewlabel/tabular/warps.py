@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
-from fewlabel.methods.part import Part
+from fewlabel.parts.base import Part
 
 
 def leading_axes(X: np.ndarray, most: int) -> np.ndarray:

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
-from fewlabel.data.labels import UNLABELED
 from fewlabel.methods.labeler import Labeler, decode_labels
+from fewlabel.outcomes.base import UNLABELED
 from fewlabel.topology.fast import CHUNK_ROWS, fast_changes
 from fewlabel.topology.reference import Reference
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewlabel.checks import check_number
-from fewlabel.data.labels import UNLABELED
+from fewlabel.outcomes.base import UNLABELED
 from fewlabel.topology.labelers import TopologicalLabeler
 
 MAX_JOINING = 200  # points a class and round: a class's tree costs the square of its size

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fewlabel.records.results_table import CELL_COLUMNS
+from fewlabel.records.schema import Cell, CellResult, FoldRecord
 from fewlabel.report.names import budget, defined_scores, learner_name, mean_and_sd
-from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.by_class import ClassAssessment
+from fewlabel.stats.findings import assess
 from fewlabel.stats.multipliers import Multiplier
-from fewlabel.stats.records import Cell, CellResult, FoldRecord
-from fewlabel.study.results_table import CELL_COLUMNS
 from fewlabel.tracking.connection import Connection, summary_of
 
 SENT = "folds_sent"  # in the summary, so that the server itself says what it has
@@ -89,11 +90,12 @@ def fold_summary(result: CellResult) -> dict[str, float]:
 
 def estimates(result: CellResult) -> dict[str, float]:
     """Return the 95% intervals, and each class's scores by its position."""
-    assessment, found = Assessment(result), dict[str, float]()
+    assessment, found = assess(result), dict[str, float]()
     for metric, (_, low, high) in assessment.estimates.items():
         found |= {f"{metric}_low": low, f"{metric}_high": high}
-    for code, scores in enumerate(assessment.class_estimates.values()):
-        found |= {f"class_{code}/{metric}": estimate.value for metric, estimate in scores.items()}
+    if isinstance(assessment, ClassAssessment):
+        for code, scores in enumerate(assessment.class_estimates.values()):
+            found |= {f"class_{code}/{metric}": estimate.value for metric, estimate in scores.items()}
     return {name: value for name, value in found.items() if not np.isnan(value)}
 
 

@@ -11,11 +11,11 @@ from typing import Any
 from tqdm import tqdm
 
 from fewlabel.core.wording import counted
+from fewlabel.records.schema import Cell, CellResult
+from fewlabel.records.store import Store
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.multipliers import Multiplier
-from fewlabel.stats.records import Cell, CellResult
 from fewlabel.stats.verdicts import Verdicts
-from fewlabel.study.store import Store
 from fewlabel.tracking.cell_run import CellRun, state_of
 from fewlabel.tracking.connection import RECEIPT, Connection, summary_of
 from fewlabel.tracking.study_run import log_study

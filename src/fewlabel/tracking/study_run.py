@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.hashing import digest
+from fewlabel.outcomes.attention import ATTENTION_METRICS
+from fewlabel.records.results_table import CELL_COLUMNS, results_frame
 from fewlabel.stats.findings import Findings
-from fewlabel.stats.metrics import ATTENTION_METRICS, PREDICTION_METRICS
 from fewlabel.stats.multipliers import multiplier_frame
 from fewlabel.stats.verdicts import Verdicts
-from fewlabel.study.results_table import CELL_COLUMNS, results_frame
 from fewlabel.tracking.connection import CONTENT, summary_of
 
 
@@ -26,9 +26,10 @@ def log_study(run: Any, findings: Findings, verdicts: Verdicts, images: bool) ->
     from fewlabel.report.tables import verdict_frame
 
     study = Overview(findings.results)
-    folds = results_frame(study.complete).loc[:, : ATTENTION_METRICS[-1]]
+    folds = results_frame(study.complete).loc[:, : list(ATTENTION_METRICS)[-1]]
     pooled = folds.cell_id.isin([result.cell.cell_id for result in study.complete if result.pooled])
-    folds.loc[pooled & (folds.fold > 0), list(PREDICTION_METRICS)] = np.nan  # a repeat's score counts once in the SD
+    metrics = list({key for result in study.complete for key in result.cell.outcome.metrics})
+    folds.loc[pooled & (folds.fold > 0), metrics] = np.nan  # a repeat's score counts once in the SD
     folds = folds.drop(columns=["repeat", "fold"])
     comparison = (
         folds.groupby(list(CELL_COLUMNS), dropna=False, sort=False).agg(["mean", "std"]).dropna(axis=1, how="all")
@@ -42,9 +43,9 @@ def log_study(run: Any, findings: Findings, verdicts: Verdicts, images: bool) ->
     frames["answer"] = findings.answer.drop(columns="weakest_class")
     frames["multipliers"] = multiplier_frame(verdicts.multipliers)
     logged |= {name: _table(frame) for name, frame in frames.items() if len(frame)}
-    for best, outlook in findings.outlooks.items():
-        past = [(one.best.n_labels, *one.estimate) for one in outlook.rounds]
-        ahead = [past[-1], *((step.n_labels, *step.score) for step in outlook.steps)]
+    for best, forecast in findings.forecasts.items():
+        past = [(one.best.n_labels, *one.estimate) for one in forecast.rounds]
+        ahead = [past[-1], *((step.n_labels, *step.score) for step in forecast.steps)]
         (labels, scores, *_), (later, *band), name = (
             zip(*past, strict=True),
             zip(*ahead, strict=True),

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewlabel.checks import check_choice, check_number
-from fewlabel.data.labels import UNLABELED
 from fewlabel.mil.aggregators import Witnesses
 from fewlabel.mil.instances import Instances, nearest, sample_instances
 from fewlabel.mil.objectives.contrast import Contrast, unit_codes
 from fewlabel.mil.parts import Blueprint, History, Objective, Preparation, Step
 from fewlabel.mil.regions import Region, find_region, graph_embedding, whole_bag_accuracy
+from fewlabel.outcomes.base import UNLABELED
 
 GRAPH_NEIGHBOURS = 10
 MAX_LABELLED_BAGS, MAX_LABELLED_INSTANCES = 200, 20_000  # that the search for regions looks at

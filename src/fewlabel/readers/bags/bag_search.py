@@ -33,12 +33,9 @@ class SeveralSets(InputError):
     """Several folders hold bags of the same names, as the features of two encoders do."""
 
     def __init__(self, where: Path, folders: list[Path]) -> None:
-        super().__init__(where, folders)
         self.cause = f"{where} holds different bags of the same names in {len(folders)} folders."
-        self.folders = folders
-
-    def __str__(self) -> str:
-        return f"{self.cause} Give one of them: {some(self.folders)}."
+        super().__init__(f"{self.cause} Give one of them: {some(folders)}.")
+        self.folders, self.args = folders, (where, folders)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
-from fewlabel.data.classes import label_key
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.dependence.resemblance import MAX_COLUMNS

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
-from fewlabel.data.classes import label_key
 from fewlabel.data.picks import Sheet
 from fewlabel.readers.bags.found_bags import members, one_each, refuse
 from fewlabel.readers.bags.id_matching import id_column, resolve, slide_key

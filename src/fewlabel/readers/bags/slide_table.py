@@ -35,9 +35,10 @@ def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Opt
         if not lacks_labels and not isinstance(error, NoIdColumn):
             raise
         if isinstance(tables[0], Path) and (answers := dict(_partners(tables[0], raw, ids, options))):
-            raise Question(f"{error} A table beside it has what it lacks.", answers) from error
+            raise Question(f"{error.message} A table beside it has what it lacks.", answers) from error
         raise InputError(
-            f"{error} If there is a table of patients and one of their slides, give the first as dataset.labels and "
+            f"{error.message} If there is a table of patients and one of their slides, give the first as "
+            "dataset.labels and "
             "the second as dataset.slides."
         ) from error
 

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from fewlabel.core.errors import InputError, as_option
+from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Option
+from fewlabel.core.spelling import GAPS, NO, YES, exact_key, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema, relative_spread
-from fewlabel.data.spelling import GAPS, NO, YES, exact_key, label_key
 from fewlabel.readers.columns.features import refuse_infinite
 from fewlabel.readers.tables.numbers import OTHER_MARK, Amounts, read_amounts, read_columns
 from fewlabel.readers.tables.raw import TEXT, RawTable
@@ -89,8 +90,8 @@ class SchemaReader:
                 raise InputError(
                     f"{self.raw.first_cell(name, doubtful)}. The model was trained on the decimal mark "
                     f"{column.decimal!r}, and this file may have the other.\n"
-                    f"  For a decimal comma, add: {as_option('decimal', ',')}\n"
-                    f"  For a decimal point, add: {as_option('decimal', '.')}"
+                    f"  For a decimal comma, add: {Option('decimal', ',').for_command()}\n"
+                    f"  For a decimal point, add: {Option('decimal', '.').for_command()}"
                 )
             values = np.where(fits_other, other, values)
         self._check_range(name, column, values[~np.isnan(values)])
@@ -152,7 +153,8 @@ class SchemaReader:
             lines = [f"  {name!r} {self.unlike[name]}." for name in refused[:10]]
             raise InputError(
                 "\n".join([f"The model relies on columns of {self.raw.source} that are unlike its own:", *lines])
-                + f"\n  Correct the file. To predict all the same, add: {as_option('accept', [*self.accept, *refused])}"
+                + "\n  Correct the file. To predict all the same, add: "
+                + Option("accept", [*self.accept, *refused]).for_command()
             )
         self.doubts += [f"{name} {how}." for name, how in self.unlike.items()]
 

@@ -13,9 +13,9 @@ import pandas as pd
 
 from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError
+from fewlabel.core.spelling import GAPS, case_matters, exact_key, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema
-from fewlabel.data.spelling import GAPS, case_matters, exact_key, label_key
 from fewlabel.readers.columns import non_features
 from fewlabel.readers.options import Names, Options
 from fewlabel.readers.questions import Answers

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_a_duration, names_an_event, names_follow_up
-from fewlabel.data.spelling import label_key
 from fewlabel.readers.columns.roles import MIN_ROWS_TO_JUDGE
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers

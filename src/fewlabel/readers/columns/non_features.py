@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.spelling import DATE, GAPS, is_date, label_key, spell_dates
 from fewlabel.data.column_names import names_a_numbering, names_dates, names_ids, names_names
-from fewlabel.data.spelling import DATE, GAPS, is_date, label_key, spell_dates
 from fewlabel.readers.columns.roles import MIN_ROWS_TO_JUDGE
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers

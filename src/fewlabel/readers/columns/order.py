@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.spelling import is_date, template
 from fewlabel.data.column_names import names_a_time
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.labels import UNLABELED
-from fewlabel.data.spelling import is_date, template
 from fewlabel.data.timeline import Timeline
 from fewlabel.dependence.resemblance import Resemblance, share_near_in_time
+from fewlabel.outcomes.base import UNLABELED
 from fewlabel.readers.columns.non_features import CLOCK
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.numbers import looks_numeric, read_amounts

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from fewlabel.core.errors import InputError, as_typed
+from fewlabel.core.errors import InputError
+from fewlabel.core.messages import as_typed
+from fewlabel.core.spelling import GAPS, NUMBER_GAPS, case_matters, exact_key, label_key, loose_key
 from fewlabel.core.wording import some
-from fewlabel.data.classes import class_named
-from fewlabel.data.spelling import GAPS, NUMBER_GAPS, case_matters, exact_key, label_key, loose_key
+from fewlabel.outcomes.class_labels import class_named
 from fewlabel.readers.inferred_labels import given_labels
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.numbers import looks_numeric

@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from fewlabel.data.spelling import GAPS, label_key
+from fewlabel.core.spelling import GAPS, label_key
 from fewlabel.readers.options import Names
 
 

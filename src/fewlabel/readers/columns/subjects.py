@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.spelling import GAPS, label_key
 from fewlabel.core.wording import counted, some
 from fewlabel.data.column_names import names_ids
 from fewlabel.data.grouping import codes_of, joined, lies_within
-from fewlabel.data.spelling import GAPS, label_key
 from fewlabel.dependence.id_parts import all_parts, part_named, whole_of
 from fewlabel.dependence.resemblance import Resemblance
-from fewlabel.dependence.subject_signs import SEVERAL, WRITTEN_ONCE, Candidate
+from fewlabel.dependence.subject_signs import SEVERAL, WRITTEN_ONCE, Grouping
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.raw import TEXT, RawTable
@@ -77,7 +77,7 @@ class SubjectSearch:
         self.groups = np.arange(len(labels)) if copies is None else pd.factorize(copies)[0]
         self.n_originals = self.groups.max() + 1
         self.y = np.where(pd.Series(self.groups).duplicated(), -1, codes_of(labels))  # copies count once
-        self.found: list[Candidate] = []
+        self.found: list[Grouping] = []
 
     def among(self, names: Sequence[str], ids: Sequence[str]) -> Subjects:
         """Look at the columns `names`, and at the parts of the ids in those and in the columns `ids`."""
@@ -103,7 +103,7 @@ class SubjectSearch:
             self.raw.notes.append(f"Examples with the same {same} {KEPT_TOGETHER}")
         return Subjects([one.name for one in found], id_columns)
 
-    def _columns(self, names: Sequence[str]) -> Iterator[Candidate]:
+    def _columns(self, names: Sequence[str]) -> Iterator[Grouping]:
         near_an_edge = {*names[:EDGE], *names[-EDGE:]}
         for name in names:
             cells = self.features[name] if name in self.features else self.raw.series(name)
@@ -111,17 +111,17 @@ class SubjectSearch:
             stands_out = name in near_an_edge or names_ids(name) or (not is_numeric and cells.nunique() >= SEVERAL)
             if not stands_out or (is_numeric and (cells % 1 > 0).any()):  # numbers with fractions are measurements
                 continue
-            one = Candidate(name, cells, name in self.features, joins_tables=name in self.raw.subject_columns)
+            one = Grouping(name, cells, name in self.features, joins_tables=name in self.raw.subject_columns)
             if one.n_groups and (name not in self.kept or one.is_named):
                 yield one
 
-    def _parts(self, columns: Sequence[str]) -> Iterator[Candidate]:
+    def _parts(self, columns: Sequence[str]) -> Iterator[Grouping]:
         for column in dict.fromkeys(columns):
             for name, values in all_parts(column, list(self.raw.text(column))):
-                if (part := Candidate(name, pd.Series(values, dtype=TEXT), False, parent=column)).n_groups:
+                if (part := Grouping(name, pd.Series(values, dtype=TEXT), False, parent=column)).n_groups:
                     yield part
 
-    def _join_or_doubt(self, one: Candidate) -> str | None:
+    def _join_or_doubt(self, one: Grouping) -> str | None:
         """Join a grouping that shows subjects. Otherwise return why it may, or None."""
         if one.is_named:
             self._join(one)
@@ -146,14 +146,14 @@ class SubjectSearch:
         only_marks_copies = len(self.y) > self.n_originals and n_held <= 1.25 * one.n_groups
         return one.reason_to_ask(self.y) if is_first and not only_marks_copies else None
 
-    def _join(self, one: Candidate) -> None:
+    def _join(self, one: Grouping) -> None:
         alone = one.n_groups + np.arange(len(one.codes))
         groups = pd.factorize(joined(self.groups, np.where(one.codes < 0, alone, one.codes)))[0]
         if groups.max() < self.groups.max() or (one.is_named and not one.parent):
             self.groups = groups
             self.found.append(one)
 
-    def _ask(self, doubts: dict[Candidate, str]) -> None:
+    def _ask(self, doubts: dict[Grouping, str]) -> None:
         n_groups, source, dropped = self.groups.max() + 1, self.raw.source, self.raw.present(self.options.drop)
         doubts = {one: why for one, why in doubts.items() if one.name not in dropped and one.parent not in dropped}
         if n_groups < self.n_originals:  # only a feature that holds the groups so far is worth a question
@@ -175,7 +175,7 @@ class SubjectSearch:
         answers: Answers = {f"If {name!r} names the subjects": {"group": name} for name in names}
         self.options.ask(cause, answers | otherwise, names[0] if len(names) == 1 else None)
 
-    def _described(self, one: Candidate) -> str:
+    def _described(self, one: Grouping) -> str:
         if one.parent is None:
             return repr(one.name) if self.raw.has_header else f"value in column {one.name}"
         row, values = int((one.codes >= 0).argmax()), self.raw.text(str(column_or_part(self.raw, one.name)))

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.spelling import NUMBER_GAPS, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Schema
-from fewlabel.data.spelling import NUMBER_GAPS, label_key
 from fewlabel.readers.tables.margins import (
     COLUMNS_CHECKED,
     count_extra_headers,

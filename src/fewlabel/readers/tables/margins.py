@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from fewlabel.data.spelling import NUMBER_GAPS, template
+from fewlabel.core.spelling import NUMBER_GAPS, template
 from fewlabel.readers.tables.numbers import looks_numeric, read_amounts
 from fewlabel.readers.tables.raw import TEXT
 

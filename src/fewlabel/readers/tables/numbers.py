@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fewlabel.data.spelling import NUMBER_GAPS
+from fewlabel.core.spelling import NUMBER_GAPS
 from fewlabel.readers.options import Names
 from fewlabel.readers.tables.raw import TEXT
 

@@ -1,0 +1,1 @@
+"""Learning from held-out predictions what a model should tell its user."""

@@ -1,0 +1,214 @@
+"""Scoring a saved model on a labelled cohort."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.calibration.decisions import Rule
+from fewlabel.core.errors import InputError
+from fewlabel.core.outputs import Outputs
+from fewlabel.core.wording import counted, some
+from fewlabel.data.dataset import Dataset
+from fewlabel.labelling.rounds import Rounds
+from fewlabel.models.model import Applied, Model
+from fewlabel.novelty.seen import Overlap
+from fewlabel.readers.cohort import Cohort
+from fewlabel.records.schema import Cell, CellResult, FoldRecord
+from fewlabel.report.answers import INTERVAL, doubt_of_chance, weaknesses
+from fewlabel.report.folder import ReportFolder
+from fewlabel.report.names import METRIC_NAMES, with_interval
+from fewlabel.stats.assessment import Assessment, Estimate
+from fewlabel.stats.findings import Findings
+
+FRAMES = ("summary", "classes", "confusion", "sites", "summary_by_group")
+NO_PICKS = (
+    "No picks are known among these cases. If `suggest` chose any, they score, and are harder than others: give "
+    "to_label.csv, or a table with its columns pick and pick_round."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """What `fewlabel.evaluate` returns.
+
+    Attributes
+    ----------
+    summary, classes, confusion, sites, summary_by_group : DataFrame
+        As those of a study.
+    predictions, predictions_by_group : DataFrame
+        As `Model.predict` and `predict_groups` give them. The first also has each case's `label`.
+    answer, notes : list of str
+        What the command prints: the scores in words, and what was left out or is unlike the training data.
+    """
+
+    model: Model
+    name: str
+    cohort: Cohort
+    applied: Applied
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.answer, *self.notes])
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in FRAMES:
+            raise AttributeError(f"An Evaluation has no attribute {name!r}")
+        return getattr(self._findings, name)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self.applied.table.assign(label=np.array(self.model.classes)[self.cohort.y])
+
+    @property
+    def predictions_by_group(self) -> pd.DataFrame | None:
+        return self.applied.by_group
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.cohort.notes, *self.cohort.cases.doubts, *self.applied.notes]
+
+    @cached_property
+    def answer(self) -> list[str]:
+        assessment, y, applied = self._assessment, self.cohort.y, self.applied
+        metric, estimate = assessment.headline, assessment.estimates[assessment.headline]
+        lines = [
+            f"On {counted(len(y), 'case')} of {self.name}: {METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}."
+        ]
+        lines += doubt_of_chance(assessment, estimate)
+        lines += self._against_the_card(dict.fromkeys([metric, "accuracy"]))
+        confidence = applied.probabilities[np.arange(len(y)), applied.predicted].mean()
+        accuracy = with_interval(assessment.estimates["accuracy"], INTERVAL)
+        lines.append(f"Its accuracy is {accuracy}, where its mean confidence is {confidence:.3f}.")
+        if (sets := applied.sets) is not None:
+            coverage, size = sets[np.arange(len(y)), y].mean(), sets.sum(axis=1).mean()
+            lines.append(
+                f"Its prediction sets hold the label in {coverage:.0%} of the cases, with {size:.1f} classes each."
+            )
+        return [*lines, *weaknesses(assessment)]
+
+    def write(self, outputs: Outputs) -> Path:
+        """Write the page and its files to the folder of `outputs`, and return the page's path."""
+        from fewlabel.report.page import Page
+
+        page, cases = Page(), self.cohort.cases
+        frames = {name: getattr(self, name) for name in (*FRAMES, "predictions", "predictions_by_group")}
+        page.add_frames({name: frame for name, frame in frames.items() if frame is not None and len(frame)})
+        as_read = Dataset(self.name, cases.examples, self.cohort.y, tuple(self.model.classes), cases.ids, cases.groups)
+        html = page.html(
+            "evaluation.html",
+            name=self.name,
+            lines=self.answer,
+            problems=self.notes,
+            data="\n  ".join([as_read.description().partition("\n")[0], *cases.notes]),
+            details=page.add_details(self._assessment, self.name),
+        )
+        return ReportFolder(outputs.folder).replace(page.files, html, outputs)
+
+    def _against_the_card(self, metrics: dict[str, None]) -> list[str]:
+        lines = []
+        for metric in metrics.keys() & (self.model.card.expected if self.model.card else {}):
+            promised, found = Estimate(*self.model.card.expected[metric]), self._assessment.estimates[metric]  # type: ignore[union-attr]
+            reach = np.hypot(promised.value - promised.low, found.high - found.value)
+            if (is_lower := promised.value - found.value > reach) or metric == self._assessment.headline:
+                verdict = ": this cohort's is clearly lower" * bool(is_lower)
+                lines.append(f"Its card expects {METRIC_NAMES[metric]} {with_interval(promised)}{verdict}.")
+        return sorted(lines)
+
+    @property
+    def _assessment(self) -> Assessment:
+        return self._findings.complete[0]
+
+    @cached_property
+    def _findings(self) -> Findings:
+        cases, settings = self.cohort.cases, self.model.settings
+        repetition = pd.Series(cases.ids).groupby(cases.ids).cumcount()
+        record = FoldRecord(
+            repeat=0,
+            fold=0,
+            n_labelled=0,
+            n_unlabelled=0,
+            ids=np.array([f"{name} ({n + 1})" if n else name for name, n in zip(cases.ids, repetition, strict=True)]),
+            groups=cases.ids if cases.groups is None else cases.groups,
+            sites=cases.sites,
+            y_true=self.cohort.y,
+            predictions=self.applied.probabilities,
+            scores={},
+            seconds=0.0,
+        )
+        named = {"dataset": self.name, "method": settings.get("name", ""), **settings.get("cell", {})}
+        cell = Cell.of_one_test(self.model.schema.kind, self.model.outcome, **named)
+        return Findings([CellResult(cell, [record], rule=self.applied.rule.decide).rescored()])
+
+
+def evaluate_model(
+    model: Model, name: str, cohort: Cohort, rule: Rule, keep_seen: bool, rounds: Sequence[Rounds]
+) -> Evaluation:
+    """`rounds` are those of the folders that may know of picks among these cases."""
+    overlap = model.seen.overlap(cohort.cases) if model.seen else None
+    cohort = _with_picks(model, _without_seen(cohort, overlap, keep_seen), rounds)
+    is_familiar = overlap is not None and (overlap.seen | overlap.unlabelled | overlap.alike).any()
+    if is_familiar and cohort.picks is None and _may_have_picks(model, rounds):
+        cohort = replace(cohort, notes=[*cohort.notes, NO_PICKS])
+    cohort = _without_chosen(cohort)
+    return Evaluation(model, name, cohort, model.apply(cohort.cases, rule))
+
+
+def _without_seen(cohort: Cohort, overlap: Overlap | None, keep_seen: bool) -> Cohort:
+    cases, notes = cohort.cases, list(cohort.notes)
+    if overlap is None:
+        notes.append("This model does not know its training cases, so any among these go unnoticed. Refit it.")
+        return replace(cohort, notes=notes)
+    kinds = {
+        "are labelled cases that it was trained on": overlap.same_values,
+        "belong to a patient or group that it was trained on": overlap.same_group,
+        "have the id of a case that it was trained on, with other values": overlap.same_id,
+    }
+    found = "; ".join(f"{mask.sum()} {what} ({some(cases.ids[mask], 3)})" for what, mask in kinds.items() if mask.any())
+    if overlap.seen.all() and not keep_seen:
+        raise InputError(
+            f"No case is new to the model, so its score would be flattered: {found}. Give another cohort. If the two "
+            "only number their cases alike, or to score them all the same, add: --keep-seen"
+        )
+    if found and keep_seen:
+        notes.append(f"The scores are flattered by cases that the model has seen: {found}.")
+    elif found:
+        notes.append(
+            f"Left out {overlap.seen.sum()} cases that the model has seen: {found}. --keep-seen scores them too."
+        )
+    if overlap.unlabelled.any():
+        notes.append(f"{overlap.unlabelled.sum()} cases were in training without their labels. They are scored.")
+    if overlap.alike.any():
+        notes.append(
+            f"{overlap.alike.sum()} cases have the values of a labelled training case, as different cases may where "
+            "the values are so few. They are scored. Ids that name the cases would tell them apart."
+        )
+    return cohort.take(np.flatnonzero(~overlap.seen | keep_seen), notes)
+
+
+def _with_picks(model: Model, cohort: Cohort, rounds: Sequence[Rounds]) -> Cohort:
+    n_labelled = len(cohort.y) + (len(model.seen.ids_) if model.seen else 0)
+    for known in rounds:
+        cases = Dataset("", cohort.cases.examples, cohort.y, tuple(model.classes), cohort.cases.ids, picks=cohort.picks)
+        cohort = replace(cohort, picks=known.picks_among(cases, n_labelled))
+    return cohort
+
+
+def _may_have_picks(model: Model, rounds: Sequence[Rounds]) -> bool:
+    """Away from the folder of its fit, a model knows only whether any case was left to pick."""
+    if any(known.rounds or known.rankings for known in rounds):
+        return any(known.rounds for known in rounds)
+    return model.seen is not None and model.seen.n_cases_ > len(model.seen.ids_)
+
+
+def _without_chosen(cohort: Cohort) -> Cohort:
+    if cohort.picks is None:
+        return cohort
+    none = np.zeros(len(cohort.y), dtype=bool)  # a cohort lacks its unlabelled subjects
+    chosen = cohort.picks.chosen(cohort.cases.groups, none)
+    if chosen.all():
+        raise InputError("A model chose all these cases, so they cannot score one. Label cases that are marked check.")
+    note = f"Left out {counted(chosen.sum(), 'case')} that a model chose for labelling, as hard cases."
+    return cohort.take(np.flatnonzero(~chosen), [*cohort.notes, note]) if chosen.any() else cohort

@@ -1,0 +1,1 @@
+"""Training one method on all the data, to make a model."""

@@ -1,0 +1,201 @@
+"""Telling which new cases are unlike all the training cases, and which columns have shifted."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fewlabel.checks import check_number
+from fewlabel.core.wording import some
+from fewlabel.data.examples import Bags, Examples, Table
+from fewlabel.data.folds import assign_folds
+from fewlabel.novelty.column_profiles import Finding, NumberProfile, ShiftTest, TextProfile, cases, text_profiles
+from fewlabel.novelty.mahalanobis import Ellipsoid
+from fewlabel.novelty.tails import upper_bounds
+from fewlabel.parts.base import Part
+from fewlabel.preprocessing.bag_rows import are_embeddings, bag_table
+from fewlabel.preprocessing.encoding import TableEncoder
+
+FOLDS = 10
+MIN_SUBJECTS = 5  # fewer show nothing of how cases vary
+MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 5000, 2_000_000  # of the sample on which the distance is fitted
+LEAST_SHRINKAGE = 0.01  # so that a column which is the sum of others may be rounded differently
+EMBEDDING_SHRINKAGE = 0.5  # another organ differs along the main axes, and an odd slide along the least
+MAX_FINDINGS = 6  # that get a sentence each
+
+
+@dataclass(frozen=True)
+class Judgement:
+    unfamiliar: np.ndarray  # (n_examples,) bool
+    sentences: tuple[str, ...]  # for the user; none if no case is unfamiliar and nothing has shifted
+
+
+class Familiarity(Part):
+    """Learns what the training cases are like, with no labels, and marks new cases that are unlike them all.
+
+    A case is judged on its own, but for one thing: where a whole column seems to be in another unit, each case with a
+    value in it other than 0 is marked. A bag is judged by its row in `bag_table`.
+
+    Parameters
+    ----------
+    false_alarms : float
+        About the share of ordinary cases that are marked.
+    shift_chance : float
+        The chance that an ordinary file is said to have any shifted column, at most.
+    least_shift : float
+        A column has shifted only if the share of cases below some value, or in some category, changes by this much.
+    unit_factors : (float, float)
+        The least factor between two units, and the one by which a column must stand out if others have shifted too.
+
+    Attributes
+    ----------
+    numbers_, texts_, shift_test_, ellipsoid_ : dict, list of dict, dict, dict
+        The fields of a `NumberProfile`, of each `TextProfile`, of a `ShiftTest` and of an `Ellipsoid`.
+    encoder_ : TableEncoder
+        Gives the rows that the ellipsoid measures. The wild values that it hides are marked by `numbers_`.
+    usual_distance_, max_distance_ : float
+        The median distance of held-out training subjects, and the distance beyond which a case is unfamiliar.
+    max_gaps_ : float
+        The share of empty cells beyond which a case is unfamiliar.
+    n_cases_ : int
+    """
+
+    def __init__(
+        self,
+        false_alarms: float = 0.02,
+        shift_chance: float = 0.01,
+        least_shift: float = 0.2,
+        unit_factors: tuple[float, float] = (1.8, 5.0),
+    ) -> None:
+        self.false_alarms = false_alarms
+        self.shift_chance = shift_chance
+        self.least_shift = least_shift
+        self.unit_factors = unit_factors
+
+    def check(self) -> None:
+        for name in ("false_alarms", "shift_chance", "least_shift"):
+            check_number(name, getattr(self, name), 1e-6, 1)
+        for factor in self.unit_factors:
+            check_number("Each of unit_factors", factor, 1)
+
+    def fit(self, examples: Examples, groups: np.ndarray | None = None) -> Self:
+        """Fit on all training examples, labelled or not. `groups` has each one's subject."""
+        self.check()
+        table = _as_table(examples)
+        frame, self.n_cases_ = table.frame, len(table)
+        subjects = np.arange(len(table)) if groups is None else pd.factorize(groups)[0]
+        rows_a_subject = _rows_a_subject(subjects)
+        numbers, texts = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
+        self.numbers_ = vars(NumberProfile.of(numbers, self.false_alarms, rows_a_subject))
+        self.texts_ = [vars(profile) for profile in text_profiles(texts, subjects, self.false_alarms)]
+        self.shift_test_ = vars(ShiftTest(self.shift_chance / frame.shape[1], self.least_shift, rows_a_subject))
+        self.max_gaps_ = float(1 + np.quantile(_gap_shares(frame), 0.99, method="higher")) / 2
+        size = np.clip(MAX_CELLS // frame.shape[1], MIN_ROWS, MAX_ROWS)
+        sample = np.sort(np.random.default_rng(0).permutation(len(table))[:size])
+        shrinkage = EMBEDDING_SHRINKAGE if are_embeddings(examples) else LEAST_SHRINKAGE
+        self._fit_distance(table.take(sample), subjects[sample], shrinkage)
+        return self
+
+    def judge(self, examples: Examples) -> Judgement:
+        table = _as_table(examples)
+        are_named = isinstance(examples, Table) or examples.feature_names is not None
+        test = ShiftTest(**self.shift_test_)
+        findings = NumberProfile(**self.numbers_).findings(table.frame, test, self.unit_factors if are_named else None)
+        findings += [one for text in self.texts_ for one in TextProfile(**text).findings(table.frame, test)]
+        findings.sort(key=lambda one: 0 if one.rows is None else -int(one.rows.sum()))
+        by_column = np.any(
+            [np.zeros(len(table), bool), *(one.rows for one in findings if one.rows is not None)], axis=0
+        )
+        empty = _gap_shares(table.frame) > self.max_gaps_
+        contributions = Ellipsoid(**self.ellipsoid_).contributions(self.encoder_.transform(table))
+        distances = np.sqrt(contributions.sum(axis=1).clip(0))
+        distant = (distances > self.max_distance_) & ~by_column & ~empty
+        unfamiliar = by_column | empty | distant
+        sentences = self._count_sentences(unfamiliar)
+        if are_embeddings(examples):
+            return Judgement(
+                unfamiliar, (*sentences, *self._feature_sentences(findings, distances, table.frame.shape[1] - 1))
+            )
+        are_means = isinstance(examples, Bags) and not examples.are_images
+        sentences += _column_sentences(findings, "The bags' mean of " if are_means else "")
+        if empty.any():
+            sentences.append(f"Most cells are empty in {cases(empty.sum())}.")
+        if distant.any():
+            causes = pd.Series(self._encoded_names()[contributions[distant].argmax(axis=1)]).value_counts().index
+            sentences.append(
+                f"The values are unusual together in {cases(distant.sum())}, above all: {some(causes, 3)}."
+            )
+        return Judgement(unfamiliar, tuple(sentences))
+
+    def rows(self, examples: Examples) -> np.ndarray:
+        """Return the standardised row by which each case is compared with others."""
+        return self.encoder_.transform(_as_table(examples))
+
+    def _fit_distance(self, table: Table, subjects: np.ndarray, shrinkage: float) -> None:
+        self.encoder_, ellipsoid = _fitted_ellipsoid(table, shrinkage)
+        self.ellipsoid_ = vars(ellipsoid)
+        self.usual_distance_ = self.max_distance_ = float("inf")
+        if len(np.unique(subjects)) < MIN_SUBJECTS:
+            return
+        folds, distances = assign_folds(np.zeros(len(table), dtype=int), subjects, FOLDS, seed=0), np.empty(len(table))
+        for fold in np.unique(folds):
+            encoder, others = _fitted_ellipsoid(table.take(np.flatnonzero(folds != fold)), shrinkage)
+            distances[folds == fold] = others.distances(encoder.transform(table.take(np.flatnonzero(folds == fold))))
+        # A fold ignores a column that varies only in its held-out rows, which the whole fit does not.
+        distances = np.maximum(distances, ellipsoid.distances(self.encoder_.transform(table)))
+        logs = np.log(distances.clip(1e-6))[:, None]
+        bound = upper_bounds(logs, self.false_alarms, _rows_a_subject(subjects))
+        self.usual_distance_, self.max_distance_ = float(np.exp(np.median(logs))), float(np.exp(bound[0]))
+
+    def _encoded_names(self) -> np.ndarray:
+        """Return the column from which each of the encoder's outputs comes."""
+        numbers, texts = self.encoder_.number_columns_, self.encoder_.text_columns_
+        widths = [indicators.max() + 1 for indicators in self.encoder_.one_hot_.indicators_] if texts else []
+        return np.repeat([*numbers, *texts], [1] * len(numbers) + widths)
+
+    def _count_sentences(self, unfamiliar: np.ndarray) -> list[str]:
+        if not unfamiliar.any():
+            return []
+        return [
+            f"Unfamiliar: {unfamiliar.sum():,} of {cases(len(unfamiliar))}, unlike all {self.n_cases_:,} that the "
+            f"model was trained on. About {100 * self.false_alarms:g}% of ordinary cases are marked too."
+        ]
+
+    def _feature_sentences(self, findings: list[Finding], distances: np.ndarray, width: int) -> list[str]:
+        """Say how far off bags are whose features have no names."""
+        n_shifted, typical = sum(one.rows is None for one in findings), np.median(distances)
+        sentences = [f"Of the {width:,} features, {min(n_shifted, width):,} shifted."] if n_shifted else []
+        if (n_shifted or typical > self.max_distance_) and np.isfinite(self.usual_distance_):
+            sentences.append(
+                f"The typical bag is {typical / self.usual_distance_:.1f} times as far from the training bags' centre "
+                f"as they are, and unfamiliar starts at {self.max_distance_ / self.usual_distance_:.1f}. "
+                "Check the tissue, stain, scanner and feature extractor."
+            )
+        return sentences
+
+
+def _as_table(examples: Examples) -> Table:
+    return examples if isinstance(examples, Table) else bag_table(examples)
+
+
+def _rows_a_subject(subjects: np.ndarray) -> float:
+    return len(subjects) / len(np.unique(subjects))
+
+
+def _gap_shares(frame: pd.DataFrame) -> np.ndarray:
+    return frame.isna().to_numpy().mean(axis=1)
+
+
+def _fitted_ellipsoid(table: Table, shrinkage: float) -> tuple[TableEncoder, Ellipsoid]:
+    encoder = TableEncoder(clip=False).fit(table)
+    return encoder, Ellipsoid.around(encoder.transform(table), shrinkage)
+
+
+def _column_sentences(findings: list[Finding], opening: str) -> list[str]:
+    told, others = findings[:MAX_FINDINGS], findings[MAX_FINDINGS:]
+    sentences = [f"{opening}{one.column!r} {one.text}" for one in told]
+    named = {one.column for one in told}
+    if more := list(dict.fromkeys(one.column for one in others if one.column not in named)):
+        sentences.append(f"Other columns that are unlike those in training: {some(more)}.")
+    return sentences

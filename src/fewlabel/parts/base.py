@@ -1,0 +1,69 @@
+"""The base of fewlabel's own estimators."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, TypeVar
+
+from sklearn.base import BaseEstimator, clone
+
+from fewlabel.data.examples import Examples
+from fewlabel.outcomes.base import Outcome
+from fewlabel.parts.context import FitContext
+
+Estimator = TypeVar("Estimator", bound=BaseEstimator)
+
+
+class Part(BaseEstimator):
+    """An estimator that can be checked before training, and that is told what its fit may use.
+
+    Its constructor only stores its arguments. Whatever prediction needs is among those or its fitted attributes,
+    never a constant of its module, so that retuning a default cannot change a saved model.
+    """
+
+    context = FitContext()  # set by `copy_for`, and never saved
+    outcomes: ClassVar[tuple[str, ...]] = ("classes",)  # the kinds of outcome that it serves
+
+    def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
+
+    def check_data(self, examples: Examples, outcome: Outcome) -> None:
+        """Raise an InputError if the settings do not suit such data."""
+
+    def warm_up(self) -> None:
+        """Compile or import whatever the first fit in this process would, so that no fold's time includes it."""
+
+    def resolved_settings(self) -> dict[str, Any]:
+        """Return the constructor's arguments, with the tuned values that a None stands for filled in."""
+        return self.get_params(deep=False)
+
+    def weights_digest(self) -> str | None:
+        """Return a digest of the pretrained weights that this part reads from outside, if it reads any."""
+        return None
+
+    def network_accelerator(self) -> str | None:
+        """Return what this part's own network asks to run on, such as "auto" or "cpu". None if it has none."""
+        return None
+
+    def copy_of(self, inner: Estimator) -> Estimator:
+        """Return an unfitted copy of an estimator that this one is about to fit."""
+        return copy_for(inner, self.context)
+
+
+def copy_for(estimator: Estimator, context: FitContext) -> Estimator:
+    copy = clone(estimator)
+    if isinstance(copy, Part):
+        copy.context = context
+    return copy
+
+
+def estimators_in(value: Any) -> Iterator[BaseEstimator]:
+    """Yield an estimator and those among its settings, however deep."""
+    if isinstance(value, BaseEstimator):
+        yield value
+        value = value.get_params(deep=False)
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from estimators_in(item)
+
+
+def parts_in(value: Any) -> Iterator[Part]:
+    return (estimator for estimator in estimators_in(value) if isinstance(estimator, Part))

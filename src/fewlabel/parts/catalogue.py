@@ -1,0 +1,91 @@
+"""The stable name and version of each built-in part. Records and saved models hold these, and no class paths.
+
+A class may move or be renamed: change its place here. Raise its version when it learns or predicts differently with
+the same settings, so that its cells are recomputed; tests/methods/test_pinned_outputs.py fails until you do.
+"""
+
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    version: int
+    place: str  # under `fewlabel.`; as text, so that only the parts in use are imported
+
+
+CATALOGUE = {
+    "row_learning": Entry(2, "methods.rows.RowLearning"),
+    "bag_learning": Entry(2, "methods.bags.BagLearning"),
+    "validated_choice": Entry(2, "methods.choice.ValidatedChoice"),
+    "with_clinical": Entry(2, "methods.clinical.WithClinical"),
+    "familiarity": Entry(1, "novelty.familiarity.Familiarity"),
+    "decider": Entry(2, "calibration.decisions.Decider"),
+    "seen_cases": Entry(2, "novelty.seen.SeenCases"),
+    "row_encoder": Entry(2, "methods.rows.RowEncoder"),
+    "table_encoder": Entry(2, "preprocessing.encoding.TableEncoder"),
+    "standardiser": Entry(2, "preprocessing.encoding.Standardiser"),
+    "one_hot": Entry(1, "preprocessing.encoding.OneHot"),
+    "frozen_logistic": Entry(1, "tabular.frozen.FrozenLogistic"),
+    "frozen_svm": Entry(1, "tabular.frozen.FrozenSVC"),
+    "frozen_forest": Entry(1, "tabular.forest.FrozenForest"),
+    "frozen_boosting": Entry(1, "tabular.forest.FrozenBoosting"),
+    "instance_cleaner": Entry(2, "preprocessing.encoding.InstanceCleaner"),
+    "mean_embedding": Entry(1, "methods.rows.MeanEmbedding"),
+    "prototype_embedding": Entry(1, "preprocessing.prototypes.PrototypeEmbedding"),
+    "topological_labeler": Entry(1, "topology.labelers.TopologicalLabeler"),
+    "connectivity_labeler": Entry(1, "topology.labelers.ConnectivityLabeler"),
+    "growing_labeler": Entry(1, "topology.rounds.GrowingLabeler"),
+    "label_propagation": Entry(1, "tabular.propagation.LabelPropagation"),
+    "label_spreading": Entry(1, "tabular.propagation.LabelSpreading"),
+    "poisson_labeler": Entry(1, "tabular.propagation.PoissonLabeler"),
+    "self_training": Entry(1, "tabular.self_training.SelfTraining"),
+    "pseudo_label_classifier": Entry(1, "tabular.pseudo_label.PseudoLabelClassifier"),
+    "softmax_svm": Entry(1, "tabular.svm.SoftmaxSVC"),
+    "mlp": Entry(1, "tabular.mlp.MLP"),
+    "committee": Entry(1, "tabular.committee.Committee"),
+    "auto_rows": Entry(4, "tabular.auto.AutoRows"),
+    "gaussian_process": Entry(1, "tabular.gaussian_process.GaussianProcess"),
+    "plain_view": Entry(1, "tabular.kernels.PlainView"),
+    "component_view": Entry(2, "tabular.kernels.ComponentView"),
+    "graph_view": Entry(1, "tabular.kernels.GraphView"),
+    "warped_view": Entry(1, "tabular.kernels.WarpedView"),
+    "mixture_view": Entry(1, "tabular.mixtures.MixtureView"),
+    "normal_scores": Entry(1, "tabular.warps.NormalScores"),
+    "local_whitening": Entry(1, "tabular.warps.LocalWhitening"),
+    "process_blend": Entry(1, "tabular.process_blend.ProcessBlend"),
+    "soft_discriminant": Entry(1, "tabular.student.SoftDiscriminant"),
+    # Multiple-instance learning
+    "bag_learner": Entry(2, "mil.learner.BagLearner"),
+    "layers_encoder": Entry(1, "mil.encoders.Layers"),
+    "halving_encoder": Entry(1, "mil.encoders.Halving"),
+    "normalised_encoder": Entry(1, "mil.encoders.Normalised"),
+    "encoder_by_shape": Entry(1, "mil.encoders.ByShape"),
+    "attention": Entry(1, "mil.aggregators.Attention"),
+    "instance_scores": Entry(1, "mil.aggregators.InstanceScores"),
+    "witnesses": Entry(1, "mil.aggregators.Witnesses"),
+    "clam": Entry(1, "mil.baselines.clam.CLAM"),
+    "dsmil": Entry(1, "mil.baselines.dsmil.DSMIL"),
+    "transmil": Entry(1, "mil.baselines.transmil.TransMIL"),
+    "dtfd": Entry(1, "mil.baselines.dtfd.DTFD"),
+    "acmil": Entry(1, "mil.baselines.acmil.ACMIL"),
+    "contrast": Entry(1, "mil.objectives.contrast.Contrast"),
+    "region_labels": Entry(1, "mil.objectives.region.RegionLabels"),
+    "label_loss": Entry(1, "mil.objectives.label.LabelLoss"),
+    "variational_bound": Entry(1, "mil.objectives.bound.VariationalBound"),
+    "consistency": Entry(1, "mil.objectives.consistency.Consistency"),
+    "auto_bags": Entry(3, "methods.auto.AutoBags"),
+    "feature_blend": Entry(2, "tabular.feature_bags.FeatureBlend"),
+    "instance_trees": Entry(1, "tabular.feature_bags.InstanceTrees"),
+    "vae_embedding": Entry(1, "mil.vae_embedding.VAEEmbedding"),
+    "pretrained_embedding": Entry(1, "mil.pretrained.PretrainedEmbedding"),
+}
+_NAMES = {f"fewlabel.{entry.place}": name for name, entry in CATALOGUE.items()}
+
+
+def name_of(cls: type) -> str | None:
+    """Return the name of a built-in class. A subclass has none."""
+    return _NAMES.get(f"{cls.__module__}.{cls.__qualname__}")
+
+
+def class_named(name: str) -> type:
+    return resolve_name(f"fewlabel.{CATALOGUE[name].place}")

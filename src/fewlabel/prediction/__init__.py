@@ -1,0 +1,1 @@
+"""The files that `predict` writes: predictions, attention and heatmaps."""

@@ -1,0 +1,1 @@
+"""Turning cells and instances into the numbers that a learner takes."""

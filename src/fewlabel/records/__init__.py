@@ -1,0 +1,1 @@
+"""A study's stored results: what they hold, how they are kept, and how they are found again."""

@@ -1,0 +1,55 @@
+"""Finding out before training whether a method can be saved."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from fewlabel.data.examples import Examples
+from fewlabel.methods.base import Method, seeded
+from fewlabel.parts.base import estimators_in, parts_in
+from fewlabel.parts.catalogue import name_of
+from fewlabel.parts.context import FitContext
+from fewlabel.serialisation.packing import Unsavable, pack
+from fewlabel.serialisation.trust import Trust
+from fewlabel.serialisation.unpacking import unpack
+from fewlabel.tabular.frozen import ALWAYS_FROZEN
+
+TRIAL_SIZES = (10, 100)  # examples of each class. The second serves an estimator that cannot learn from the first.
+
+
+def check_savable(method: Method, examples: Examples, y: np.ndarray) -> None:
+    """Raise an InputError that names what cannot be saved, among the settings or after a brief trial fit."""
+    packed = pack(method)
+    classes = {type(estimator) for estimator in estimators_in(method)}
+    if not packed.modules and all(name_of(cls) or cls.__name__ in ALWAYS_FROZEN for cls in classes):
+        return
+    with warnings.catch_warnings(action="ignore"):
+        if trial := next(_trials(method, examples, y), None):
+            _check_round_trip(*trial)
+
+
+def _trials(method: Method, examples: Examples, y: np.ndarray) -> Iterator[tuple[Method, Examples, np.ndarray]]:
+    """Yield fitted copies, with their examples and probabilities. Why a fit fails is for the real one to tell."""
+    for size in TRIAL_SIZES:
+        rows = np.sort(np.concatenate([np.flatnonzero(y == code)[:size] for code in np.unique(y)]))
+        trial, few = seeded(method, 0, FitContext()), examples.take(rows)
+        for part in parts_in(trial):
+            if "trainer" in (settings := part.get_params(deep=False)):
+                part.set_params(trainer={**(settings["trainer"] or {}), "max_epochs": 1})
+        with suppress(Exception):
+            yield trial.fit(few, y[rows]), few, trial.infer(few).probabilities
+
+
+def _check_round_trip(fitted: Method, examples: Examples, expected: np.ndarray) -> None:
+    packed = pack(fitted)
+    try:
+        found = unpack(packed, Trust(packed.modules))["method"].infer(examples).probabilities
+        if not np.allclose(found, expected, atol=1e-5, equal_nan=True):
+            raise ValueError("its predictions changed")
+    except Exception as error:
+        raise Unsavable(
+            f"Cannot save this method: a trial fit did not work once it was saved and loaded ({error}). Its fitted "
+            "attributes must be plain values, NumPy arrays or other estimators."
+        ) from error
