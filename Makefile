@@ -28,6 +28,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy src
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python scripts/check_source.py
 
 setup: $(READY)
 

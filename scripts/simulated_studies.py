@@ -185,7 +185,7 @@ class Study:
         self.splits = {place: make_split(data, self.protocol, *place) for place in np.ndindex(repeats, folds)}
         cell = Cell.of_one_test("table", data.outcome, dataset=data.name, method="", labels=budget)
         cell = replace(cell, folds=folds, repeats=repeats, n_labels=int(np.sum(data.y != UNLABELED)), design="random")
-        self.cell = replace(cell, design="sites", test_ratio=design.test_ratio(data.y)) if design else cell
+        self.cell = replace(cell, design="sites", test_ratio=design.test_ratio(data.labelled)) if design else cell
 
     def cross_validate(self, learner, X):
         X, records = learner.features(X), []

@@ -159,7 +159,10 @@ def test_the_trainers_settings_reach_a_users_config(own, words, epochs):
         (lambda: study_of(blobs(), LogisticRegression), r"as in LogisticRegression\(\)"),
         (lambda: study_of(np.ones((9, 2)), "auto"), r"read_table\(X, label=y\)"),
         (lambda: fewlabel.read_table(cases()), "Set label to a column"),
-        (lambda: fewlabel.read_table(cases().assign(age=["ND", *cases().age[1:]]), "diagnosis"), r"add: missing=\['ND'\]"),
+        (
+            lambda: fewlabel.read_table(cases().assign(age=["ND", *cases().age[1:]]), "diagnosis"),
+            r"add: missing=\['ND'\]",
+        ),
         (lambda: fewlabel.load_study("nowhere"), "that `run` had as out="),
         (lambda: fewlabel.fit(blobs(), "supervised").predict(blobs().examples.frame * 1000), r"add: accept=\['x1'"),
     ],

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn import metrics
 
 from fewlabel.outcomes.attention import attention_scores
 from fewlabel.outcomes.classes import Classes
@@ -9,9 +10,6 @@ pseudo_label_scores = Classes(("a", "b")).pseudo_label_scores
 
 def prediction_scores(y, P):
     return Classes(tuple("abcde"[: P.shape[1]])).scores(y, P)
-
-
-from sklearn import metrics
 
 
 @pytest.mark.parametrize("k", [2, 3, 5])

@@ -9,11 +9,11 @@ from made_up_cells import noisy, result
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from fewlabel.outcomes.classes import ACCURACY
+from fewlabel.outcomes.classes import ACCURACY, METRICS
 from fewlabel.records.held_out import HeldOut
 from fewlabel.records.schema import Cell, CellResult
 from fewlabel.records.store import Store
-from fewlabel.stats.comparison import COMPARED_METRICS, Paired
+from fewlabel.stats.comparison import Paired
 from fewlabel.stats.findings import assess
 from fewlabel.stats.noise import over_units
 from fewlabel.stats.ranks import rank_methods
@@ -34,10 +34,12 @@ def paired(dataset, folds=5, repeats=2, labels=12):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_gain_is_the_mean_over_unequal_folds_by_either_route(n_classes):
     pair = paired(blobs(113, n_classes, gap=1))
-    for metric in COMPARED_METRICS:
+    for metric in ("balanced_accuracy", "accuracy", "auc", "recall"):
         records = zip(pair.first.records, pair.second.records, strict=True)
         gain, comparison = np.mean([a.scores[metric] - b.scores[metric] for a, b in records]), pair.compare(metric)
-        over_subjects = over_units(pair.first.terms(metric) - pair.second.terms(metric), pair.first.row_units[0])
+        over_subjects = over_units(
+            pair.first.terms(METRICS[metric]) - pair.second.terms(METRICS[metric]), pair.first.row_units[0]
+        )
         assert comparison.gain == pytest.approx(gain)
         assert over_subjects.score == pytest.approx(gain, abs=1e-3)
         assert (comparison.p_value < 0.05) == (abs(comparison.gain) > comparison.margin)

@@ -54,7 +54,7 @@ def test_the_variance_of_a_ratio_is_the_jackknifes(metric, score, k):
     average, called = "binary" if k == 2 else "macro", P.argmax(axis=1)
     without = [score(np.delete(y, row), np.delete(called, row), average=average) for row in range(90)]
     held_out = assess(result(y, P)).held_out
-    found = over_units(held_out.terms(metric), held_out.row_units[0])
+    found = over_units(held_out.terms(METRICS[metric]), held_out.row_units[0])
     assert found.score == pytest.approx(score(y, called, average=average))
     assert found.variance == pytest.approx(89 * np.var(without), rel=0.1)
 

@@ -84,7 +84,7 @@ def test_cases_that_a_split_does_not_list():
     design = given_splits(dataset, listed, "refuse")
     # Of the unlabelled cases, 0 trains, 41 is a test patient's, and 42 is listed as a test case.
     assert sides(dataset, design) == [([0, 1, *range(4, 40)], [40, *range(43, 60)])]
-    assert design.test_ratio(dataset.y) == 18 / 37
+    assert design.test_ratio(dataset.labelled) == 18 / 37
     assert "2 labelled cases are in no split, and are left out: case.02, case.03." in design.notes
     assert "1 names in the splits are not in table: other." in design.notes
 

@@ -105,7 +105,7 @@ def test_advice_on_folds_is_given_exactly_when_some_number_works(grouped):
             continue
         with pytest.raises(InputError) as caught:
             check_protocol(dataset, Protocol(folds), 2)
-        advice = answers(str(caught.value))
+        advice = answers(caught.value.message)
         seen.add(len(advice))
         if advice:
             assert works(dataset, int(advice[0][0].removeprefix("protocol.folds=")))

@@ -4,11 +4,9 @@ from typing import Any
 
 from fewlabel.config.arguments import jobs_from_arguments
 from fewlabel.config.assemble import load_source
-from fewlabel.core.errors import in_python_terms
 from fewlabel.data.dataset import Source
 
 
-@in_python_terms
 def load_dataset(name: str, **settings: Any) -> Source:
     """Return a built-in set, such as "wine" or "mnist_bags", with its `dataset.*` settings as arguments.
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.calibration.decisions import Shares
-from fewlabel.core.errors import in_python_terms
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.dataset import Dataset
 from fewlabel.evaluation.evaluation import Evaluation, evaluate_model
@@ -18,7 +17,6 @@ from fewlabel.readers.inputs import files_read
 from fewlabel.report.folder import ReportFolder
 
 
-@in_python_terms
 def evaluate(
     model: Model | str | PathLike[str],
     data: Any,

@@ -16,10 +16,10 @@ from fewlabel.config.compose import Composer, Job
 from fewlabel.config.designs import Designs
 from fewlabel.config.inputs import job_inputs
 from fewlabel.config.validate import idle_trainer_notes
-from fewlabel.core.errors import InputError, in_python_terms
+from fewlabel.core.errors import InputError
 from fewlabel.core.files import csv_bytes
+from fewlabel.core.messages import for_python
 from fewlabel.core.outputs import Output, Outputs, starts_with
-from fewlabel.core.python_terms import as_python
 from fewlabel.fitting.estimating import Validator
 from fewlabel.fitting.final_model import fit_model
 from fewlabel.labelling.rounds import Rounds
@@ -30,7 +30,6 @@ from fewlabel.serialisation.savable import check_savable
 from fewlabel.study.plan import Planner
 
 
-@in_python_terms
 def fit(
     data: Any,
     method: Any = "auto",
@@ -89,7 +88,7 @@ def fit(
 
 
 def _say(text: str) -> None:
-    print(as_python(text), flush=True)
+    print(for_python(text), flush=True)
 
 
 class PlannedFit:

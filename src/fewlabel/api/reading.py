@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from fewlabel.core.errors import InputError, in_python_terms
+from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Source
 from fewlabel.readers import user_bags, user_table
 
-read_table = in_python_terms(user_table.read_table)
-read_bags = in_python_terms(user_bags.read_bags)
+read_table = user_table.read_table
+read_bags = user_bags.read_bags
 
 
 def as_source(data: Any) -> Source | str:
@@ -24,7 +24,6 @@ def as_source(data: Any) -> Source | str:
         try:
             return user_table.read_table(data)
         except InputError as error:
-            error.from_python = True
             raise InputError(
                 f"{error}\nSuch arguments go to read_table(data, ...), whose result is the data."
             ) from None

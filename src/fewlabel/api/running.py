@@ -20,9 +20,9 @@ from fewlabel.config.compose import Composer, Job
 from fewlabel.config.inputs import job_inputs
 from fewlabel.config.launch import launch, wants_launcher
 from fewlabel.config.validate import idle_trainer_notes
-from fewlabel.core.errors import InputError, TrainingError, in_python_terms
+from fewlabel.core.errors import InputError, TrainingError
+from fewlabel.core.messages import for_python
 from fewlabel.core.outputs import Outputs, written_in
-from fewlabel.core.python_terms import as_python
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.records.results_table import refresh_results, results_file
 from fewlabel.records.schema import CellResult
@@ -38,7 +38,6 @@ from fewlabel.tracking.mirror import Mirror
 BUDGET = "budget"
 
 
-@in_python_terms
 def run(
     data: Any,
     methods: Any = "auto",
@@ -119,10 +118,10 @@ def run(
     planned = PlannedStudy(*jobs_from_arguments(swept, with_settings(fixed, settings), config_dir))
     remember(planned.store.folder, planned.jobs)
     if verbose:
-        print(as_python("\n".join(planned.announcement())), flush=True)
+        print(for_python("\n".join(planned.announcement())), flush=True)
     study = planned.compute(progress=verbose)
     if verbose:
-        print(as_python(answers_text(study.findings, planned.own_results(study), study.folder, from_python=True)))
+        print(for_python(answers_text(study.findings, planned.own_results(study), study.folder, from_python=True)))
     planned.write_report(study)
     planned.send_to_tracker(study)
     for note in planned.outputs.notes:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fewlabel.core.errors import InputError, in_python_terms
+from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.records.results_table import refresh_results, results_file, results_frame
@@ -113,7 +113,6 @@ def open_study(folder: Path, superseded: bool = False) -> Study:
     return Study(store, cells)
 
 
-@in_python_terms
 def load_study(out: str | PathLike[str], superseded: bool = False) -> Study:
     """Read a study from its stored records. Nothing is computed or written.
 

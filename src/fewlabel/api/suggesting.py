@@ -13,7 +13,7 @@ import pandas as pd
 
 from fewlabel.api.advisers import attention_on, predictions_of
 from fewlabel.checks import check_number
-from fewlabel.core.errors import InputError, in_python_terms
+from fewlabel.core.errors import InputError
 from fewlabel.core.files import csv_bytes
 from fewlabel.core.outputs import Output, Outputs
 from fewlabel.core.wording import counted, some
@@ -60,7 +60,6 @@ class Suggestion:
     path: Path | None = None
 
 
-@in_python_terms
 def suggest(
     data: Any,
     n: int | None = None,

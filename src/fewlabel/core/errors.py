@@ -1,27 +1,19 @@
 """Errors that the command prints as one message, without a traceback."""
 
 from collections.abc import Callable, Mapping
-from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from fewlabel.core.messages import Message, Option, Phrase, Settings, Term, for_python, joined
-from fewlabel.core.python_terms import as_python
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 class ExplainedError(Exception):
     """An error whose `message` is made of text and settings. `str` gives it in Python's syntax."""
-
-    from_python = False
 
     def __init__(self, *parts: str | Term) -> None:
         super().__init__(*parts)
         self.message = Message(*parts)
 
     def __str__(self) -> str:
-        return as_python(for_python(self.message)) if self.from_python else for_python(self.message)
+        return for_python(self.message)
 
 
 class InputError(ExplainedError, ValueError):
@@ -73,17 +65,3 @@ def _as_dataset_settings(settings: Mapping[str, object]) -> Settings:
 
 def _as_options(settings: Mapping[str, object]) -> Message:
     return joined(Phrase(" ", ", "), [Option(name, value) for name, value in settings.items()])
-
-
-def in_python_terms(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Make the errors of a function of the Python API name its arguments, not the command's settings."""
-
-    @wraps(function)
-    def speaking_python(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
-        try:
-            return function(*arguments, **named)
-        except InputError as error:
-            error.from_python = True
-            raise
-
-    return speaking_python

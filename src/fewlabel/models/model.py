@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.calibration.decisions import Decider, Rule, Shares
-from fewlabel.core.errors import InputError, in_python_terms
+from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method, Prediction, checked_prediction
@@ -142,7 +142,6 @@ class Model:
         prediction = checked_prediction(self.method, cases.examples, self.outcome)
         return Applied(self, cases, rule, prediction)
 
-    @in_python_terms
     def _applied(
         self, data: Any, reading: dict[str, Any], prevalence: Shares = None, sensitivity: Shares = None
     ) -> "Applied":

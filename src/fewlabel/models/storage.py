@@ -12,7 +12,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from fewlabel.core.errors import InputError, in_python_terms
+from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Output, Outputs, starts_with, written_in
 from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
@@ -82,7 +82,6 @@ def model_folder(path: str | PathLike[str]) -> Path:
     return folder / "model" if (folder / "model" / ABOUT).is_file() else folder
 
 
-@in_python_terms
 def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
     """Load what `fewlabel fit` or `Model.save` wrote. A model whose files have changed since is refused.
 
