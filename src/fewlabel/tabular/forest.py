@@ -1,8 +1,9 @@
 """Fitted trees as plain arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -10,6 +11,16 @@ from scipy.special import expit, softmax
 from fewlabel.parts.base import Part
 
 MOST_UNCOMPILED = 20_000  # rows x trees, which Python walks in less time than Numba takes to start
+
+
+class Tree(NamedTuple):
+    """One fitted tree. Each array has an entry for each node, and the root is first."""
+
+    left: np.ndarray  # the position of the left child, which is 0 or less for a leaf
+    right: np.ndarray
+    features: np.ndarray
+    thresholds: np.ndarray
+    values: np.ndarray  # (n_nodes, n_outputs)
 
 
 @dataclass(eq=False, repr=False)
@@ -23,19 +34,11 @@ class FrozenForest(Part):
     shares: np.ndarray  # (n_leaves, n_classes)
 
     @classmethod
-    def of(cls, fitted: Any) -> Self:
+    def of(cls, fitted: Any) -> "FrozenForest":
+        """Copy the trees of a fitted forest."""
         trees = [estimator.tree_ for estimator in fitted.estimators_]
-        sizes = [len(tree.feature) for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
-        children = np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
-        is_leaf = children[:, 0] < 0
-        features = np.concatenate([tree.feature for tree in trees])
-        return cls(
-            roots=roots,
-            children=np.where(is_leaf[:, None], -1, children + roots.repeat(sizes)[:, None]).astype(np.int32),
-            features=np.where(is_leaf, is_leaf.cumsum() - 1, features).astype(np.int32),
-            thresholds=np.concatenate([tree.threshold for tree in trees]),
-            shares=np.concatenate([tree.value[tree.children_left < 0, 0] for tree in trees]),
+        return flatten_trees(
+            [Tree(one.children_left, one.children_right, one.feature, one.threshold, one.value[:, 0]) for one in trees]
         )
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -55,23 +58,33 @@ class FrozenBoosting(Part):
 
     @classmethod
     def of(cls, fitted: Any) -> Self:
-        trees = [tree.nodes for of_a_round in fitted._predictors for tree in of_a_round]
-        sizes, nodes, n_logits = list(map(len, trees)), np.concatenate(trees), fitted.n_trees_per_iteration_
-        roots, is_leaf = np.cumsum([0, *sizes[:-1]]), nodes["is_leaf"].astype(bool)
-        added = np.eye(n_logits)[np.arange(len(trees)).repeat(sizes) % n_logits] * nodes["value"][:, None]
-        children = np.column_stack([nodes["left"], nodes["right"]]) + roots.repeat(sizes)[:, None]
-        forest = FrozenForest(
-            roots=roots,
-            children=np.where(is_leaf[:, None], -1, children).astype(np.int32),
-            features=np.where(is_leaf, is_leaf.cumsum() - 1, nodes["feature_idx"]).astype(np.int32),
-            thresholds=nodes["num_threshold"].copy(),
-            shares=added[is_leaf],
-        )
-        return cls(forest, fitted._baseline_prediction)
+        """Copy the trees of a fitted booster, which scikit-learn keeps only in private attributes."""
+        trees = []
+        for of_a_round in fitted._predictors:
+            for nodes, logit in zip((tree.nodes for tree in of_a_round), np.eye(len(of_a_round)), strict=True):
+                added = np.outer(nodes["value"], logit)
+                trees.append(Tree(nodes["left"], nodes["right"], nodes["feature_idx"], nodes["num_threshold"], added))
+        return cls(flatten_trees(trees), fitted._baseline_prediction)
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         logits = self.baseline + len(self.trees.roots) * self.trees.mean_of_leaves(np.asarray(X, dtype=float))
         return expit(np.hstack([-logits, logits])) if logits.shape[1] == 1 else softmax(logits, axis=1)
+
+
+def flatten_trees(trees: Sequence[Tree]) -> FrozenForest:
+    """Join trees into one forest, whose nodes are numbered through all of them."""
+    left, right, features, thresholds, values = (np.concatenate(arrays) for arrays in zip(*trees, strict=True))
+    sizes = [len(tree.left) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    is_leaf = left <= 0
+    children = np.column_stack([left, right]) + roots.repeat(sizes)[:, None]
+    return FrozenForest(
+        roots=roots,
+        children=np.where(is_leaf[:, None], -1, children).astype(np.int32),
+        features=np.where(is_leaf, is_leaf.cumsum() - 1, features).astype(np.int32),
+        thresholds=thresholds,
+        shares=values[is_leaf],
+    )
 
 
 @cache

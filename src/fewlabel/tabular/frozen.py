@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, softmax
 
+from fewlabel.core.distances import squared_distances
 from fewlabel.parts.base import Part
-from fewlabel.tabular.distances import squared_distances
 
 CHUNK_VALUES = 2**20  # kernel values that are held at once
 KERNELS = ("linear", "poly", "rbf", "sigmoid")

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
+from fewlabel.core.distances import squared_distances
 from fewlabel.parts.base import Part
-from fewlabel.tabular.distances import squared_distances
 from fewlabel.tabular.graph import DECAY, edge_weights, inverse_powers, neighbour_graph
 from fewlabel.tabular.warps import leading_axes
 

@@ -4,7 +4,10 @@ import numpy as np
 
 
 def squared_distances(X: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """
+    """Return the squared Euclidean distance from each row of X to each of `others`, of shape (len(X), len(others)).
+
+    Equal rows may be a rounding error apart. Where ties must be exact, use SciPy's `cdist`.
+
     >>> squared_distances(np.array([[1e9, 0.0]]), np.array([[1e9 + 3, 4.0], [1e9, 0.0]]))
     array([[25.,  0.]])
     """
