@@ -19,12 +19,15 @@ from store_formats import FORMATS
 
 import fewlabel
 from fewlabel.core.errors import InputError
+from fewlabel.methods.rows import RowLearning
+from fewlabel.parts.catalogue import CATALOGUE
 
 # The networks in the archive of format 2 were rounded after they were saved.
 pytestmark = pytest.mark.filterwarnings("ignore:.*weights.safetensors has changed since")
 QUIETLY = {"workers": 1, "report": False, "verbose": False}
 ARCHIVES = sorted(FORMATS.glob("*.tar.xz"))
 FORMAT_1, OWN_FORMAT_1 = FORMATS / "records1_models1.tar.xz", FORMATS / "own_models1.tar.xz"
+FORMAT_2 = FORMATS / "records2_models2.tar.xz"
 
 
 def stored_models():
@@ -85,11 +88,35 @@ def test_a_stored_model_can_be_saved_in_todays_format(archive, folder, data, unp
 @pytest.mark.filterwarnings("ignore:age lies outside")
 @pytest.mark.parametrize("folder", ["models/00", "models/12"], ids=["supervised", "auto"])
 def test_a_format_2_model_clips_an_extreme_value(folder, unpacked):
-    model = fewlabel.load_model(unpacked[FORMATS / "records2_models2.tar.xz"] / folder)
+    model = fewlabel.load_model(unpacked[FORMAT_2] / folder)
     new = pd.DataFrame({"age": [50, 150, 1e4], "marker": 0.7, "site": "Lyon"})
     usual, high, wild = model.predict_proba(new)[:, 1]
     assert wild == high > usual
     assert_allclose(fewlabel.load_model(model.save("saved")).predict_proba(new)[:, 1], [usual, high, wild])
+
+
+@pytest.mark.parametrize(
+    ("archive", "age"),
+    [(FORMAT_1, (1, None)), (FORMAT_2, (2, 1)), (None, (3, CATALOGUE["row_learning"].version))],
+    ids=["format 1", "format 2", "today"],
+)
+def test_a_part_migrates_what_any_format_stored_of_it(archive, age, unpacked, monkeypatch):
+    folder = unpacked[archive or FORMAT_2] / "models/00"
+    if archive is None:
+        folder = fewlabel.load_model(folder).save("saved")
+    ages = []
+
+    def migrate(stored):
+        ages.append((stored.format, stored.version))
+        assert "learner" in stored.settings
+        stored.rename("learner_", "renamed_")
+        stored.rename("never_stored_", "absent_")
+
+    monkeypatch.setattr(RowLearning, "migrate", staticmethod(migrate))
+    method = fewlabel.load_model(folder).method
+    assert ages == [age]
+    assert vars(method).keys() & {"learner_", "renamed_", "absent_"} == {"renamed_"}
+    assert hasattr(method.renamed_, "predict_proba")
 
 
 def test_format_1_models_of_tables_need_no_skops_torch_or_fitted_scikit_learn(unpacked):

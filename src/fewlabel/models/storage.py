@@ -21,11 +21,10 @@ from fewlabel.models.model import Card, Model
 from fewlabel.serialisation.digests import check_description, read_checked, with_digests
 from fewlabel.serialisation.format1 import load_format1
 from fewlabel.serialisation.format2 import migrate_format2
-from fewlabel.serialisation.packing import Packed, pack
+from fewlabel.serialisation.packing import FORMAT_VERSION, Packed, pack
 from fewlabel.serialisation.trust import Trust
 from fewlabel.serialisation.unpacking import unpack
 
-FORMAT_VERSION = 3
 ABOUT, ARRAYS, OTHERS, CARD = "model.json", "weights.safetensors", "estimator.skops", "model_card.md"
 COMPANIONS = ("decider", "familiarity", "seen")  # of the method
 
@@ -132,7 +131,7 @@ def _read_packed(folder: Path, about: dict[str, Any]) -> Packed:
     skops = read_checked(folder / OTHERS, about) if about["has_skops"] else None
     parts = {name: about[name] for name in ("method", *COMPANIONS)}
     arrays = safetensors.numpy.load(read_checked(folder / ARRAYS, about))
-    packed = Packed(parts, arrays, skops, about["needs_trust"])
+    packed = Packed(parts, arrays, skops, about["needs_trust"], about["format"])
     if about["format"] == 2:
         migrate_format2(packed, about["schema"])
     return packed

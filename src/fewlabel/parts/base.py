@@ -1,6 +1,7 @@
 """The base of fewlabel's own estimators."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 from sklearn.base import BaseEstimator, clone
@@ -12,6 +13,22 @@ from fewlabel.parts.context import FitContext
 Estimator = TypeVar("Estimator", bound=BaseEstimator)
 
 
+@dataclass
+class StoredPart:
+    """What a saved model holds of one part, for `Part.migrate` to change in place. Parts within it are loaded."""
+
+    settings: dict[str, Any]  # the constructor's arguments
+    fitted: dict[str, Any]  # its other attributes: none if the part was not fitted
+    format: int  # of the model's files, from 1
+    version: int | None  # the catalogue's, when it was saved. None in format 1 and for a user's subclass.
+
+    def rename(self, old: str, new: str) -> None:
+        """Give a setting or a fitted attribute its new name, if it is stored under the old one."""
+        for values in (self.settings, self.fitted):
+            if old in values:
+                values[new] = values.pop(old)
+
+
 class Part(BaseEstimator):
     """An estimator that can be checked before training, and that is told what its fit may use.
 
@@ -21,6 +38,22 @@ class Part(BaseEstimator):
 
     context = FitContext()  # set by `copy_for`, and never saved
     outcomes: ClassVar[tuple[str, ...]] = ("classes",)  # the kinds of outcome that it serves
+
+    @classmethod
+    def migrate(cls, stored: StoredPart) -> None:
+        """Change what a saved model holds of this part into what today's code expects.
+
+        Loading calls this for every part of every model, old or new, before the part is made. So go by what is stored,
+        as `rename` does, and by `stored.format` or `stored.version` only where a value has changed its meaning:
+
+            @classmethod
+            def migrate(cls, stored):
+                super().migrate(stored)
+                stored.rename("centre_", "mean_")
+
+        Renaming a fitted attribute needs no new version in the catalogue, and recomputes no study. The settings of a
+        method's parts are in its cells' keys, so renaming one of those does.
+        """
 
     def check(self) -> None:
         """Raise an InputError for a setting that cannot be used."""
@@ -49,6 +82,7 @@ class Part(BaseEstimator):
 
 
 def copy_for(estimator: Estimator, context: FitContext) -> Estimator:
+    """Return an unfitted copy of an estimator. A part's copy is told what its fit may use."""
     copy = clone(estimator)
     if isinstance(copy, Part):
         copy.context = context
@@ -66,4 +100,5 @@ def estimators_in(value: Any) -> Iterator[BaseEstimator]:
 
 
 def parts_in(value: Any) -> Iterator[Part]:
+    """Yield those of `estimators_in` that are parts."""
     return (estimator for estimator in estimators_in(value) if isinstance(estimator, Part))

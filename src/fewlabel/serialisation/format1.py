@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from fewlabel.data.schema import Column, Schema
+from fewlabel.parts.base import Part, StoredPart
 from fewlabel.parts.catalogue import class_named
 from fewlabel.preprocessing.encoding import OneHot, Standardiser
 from fewlabel.serialisation.skops_files import SkopsFile, Stored
@@ -85,11 +86,11 @@ class _Migration:
         if not isinstance(value, Stored):
             return value
         if value.is_plain and package_of(value.module) == "fewlabel":
-            return _part(value.path, self._state(value, place, built_in=True) or {})
+            return _migrated(_part(value.path, self._state(value, place, built_in=True) or {}))
         if package_of(value.module) == "sklearn" and built_in and (arrays := _as_arrays(value)):
             return arrays
         if value.is_plain and package_of(value.module) != "sklearn":
-            return self._users_own(value, place)
+            return _migrated(self._users_own(value, place))
         if value.is_plain and not any(name.endswith("_") for name in value.state):
             return unfitted_sklearn(value.module, value.name, self._state(value, place, built_in=False))
         if value.is_plain and (cls := sklearn_estimator(value.module, value.name)):
@@ -118,6 +119,18 @@ class _Migration:
         return with_state(cls, state)
 
 
+def _migrated(estimator: Any) -> Any:
+    """Pass a part through its own migration, which takes it from the attributes of format 2 to today's."""
+    if isinstance(estimator, Part):
+        attributes = vars(estimator)
+        settings = {name: value for name, value in attributes.items() if not name.endswith("_")}
+        fitted = {name: value for name, value in attributes.items() if name.endswith("_")}
+        stored = StoredPart(settings, fitted, format=1, version=None)
+        estimator.migrate(stored)
+        estimator.__dict__ = stored.settings | stored.fitted
+    return estimator
+
+
 def _part(path: str, state: dict[str, Any]) -> Any:
     if path not in PARTS:
         from fewlabel.serialisation.format1_networks import MIGRATIONS  # which imports torch
@@ -137,7 +150,7 @@ def _with_members(state: dict[str, Any]) -> dict[str, Any]:
     fitted = {name: rest.pop(name) for name in ("views_", "processes_", "shares_")}
     settings: dict[str, Any] = BLEND | {"views": {}, "random_state": state["random_state"]}
     members, blend = (
-        [with_state(class_named("process_blend"), settings | fitted), rest.pop("ensemble_")],
+        [_migrated(with_state(class_named("process_blend"), settings | fitted)), rest.pop("ensemble_")],
         rest.pop("blend_"),
     )
     return rest | {
@@ -150,11 +163,11 @@ def _with_members(state: dict[str, Any]) -> dict[str, Any]:
 def _as_arrays(stored: Stored) -> Any:
     """Return the part that stands for a fitted scikit-learn estimator in a built-in one, if any does."""
     if stored.name == "StandardScaler" and hasattr(stored, "scale_"):
-        return with_state(Standardiser, {"clip": False, "mean_": stored.mean_, "scale_": stored.scale_})
+        return _migrated(with_state(Standardiser, {"clip": False, "mean_": stored.mean_, "scale_": stored.scale_}))
     if stored.name == "OneHotEncoder" and hasattr(stored, "categories_"):
         columns = zip(stored.categories_, stored._default_to_infrequent_mappings, strict=True)
         indicators = [np.arange(len(seen)) if shared is None else shared for seen, shared in columns]
-        return with_state(OneHot, {"categories_": stored.categories_, "indicators_": indicators})
+        return _migrated(with_state(OneHot, {"categories_": stored.categories_, "indicators_": indicators}))
     if stored.name in FORESTS:
         for tree in (estimator.tree_ for estimator in getattr(stored, "estimators_", ())):
             tree.state |= {name: tree.nodes[field] for name, field in TREE_FIELDS.items()} | {"value": tree.values}

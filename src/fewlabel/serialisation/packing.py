@@ -21,6 +21,7 @@ from fewlabel.parts.description import Describer
 from fewlabel.serialisation.trust import Trust, modules_in_skops, package_of, sklearn_estimator
 from fewlabel.tabular.frozen import frozen
 
+FORMAT_VERSION = 3
 MAPPINGS = {"ordered": OrderedDict, "bunch": Bunch}
 KNOWN_TO_SKOPS = {"numpy", "pandas", "scipy", "sklearn", *sys.stdlib_module_names}
 
@@ -31,6 +32,7 @@ class Packed:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     skops: bytes | None = None  # a list of what neither of those can hold
     modules: list[str] = field(default_factory=list)  # that must be trusted to unpack it
+    format: int = FORMAT_VERSION
 
 
 class Unsavable(InputError):

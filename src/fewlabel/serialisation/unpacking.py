@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fewlabel.core.errors import InputError
+from fewlabel.parts.base import Part, StoredPart
 from fewlabel.parts.catalogue import CATALOGUE, class_named
 from fewlabel.serialisation.packing import MAPPINGS, Packed
 from fewlabel.serialisation.trust import Trust, package_of, sklearn_estimator
@@ -20,7 +21,7 @@ class Discontinued(BaseEstimator):
 def unpack(packed: Packed, trust: Trust) -> dict[str, Any]:
     trust.require(packed.modules)  # to name them all at once; each is checked again where it is used
     others = [] if packed.skops is None else trust.load_skops(packed.skops)
-    return _Unpacker(packed.arrays, others, trust).build({"dict": packed.description})
+    return _Unpacker(packed, others, trust).build({"dict": packed.description})
 
 
 def unfitted_sklearn(module: str, name: str, settings: dict[str, Any]) -> BaseEstimator:
@@ -39,8 +40,11 @@ def with_state(cls: Any, state: Any) -> Any:
 
 
 class _Unpacker:
-    def __init__(self, arrays: dict[str, np.ndarray], others: list[Any], trust: Trust) -> None:
-        self.arrays, self.others, self.trust = arrays, others, trust
+    def __init__(self, packed: Packed, others: list[Any], trust: Trust) -> None:
+        self.arrays = packed.arrays
+        self.format = packed.format
+        self.others = others
+        self.trust = trust
 
     def build(self, described: Any) -> Any:
         match described:
@@ -78,18 +82,24 @@ class _Unpacker:
                 return with_state(self._find(named), self.build(state))
             case {"module": module, "name": name, "settings": settings} if package_of(module) == "sklearn":
                 return unfitted_sklearn(module, name, self._each(settings))
-            case {"settings": settings}:
-                return self._estimator(self._find(described), settings, described.get("fitted", {}))
+            case {"settings": _}:
+                return self._estimator(described)
         raise ValueError(f"{str(described)[:80]} describes nothing")
 
     def _each(self, described: dict[str, Any]) -> dict[str, Any]:
         return {name: self.build(value) for name, value in described.items()}
 
-    def _estimator(self, cls: Any, settings: dict[str, Any], fitted: dict[str, Any]) -> BaseEstimator:
+    def _estimator(self, described: dict[str, Any]) -> BaseEstimator:
+        cls = self._find(described)
         if BaseEstimator not in getattr(cls, "__mro__", ()):
             raise ValueError(f"{cls} is no estimator")
-        estimator = cls(**self._each(settings))
-        estimator.__setstate__(self._each(fitted))
+        settings = self._each(described["settings"])
+        fitted = self._each(described.get("fitted", {}))
+        stored = StoredPart(settings, fitted, self.format, described.get("version"))
+        if issubclass(cls, Part):
+            cls.migrate(stored)
+        estimator = cls(**stored.settings)
+        estimator.__setstate__(stored.fitted)
         return estimator
 
     def _find(self, named: dict[str, Any]) -> Any:
