@@ -89,8 +89,8 @@ def test_other_columns_of_groups_and_sites(model):
     [
         ({"diagnosis": ""}, {}, "All their labels are blank"),
         ({"diagnosis": "M"}, {}, r"Their labels are: 'M' \(80\). The model's classes are: 'benign', 'Malignant'"),
-        ({}, {"site": "centre"}, "--site: the DataFrame has no column 'centre'"),
-        ({}, {"labels": ["benign"]}, "--labels has 1 values, and needs one for each of 80"),
+        ({}, {"site": "centre"}, "^site: the DataFrame has no column 'centre'"),
+        ({}, {"labels": ["benign"]}, "^labels has 1 values, and needs one for each of 80"),
     ],
 )
 def test_unusable_cohorts_are_refused(model, change, arguments, message):
@@ -99,7 +99,7 @@ def test_unusable_cohorts_are_refused(model, change, arguments, message):
 
 
 def test_a_table_without_labels_says_how_to_give_them(model):
-    with pytest.raises(InputError, match=r"has no column 'diagnosis'. Name its column of labels with --label"):
+    with pytest.raises(InputError, match=r"has no column 'diagnosis'. Name its column of labels with label,"):
         read_cohort(patients(1).drop(columns="diagnosis"), *model)
 
 
@@ -116,7 +116,7 @@ def test_a_folder_may_hold_part_of_its_label_table(tmp_path):
     assert list(cohort.cases.sites) == list(expected.lab)
     assert [len(xy) for xy in cohort.cases.coords] == list(cohort.cases.examples.sizes)
     assert any(note.startswith("1 labelled rows") for note in cohort.notes)
-    with pytest.raises(InputError, match=r"no labels. Give a table of their ids and labels as --labels"):
+    with pytest.raises(InputError, match=r"no labels. Give a table of their ids and labels as labels"):
         read_cohort("slides", *model)
     with pytest.raises(InputError, match="no order"):
         read_cohort("slides", *model, labels=["normal"] * 23)

@@ -16,7 +16,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from fewlabel.core.errors import InputError, Question
-from fewlabel.data.grouping import joined
+from fewlabel.data.grouping import merge_groups
 from fewlabel.readers.bags import folder_bags
 from fewlabel.readers.user_bags import read_bags
 from fewlabel.study.splits import Protocol, make_split
@@ -302,7 +302,7 @@ def test_tiny_discrete_bags_are_equal_by_chance():
 
 
 def test_joined_follows_chains():
-    assert list(joined(np.array(list("aabcde")), np.array([0, 1, 1, 2, 3, 4]), np.array(list("uvwwxy")))) == list(
+    assert list(merge_groups(np.array(list("aabcde")), np.array([0, 1, 1, 2, 3, 4]), np.array(list("uvwwxy")))) == list(
         "aaaade"
     )
 

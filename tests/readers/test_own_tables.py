@@ -165,7 +165,7 @@ def edited(row, column, value):
         (edited(6, "age", "50,5"), {}, "row 8, column 'age'.*decimal mark"),
         (edited(6, "age", "1e999"), {}, "row 8, column 'age' is infinite"),
         (edited(6, "id", cases().id[0]), {"id": "id"}, "row 8, column 'id' repeats"),
-        ('x,diagnosis\n"1,234",a\n"2,345",b\n', {}, "row 2, column 'x'.*\n.*dataset.decimal"),
+        ('x,diagnosis\n"1,234",a\n"2,345",b\n', {}, "row 2, column 'x'.*\n.*decimal=','"),
         (CLEAN + "081,50,1,Lyon,benign,extra\n", {}, "row 82 has 6 cells"),
         (CLEAN, {"label": "diagnoses"}, "Did you mean diagnosis"),
         (CLEAN, {"label": "age"}, "cannot be the label"),

@@ -196,7 +196,7 @@ def test_images_in_any_order_of_axes_are_read_as_their_files(channels, size):
     [
         (lambda: read_table(np.ones(5), [0, 1] * 2), "shape \\(5,\\)"),
         (lambda: read_table(np.eye(4), np.eye(4)), "flat sequence"),
-        (lambda: read_table(np.eye(4), labels=[0, 1] * 2), "sequence as dataset.label"),
+        (lambda: read_table(np.eye(4), labels=[0, 1] * 2), "sequence as label"),
         (lambda: read_table(noise(4), [0, 1] * 2, id=list("aabc")), "repeats the id"),
         (lambda: read_table(pd.DataFrame()), "no rows"),
         (lambda: read_bags([np.eye(2), np.eye(3)], [0, 1]), "another width"),

@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
+from fewlabel.core.messages import Message, Term
 
 LEDGER = ".fewlabel.json"
 LOCK = ".fewlabel.lock"
@@ -64,7 +65,7 @@ class Outputs:
     Call `check` before the work, and `write` after it. `notes` collects what the user should be told.
     """
 
-    def __init__(self, folder: Path, inputs: Iterable[Path] = (), elsewhere: str = "") -> None:
+    def __init__(self, folder: Path, inputs: Iterable[Path] = (), elsewhere: str | Term = "") -> None:
         self.folder = folder
         self.elsewhere = elsewhere  # the setting that chooses another place, if there is one
         self.inputs = {path.resolve() for path in inputs if path.exists()}
@@ -92,16 +93,16 @@ class Outputs:
         if blocked:
             path, cause = next(iter(blocked.items()))
             more = f" (nor are {len(blocked) - 1} more)" * (len(blocked) > 1)
-            choose = f"Choose another {self.elsewhere}, or move" if self.elsewhere else "Move"
+            choose = Message("Choose another ", self.elsewhere, ", or move") if self.elsewhere else "Move"
             moves = " && ".join(shlex.join(["mv", "--", str(one), str(_unused(one, "mine"))]) for one in blocked)
-            raise InputError(f"{path} {cause}, so it is not replaced{more}. {choose} it aside with: {moves}")
+            raise InputError(f"{path} {cause}, so it is not replaced{more}. ", choose, f" it aside with: {moves}")
 
     def check_no_input(self, paths: Iterable[Path]) -> None:
         """Refuse files, and whole folders, that are an input, lie in one or hold one."""
         for path in paths:
             if self._is_input(path) or (path.is_dir() and any(path.resolve() in one.parents for one in self.inputs)):
                 raise InputError(
-                    f"Writing {path} would destroy your input. Choose another {self.elsewhere or 'place'}."
+                    f"Writing {path} would destroy your input. Choose another ", self.elsewhere or "place", "."
                 )
 
     def obstacle(self, output: Output) -> tuple[Path, str] | None:

@@ -8,12 +8,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 
-def joined(*groupings: np.ndarray) -> np.ndarray:
+def merge_groups(*groupings: np.ndarray) -> np.ndarray:
     """Return groups in which examples are together if any grouping, or a chain of them, has them together.
 
     Each grouping has a value for each example. A merged group takes the name that its first example has in the first.
 
-    >>> joined(np.array(["a", "b", "b", "c"]), np.array([1, 1, 2, 3])).tolist()
+    >>> merge_groups(np.array(["a", "b", "b", "c"]), np.array([1, 1, 2, 3])).tolist()
     ['a', 'a', 'a', 'c']
     """
     n = len(groupings[0])

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from fewlabel.core.messages import joined
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.describe import shape_text, wild_value_notes
@@ -25,7 +26,7 @@ def long_description(dataset: Dataset) -> str:
     width = max(map(len, facts)) + 2
     lines = [f"{name + ':':{width}}{value}" for name, value in facts.items()]
     notes = [*dataset.notes, *dataset.pick_notes, *wild_value_notes(examples, dataset.ids, limit=40)]
-    return "\n".join(lines + (["", *notes] if notes else []))
+    return joined("\n", lines + (["", *notes] if notes else []))
 
 
 def _bag_facts(dataset: Dataset, bags: Bags) -> dict[str, object]:

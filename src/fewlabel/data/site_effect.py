@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import random_table
 
+from fewlabel.core.messages import Message, Settings
 from fewlabel.data.dataset import Dataset
 from fewlabel.outcomes.base import UNLABELED
 
@@ -23,11 +24,11 @@ def with_site_notes(dataset: Dataset) -> Dataset:
         notes.append(f"{n_unknown} cases have no known site.")
     counts = _subjects_by_site_and_class(dataset, dataset.sites)
     if predicts_the_label(counts):
-        notes.append(
+        finding = (
             f"Site alone predicts the label: {held_out_score(counts):.0%} balanced accuracy on held-out subjects, "
             f"where chance is {1 / counts.shape[1]:.0%}. A model may learn the site and fail at a new one, which "
-            "only protocol.holdout=site can show."
         )
+        notes.append(Message(finding, "only ", Settings({"protocol.holdout": "site"}), " can show."))
     return replace(dataset, notes=tuple(notes))
 
 

@@ -12,6 +12,7 @@ from fewlabel.core.cache import cache_folder
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
+from fewlabel.core.messages import Setting
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, PackedArrays
 from fewlabel.datasets.fetch import data_folders
@@ -27,7 +28,7 @@ def colon_cancer(name: str, path: str | None = None) -> Dataset:
     """Read the publisher's zip, a tar archive of it or an unpacked folder, and cache the patches."""
     source = Path(path) if path else _locate()
     if not source.exists():
-        raise InputError(f"dataset.path: there is no {source}.")
+        raise InputError(Setting("dataset.path"), f": there is no {source}.")
     files = sorted(_wanted_files(source).values()) if source.is_dir() else [source]
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     cached = cache_folder() / "colon" / f"{digest(stamps, Path(__file__).read_text('utf-8'))}.npz"
@@ -59,7 +60,9 @@ def _locate() -> Path:
                 return candidate
     raise InputError(
         f"colon_cancer needs a sign-in to download. Get crchistophenotypes_2016_04_28.zip from {URL} and put it in "
-        f"{homes[0]}, or give it or its unpacked folder as dataset.path."
+        f"{homes[0]}, or give it or its unpacked folder as ",
+        Setting("dataset.path"),
+        ".",
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import derive_seed, digest
+from fewlabel.core.messages import Setting
 from fewlabel.data.dataset import Dataset, Fold, Source
 from fewlabel.data.examples import Bags, PackedArrays
 from fewlabel.datasets.fetch import Remote, fetch
@@ -74,7 +75,9 @@ class DigitBags(Source):
     def fold(self, seed: int, repeat: int, fold: int, folds: int) -> Fold:
         test = self.test or self.train
         if folds > (most := np.count_nonzero(test.digits == self.target)):
-            raise InputError(f"Cannot share {most} target images among {folds} folds. Lower protocol.folds.")
+            raise InputError(
+                f"Cannot share {most} target images among {folds} folds. Lower ", Setting("protocol.folds"), "."
+            )
         rng = np.random.default_rng(derive_seed("parts", seed, repeat))
         train_parts = self.train.parts(folds, rng)
         test_parts = self.test.parts(folds, rng) if self.test else train_parts

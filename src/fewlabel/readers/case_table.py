@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_subject_ids
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.grouping import joined
+from fewlabel.data.grouping import merge_groups
 from fewlabel.data.site_effect import with_site_notes
 from fewlabel.dependence.id_parts import completed
 from fewlabel.readers.bags.found_bags import one_each
@@ -58,7 +59,9 @@ class CaseTable:
     def site_column(self, options: Options) -> str | None:
         column = None if options.site is None else self.raw.column(options.site, "dataset.site")
         if column is not None and column == self.label:
-            raise InputError(f"dataset.site names the labels' column, {column!r}. Give that of hospitals or batches.")
+            raise InputError(
+                Setting("dataset.site"), f" names the labels' column, {column!r}. Give that of hospitals or batches."
+            )
         return column
 
     def sites(self, options: Options) -> np.ndarray | None:
@@ -93,10 +96,10 @@ class CaseTable:
             groups = self._with_unlisted(groups, subjects.column, ids)
         if copies is not None:
             before = dataset.ids if groups is None else groups
-            groups = joined(before, copies)
+            groups = merge_groups(before, copies)
             if (groups != before).any():
                 together = some(dataset.ids[copies == copies[(groups != before).argmax()]], 3)
-                raw.notes.append(f"Examples that are copies of each other, such as {together}, {KEPT_TOGETHER}")
+                raw.notes.append(f"Examples that are copies of each other, such as {together}, " + KEPT_TOGETHER)
         roles = {"group": subjects.column, "site": self.site_column(options), "label": self.label}
         names = {role: raw.own(column) for role, column in roles.items()}
         reading = replace(dataset.reading, **names, missing=list(map(str, options.missing or [])))  # type: ignore[arg-type]
@@ -116,8 +119,8 @@ class CaseTable:
         if shown == written:
             return groups
         pairs = [f"{name} with {group}" for name, group, was in zip(ids, shown, written, strict=True) if group != was]
-        self.raw.notes.append(f"Cases whose names show one subject, such as {some(pairs, 3)}, {KEPT_TOGETHER}")
-        return joined(group_names(shown, ids), *([] if groups is None else [groups]))
+        self.raw.notes.append(f"Cases whose names show one subject, such as {some(pairs, 3)}, " + KEPT_TOGETHER)
+        return merge_groups(group_names(shown, ids), *([] if groups is None else [groups]))
 
 
 def by_case(raw: RawTable, rows: Mapping[str, np.ndarray], checked: Sequence[object]) -> RawTable:

@@ -1,9 +1,7 @@
 """Reading labelled cases on which a saved model is scored."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -11,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.errors import InputError, Question
+from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Option, Setting
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.data.picks import Picks
 from fewlabel.data.schema import Schema
+from fewlabel.readers.as_options import settings_as_options
 from fewlabel.readers.bags.array_bags import bag_keys
 from fewlabel.readers.bags.found_bags import one_each
 from fewlabel.readers.bags.given_labels import setting_of
@@ -75,11 +75,13 @@ def read_cohort(
     )
     if not is_table(labels):
         if label is not None:
-            raise InputError("Leave out --label, which names a column: the labels are given, and are no table.")
+            raise InputError(
+                "Leave out ", Option("label"), ", which names a column: the labels are given, and are no table."
+            )
         labels, options = None, replace(options, label=labels)
     clinical = labels if clinical is None and schema.clinical else clinical
     new = read_new_data(data, schema, accept, decimal, sheet, clinical)
-    with _in_terms_of_options():
+    with settings_as_options():
         own = new.table([name for name in (group, site) if isinstance(name, str)])
         table = CaseTable(replace(own, notes=[], derived=dict(own.derived)))
         options = with_values(table.raw, options, _given_values(data, new, options))
@@ -124,7 +126,9 @@ def _given_values(data: Any, new: NewData, options: Options) -> dict[str, pd.Ser
     for role, one in options.per_case().items():
         has_names = isinstance(one, Mapping) or (isinstance(one, pd.Series) and one.index.dtype.kind not in "iu")
         if is_folder and not has_names:
-            raise InputError(f"These bags have no order. Give dataset.{setting_of(role)} as a dict from their ids.")
+            raise InputError(
+                "These bags have no order. Give ", Setting(f"dataset.{setting_of(role)}"), " as a dict from their ids."
+            )
         by_id = has_names and (keys is None or not keys.isin(list(one.keys())).any())
         one = pd.Series(one).rename(index=cell_text) if by_id else one
         values[role] = aligned(one, setting_of(role), len(ids), pd.Index(ids) if by_id else keys)
@@ -147,11 +151,11 @@ def _own_labels(new: NewData, table: RawTable, schema: Schema, options: Options)
         return labels if new.rows is None else one_each(raw.source, new.rows, "labels", labels)
     if options.label is None and new.found and any(new.found.labels):
         return _spelled(pd.Series(new.found.labels), options)
-    raise InputError("These cases come with no labels. Give a table of their ids and labels as --labels.")
+    raise InputError("These cases come with no labels. Give a table of their ids and labels as ", Option("labels"), ".")
 
 
 def _in_label_table(labels: Any, new: NewData, schema: Schema, options: Options, sheet: str | None) -> Matched:
-    source, ids = table_source(labels, "--labels"), list(new.cases.ids)
+    source, ids = table_source(labels, "dataset.labels"), list(new.cases.ids)
     table = read_side_table(source, roles.expected(options.label or schema.label), "labels", None if new.raw else sheet)
     options = replace(options, id=remembered_ids(table, schema.id, ids), label=_label_column(table, schema, options))
     return match_labels(table, ids, options, "bags" if new.raw is None else "cases")
@@ -178,8 +182,11 @@ def _label_column(raw: RawTable, schema: Schema, options: Options) -> str:
     if column := raw.find(filter(None, [schema.label, *roles.LABEL_NAMES])):
         return column
     raise InputError(
-        f"{raw.source} has no column {schema.label or 'label'!r}. Name its column of labels with dataset.label, or "
-        f"give a table of ids and labels as dataset.labels. Its columns are: {some(raw.cells.columns, 30)}."
+        f"{raw.source} has no column {schema.label or 'label'!r}. Name its column of labels with ",
+        Option("label"),
+        ", or give a table of ids and labels as ",
+        Option("labels"),
+        f". Its columns are: {some(raw.cells.columns, 30)}.",
     )
 
 
@@ -198,13 +205,3 @@ def _known_part(cases: Cases, labels: list[str], classes: list[str], notes: list
     if unknown:
         notes.append(f"Left out {unknown.total()} cases of classes that the model does not know: {listing}.")
     return Cohort(cases, y, notes, picks).take(np.flatnonzero(y >= 0), notes)
-
-
-@contextmanager
-def _in_terms_of_options() -> Iterator[None]:
-    """The training readers name settings, where a cohort is read with a command's options."""
-    try:
-        yield
-    except InputError as error:
-        message = (error.with_options() if isinstance(error, Question) else error).message
-        raise InputError(re.sub(r"(?<![\w/])dataset\.(labels?|group|site)\b", r"--\1", message)) from None

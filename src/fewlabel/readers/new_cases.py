@@ -12,14 +12,16 @@ import pandas as pd
 
 from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.messages import Option
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_ids, names_subjects
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Examples, Table
-from fewlabel.data.grouping import joined
+from fewlabel.data.grouping import merge_groups
 from fewlabel.data.schema import Schema
 from fewlabel.dependence.id_parts import barcode_patients
+from fewlabel.readers.as_options import settings_as_options
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.clinical_columns import read_new_clinical, rows_of_new_bags
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
@@ -89,7 +91,7 @@ class NewData:
         groups = group_names(written, ids) if any(written) or copies is not None else None
         sites = site_names(table.text(site_at[0]), missing) if site_at else None
         return replace(
-            self.cases, groups=groups if groups is None or copies is None else joined(groups, copies), sites=sites
+            self.cases, groups=groups if groups is None or copies is None else merge_groups(groups, copies), sites=sites
         )
 
 
@@ -119,15 +121,20 @@ def read_new_data(
     if clinical is None and schema.clinical:
         raise InputError(
             f"This model needs each bag's {some(schema.clinical, 20)}. Give a table of the bags' ids and these columns "
-            "as --clinical."
+            "as ",
+            Option("clinical"),
+            ".",
         )
     if clinical is not None and not (schema.clinical or (schema.kind == "bags" and schema.group)):
-        raise InputError("Leave out --clinical, which would do nothing: this model has no clinical columns.")
+        raise InputError(
+            "Leave out ", Option("clinical"), ", which would do nothing: this model has no clinical columns."
+        )
     new = _read_examples(data, schema, accept, decimal, sheet)
     own = new.table([schema.group, schema.site])
     if clinical is None:
         return replace(new, cases=new.described_by(own, schema.group, schema.site, schema.missing))
-    source = table_source(clinical, "--clinical")
+    with settings_as_options():
+        source = table_source(clinical, "dataset.clinical")
     table = read_side_table(source, list(schema.clinical), "clinical columns", None if new.raw else sheet)
     rows = rows_of_new_bags(table, list(new.cases.ids), schema)
     both = CaseTable(rows.table([schema.group])).beside(CaseTable(own)).raw
@@ -137,7 +144,9 @@ def read_new_data(
         columns, doubts = read_new_clinical(rows, schema, accept, decimal)
         cases = replace(cases, examples=replace(cases.examples, clinical=columns), doubts=cases.doubts + doubts)
     elif not column_or_part(table, schema.group):
-        raise InputError(f"--clinical would do nothing: {table.source} has no column {schema.group!r} of patients.")
+        raise InputError(
+            Option("clinical"), f" would do nothing: {table.source} has no column {schema.group!r} of patients."
+        )
     return replace(new, cases=cases)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.readers.options import Options
@@ -23,10 +24,14 @@ def aligned(values: Any, setting: str, n_cases: int, keys: pd.Index | None) -> p
         return _looked_up(pd.Series(values), setting, keys)
     if isinstance(values, Mapping | set | frozenset) or getattr(values, "ndim", 1) != 1:
         found = f"shape {values.shape}" if hasattr(values, "shape") else f"a {type(values).__name__}"
-        raise InputError(f"dataset.{setting} takes a flat sequence in the order of the cases here, not {found}.")
+        raise InputError(
+            Setting(f"dataset.{setting}"), f" takes a flat sequence in the order of the cases here, not {found}."
+        )
     series = pd.Series(values if isinstance(values, pd.Series | pd.Categorical) else _as_list(values))
     if len(series) != n_cases:
-        raise InputError(f"dataset.{setting} has {len(series)} values, and needs one for each of {n_cases}.")
+        raise InputError(
+            Setting(f"dataset.{setting}"), f" has {len(series)} values, and needs one for each of {n_cases}."
+        )
     return series
 
 
@@ -60,13 +65,16 @@ def _looked_up(values: pd.Series, setting: str, keys: pd.Index) -> pd.Series:
     if values.index.equals(keys):
         return values
     if not (values.index.is_unique and keys.is_unique):
-        raise InputError(f"Cannot align dataset.{setting} with the data, since an index repeats. Give it as a list.")
+        raise InputError(
+            "Cannot align ", Setting(f"dataset.{setting}"), " with the data, since an index repeats. Give it as a list."
+        )
     absent, unknown = keys.difference(values.index, sort=False), values.index.difference(keys, sort=False)
     if len(absent) and (len(unknown) or not setting.startswith("label")):
         besides = f", and has some for {some(map(repr, unknown), 3)}, which the data lack" if len(unknown) else ""
         raise InputError(
-            f"dataset.{setting} has no value for {some(map(repr, absent), 3)}{besides}. "
-            "Give it the index or keys of the data, or give a list in their order."
+            Setting(f"dataset.{setting}"),
+            f" has no value for {some(map(repr, absent), 3)}{besides}. "
+            "Give it the index or keys of the data, or give a list in their order.",
         )
     return values.reindex(keys)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Setting
 from fewlabel.core.wording import suggestion
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.picks import CHECK, CHOSEN, PICK, ROUND, SHEET, Picks, Sheet
@@ -46,7 +47,8 @@ def with_label_column(raw: RawTable, options: Options) -> RawTable:
     is_there = options.label in raw.derived or raw.find(names) or names[0].lstrip("-").isdecimal()
     if not options.to_label or is_there or (options.label is not None and suggestion(names[0], raw.cells.columns)):
         return raw
-    raw.notes.append(f"{raw.source} has no column {names[0]!r}, so no case has a label. If some do, set dataset.label.")
+    finding = f"{raw.source} has no column {names[0]!r}, so no case has a label."
+    raw.notes.append(Message(finding, " If some do, set ", Setting("dataset.label"), "."))
     return replace(raw, cells=raw.cells.assign(**{names[0]: pd.array([""] * len(raw.cells), dtype=TEXT)}))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.messages import joined
 
 Answers = dict[str, dict[str, Any]]  # the settings that each answer stands for
 MAX_CAUSES = 12  # that are printed for one question
@@ -20,7 +21,10 @@ class Questions:
         for earlier in [one for one in self._asked if column and one[2] == column]:
             if _offers(earlier[1], "keep") and _offers(answers, "keep"):
                 self._asked.remove(earlier)
-                cause, answers = f"{earlier[0]}\n{cause}", earlier[1] if _offers(earlier[1], "group") else answers
+                cause, answers = (
+                    joined("\n", [earlier[0], cause]),
+                    earlier[1] if _offers(earlier[1], "group") else answers,
+                )
         self._asked.append((cause, answers, column))
 
     def withdraw(self, column: str) -> None:
@@ -58,4 +62,4 @@ def _offers(answers: Answers, setting: str) -> bool:
 
 def _listed(causes: list[str]) -> str:
     more = [f"So do {len(causes) - MAX_CAUSES} more columns."] if len(causes) > MAX_CAUSES else []
-    return "\n".join([*dict.fromkeys(causes[:MAX_CAUSES]), *more])
+    return joined("\n", [*dict.fromkeys(causes[:MAX_CAUSES]), *more])

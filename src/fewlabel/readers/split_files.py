@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError, Question
-from fewlabel.core.messages import as_typed
+from fewlabel.core.messages import Setting, Settings
 from fewlabel.core.spelling import GAPS, NO, YES, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
@@ -51,12 +51,12 @@ def split_files(path: Path) -> list[Path]:
 def read_splits(source: TableSource, dataset: Dataset) -> list[GivenSplit]:
     tables = split_files(source) if isinstance(source, Path) else [source]
     if not tables:
-        raise InputError(f"protocol.splits: {source} holds no split files, such as splits_0.csv.")
+        raise InputError(Setting("protocol.splits"), f": {source} holds no split files, such as splits_0.csv.")
     try:
         raws = [read_side_table(table, [*FOLD_NAMES, *SIDES], "splits") for table in tables]
         return [split for raw in raws for split in _splits_in(raw, dataset)]
     except Question as question:  # its answers are settings of the dataset, which do not reach this table
-        raise InputError(f"{question.cause} Keep one column of ids in the table of splits.") from None
+        raise InputError(question.cause, " Keep one column of ids in the table of splits.") from None
 
 
 def _splits_in(raw: RawTable, dataset: Dataset) -> Iterator[GivenSplit]:
@@ -90,7 +90,9 @@ def _from_side_columns(raw: RawTable, columns: dict[str, str], dataset: Dataset)
         names = _names(raw, list(columns.values()), dataset)
         return _matched(raw.source, {side: names[np.isin(cells[side], list(YES))] for side in cells}, dataset)
     if "_descriptor." in raw.source:
-        raise InputError(f"{raw.source} only counts a split's classes. Give its folder as protocol.splits.")
+        raise InputError(
+            f"{raw.source} only counts a split's classes. Give its folder as ", Setting("protocol.splits"), "."
+        )
     return _matched(raw.source, {side: raw.text(columns[side])[cells[side] != ""] for side in cells}, dataset)
 
 
@@ -125,10 +127,11 @@ def _refuse_strays(raw: RawTable, column: str, strays: np.ndarray, usual: str) -
 def _refuse_as_features(columns: list[str], raw: RawTable, dataset: Dataset) -> None:
     keys = set(map(name_key, columns))
     if features := [name for name in dataset.reading.columns if name_key(name) in keys]:
-        setting = as_typed("dataset.drop", [*dataset.settings.get("drop", []), *features])
+        setting = Settings({"dataset.drop": [*dataset.settings.get("drop", []), *features]})
         raise InputError(
             f"{some(map(repr, features))} gives the folds in {raw.source}, and is also a feature of {dataset.name}. "
-            f"To leave it out, add: {setting}"
+            "To leave it out, add: ",
+            setting,
         )
 
 

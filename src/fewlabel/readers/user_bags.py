@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.messages import Message, Setting, Settings, joined
 from fewlabel.core.wording import some
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
@@ -34,6 +35,9 @@ from fewlabel.readers.pick_columns import with_sheet
 from fewlabel.readers.tables.raw import cell_text
 from fewlabel.readers.tables.sources import files_among, is_path, is_table, table_source
 from fewlabel.readers.tables.table_files import SPREADSHEETS, existing, stem
+
+PATH, LABEL, LABELS, ID = (Setting(f"dataset.{name}") for name in ("path", "label", "labels", "id"))
+NO_TABLE = Message("no table is given as ", LABELS)
 
 
 def is_per_bag(path: Path) -> bool:
@@ -165,14 +169,14 @@ def _given_labels(source: object, labels: object, slides: object, options: Optio
     elif labels is not None:
         tables.append(table_source(labels, "dataset.labels"))
     if not tables:
-        _refuse_idle("no table is given as dataset.labels", slides=slides)
+        _refuse_idle(NO_TABLE, slides=slides)
     elif slides is not None:
         tables.append(table_source(slides, "dataset.slides"))
     per_case, is_long = options.per_case(), _is_long_table(source)
     if "label" in per_case and (labels is not None or not is_long):
-        raise InputError("Give the labels of whole bags as dataset.labels. Here dataset.label names a table's column.")
+        raise InputError("Give the labels of whole bags as ", LABELS, ". Here ", LABEL, " names a table's column.")
     if "id" in per_case and not holds_arrays(source):
-        raise InputError("These bags have ids already. Here dataset.id names a column of dataset.labels.")
+        raise InputError("These bags have ids already. Here ", ID, " names a column of ", LABELS, ".")
     for role in ("group", "site", "order"):
         if role in per_case and (not is_long or isinstance(per_case[role], Mapping)):
             values[role] = per_case[role]
@@ -181,14 +185,14 @@ def _given_labels(source: object, labels: object, slides: object, options: Optio
 
 def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) -> None:
     where = source if isinstance(source, Path) else f"the {type(source).__name__}"
-    is_long, no_table = _is_long_table(source), "no table is given as dataset.labels"
+    is_long = _is_long_table(source)
 
     def refuse(reason: str, *settings: str) -> None:
         _refuse_idle(reason, **{setting: getattr(options, setting) for setting in settings})
 
-    refuse("it names no column of dataset.clinical", "categorical")
+    refuse(Message("it names no column of ", Setting("dataset.clinical")), "categorical")
     if not given.tables:
-        refuse(no_table, "clinical")
+        refuse(NO_TABLE, "clinical")
     if not is_long:
         refuse(f"{where} is no long table", "bag", "drop", "keep", "numeric", *["decimal"] * (not options.clinical))
     if not any(file.suffix.lower() in SPREADSHEETS for file in files_among(source, *given.tables)):
@@ -199,20 +203,20 @@ def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) 
         return
     has_own_labels = is_long and not given.has_labels
     if "id" not in options.per_case():
-        refuse(no_table, "id")
+        refuse(NO_TABLE, "id")
     if not has_own_labels:
-        refuse(no_table, "label")
+        refuse(NO_TABLE, "label")
     for role in ("group", "site", "order"):
         value = getattr(options, role)
         if not (is_long or role in given.values or value == "none" or str(value).startswith(BAG_NAME)):
-            refuse(no_table, role)
+            refuse(NO_TABLE, role)
     if not is_long and not given.has_labels:
-        refuse(no_table, "missing", "merge")
+        refuse(NO_TABLE, "missing", "merge")
 
 
 def _from_arrays(source: object, given: GivenLabels, options: Options) -> tuple[FoundBags, GivenLabels]:
     if not given.has_labels and not options.to_label:
-        raise InputError("Give the bags' labels as dataset.labels, with None for each bag that has none.")
+        raise InputError("Give the bags' labels as ", LABELS, ", with None for each bag that has none.")
     found, keys = read_arrays(source, options.image_size), bag_keys(source)
     if not found.bags.are_images:
         _refuse_idle("the bags are features, not images", image_size=options.image_size)
@@ -227,11 +231,11 @@ def _from_arrays(source: object, given: GivenLabels, options: Options) -> tuple[
 
 def _refuse_idle(reason: str, **settings: object) -> None:
     if given := [
-        f"dataset.{key}"
+        Setting(f"dataset.{key}")
         for key, value in settings.items()
         if value is not None and not (isinstance(value, list) and not value)
     ]:
-        raise InputError(f"Leave out {some(given)}, which would do nothing: {reason}.")
+        raise InputError("Leave out ", joined(", ", given), ", which would do nothing: ", reason, ".")
 
 
 def _cohort(source: Path, has_labels: bool, image_size: int | None) -> dict[str, Path]:
@@ -245,10 +249,14 @@ def _cohort(source: Path, has_labels: bool, image_size: int | None) -> dict[str,
         _refuse_idle(f"the bags in {source} are features, not images", image_size=image_size)
     if source.is_file() or not has_labels:
         scan_bags(source, dict([next(iter(paths.items()))]), image_size)  # says so if these are no bags at all
-        what = (
-            "is one bag. Give its folder as dataset.path, and" if source.is_file() else f"holds {len(paths)} bags. Give"
+        give = (
+            f"holds {len(paths)} bags. Give"
+            if source.is_dir()
+            else Message("is one bag. Give its folder as ", PATH, ", and")
         )
-        raise InputError(f"{source} {what} the table of their labels as dataset.labels=labels.csv.")
+        raise InputError(
+            f"{source} ", give, " the table of their labels as ", Settings({LABELS.key: "labels.csv"}), "."
+        )
     return paths
 
 

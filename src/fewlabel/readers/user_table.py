@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
@@ -116,7 +117,12 @@ def read_table(
     """
     options, settings = parse_arguments(locals())
     if labels is not None and ("label" in options.per_case() or not is_table(labels)):
-        raise InputError("dataset.labels takes a table of ids and labels. Give a sequence as dataset.label, alone.")
+        raise InputError(
+            Setting("dataset.labels"),
+            " takes a table of ids and labels. Give a sequence as ",
+            Setting("dataset.label"),
+            ", alone.",
+        )
     file = existing(path, "dataset.path") if is_path(path) else None
     raw, options = read_main_table(file or path, roles.expected(label, id, group, site), options)
     side = None if labels is None else table_source(labels, "dataset.labels")
@@ -131,8 +137,11 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     has_labels = label_table is not None or options.label in raw.derived or raw.find(roles.expected(options.label))
     if raw.transposed and not has_labels:
         raise InputError(
-            f"No row of {raw.source} is named {roles.expected(options.label)[0]!r}. Name the row of labels with "
-            "dataset.label, or give a table with each case's id and label as dataset.labels."
+            f"No row of {raw.source} is named {roles.expected(options.label)[0]!r}. Name the row of labels with ",
+            Setting("dataset.label"),
+            ", or give a table with each case's id and label as ",
+            Setting("dataset.labels"),
+            ".",
         )
     if label_table is None:
         id_at = None if options.id is None else raw.column(options.id, "dataset.id")

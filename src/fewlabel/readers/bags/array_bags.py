@@ -37,14 +37,15 @@ def read_arrays(data: Any, image_size: int | None = None) -> FoundBags:
     if not arrays:
         raise InputError(f"There are no bags in {where}.")
     ids = [cell_text(key) for key in (range(1, len(arrays) + 1) if keys is None else keys)]
-    bags, problems = [], defaultdict(list)
+    bags = []
+    problems: dict[str, list[str]] = defaultdict(list)
     for name, array in zip(ids, arrays, strict=True):
         try:
             if list(getattr(array, "columns", [])) != list(getattr(arrays[0], "columns", [])):
                 raise BadBag("other columns than the first bag has")
             bags.append(_instances(np.asarray(array), image_size))
         except BadBag as problem:
-            problems[str(problem)].append(name)
+            problems[problem.message].append(name)
         except ValueError:
             problems["instances of different sizes"].append(name)
     refuse(where, problems)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fewlabel.core.errors import ExplainedError
+from fewlabel.core.messages import Setting
 from fewlabel.core.outputs import LEDGER, written_in
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ _BITS_PER_SAMPLE = 258  # a TIFF tag
 Bag = tuple[np.ndarray, np.ndarray | None]  # instances and coordinates
 
 
-class BadBag(Exception):
+class BadBag(ExplainedError):
     """Its message says what is wrong, in words that several bags can share."""
 
 
@@ -176,7 +178,7 @@ def _read_images(paths: list[Path], size: int | None, channels: int) -> Bag:
     if not images:
         raise BadBag("empty, or without images")
     if len({image.shape for image in images}) > 1:
-        raise BadBag("images of different sizes (dataset.image_size scales them to one)")
+        raise BadBag("images of different sizes (", Setting("dataset.image_size"), " scales them to one)")
     places = [match.groups() for path in paths if (match := _PLACE.search(path.stem))]
     return np.stack(images), np.array(places, dtype=int) if len(places) == len(images) else None
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
@@ -41,7 +42,9 @@ def with_clinical(dataset: Dataset, raw: RawTable, options: Options) -> Dataset:
     assert isinstance(dataset.examples, Bags)
     for role in ("label", "id", "group", "site"):
         if (column := getattr(dataset.reading, role)) in raw.cells:
-            raise InputError(f"dataset.clinical names {column!r}, which is the {role} and never a feature. Remove it.")
+            raise InputError(
+                Setting("dataset.clinical"), f" names {column!r}, which is the {role} and never a feature. Remove it."
+            )
     features = read_features(raw, list(raw.cells), options)
     if not features.values and not features.left_out:  # dataset.drop names them all
         return replace(dataset, notes=(*dataset.notes, *raw.notes))
@@ -61,7 +64,7 @@ def rows_of_new_bags(table: RawTable, ids: Sequence[str], schema: Schema) -> Nam
     try:
         return NamedRows(table, remembered_ids(table, schema.id, ids) or id_column(others, ids, "", "bags"), ids)
     except Question as question:
-        raise InputError(f"{question.cause} Name it {schema.id!r}, as in training.") from None
+        raise InputError(question.cause, f" Name it {schema.id!r}, as in training.") from None
 
 
 def read_new_clinical(

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
+from fewlabel.core.messages import Phrase
 from fewlabel.core.wording import some
 from fewlabel.data.bag_summaries import bag_summary
 from fewlabel.data.examples import Bags
@@ -46,7 +47,9 @@ class FileSource(Sequence[np.ndarray]):
                 raise BadBag("a bag of other values")
         except BadBag as problem:
             raise InputError(
-                f"{path} changed while it was in use. It is now: {problem}. Run the command again."
+                f"{path} changed while it was in use. It is now: ",
+                problem.message,
+                Phrase(". Run the command again.", ". Read the data again."),
             ) from problem
         return instances
 
@@ -89,7 +92,7 @@ def scan_bags(
             if not np.isfinite(instances).all():
                 raise BadBag("missing or non-finite values")
         except BadBag as problem:
-            problems[str(problem)].append(name)
+            problems[problem.message].append(name)
             continue
         shapes[name] = instances.shape[1:]
         sizes.append(len(instances))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Setting, joined
 from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
 from fewlabel.data.examples import Bags
@@ -39,8 +40,8 @@ def mean_instance(instances: np.ndarray) -> np.ndarray:
 
 def refuse(where: object, problems: dict[str, list[str]]) -> None:
     """Raise one error that names the bags with each kind of problem, if there are any."""
-    if lines := [f"  {problem}: {some(names)}" for problem, names in problems.items() if names]:
-        raise InputError("\n".join([f"Cannot use the bags in {where}. Mend or remove these:", *lines]))
+    if lines := [Message("  ", problem, f": {some(names)}") for problem, names in problems.items() if names]:
+        raise InputError(joined("\n", [f"Cannot use the bags in {where}. Mend or remove these:", *lines]))
 
 
 def odd_shapes(shapes: Sequence[tuple[str, tuple[int, ...]]]) -> dict[str, list[str]]:
@@ -48,9 +49,9 @@ def odd_shapes(shapes: Sequence[tuple[str, tuple[int, ...]]]) -> dict[str, list[
     if not shapes:
         return {}
     ((usual, _),) = Counter(shape for _, shape in shapes).most_common(1)
-    advice = " (dataset.image_size scales images to one size)" if len(usual) == 3 else ""
+    advice = Message(" (", Setting("dataset.image_size"), " scales images to one size)") if len(usual) == 3 else ""
     odd = [f"{name} ({shape_text(shape)})" for name, shape in shapes if shape != usual]
-    return {f"instances of another width than {shape_text(usual)}{advice}": odd}
+    return {f"instances of another width than {shape_text(usual)}" + advice: odd}
 
 
 def shape_text(shape: Sequence[int]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
 from fewlabel.readers.bags.label_table import Matched
 from fewlabel.readers.bags.slide_table import match_tables
@@ -57,8 +58,12 @@ def setting_of(role: str) -> str:
 
 def _by_id(values: Any, setting: str, ids: Sequence[str]) -> pd.Series:
     if not isinstance(values, Mapping | pd.Series):
-        raise InputError(f"These bags have ids and no order. Give dataset.{setting} as a dict from their ids.")
+        raise InputError(
+            "These bags have ids and no order. Give ", Setting(f"dataset.{setting}"), " as a dict from their ids."
+        )
     by_id = pd.Series(values).rename(index=cell_text)
     if setting == "labels" and len(lost := by_id.dropna().index.difference(ids)):
-        raise InputError(f"dataset.labels has labels for {some(lost, 3)}, and the bags' ids are {some(ids, 3)}.")
+        raise InputError(
+            Setting("dataset.labels"), f" has labels for {some(lost, 3)}, and the bags' ids are {some(ids, 3)}."
+        )
     return aligned(by_id, setting, len(ids), pd.Index(ids))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Setting
 from fewlabel.data.examples import Bags
 from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, members, one_each
 from fewlabel.readers.bags.given_labels import GivenLabels
@@ -94,13 +95,15 @@ def _is_one_a_bag(cells: pd.Series, first_of_its_bag: np.ndarray) -> bool:
 
 def _refuse_other_tables(raw: RawTable, bag: object) -> None:
     """Say what the tables that lie beside whole-slide features are."""
+    path, labels = Setting("dataset.path"), Setting("dataset.labels")
     if bag is None and raw.find(["train"]) and raw.find(["test"]):
         raise InputError(
             f"{raw.source} describes a train/test split and holds no features. fewlabel makes its own folds: give the "
-            "folder of features as dataset.path, and a table with a row for each slide and its label as dataset.labels."
+            "folder of features as ",
+            Message(path, ", and a table with a row for each slide and its label as ", labels, "."),
         )
     if bag is None and (column := raw.find(["slide_id"])) and raw.cells[column].is_unique:
         raise InputError(
-            f"{raw.source} is a label table, with a row for each slide. Give it as dataset.labels, and the folder of "
-            "features as dataset.path."
+            f"{raw.source} is a label table, with a row for each slide. ",
+            Message("Give it as ", labels, ", and the folder of features as ", path, "."),
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.messages import Message, Setting
 from fewlabel.core.wording import some
 from fewlabel.readers.bags.id_matching import NoIdColumn, links, resolve, slide_key
 from fewlabel.readers.bags.label_table import Matched, match_labels
@@ -35,11 +36,11 @@ def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Opt
         if not lacks_labels and not isinstance(error, NoIdColumn):
             raise
         if isinstance(tables[0], Path) and (answers := dict(_partners(tables[0], raw, ids, options))):
-            raise Question(f"{error.message} A table beside it has what it lacks.", answers) from error
+            raise Question(error.message + " A table beside it has what it lacks.", answers) from error
         raise InputError(
-            f"{error.message} If there is a table of patients and one of their slides, give the first as "
-            "dataset.labels and "
-            "the second as dataset.slides."
+            error.message,
+            " If there is a table of patients and one of their slides, give the first as ",
+            Message(Setting("dataset.labels"), " and the second as ", Setting("dataset.slides"), "."),
         ) from error
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import Option
+from fewlabel.core.messages import Message, Option
 from fewlabel.core.spelling import GAPS, NO, YES, exact_key, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema, relative_spread
@@ -89,9 +89,9 @@ class SchemaReader:
             if (doubtful := ambiguous & (fits_other != file_has_other_mark)).any():
                 raise InputError(
                     f"{self.raw.first_cell(name, doubtful)}. The model was trained on the decimal mark "
-                    f"{column.decimal!r}, and this file may have the other.\n"
-                    f"  For a decimal comma, add: {Option('decimal', ',').for_command()}\n"
-                    f"  For a decimal point, add: {Option('decimal', '.').for_command()}"
+                    f"{column.decimal!r}, and this file may have the other.",
+                    Message("\n  For a decimal comma, add: ", Option("decimal", ",")),
+                    Message("\n  For a decimal point, add: ", Option("decimal", ".")),
                 )
             values = np.where(fits_other, other, values)
         self._check_range(name, column, values[~np.isnan(values)])
@@ -152,9 +152,9 @@ class SchemaReader:
         if refused:
             lines = [f"  {name!r} {self.unlike[name]}." for name in refused[:10]]
             raise InputError(
-                "\n".join([f"The model relies on columns of {self.raw.source} that are unlike its own:", *lines])
-                + "\n  Correct the file. To predict all the same, add: "
-                + Option("accept", [*self.accept, *refused]).for_command()
+                "\n".join([f"The model relies on columns of {self.raw.source} that are unlike its own:", *lines]),
+                "\n  Correct the file. To predict all the same, add: ",
+                Option("accept", [*self.accept, *refused]),
             )
         self.doubts += [f"{name} {how}." for name, how in self.unlike.items()]
 

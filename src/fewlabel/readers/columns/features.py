@@ -13,6 +13,7 @@ import pandas as pd
 
 from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Setting, joined
 from fewlabel.core.spelling import GAPS, case_matters, exact_key, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema
@@ -58,10 +59,10 @@ class Features:
         for reason in dict.fromkeys(self.left_out.values()):
             names = some(name for name, why in self.left_out.items() if why == reason)
             can_be_kept = reason in (non_features.ID, non_features.FREE_TEXT, non_features.DATES)
-            advice = " (dataset.keep keeps a column.)" if can_be_kept else ""
-            raw.notes.append(f"Left out as {reason}: {names}.{advice}")
+            advice = Message(" (", Setting("dataset.keep"), " keeps a column.)") if can_be_kept else ""
+            raw.notes.append(f"Left out as {reason}: {names}." + advice)
         if not self.values:
-            raise InputError(" ".join([f"No column of {raw.source} is left to learn from.", *raw.notes]))
+            raise InputError(joined(" ", [f"No column of {raw.source} is left to learn from.", *raw.notes]))
         return self.frame()
 
     def schema(self, raw: RawTable, label: str | None) -> Schema:
@@ -81,7 +82,7 @@ def read_features(raw: RawTable, names: Sequence[str], options: Options) -> Feat
     kept = {*raw.columns(options.keep, "dataset.keep"), *numeric, *categorical}
     dropped = raw.columns(options.drop, "dataset.drop")
     if dropped:
-        raw.notes.append(f"Left out by dataset.drop: {some(dropped)}.")
+        raw.notes.append(Message("Left out by ", Setting("dataset.drop"), f": {some(dropped)}."))
     features, numbers = Features(), {}
     names = [name for name in names if name not in dropped]
     for name, amounts in zip(names, read_columns(raw.cells, names, options.missing), strict=True):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Setting, Settings
 from fewlabel.core.spelling import is_date, template
 from fewlabel.data.column_names import names_a_time
 from fewlabel.data.dataset import Dataset
@@ -44,7 +45,9 @@ def with_order(
     names = [column] if column else [name for name in names if _may_be_a_time(raw, name, features, in_order)]
     orders = [(repr(name), places) for name in names for places in _places(raw.series(name))]
     if column and not orders:
-        raise InputError(f"dataset.order: column {column!r} of {raw.source} needs a number, date or time in every row.")
+        raise InputError(
+            Setting("dataset.order"), f": column {column!r} of {raw.source} needs a number, date or time in every row."
+        )
     numbers = features.select_dtypes("float").drop(columns=names, errors="ignore")
     steps = np.diff(numbers.to_numpy()[:: len(numbers) // 2000 + 1], axis=0)
     is_sorted = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
@@ -61,8 +64,10 @@ def with_order(
         return dataset
     by, places = orders[shares.argmax()]
     timeline = Timeline.of(places, dataset.groups, dataset.y != UNLABELED)
-    why = "" if column else "Examples are much like those next to them in time (dataset.order=none turns this off). "
-    note = f"{why}Each fold tests contiguous blocks, by {by}, and trains on nothing right beside them."
+    note = f"Each fold tests contiguous blocks, by {by}, and trains on nothing right beside them."
+    if column is None:
+        off = Settings({"dataset.order": "none"})
+        note = Message("Examples are much like those next to them in time (", off, " turns this off). ", note)
     return replace(dataset, groups=timeline.blocks(), timeline=timeline, notes=(*dataset.notes, note))
 
 

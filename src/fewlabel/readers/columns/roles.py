@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import as_typed
+from fewlabel.core.messages import Message, Setting, Settings
 from fewlabel.core.spelling import GAPS, NUMBER_GAPS, case_matters, exact_key, label_key, loose_key
 from fewlabel.core.wording import some
 from fewlabel.outcomes.class_labels import class_named
@@ -56,8 +56,8 @@ def read_labels(raw: RawTable, column: str, options: Options) -> list[str]:
         raw.notes.append(f"Read the label {some(map(repr, blanks))} as unlabelled.")
     all_are_labelled = len(spelling) == len(counts)
     if all_are_labelled and not options.classes and {"-1", "0", "1"} <= set(map(label_key, spelling)):
-        setting = as_typed("dataset.missing", [*(options.missing or []), -1])
-        raw.notes.append(f"-1 is read as a class. If it means unlabelled, add: {setting}")
+        setting = Settings({"dataset.missing": [*(options.missing or []), -1]})
+        raw.notes.append(Message("-1 is read as a class. If it means unlabelled, add: ", setting))
     return [spelling.get(label, "") for label in labels]
 
 
@@ -66,7 +66,9 @@ def check_ids(raw: RawTable, column: str) -> np.ndarray:
     if (bad := (ids == "") | pd.Series(ids).duplicated().to_numpy()).any():
         row = int(bad.argmax())
         what = f"repeats the id {ids[row]!r}" if ids[row] else "has no id"
-        raise InputError(f"{raw.place(column, row)} {what}. Ids must differ; a patient's column is dataset.group.")
+        raise InputError(
+            f"{raw.place(column, row)} {what}. Ids must differ; a patient's column is ", Setting("dataset.group"), "."
+        )
     return ids
 
 
@@ -76,11 +78,11 @@ def _check_number_of_classes(raw: RawTable, column: str, written: list[str], opt
     if are_too_many and not options.classes:
         raise InputError(
             f"Column {column!r} of {raw.source} has {n_classes} different values, such as {some(written[:3])}, so "
-            f"it cannot be the label: at most {MAX_CLASSES} classes are taken, and at most half as many as rows. "
-            "Check dataset.label; positions count from 0."
+            f"it cannot be the label: at most {MAX_CLASSES} classes are taken, and at most half as many as rows. ",
+            Message("Check ", Setting("dataset.label"), "; positions count from 0."),
         )
     if len(options.classes or []) > MAX_CLASSES:
-        raise InputError(f"dataset.classes names more than the {MAX_CLASSES} classes that are taken.")
+        raise InputError(Setting("dataset.classes"), f" names more than the {MAX_CLASSES} classes that are taken.")
 
 
 def _unsure_labels(raw: RawTable, column: str, written: list[str], has_blanks: bool, options: Options) -> list[str]:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.messages import Message, Settings
 from fewlabel.core.spelling import GAPS, label_key
 from fewlabel.core.wording import counted, some
 from fewlabel.data.column_names import names_ids
-from fewlabel.data.grouping import codes_of, joined, lies_within
+from fewlabel.data.grouping import codes_of, lies_within, merge_groups
 from fewlabel.dependence.id_parts import all_parts, part_named, whole_of
 from fewlabel.dependence.resemblance import Resemblance
 from fewlabel.dependence.subject_signs import SEVERAL, WRITTEN_ONCE, Grouping
@@ -24,7 +25,7 @@ from fewlabel.readers.tables.raw import TEXT, RawTable
 NESTED = 6  # groups of a finer column that a subject may hold without being, say, a hospital
 ENOUGH = 10  # groups, for the usual ten folds
 EDGE = 25  # in a wide table, numbers and a few words with no telling name are looked at only this near to an edge
-KEPT_TOGETHER = "stay on one side of each fold (dataset.group=none turns it off)."
+KEPT_TOGETHER = Message("stay on one side of each fold (", Settings({"dataset.group": "none"}), " turns it off).")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Subjects:
 
     def groups(self, raw: RawTable, ids: Sequence[str]) -> np.ndarray | None:
         written = (raw.text(str(column_or_part(raw, name))) for name in self.columns)
-        return joined(*(group_names(list(names), ids) for names in written)) if self.columns else None
+        return merge_groups(*(group_names(list(names), ids) for names in written)) if self.columns else None
 
 
 def column_or_part(raw: RawTable, name: object) -> str | None:
@@ -100,7 +101,7 @@ class SubjectSearch:
         found = sorted(self.found, key=lambda one: (one.count_groups(self.y >= 0), bool(one.parent), one.n_groups))
         if found:
             same = " or ".join(map(self._described, found))
-            self.raw.notes.append(f"Examples with the same {same} {KEPT_TOGETHER}")
+            self.raw.notes.append(f"Examples with the same {same} " + KEPT_TOGETHER)
         return Subjects([one.name for one in found], id_columns)
 
     def _columns(self, names: Sequence[str]) -> Iterator[Grouping]:
@@ -148,7 +149,7 @@ class SubjectSearch:
 
     def _join(self, one: Grouping) -> None:
         alone = one.n_groups + np.arange(len(one.codes))
-        groups = pd.factorize(joined(self.groups, np.where(one.codes < 0, alone, one.codes)))[0]
+        groups = pd.factorize(merge_groups(self.groups, np.where(one.codes < 0, alone, one.codes)))[0]
         if groups.max() < self.groups.max() or (one.is_named and not one.parent):
             self.groups = groups
             self.found.append(one)

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
 from fewlabel.readers.tables.margins import COLUMNS_CHECKED, rows_aside
 from fewlabel.readers.tables.raw import TEXT, RawTable
@@ -20,7 +21,9 @@ def as_frame(data: object, setting: str) -> pd.DataFrame:
     array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
     if array.ndim != 2:
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(data).__name__}"
-        raise InputError(f"{setting} takes a path, a DataFrame or a dense array of rows x columns, not {found}.")
+        raise InputError(
+            Setting(setting), f" takes a path, a DataFrame or a dense array of rows x columns, not {found}."
+        )
     return pd.DataFrame(array).infer_objects()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some, suggestion
 
 TEXT = "string[pyarrow]"
@@ -88,8 +89,10 @@ class RawTable:
                 "quotes. Use the original file, or split the column with Data > Text to Columns."
             )
         if name is None:
-            raise InputError(f"Set {setting} to a column of {self.source}. {choices}")
-        raise InputError(f"{setting}: {self.source} has no column {name!r}.{suggestion(name, columns)} {choices}")
+            raise InputError("Set ", Setting(setting), f" to a column of {self.source}. {choices}")
+        raise InputError(
+            Setting(setting), f": {self.source} has no column {name!r}.{suggestion(name, columns)} {choices}"
+        )
 
     def columns(self, names: Sequence[object] | None, setting: str) -> list[str]:
         return [self.column(name, setting) for name in names or []]

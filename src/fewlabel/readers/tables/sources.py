@@ -8,6 +8,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.readers.options import Options
 from fewlabel.readers.per_case import aligned, with_values
 from fewlabel.readers.pick_columns import with_picks_apart
@@ -53,7 +54,7 @@ def read_main_table(data: object, names: Sequence[str], options: Options) -> tup
         values = {role: aligned(one, role, len(raw.cells), None) for role, one in given.items()}
         return raw, with_values(raw, options, values)
     if options.sheet is not None:
-        raise InputError("Leave out dataset.sheet, which would do nothing: no workbook is read.")
+        raise InputError("Leave out ", Setting("dataset.sheet"), ", which would do nothing: no workbook is read.")
     is_frame = isinstance(data, pd.DataFrame)
     raw, cases = read_frame(source, "the DataFrame" if is_frame else "the array", options.transpose)
     raw = with_picks_apart(raw)

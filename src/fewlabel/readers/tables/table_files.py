@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Phrase, Setting, Settings
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Schema
 from fewlabel.readers.tables.arff import read_arff
@@ -24,11 +25,12 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 SNIFFED_CHARACTERS = 20_000
 PYREADSTAT = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 _SAVE_AS = "Save its table as CSV, xlsx or Parquet."
+_BY_READ_BAGS = Message(Phrase("with dataset=bags.", "by read_bags."))
 NOT_TABLES = {
     ".svs .ndpi .mrxs .scn .tif .tiff": "is a slide or image. Cut it into patches or extract its features (CLAM and "
-    "TRIDENT do), and give their folder with dataset=bags.",
+    "TRIDENT do), and give their folder " + Message(Phrase("with dataset=bags.", "to read_bags.")),
     ".tar .tar.gz .tgz .tar.xz .7z": "is an archive. Unpack it, and give the file or folder inside.",
-    ".h5 .hdf5 .pt .npy .mat": "holds arrays, not a table. Bags in such files are read with dataset=bags.",
+    ".h5 .hdf5 .pt .npy .mat": "holds arrays, not a table. Bags in such files are read " + _BY_READ_BAGS,
     ".pkl .pickle .joblib": f"is a pickle, which can run code when read. {_SAVE_AS}",
     ".names .info": "describes a data set in words. Give the data file that it describes.",
     ".h5ad": f"is an AnnData file, which is not read. {_SAVE_AS}",
@@ -42,10 +44,12 @@ NOT_TABLES = {
 
 def existing(path: object, setting: str) -> Path:
     if not path:
-        raise InputError(f"Set {setting} to where your data are, as in {setting}=cases.csv.")
+        raise InputError(
+            "Set ", Setting(setting), " to where your data are, as in ", Settings({setting: "cases.csv"}), "."
+        )
     found = Path(str(path)).expanduser()
     if not found.exists():
-        raise InputError(f"{setting}: there is no file or folder {found}.")
+        raise InputError(Setting(setting), f": there is no file or folder {found}.")
     return found
 
 
@@ -66,17 +70,17 @@ def read_raw(
     laid out `like` its training file.
     """
     if path.is_dir():
-        raise InputError(f"{path} is a folder, not a table. A folder of bags is read with dataset=bags.")
+        raise InputError(f"{path} is a folder, not a table. A folder of bags is read ", _BY_READ_BAGS)
     for endings, what in NOT_TABLES.items():
         if path.name.lower().endswith(tuple(endings.split())):
-            raise InputError(f"{path} {what}")
+            raise InputError(f"{path} ", what)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(
             f"{path} is over the limit of {MAX_BYTES // 2**30} GiB for a table. Give a sample of its rows."
         )
     suffix = path.suffix.lower()
     if transpose and suffix in (".parquet", ".pq", ".arff", *PYREADSTAT):
-        raise InputError(f"dataset.transpose is for text files and workbooks, and {path.name} is neither.")
+        raise InputError(Setting("dataset.transpose"), f" is for text files and workbooks, and {path.name} is neither.")
     try:
         if suffix in (".parquet", ".pq"):
             return RawTable.from_frame(pd.read_parquet(path), path.name)

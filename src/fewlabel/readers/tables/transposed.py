@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError, Question
+from fewlabel.core.messages import Message, Setting
 from fewlabel.core.wording import some
 from fewlabel.readers.tables.numbers import looks_numeric, read_amounts
 from fewlabel.readers.tables.raw import TEXT, RawTable, distinct_names, name_key
@@ -26,8 +27,12 @@ def ask_if_transposed(header: list[str], cells: pd.DataFrame, source: str, keys:
     names_rows = not looks_numeric(header[0]) and read_amounts(cells[0]).words.all()
     if names_rows and len(set(numbered)) == len(numbered) >= max(2, len(header) // 3) and "0" not in numbered:
         raise Transposed(
-            f"{cause}: its header numbers them {some(numbered, 3)}. If no row holds their labels, also give a table "
-            "with each case's id and label as dataset.labels.",
+            Message(
+                f"{cause}: its header numbers them {some(numbered, 3)}. If no row holds their labels, also give a "
+                "table with each case's id and label as ",
+                Setting("dataset.labels"),
+                ".",
+            ),
             {"To read a case from each column": {"transpose": True}},
         )
 
@@ -40,7 +45,7 @@ def transposed(header: list[str], cells: pd.DataFrame, source: str, notes: list[
         if (amounts := read_amounts(cells[position][:ROWS_CHECKED])).words.sum() <= amounts.are_numbers.sum()
     ] or list(range(1, len(header)))  # or else all hold categories
     if not cases:
-        raise InputError(f"{source} has one column, so it cannot be read with dataset.transpose.")
+        raise InputError(f"{source} has one column, so it cannot be read with ", Setting("dataset.transpose"), ".")
     if others := dict.fromkeys(header[position] for position in np.setdiff1d(range(1, len(header)), cases)):
         notes.append(f"Left out as columns that describe the rows and are no cases: {some(others)}.")
     rows = [[header[position] for position in cases], *cells[cases].to_numpy(dtype=object)]
