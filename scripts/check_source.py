@@ -15,7 +15,7 @@ OUTCOME_FREE = ("study", "config", "api")
 OF_THE_COMMAND = ("cli", "config")
 
 CLASSES = re.compile(
-    r"classes|class_(?:sizes|names)|per_class|(?:each|every|a rare) class\b|UNLABELED|probabilit", re.I
+    r"(?<!data)classes|class_(?:sizes|names)|per_class|(?:each|every|a rare) class\b|UNLABELED|probabilit", re.I
 )
 SETTING = re.compile(r"(?<![\w/.])(?:dataset|protocol)\.[a-z_]+\b|dataset=\w|(?<![\w-])--[a-z]{3}|`fewlabel [a-z]+`")
 

@@ -90,7 +90,7 @@ def _answers(page: Page, findings: Findings, overview: Overview, folder: Path) -
             for one in answers
         ],
         "forecast_table": more,
-        "outlook_pictures": page.add_pictures(forecast_figures(forecasts, overview)),
+        "forecast_pictures": page.add_pictures(forecast_figures(forecasts, overview)),
         "details": [
             page.add_details(answer.best, f"{overview.learner(cell)} on {overview.task(cell)}", f"_{number}")
             for number, answer, cell in zip(range(1, MAX_DETAILS + 1), answers, cells, strict=False)
