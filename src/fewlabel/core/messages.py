@@ -31,9 +31,11 @@ class Setting(Term):
     key: str
 
     def for_command(self) -> str:
+        """Return the whole key."""
         return self.key
 
     def for_python(self) -> str:
+        """Return the argument's name, or the key if it is one of `settings`."""
         group, _, name = self.key.partition(".")
         return name if name and group in ARGUMENT_GROUPS else self.key
 
@@ -52,9 +54,11 @@ class Settings(Term):
     values: Mapping[str, object]
 
     def for_command(self) -> str:
+        """Return the overrides, quoted for a shell."""
         return " ".join(as_typed(key, value) for key, value in self.values.items())
 
     def for_python(self) -> str:
+        """Return the arguments. Those that have no argument of their own go into `trainer` or `settings`."""
         arguments: dict[str, Any] = {}
         for key, value in self.values.items():
             group, _, name = key.partition(".")
@@ -83,6 +87,7 @@ class Option(Term):
     value: object = None
 
     def for_command(self) -> str:
+        """Return the option, once for each value of a list."""
         flag = f"--{self.name.replace('_', '-')}"
         if self.value is None or self.value is True:
             return flag
@@ -90,6 +95,7 @@ class Option(Term):
         return shlex.join(f"{flag}={value}" for value in values)
 
     def for_python(self) -> str:
+        """Return the argument."""
         return self.name if self.value is None else as_argument(self.name, self.value)
 
 
@@ -101,9 +107,11 @@ class Phrase(Term):
     python: str
 
     def for_command(self) -> str:
+        """Return the command's words."""
         return self.command
 
     def for_python(self) -> str:
+        """Return Python's words."""
         return self.python
 
 

@@ -117,10 +117,12 @@ class Dataset(Source):
 
     @property
     def kind(self) -> str:
+        """The kind of its examples: "table" or "bags"."""
         return self.examples.kind
 
     @cached_property
     def fingerprint(self) -> str:
+        """A digest of the examples, labels, ids, groups, sites and picks."""
         parts = [self.examples.digest(), self.y, self.classes, self.ids, self.groups]
         if self.sites is not None:
             parts.append(self.sites)
@@ -130,12 +132,15 @@ class Dataset(Source):
 
     @property
     def fixed(self) -> Self:
+        """All folds share these cases."""
         return self
 
     def whole(self, seed: int = 0) -> Self:
+        """Return the dataset itself."""
         return self
 
     def fold(self, seed: int, repeat: int, fold: int, folds: int) -> Fold:
+        """Return a stratified fold that keeps groups whole, and trains on nothing next to it in time."""
         numbers, most_labels = _random_folds(self, folds, derive_seed("folds", seed, repeat))
         held_out = numbers == fold
         withheld = held_out if self.timeline is None else self.timeline.beside(held_out, folds)

@@ -42,6 +42,9 @@ class Outcome(ABC):
     calibration: ClassVar[str]  # the catalogue's name for the part that learns from held-out predictions
     stratum_noun: ClassVar[str]  # what messages call a stratum
     least_per_stratum: ClassVar[int]  # labels that a method needs to train on
+    metrics: ClassVar[Mapping[str, Metric]]  # that score each fold, by their keys, in the order of results.csv
+    secondary: ClassVar[tuple[Metric, ...]]  # those that are shown, and get a verdict, beside the headline
+    other_metrics: ClassVar[tuple[Metric, ...]] = ()  # any others that a report may name
 
     # Labels
 
@@ -121,11 +124,6 @@ class Outcome(ABC):
 
     @property
     @abstractmethod
-    def metrics(self) -> Mapping[str, Metric]:
-        """The metrics that score each fold, by their keys, in the order of results.csv."""
-
-    @property
-    @abstractmethod
     def losses(self) -> Mapping[str, Metric]:
         """The metrics of calibrated predictions that are a mean of each case's loss."""
 
@@ -133,9 +131,9 @@ class Outcome(ABC):
     def headline(self, example_kind: str) -> Metric:
         """Return the metric that chooses the best method, for a table or for bags."""
 
-    @abstractmethod
     def compared(self, example_kind: str) -> list[Metric]:
         """Return the metrics that get a verdict, the headline first."""
+        return list(dict.fromkeys([self.headline(example_kind), *self.secondary]))
 
     @abstractmethod
     def can_score(self, y: np.ndarray) -> bool:

@@ -43,32 +43,41 @@ class Classes(Outcome):
     calibration = "decider"
     stratum_noun = "class"
     least_per_stratum = 2
+    metrics = METRICS
+    secondary = (ACCURACY, AUC, RECALL)
+    other_metrics = (SPECIFICITY, BRIER, LOG_LOSS)
 
     # Labels
 
     @classmethod
     def read(cls, texts: Sequence[str], source: str, **settings: Any) -> Labels:
+        """Find the classes. `settings` are the readers' `positive`, `classes` and `to_label`."""
         names, y, keep, notes = code_labels(texts, source, **settings)
         return Labels(cls(names), y, keep, notes)
 
     def texts(self, y: np.ndarray) -> np.ndarray:
+        """Return the name of each case's class, or a blank."""
         return np.array([*self.names, ""])[y]  # UNLABELED indexes the last
 
     def known(self, y: np.ndarray) -> np.ndarray:
+        """Mark the cases whose code is not UNLABELED."""
         return y != UNLABELED
 
     def hide(self, y: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """Return a copy with UNLABELED for the marked cases."""
         without = y.copy()
         without[hidden] = UNLABELED
         return without
 
     def summary(self, y: np.ndarray) -> str:
+        """Name each class with its number of labels."""
         counts = [f"{name} {count}" for name, count in zip(self.names, self.stratum_sizes(y), strict=True)]
         if len(counts) == 2:
             counts[1] += " (positive)"
         return some(counts, 12) or "no labels"
 
     def facts(self, y: np.ndarray) -> dict[str, object]:
+        """Count each class and the unlabelled cases, and name the positive class."""
         counts = {f"Class {name}": count for name, count in zip(self.names, self.stratum_sizes(y), strict=True)}
         positive = self.names[1] if len(self.names) == 2 else "none: scores are macro averages"
         return {**counts, "Unlabelled": np.count_nonzero(y == UNLABELED), "Positive class": positive}
@@ -77,12 +86,15 @@ class Classes(Outcome):
 
     @property
     def stratum_names(self) -> Sequence[str]:
+        """Each class is a stratum."""
         return self.names
 
     def strata(self, y: np.ndarray) -> np.ndarray:
+        """A case's stratum is its class."""
         return y
 
     def narrowed(self, y: np.ndarray, kept: np.ndarray) -> Narrowed | None:
+        """Return the task of the marked classes, if there are two or more. The others' cases become unlabelled."""
         if kept.sum() < 2:
             return None
         names = tuple(name for name, is_kept in zip(self.names, kept, strict=True) if is_kept)
@@ -93,40 +105,40 @@ class Classes(Outcome):
 
     @property
     def n_outputs(self) -> int:
+        """One probability for each class."""
         return len(self.names)
 
     def network_loss(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
+        """Return the cross-entropy of each case's logits."""
         from torch.nn.functional import cross_entropy
 
         return cross_entropy(outputs, y, ignore_index=UNLABELED, reduction="none")
 
     def from_network(self, outputs: "Tensor") -> "Tensor":
+        """Turn logits into probabilities."""
         return outputs.softmax(dim=-1)
 
     def decide(self, predictions: np.ndarray) -> np.ndarray:
+        """Return the most probable classes."""
         return predictions.argmax(axis=1)
 
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
+        """Return a column `p_<class>` for each class."""
         return {f"p_{name}": column for name, column in zip(self.names, predictions.T, strict=True)}
 
     # Scores
 
     @property
-    def metrics(self) -> Mapping[str, Metric]:
-        return METRICS
-
-    @property
     def losses(self) -> Mapping[str, Metric]:
+        """The Brier score, whose range is twice as wide with more than two classes, and the log loss."""
         return {BRIER.key: BRIER if len(self.names) == 2 else replace(BRIER, high=2.0), LOG_LOSS.key: LOG_LOSS}
 
     def headline(self, example_kind: str) -> Metric:
         """Accuracy misleads when a class is rare, so it is never the headline."""
         return AUC if example_kind == "bags" else BALANCED_ACCURACY
 
-    def compared(self, example_kind: str) -> list[Metric]:
-        return list(dict.fromkeys([self.headline(example_kind), ACCURACY, AUC, RECALL]))
-
     def can_score(self, y: np.ndarray) -> bool:
+        """Tell whether every class has a label."""
         return bool(self.stratum_sizes(y).all())
 
     def scores(self, y: np.ndarray, predictions: np.ndarray, decided: np.ndarray | None = None) -> Scores:
@@ -136,7 +148,8 @@ class Classes(Outcome):
         of its input would cost more than a small fold.
         """
         confusion = self.confusion(y, self.decide(predictions) if decided is None else decided)
-        hits, actual, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+        hits = confusion.diagonal()
+        actual, called = confusion.sum(axis=1), confusion.sum(axis=0)
         scores: Scores = dict.fromkeys(METRICS)
         scores["accuracy"] = float(hits.sum() / len(y))
         if actual.all():
@@ -158,6 +171,7 @@ class Classes(Outcome):
         return np.bincount(y * n_classes + decided, weights, minlength=n_classes**2).reshape(n_classes, n_classes)
 
     def pseudo_label_scores(self, inferred: np.ndarray, truth: np.ndarray) -> Scores:
+        """Return the share of the cases that got a label, and the share of those that are right."""
         checkable = self.known(inferred) & self.known(truth)
         return {
             "coverage": mean_or_none(self.known(inferred)),
@@ -165,6 +179,7 @@ class Classes(Outcome):
         }
 
     def terms(self, metric: Metric, rows: ScoredRows) -> Terms:
+        """Return hits for accuracy and recall, DeLong's components for the AUC, and the delta method's for ratios."""
         n_classes, hits = len(self.names), (rows.decided == rows.y).astype(float)
         in_batch = _equal_shares(rows.batches)
         if metric == ACCURACY:
@@ -195,6 +210,7 @@ class Classes(Outcome):
         return Terms.stratified(values.astype(float), actual.astype(int), weights, row_weights, of_others + of_class)
 
     def case_losses(self, metric: Metric, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Return each case's squared error, or minus the logarithm of its label's probability."""
         truth = np.eye(len(self.names))[y]
         if metric == LOG_LOSS:
             return -np.log((predictions * truth).sum(axis=1).clip(1e-15))
@@ -202,6 +218,7 @@ class Classes(Outcome):
         return squares / 2 if len(self.names) == 2 else squares  # by custom, that of the positive class alone
 
     def baseline(self, metric: Metric) -> Baseline:
+        """Scores of probabilities go by the AUC, and scores of predicted classes by the balanced accuracy."""
         if metric == AUC or metric.key in self.losses:  # all of which score probabilities
             return Baseline(AUC, 0.5, AUC_SLOPE)
         return Baseline(BALANCED_ACCURACY, 1 / len(self.names))
@@ -221,10 +238,12 @@ class Classes(Outcome):
     # Storage
 
     def stored(self) -> dict[str, Any]:
+        """Return the classes' names."""
         return {"classes": list(self.names)}
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
+        """Take the classes' names out of the fields."""
         return cls(tuple(fields.pop("classes")))
 
 

@@ -11,6 +11,7 @@ NAMES = ("dataset", "method", "classifier", "variant", "labels")
 
 
 def cell_columns(cell: Cell) -> dict[str, object]:
+    """Return the values that name a cell, by their columns."""
     return {name: getattr(cell, name) for name in NAMES} | {"variant": " ".join(cell.variant)}
 
 
@@ -21,16 +22,15 @@ def sorted_by_cell(frame: pd.DataFrame) -> pd.DataFrame:
 
 def cell_frame(parts: Iterable[tuple[Cell, pd.DataFrame]], columns: Sequence[str]) -> pd.DataFrame:
     """Join each cell's rows, after the columns that name it and before those of the swept settings."""
-    cells, frames = tuple(zip(*parts, strict=True)) or ((), ())
-    if not cells:
+    pairs = list(parts)
+    if not pairs:
         return pd.DataFrame(columns=[*NAMES, *columns])
-    sizes, names = [len(frame) for frame in frames], pd.DataFrame(map(cell_columns, cells))
+    cells, frames = zip(*pairs, strict=True)
+    sizes = [len(frame) for frame in frames]
+    names = pd.DataFrame(map(cell_columns, cells))
     names = names.take(names.index.repeat(sizes)).reset_index(drop=True)
-    return sorted_by_cell(
-        with_swept_settings(
-            names.join(pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)), cells, sizes
-        )
-    )
+    rows = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+    return sorted_by_cell(with_swept_settings(names.join(rows), cells, sizes))
 
 
 def with_swept_settings(frame: pd.DataFrame, cells: Sequence[Cell], rows_each: Sequence[int]) -> pd.DataFrame:
@@ -45,9 +45,11 @@ def swept_settings(cells: Sequence[Cell]) -> pd.DataFrame:
     A cell that did not override a setting has its default, or a gap if it has none. Numbers are numbers.
     """
     said = [dict(setting.partition("=")[::2] for setting in cell.variant) for cell in cells]
-    first: dict[tuple[str, str], dict[str, str]] = {}
-    pairs = [(one, first.setdefault((cell.dataset, cell.method), one)) for cell, one in zip(cells, said, strict=True)]
-    keys = {key for one, other in pairs for key, _ in one.items() ^ other.items()}
+    first_of_method: dict[tuple[str, str], dict[str, str]] = {}
+    keys: set[str] = set()
+    for cell, own in zip(cells, said, strict=True):
+        first = first_of_method.setdefault((cell.dataset, cell.method), own)
+        keys |= {key for key, _ in own.items() ^ first.items()}
     columns = {}
     for key in sorted(keys):
         texts = pd.Series([one.get(key) or _default(cell, key) for cell, one in zip(cells, said, strict=True)])
@@ -60,7 +62,10 @@ def _default(cell: Cell, key: str) -> str | None:
     """A part's setting goes by its last name, so it is looked for at any depth."""
     group, *names = key.split(".")
     found = {str(value) for path, value in _leaves(cell.settings) if group in path and path[-1:] == names[-1:]}
-    return {"None": None, "True": "true", "False": "false"}.get(text := found.pop(), text) if len(found) == 1 else None
+    if len(found) != 1:
+        return None
+    (text,) = found
+    return {"None": None, "True": "true", "False": "false"}.get(text, text)
 
 
 def _leaves(node: dict[str, Any]) -> Iterator[tuple[list[str], Any]]:

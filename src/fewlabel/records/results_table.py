@@ -18,6 +18,7 @@ PSEUDO_LABEL_METRICS = ("coverage", "pseudo_label_accuracy")
 
 
 def results_frame(results: Sequence[CellResult]) -> pd.DataFrame:
+    """Return the table of results.csv."""
     rows = [
         {name: getattr(result.cell, name) for name in CELL_COLUMNS}
         | {name: getattr(record, name) for name in FOLD_COLUMNS}
@@ -42,4 +43,5 @@ def refresh_results(store: Store, outputs: Outputs) -> tuple[list[CellResult], P
 
 
 def results_file(store: Store) -> Output:
+    """Return where a study's results.csv goes, and how to tell that fewlabel wrote it."""
     return Output(store.folder / "results.csv", starts_with(",".join(CELL_COLUMNS)))

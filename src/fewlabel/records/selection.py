@@ -22,9 +22,8 @@ class Selection:
         everything = set().union(*known)
         words = {name} if name in everything else set(re.findall(r"(?:[^\s()+]|(?<=\de)\+)+", name)) or {name}
         self.results = [result for result, own in zip(results, known, strict=True) if words <= own]
-        self.fixes_budget = any(word.startswith(("labels=", "protocol.labels=")) for word in words) or any(
-            word in _ids_of(result.cell) for result in self.results for word in words
-        )
+        names_a_budget = any(word.startswith(("labels=", "protocol.labels=")) for word in words)
+        self.fixes_budget = names_a_budget or any(words & _ids_of(result.cell) for result in self.results)
         if not self.results:
             unknown, methods = sorted(words - everything), sorted({result.cell.method for result in results})
             cause = f"none has {unknown[0]!r}.{suggestion(unknown[0], everything)}" if unknown else "none has all that."

@@ -42,6 +42,7 @@ class Store:
         return FileLock(self.folder / ".locks" / name)
 
     def path(self, cell_id: str, repeat: int, fold: int, suffix: str = ".npz") -> Path:
+        """Return where a fold's record is, or its file with another ending."""
         return self.folder / "cells" / cell_id / f"r{repeat}f{fold}{suffix}"
 
     def register(self, cell: Cell) -> None:
@@ -51,6 +52,7 @@ class Store:
             draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
 
     def write(self, cell: Cell, record: FoldRecord) -> None:
+        """Store a finished fold, with a copy of its cell, and remove any note that it failed."""
         header = {f.name: getattr(record, f.name) for f in fields(record) if f.name != "evidence"}
         header |= {name: header[name].tolist() for name in _ARRAYS if header[name] is not None}
         content = {"format": FORMAT_VERSION, "cell": _cell_fields(cell), "record": _renamed(header, _NAMES_IN_FILES)}
@@ -102,12 +104,14 @@ class Store:
         return [cell for _, cell in sorted(found, key=lambda entry: entry[0])]
 
     def results(self, include_superseded: bool = False) -> list[CellResult]:
+        """Read every current cell, and on request the superseded ones."""
         cells = self.cells()
         outdated = superseded_ids(cells)
         marked = [(cell, cell.cell_id in outdated) for cell in cells]
         return [self.result(cell, old) for cell, old in marked if include_superseded or not old]
 
     def earlier_rounds(self, cell: Cell) -> list[CellResult]:
+        """Read the cells that were run on a cell's data when those had fewer labels."""
         return [] if cell.public else [self.result(one, True) for one in earlier_rounds(cell, self.cells())]
 
     def state(self, results: Iterable[CellResult]) -> str:
@@ -116,6 +120,7 @@ class Store:
         return digest([(cell.cell_id, cell.repeats, cell.twin_id, self._stamps(cell)) for cell in cells])
 
     def state_of(self, cell: Cell) -> str:
+        """Return a digest that changes when one of the cell's folds ends."""
         return digest(self._stamps(cell))
 
     def trainings(self, cell: Cell) -> dict[str, dict[str, list[float]]]:

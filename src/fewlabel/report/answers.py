@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from fewlabel.core.messages import Message, Settings
 from fewlabel.core.wording import some
 from fewlabel.records.schema import Cell
 from fewlabel.report.more_labels import forecast_sentences
-from fewlabel.report.names import METRIC_NAMES, budget, capitalised, with_interval
+from fewlabel.report.names import METRIC_NAMES, budget, with_interval
 from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import with_folder
-from fewlabel.report.tables import Entry, TextTable
+from fewlabel.report.tables import TextTable
 from fewlabel.stats.answer import Answer
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.by_class import ClassAssessment
+from fewlabel.stats.findings import site_metrics
 from fewlabel.stats.forecast import Forecast
 from fewlabel.stats.intervals import Estimate
 from fewlabel.stats.subsets import Subsets
@@ -34,7 +36,8 @@ LEAST_SITE = 5  # cases, for a site to be named as the worst
 def advice(answer: Answer, forecast: Forecast | None, overview: Overview) -> list[str]:
     """Return the recommendation, and then the sentences that go with it."""
     best, cell = answer.best, answer.best.cell
-    name, task = overview.learner(cell), f"On {overview.data(cell)} with {budget(cell)} labels"
+    name = overview.learner(cell)
+    task = f"On {overview.data(cell)} with {budget(cell)} labels"
     lines = [f"{task}, use {name}." if answer.n_cells > 1 else f"{task}, only {name} was run."]
     lines.append(expectation(best, answer.estimate, answer.n_cells))
     if answer.as_good:
@@ -74,8 +77,9 @@ def _about_left_out_sites(assessment: Assessment) -> list[str]:
 
 
 def doubt_of_chance(assessment: Assessment, estimate: Estimate) -> list[str]:
+    """Warn if the interval reaches what guessing scores."""
     chance = assessment.chance
-    if chance is None or assessment.cell.headline.gain(estimate.low, over=chance) > 0:
+    if chance is None or all(assessment.cell.headline.gain(end, over=chance) > 0 for end in estimate[1:]):
         return []
     return [f"Guessing scores {chance:.2f}, so it may be no better than that."]
 
@@ -102,12 +106,14 @@ def weaknesses(assessment: Assessment) -> list[str]:
         score = f"{METRIC_NAMES[groups.headline]} {with_interval(groups.estimate(groups.headline), INTERVAL)}"
         lines.append(f"With each of {groups.n_cases} groups, such as patients, judged as a whole: {score}.")
     sites = {site: one for site, one in subsets.by_site.items() if one.n_cases >= LEAST_SITE}
-    if len({one.mean("accuracy") for one in sites.values()}) > 1:
-        worst = min(sites, key=lambda site: sites[site].mean("accuracy"))
-        accuracy = with_interval(sites[worst].estimate("accuracy"), INTERVAL)
-        lines.append(f"Weakest site: {worst}, with {sites[worst].n_cases} cases: accuracy {accuracy}.")
+    metric = assessment.metric(site_metrics(assessment)[0])
+    if len({one.mean(metric.key) for one in sites.values()}) > 1:
+        worst = min(sites, key=lambda site: metric.sign * sites[site].mean(metric.key))
+        score = with_interval(sites[worst].estimate(metric.key), INTERVAL)
+        lines.append(f"Weakest site: {worst}, with {sites[worst].n_cases} cases: {metric.name} {score}.")
     if len(subsets.by_site) > 1 and assessment.cell.design == "random":
-        lines.append("The same sites trained and tested it. For the score at a new site, add: protocol.holdout=site")
+        fix = Settings({"protocol.holdout": "site"})
+        lines.append(Message("The same sites trained and tested it. For the score at a new site, add: ", fix))
     return [*_about_left_out_sites(assessment), *lines, *assessment.cell.cautions]
 
 
@@ -130,6 +136,8 @@ def fit_call(cell: Cell, folder: Path) -> str:
 
 
 def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:
+    """Return a row for each answer, for a study that has too many to put into words."""
+
     def row(answer: Answer) -> Iterable[str]:
         best, weakest = answer.best, ""
         names = overview.task(best.cell), overview.learner(best.cell), METRIC_NAMES[answer.metric]
@@ -138,7 +146,6 @@ def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:
             weakest = f"{best.classes[code]}: {best.confusion[code, code] / best.class_sizes[code]:.2f}"
         return *names, with_interval(answer.estimate), f"{len(answer.as_good)} of {answer.n_cells - 1}", weakest
 
-    names = ["data", "use", "metric", "expect (95% interval)", "others as good", "weakest class, recall"]
-    header, rows = [("", capitalised(name)) for name in names], [list(map(Entry, row(one))) for one in answers]
+    header = ["Data", "Use", "Metric", "Expect (95% interval)", "Others as good", "Weakest class, recall"]
     note = "Each expected score is that of the fitted model, corrected for picking the best method."
-    return TextTable("answer", "Which method to use", header, rows, note, n_names=3)
+    return TextTable.plain("answer", "Which method to use", header, map(row, answers), note, n_names=3)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fewlabel.records.schema import FoldRecord
 from fewlabel.report.heatmaps import draw_tiles, rescaled
-from fewlabel.report.overview import Overview, grouped
+from fewlabel.report.overview import Overview
 from fewlabel.report.style import COLOURS, Picture, panels, wrapped
 
 MAX_METHODS = 4
@@ -17,17 +17,12 @@ MAX_INSTANCES = 14  # of a bag, those of most weight
 
 
 def attention_figures(overview: Overview) -> Iterator[Picture]:
-    shown = (
-        r
-        for r in overview.complete
-        if any(key.startswith("bag") and key != "bag_sizes" for key in r.records[0].evidence)
-    )
-    for number, (task, same) in enumerate(
-        list(grouped(shown, lambda r: overview.task(r.cell)).items())[:MAX_TASKS], start=1
-    ):
+    """Draw the attention on the first fold's kept bags, and their reconstructions, for each dataset and budget."""
+    with_bags = (result for result in overview.complete if _bags_with(result.records[0], "coords", "instances"))
+    for number, (task, same) in enumerate(overview.by_task(with_bags, MAX_TASKS), start=1):
         same.sort(key=lambda result: result.cell.method.endswith("_twin"))
         records = {overview.method(result.cell): result.records[0] for result in same[:MAX_METHODS]}
-        first, private = same[0].records[0], not same[0].cell.public
+        first = same[0].records[0]
         last = same[0].cell.outcome.stratum_names[-1]
         start = f"{task}: the first fold's first test bags of class {last!r}, right or wrong."
         for part, draw, legend in (
@@ -36,15 +31,17 @@ def attention_figures(overview: Overview) -> Iterator[Picture]:
             ("instances", _gallery, "Weights stand under the instances, and the truly positive ones are framed."),
         ):
             if bags := [b for b in _bags_with(first, part) if part != "picture" or b in _bags_with(first, "instances")]:
-                yield Picture("Attention", f"attention_{number}", f"{start} {legend}", draw(records, bags), private)
+                yield Picture("Attention", f"attention_{number}", f"{start} {legend}", draw(records, bags))
                 break
         if redrawn := {name: record for name, record in records.items() if _bags_with(record, "redrawn")}:
             caption = f"{task}: test instances, and their reconstructions from the mean of the posterior."
-            yield Picture("Attention", f"reconstructions_{number}", caption, _reconstructions(redrawn), private)
+            yield Picture("Attention", f"reconstructions_{number}", caption, _reconstructions(redrawn))
 
 
-def _bags_with(record: FoldRecord, part: str) -> list[int]:
-    return [int(key[3:].partition("_")[0]) for key in record.evidence if key.endswith(f"_{part}")]
+def _bags_with(record: FoldRecord, *parts: str) -> list[int]:
+    """Return the test bags of which a record kept one of these parts, under keys such as bag3_coords."""
+    named = (key.removeprefix("bag").partition("_") for key in record.evidence)
+    return [int(number) for number, _, part in named if part in parts]
 
 
 def _weights(record: FoldRecord, bag: int) -> np.ndarray:

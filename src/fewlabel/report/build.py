@@ -64,7 +64,7 @@ def build_report(
         **_verdicts(page, overview, verdicts, compared, store.folder),
         scores=scores,
         times=times,
-        sections=grouped(page.add_pictures(all_pictures(overview, verdicts.given)), lambda picture: picture.section),
+        sections=grouped(page.add_pictures(_pictures(overview, verdicts.given)), lambda picture: picture.section),
         cells=[_reproduction(result, store.folder) for result in results],
         versions=dict.fromkeys(", ".join(f"{k} {v}" for k, v in result.cell.versions.items()) for result in results),
     )
@@ -79,10 +79,9 @@ def build_report(
 
 
 def _answers(page: Page, findings: Findings, overview: Overview, folder: Path) -> dict[str, Any]:
-    answers, table = findings.answers, answer_table(findings.answers, overview)
-    more = forecast_table(forecasts := list(findings.forecasts.values()), overview)
+    answers, forecasts = findings.answers, list(findings.forecasts.values())
+    table, more = answer_table(answers, overview), forecast_table(forecasts, overview)
     page.add_tables([table, more])
-    cells = [answer.best.cell for answer in answers]
     return {
         "answer_table": table if len(answers) > MAX_IN_WORDS else None,
         "answers": [
@@ -92,8 +91,8 @@ def _answers(page: Page, findings: Findings, overview: Overview, folder: Path) -
         "forecast_table": more,
         "forecast_pictures": page.add_pictures(forecast_figures(forecasts, overview)),
         "details": [
-            page.add_details(answer.best, f"{overview.learner(cell)} on {overview.task(cell)}", f"_{number}")
-            for number, answer, cell in zip(range(1, MAX_DETAILS + 1), answers, cells, strict=False)
+            page.add_details(best, f"{overview.learner(best.cell)} on {overview.task(best.cell)}", f"_{number}")
+            for number, best in enumerate((answer.best for answer in answers[:MAX_DETAILS]), start=1)
         ],
     }
 
@@ -127,7 +126,7 @@ def _verdicts(
     }
 
 
-def all_pictures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
+def _pictures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
     yield from score_figures.gain_figures(overview, verdicts)
     yield from score_figures.rank_figures(overview)
     yield from score_figures.learning_figures(overview)
@@ -148,7 +147,7 @@ def _sentences(overview: Overview, verdicts: list[Verdict], folder: Path) -> lis
 def _reproduction(result: CellResult, folder: Path) -> dict[str, object]:
     cell = result.cell
     return {
-        "name": full_name(cell) + " (superseded)" * result.superseded,
+        "name": f"{full_name(cell)} (superseded)" if result.superseded else full_name(cell),
         "cell": cell,
         "command": sentences.with_folder(cell.command, folder),
         "devices": sorted({record.device for record in result.records} - {""}),

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from fewlabel.core.messages import joined
 from fewlabel.core.wording import counted
 from fewlabel.records.schema import Cell, CellResult
 from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_call, fit_command
+from fewlabel.report.export import as_frame
 from fewlabel.report.names import (
-    METRIC_NAMES,
     MULTIPLIER,
     POOLED,
     budget,
@@ -35,11 +36,12 @@ def cell_table(cells: Sequence[Cell], rows: Sequence[dict[str, str]]) -> str:
         {"dataset": cell.dataset, "labels": budget(cell), "method": learner_name(cell, shared)} | row
         for cell, row in zip(cells, rows, strict=True)
     ]
-    columns = [
-        name for name in dict.fromkeys(key for row in named for key in row) if any(row.get(name) for row in named)
-    ]
-    text = _aligned([columns, *([row.get(name, "") for name in columns] for row in named)])
-    return "\n".join(text + ([f"All with {' '.join(sorted(shared))}"] if shared else []))
+    keys = dict.fromkeys(key for row in named for key in row)
+    columns = [key for key in keys if any(row.get(key) for row in named)]
+    lines = _aligned([columns, *([row.get(name, "") for name in columns] for row in named)])
+    if shared:
+        lines.append(f"All with {' '.join(sorted(shared))}")
+    return "\n".join(lines)
 
 
 def answers_text(findings: Findings, results: Sequence[CellResult], folder: Path, from_python: bool = False) -> str:
@@ -48,14 +50,15 @@ def answers_text(findings: Findings, results: Sequence[CellResult], folder: Path
     answers = [answer for answer in findings.answers if answer.best.cell.pairing in wanted]
     if len(answers) > MAX_IN_WORDS:
         table = answer_table(answers, overview)
-        lines = [[name for _, name in table.header], *([entry.text for entry in row] for row in table.rows)]
-        return "\n".join(["", *_aligned(lines), f"{table.note} The report has the command that trains it."])
+        header, rows = [name for _, name in table.header], as_frame(table).to_numpy().tolist()
+        return "\n".join(["", *_aligned([header, *rows]), f"{table.note} The report has the command that trains it."])
     texts = []
     for answer in answers:
-        command = (fit_call if from_python else fit_command)(answer.best.cell, folder)
-        said = advice(answer, findings.forecasts.get(answer.best), overview)
-        texts += ["", "\n  ".join([*said, *[f"Train it with: {command}"] * bool(command)])]
-    return "\n".join(texts)
+        lines = advice(answer, findings.forecasts.get(answer.best), overview)
+        if command := (fit_call if from_python else fit_command)(answer.best.cell, folder):
+            lines.append(f"Train it with: {command}")
+        texts += ["", joined("\n  ", lines)]
+    return joined("\n", texts)
 
 
 def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
@@ -64,12 +67,14 @@ def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
 
 
 def print_scores(results: Sequence[CellResult]) -> None:
-    metrics = dict.fromkeys(["accuracy", "auc", "recall", *(result.cell.headline.key for result in results)])
-    rows = [
-        {METRIC_NAMES[metric]: _score(result, metric) for metric in metrics}
-        | {"folds": (status(result) or str(len(result.records))) + ", pooled" * result.pooled}
-        for result in results
-    ]
+    """Print each cell's mean scores, what its networks ran on, and its folds' notes."""
+    metrics = [metric for result in results for metric in result.cell.outcome.secondary]
+    metrics += [result.cell.headline for result in results]
+    rows = []
+    for result in results:
+        folds = status(result) or str(len(result.records))
+        scores = {metric.name: _score(result, metric.key) for metric in dict.fromkeys(metrics)}
+        rows.append(scores | {"folds": f"{folds}, pooled" if result.pooled else folds})
     print(f"\n{cell_table([result.cell for result in results], rows)}")
     if any(result.pooled for result in results):
         print(POOLED)
@@ -77,15 +82,13 @@ def print_scores(results: Sequence[CellResult]) -> None:
         print(f"Networks ran on: {' | '.join(devices)}")
     for warning in mixed_devices(results):
         print(warning)
-    notes = [
-        (result.cell, note)
-        for result in results
-        for note in Counter(n for r in result.records for n in r.notes).items()
-    ]
-    shared = shared_settings(result.cell for result in results)
-    for cell, (note, count) in notes[:MAX_LINES]:
-        name = f"{learner_name(cell, shared)} on {cell.dataset} ({budget(cell)} labels)"
-        print(f"{name}, in {counted(count, 'fold')}: {note}")
+    shared, notes = shared_settings(result.cell for result in results), []
+    for result in results:
+        name = f"{learner_name(result.cell, shared)} on {result.cell.dataset} ({budget(result.cell)} labels)"
+        counts = Counter(note for record in result.records for note in record.notes)
+        notes += [f"{name}, in {counted(count, 'fold')}: {note}" for note, count in counts.items()]
+    for note in notes[:MAX_LINES]:
+        print(note)
 
 
 def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Path) -> None:
@@ -97,11 +100,8 @@ def print_verdicts(verdicts: Verdicts, results: Sequence[CellResult], folder: Pa
         lines.insert(0, tally(given))
         given = sorted((verdict for verdict in given if verdict.word != "unclear"), key=lambda v: -v.comparison.gain)
     for verdict in given:
-        lines.append(
-            sentence(
-                verdict, shared_settings(r.cell for r in results if r.cell.dataset == verdict.cell.dataset), folder
-            )
-        )
+        shared = shared_settings(result.cell for result in results if result.cell.dataset == verdict.cell.dataset)
+        lines.append(sentence(verdict, shared, folder))
     if len(lines) > MAX_LINES + 1:
         lines[MAX_LINES:] = [f"... and {len(lines) - MAX_LINES} more in the report."]
     if lines:
@@ -115,7 +115,7 @@ def _print_multipliers(multipliers: list[Multiplier]) -> None:
     shown = [one for one in multipliers if len(multipliers) <= MAX_LINES or one.used == fewest[one.cell.dataset]]
     if shown:
         rows = [dict(zip(("twin needs", "label multiplier"), multiplier_texts(one), strict=True)) for one in shown]
-        rest = " The report has those of the larger budgets." * (len(shown) < len(multipliers))
+        rest = " The report has those of the larger budgets." if len(shown) < len(multipliers) else ""
         print("", cell_table([one.cell for one in shown], rows), MULTIPLIER + rest, sep="\n")
 
 

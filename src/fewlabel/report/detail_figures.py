@@ -18,12 +18,14 @@ CASES_A_BIN, MAX_BINS = 12, 10
 
 
 def detail_figure(assessment: ClassAssessment, name: str) -> Picture:
+    """Draw a cell's confusion matrix, ROC curves and reliability diagram side by side."""
     figure, (left, middle, right) = panels(3, size=(4.0, 3.6))
     _confusion(left, assessment)
     _class_curves(middle, assessment)
     _reliability(right, assessment)
     caption = "Left: each row is shaded by its share of the class. Middle: each class against the rest"
-    caption += f", for the {MAX_CURVES} of lowest AUC" * (len(assessment.classes) > MAX_CURVES)
+    if len(assessment.classes) > MAX_CURVES:
+        caption += f", for the {MAX_CURVES} of lowest AUC"
     caption += ". Right: on the diagonal, probabilities mean what they say. Each point stands for equally many cases."
     return Picture("Answer", name, caption, figure)
 
@@ -41,8 +43,9 @@ def _confusion(ax: Axes, assessment: ClassAssessment) -> None:
             colour, size = "white" if share > 0.6 else "black", 9 if len(names) < 6 else 6
             ax.text(column, row, count(counts.item(row, column)), ha="center", va="center", color=colour, size=size)
     if len(names) <= MAX_NAMED:
-        size, upright = 9 if len(names) <= MAX_COUNTED else 6, len(names) * max(map(len, names)) > 36
-        ax.set_xticks(range(len(names)), names, rotation=90 * upright, size=size)
+        size = 9 if len(names) <= MAX_COUNTED else 6
+        are_crowded = len(names) * max(map(len, names)) > 36
+        ax.set_xticks(range(len(names)), names, rotation=90 if are_crowded else 0, size=size)
         ax.set_yticks(range(len(names)), names, size=size)
     ax.set(title="Confusion", xlabel="Prediction", ylabel="Label")
 

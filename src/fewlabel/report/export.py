@@ -32,11 +32,13 @@ def export(table: TextTable) -> dict[str, bytes]:
 
 
 def as_frame(table: TextTable) -> pd.DataFrame:
+    """Return a table's texts, with one line of header."""
     names = [" / ".join(filter(None, column)) for column in table.header]
     return pd.DataFrame([[entry.text for entry in row] for row in table.rows], columns=names)
 
 
 def as_markdown(table: TextTable) -> str:
+    """Return a table in Markdown, with its title and note below it."""
     emphasis = {"best": "**{}**", "worst": "*{}*"}
     lines = [
         [markdown_text(name) for name in as_frame(table).columns],
@@ -48,6 +50,7 @@ def as_markdown(table: TextTable) -> str:
 
 
 def as_latex(table: TextTable) -> str:
+    """Return a table as a LaTeX tabular for booktabs."""
     emphasis = {"best": r"\textbf{%s}", "worst": r"\textit{%s}"}
     groups = [(name, len(list(run))) for name, run in itertools.groupby(group for group, _ in table.header)]
     head = [[rf"\multicolumn{{{span}}}{{c}}{{{_latex(name)}}}" for name, span in groups]] if len(groups) > 1 else []
@@ -66,6 +69,7 @@ def _alignment(table: TextTable) -> str:
 
 
 def markdown_text(text: str) -> str:
+    """Escape text so that Markdown shows it as it is, on one line."""
     return re.sub(r"([\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
 
 

@@ -32,6 +32,8 @@ _OTHER_FRAMES = ("multipliers", "predictions", "predictions_by_group")
 
 
 class ReportFolder:
+    """The folder of one page and its files. Only what fewlabel wrote there is replaced or removed."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.page = self.path / "index.html"
@@ -41,6 +43,7 @@ class ReportFolder:
         )
 
     def output(self, name: str) -> Output:
+        """Return one of its files, with how to tell that an earlier version wrote it."""
         return Output(self.path / name, lambda path: self._unlisted and bool(_NAMES.fullmatch(name)))
 
     def present(self) -> list[Output]:

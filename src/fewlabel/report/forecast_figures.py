@@ -12,6 +12,7 @@ from fewlabel.stats.forecast import BAND, Forecast
 
 
 def forecast_figures(forecasts: Sequence[Forecast], overview: Overview) -> Iterator[Picture]:
+    """Draw the measured scores and the forecast against the labels, with a panel for each dataset."""
     if not (shown := forecasts[:MAX_PANELS]):
         return
     figure, axes = panels(len(shown), size=(4.2, 3.0))

@@ -26,6 +26,7 @@ class Backdrop:
 
 
 def attention_figure(coords: np.ndarray, attention: np.ndarray, title: str, backdrop: Backdrop | None) -> Figure:
+    """Draw a bag's attention at its instances' places."""
     return _figure(coords, {"": rescaled(attention)}, title, "Attention, from least to most", backdrop)
 
 
@@ -35,6 +36,7 @@ def class_figure(coords: np.ndarray, maps: Mapping[str, np.ndarray], title: str,
 
 
 def rescaled(weights: np.ndarray) -> np.ndarray:
+    """Stretch weights to run from 0 to 1. Equal ones all become 1."""
     return (weights - weights.min()) / np.ptp(weights) if np.ptp(weights) else np.ones_like(weights)
 
 

@@ -4,23 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from fewlabel.outcomes.kinds import ALL_METRICS
 from fewlabel.records.schema import Cell, CellResult
 from fewlabel.stats.intervals import Estimate
 from fewlabel.stats.multipliers import Multiplier
 
-METRIC_NAMES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "auc": "AUC",
-    "recall": "recall",
-    "precision": "precision",
-    "specificity": "specificity",
-    "f1": "F1",
-    "brier": "Brier score",
-    "log_loss": "log loss",
-    "instance_auc": "instance AUC",
-    "instance_average_precision": "instance average precision",
-}
+METRIC_NAMES = {key: metric.name for key, metric in ALL_METRICS.items()}
 POOLED = (
     "A test fold lacked a class, so each repeat's predictions were scored together. The SD is then over repeats, and "
     "does not show how uncertain the score is."
@@ -45,12 +34,14 @@ def shared_settings(cells: Iterable[Cell]) -> set[str]:
 
 
 def method_name(cell: Cell, leave_out: Iterable[str] = ()) -> str:
+    """Name a cell's method, with its changed settings but those to `leave_out`."""
     unsaid = {*leave_out, f"dataset.task={cell.dataset}"}
     variant = " ".join(setting for setting in cell.variant if setting not in unsaid)
     return f"{cell.method} ({variant})" if variant else cell.method
 
 
 def learner_name(cell: Cell, leave_out: Iterable[str] = ()) -> str:
+    """Name a cell's method and its classifier."""
     return method_name(cell, leave_out) + (f" + {cell.classifier}" if cell.classifier else "")
 
 
@@ -61,23 +52,28 @@ def contestant(method: str, classifier: str, variant: Iterable[str]) -> str:
 
 
 def full_name(cell: Cell) -> str:
+    """Name a cell's method, classifier, data and budget."""
     return f"{learner_name(cell)} on {cell.dataset} with {budget(cell)} labels"
 
 
 def defined_scores(result: CellResult, metric: str) -> list[float]:
+    """Return a cell's scores by one metric, without those that are undefined."""
     return [score for score in result.scores(metric) if score is not None]
 
 
 def mean_and_sd(scores: Sequence[float]) -> tuple[float, float]:
+    """Return the mean and the sample SD, which is NaN for one score."""
     return float(np.mean(scores)), float(np.std(scores, ddof=1)) if len(scores) > 1 else np.nan
 
 
 def capitalised(text: str) -> str:
+    """Raise the first letter, and leave the others, as in AUC."""
     return text[:1].upper() + text[1:]
 
 
 def with_interval(estimate: Estimate, lead: str = "") -> str:
-    """
+    """Write a score with its interval, which starts with `lead`.
+
     >>> with_interval(Estimate(0.8, 0.7, 0.875), "95% interval ")
     '0.800 (95% interval 0.700 to 0.875)'
     """

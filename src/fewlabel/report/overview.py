@@ -9,12 +9,15 @@ import pandas as pd
 from fewlabel.records.schema import OF_THE_DATA, Cell, CellResult
 from fewlabel.report.names import budget, defined_scores, learner_name, method_name, shared_settings
 from fewlabel.stats.ranks import mean_by_dataset
+from fewlabel.stats.verdicts import Verdict
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
+OfCell = TypeVar("OfCell", CellResult, Verdict)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Return the items by their keys, in the order in which they came."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -32,17 +35,25 @@ class Overview:
         self._of_dataset = {name: shared_settings(same) for name, same in grouped(cells, lambda c: c.dataset).items()}
 
     def method(self, cell: Cell) -> str:
+        """Name a cell's method."""
         return method_name(cell, self._unsaid(cell))
 
     def learner(self, cell: Cell) -> str:
+        """Name a cell's method and its classifier."""
         return learner_name(cell, self._unsaid(cell))
 
     def data(self, cell: Cell) -> str:
+        """Name a cell's data and protocol."""
         said = [s for s in cell.variant if s.startswith(OF_THE_DATA) and s not in self._of_dataset[cell.dataset]]
         return f"{cell.dataset} ({' '.join(said)})" if said else cell.dataset
 
     def task(self, cell: Cell) -> str:
+        """Name a cell's data, protocol and budget."""
         return f"{self.data(cell)}, {budget(cell)} labels"
+
+    def by_task(self, items: Iterable[OfCell], most: int | None = None) -> list[tuple[str, list[OfCell]]]:
+        """Return the names of the first `most` tasks, each with its results or verdicts."""
+        return list(grouped(items, lambda item: self.task(item.cell)).items())[:most]
 
     def dataset_means(self, named: Iterable[tuple[str, CellResult]], metric: str) -> pd.DataFrame:
         """Return the mean scores of these named cells, with a row for each dataset and a column for each name."""

@@ -28,6 +28,8 @@ DETAIL_TABLES = (
 
 @dataclass(frozen=True)
 class Embedded:
+    """A picture as the page shows it."""
+
     section: str
     caption: str
     png: str  # base64
@@ -50,9 +52,11 @@ class Page:
         self.files: dict[str, bytes] = {}
 
     def add_frames(self, frames: dict[str, pd.DataFrame]) -> None:
+        """Keep each table of numbers as a CSV file of its name."""
         self.files |= {f"{name}.csv": csv_bytes(frame) for name, frame in frames.items()}
 
     def add_tables(self, tables: Iterable[TextTable | None]) -> None:
+        """Keep each table that has rows as CSV, Markdown and LaTeX."""
         for table in tables:
             if table and table.rows:
                 self.files |= {f"tables/{name}": content for name, content in export(table).items()}
@@ -63,16 +67,21 @@ class Page:
             return list(map(self._render, pictures))
 
     def add_details(self, assessment: Assessment, title: str, suffix: str = "") -> Details:
-        assert isinstance(assessment, ClassAssessment)
+        """Make one cell's own tables and picture. `suffix` tells their files from another cell's."""
+        if not isinstance(assessment, ClassAssessment):
+            return Details(title, [], [])
         tables = [replace(table, name=table.name + suffix) for table in (make(assessment) for make in DETAIL_TABLES)]
         self.add_tables(tables)
         return Details(title, tables, self.add_pictures(map(detail_figure, [assessment], [f"details{suffix}"])))
 
     def html(self, template: str, **values: Any) -> str:
-        from jinja2 import Environment, PackageLoader
+        """Fill in a template, with all text escaped."""
+        from jinja2 import Environment, PackageLoader, StrictUndefined
 
         loader = PackageLoader("fewlabel.report")
-        templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        templates = Environment(
+            loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
         return templates.get_template(template).render(**values)
 
     def _render(self, picture: Picture) -> Embedded:

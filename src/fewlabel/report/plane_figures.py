@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from fewlabel.data.wild_values import find_fences, is_wild
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.records.schema import CellResult
-from fewlabel.report.overview import Overview, grouped
+from fewlabel.report.overview import Overview
 from fewlabel.report.style import GREY, Picture, legend_below, panels, series_style, wrapped
 
 MAX_METHODS = 12
@@ -16,20 +16,18 @@ MAX_DATASETS = 3
 
 
 def plane_figures(overview: Overview) -> Iterator[Picture]:
+    """Draw the first fold's given and inferred labels, and a persistence diagram, for each table of two features."""
     planar = (result for result in overview.complete if "plane" in result.records[0].evidence)
-    for number, (task, same) in enumerate(
-        list(grouped(planar, lambda r: overview.task(r.cell)).items())[:MAX_DATASETS], start=1
-    ):
-        private = not same[0].cell.public
+    for number, (task, same) in enumerate(overview.by_task(planar, MAX_DATASETS), start=1):
         methods = dict(list({overview.method(result.cell): result for result in same}.items())[:MAX_METHODS])
         caption = f"{task}: the given and inferred labels of the first fold."
-        yield Picture("The labelled plane", f"plane_{number}", caption, _planes(methods), private)
+        yield Picture("The labelled plane", f"plane_{number}", caption, _planes(methods))
         if (diagrams := _diagrams(same[0])) is not None:
             caption = (
                 f"{task}: each class's dimension-0 diagram, on standardised features, before and after one unlabelled "
                 "point (the star) is added. Every bar is born at 0, so the two diagrams stand side by side."
             )
-            yield Picture("The labelled plane", f"persistence_{number}", caption, diagrams, private)
+            yield Picture("The labelled plane", f"persistence_{number}", caption, diagrams)
 
 
 def _points(result: CellResult) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fewlabel.outcomes.kinds import ALL_METRICS
 from fewlabel.records.schema import CellResult
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
 from fewlabel.report.names import METRIC_NAMES, defined_scores, shared_budget
@@ -20,13 +21,15 @@ MAX_PANELS = 24  # in one figure
 
 
 def gain_figures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
-    tasks = list(grouped((v for v in verdicts if v.is_headline), lambda v: overview.task(v.cell)).items())[:MAX_PANELS]
+    """Draw each method's gain over its twin, with a panel for each dataset and budget."""
+    tasks = overview.by_task((verdict for verdict in verdicts if verdict.is_headline), MAX_PANELS)
     if not tasks:
         return
-    ordered = sorted((v.cell for _, same in tasks for v in same), key=lambda cell: cell.classifier)
+    ordered = sorted((verdict.cell for _, same in tasks for verdict in same), key=lambda cell: cell.classifier)
     learners = list(dict.fromkeys(map(overview.learner, ordered)))
     columns = len(tasks) if len(tasks) <= 5 else 4
-    figure, axes = panels(len(tasks), columns, (2.2, 0.9 + 0.19 * len(learners) * (1 + (max(map(len, learners)) > 45))))
+    lines_a_name = 2 if max(map(len, learners)) > 45 else 1
+    figure, axes = panels(len(tasks), columns, (2.2, 0.9 + 0.19 * len(learners) * lines_a_name))
     figure.set_figwidth(figure.get_figwidth() + 2)
     for number, (ax, (task, same)) in enumerate(zip(axes, tasks, strict=True)):
         for word, alike in grouped(same, lambda v: v.word).items():
@@ -45,15 +48,12 @@ def gain_figures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Pi
         if number % columns == 0:
             ax.set_yticks(range(len(learners)), [wrapped(name, 45) for name in learners])
     legend_below(figure)
-    yield Picture(
-        "Verdicts",
-        "gains",
-        "Gain over the twin in points, with its 95% interval. Colours follow the adjusted p-value.",
-        figure,
-    )
+    caption = "Gain over the twin in points, with its 95% interval. Colours follow the adjusted p-value."
+    yield Picture("Verdicts", "gains", caption, figure)
 
 
 def rank_figures(overview: Overview) -> Iterator[Picture]:
+    """Draw the methods' mean ranks across datasets, for each classifier and budget."""
     contenders = [result for result in overview.complete if not result.cell.saw_hidden_labels]
     groups = grouped(contenders, lambda result: (result.cell.classifier, result.cell.labels, result.cell.kind))
     for number, ((classifier, *_), same) in enumerate(groups.items(), start=1):
@@ -89,22 +89,22 @@ def _critical_difference(ranking: MeanRanks) -> Figure:
 
 
 def learning_figures(overview: Overview) -> Iterator[Picture]:
+    """Draw the headline score against the labels, for each dataset that was run at several budgets."""
     found = [(key, curves) for key, curves in learning_curves(overview).items() if curves][:MAX_PANELS]
     if not found:
         return
     figure, axes = panels(len(found), size=(4.2, 3.2))
     styles: dict[str, int] = {}
-    for ax, ((name, metric), curves) in zip(axes, found, strict=True):
-        best = sorted(curves, key=lambda learner: -np.mean([mean for _, mean, _ in curves[learner]]))
+    for ax, ((name, key), curves) in zip(axes, found, strict=True):
+        metric = ALL_METRICS[key]
+        best = sorted(curves, key=lambda learner: -metric.sign * np.mean([mean for _, mean, _ in curves[learner]]))
         for learner in _few(best):
             labels, mean, sd = np.array(curves[learner]).T
             style = series_style(styles.setdefault(learner, len(styles)))
             ax.plot(labels, mean, label=learner, markersize=4, **style)
-            ax.fill_between(
-                labels, *np.clip([mean - sd, mean + sd], 0, 1), color=style["color"], alpha=0.12, linewidth=0
-            )
+            ax.fill_between(labels, *metric.clip([mean - sd, mean + sd]), color=style["color"], alpha=0.12, linewidth=0)
         budgets = sorted({point[0] for curve in curves.values() for point in curve})
-        ax.set(title=wrapped(name), xlabel="Labelled examples", ylabel=METRIC_NAMES[metric], xscale="log")
+        ax.set(title=wrapped(name), xlabel="Labelled examples", ylabel=metric.name, xscale="log")
         ax.set_xticks(budgets, map(str, budgets))
         ax.minorticks_off()
     legend_below(figure)
@@ -114,8 +114,9 @@ def learning_figures(overview: Overview) -> Iterator[Picture]:
 
 
 def roc_figures(overview: Overview) -> Iterator[Picture]:
+    """Draw the best methods' ROC curves, with a panel for each dataset and budget."""
     scored = (result for result in overview.complete if defined_scores(result, "auc"))
-    tasks = list(grouped(scored, lambda result: overview.task(result.cell)).items())[:MAX_PANELS]
+    tasks = overview.by_task(scored, MAX_PANELS)
     if not tasks:
         return
     figure, axes = panels(len(tasks))
@@ -133,13 +134,15 @@ def roc_figures(overview: Overview) -> Iterator[Picture]:
 
 
 def draw_roc(ax: Axes, rates: np.ndarray, label: str, series: int) -> None:
+    """Draw one curve of true positive rates."""
     x, y = np.append(0, FALSE_POSITIVE_RATES), np.append(0, rates)
     ax.plot(x, y, label=label, markevery=(8, 20), markersize=3.5, linewidth=1.1, **series_style(series))
 
 
 def coverage_figures(overview: Overview) -> Iterator[Picture]:
+    """Draw how many cases each method pseudo-labels, against how many of those are right."""
     checked = (result for result in overview.complete if defined_scores(result, "pseudo_label_accuracy"))
-    tasks = list(grouped(checked, lambda result: overview.task(result.cell)).items())[:MAX_PANELS]
+    tasks = overview.by_task(checked, MAX_PANELS)
     if not tasks:
         return
     figure, axes = panels(len(tasks))
@@ -152,16 +155,14 @@ def coverage_figures(overview: Overview) -> Iterator[Picture]:
             ax.plot(x, y, label=name, fillstyle="none", clip_on=False, **style)
         ax.set(title=wrapped(task), xlabel="Coverage", ylabel="Pseudo-label accuracy", xlim=(0, 1.03))
     legend_below(figure)
-    yield Picture(
-        "Pseudo-labels",
-        "coverage",
-        "How many unlabelled examples each method labels, and how many of those rightly.",
-        figure,
-    )
+    caption = "How many unlabelled examples each method labels, and how many of those rightly."
+    yield Picture("Pseudo-labels", "coverage", caption, figure)
 
 
 def _units(overview: Overview) -> str:
-    return "folds" + ", or pooled repeats where a fold lacked a class" * any(r.pooled for r in overview.complete)
+    if any(result.pooled for result in overview.complete):
+        return "folds, or pooled repeats where a fold lacked a class"
+    return "folds"
 
 
 def _few(best_first: list[str]) -> list[str]:

@@ -12,38 +12,50 @@ from fewlabel.stats.verdicts import NoVerdict, Verdict
 
 
 def points(fraction: float) -> str:
+    """Write a difference of two scores in percentage points, with its sign."""
     return f"{100 * fraction:+.1f}".replace("-0.0", "+0.0")
 
 
 def p_text(p_value: float) -> str:
+    """Write a p-value to three decimals."""
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def sentence(verdict: Verdict, leave_out: Iterable[str], folder: Path) -> str:
+    """Put a verdict into words, with its power and how to settle it. The settings to `leave_out` are not named."""
     cell, comparison = verdict.cell, verdict.comparison
-    ours, theirs = learner_name(cell, leave_out), learner_name(verdict.other, leave_out) + other_budget(verdict)
-    if verdict.other.cell_id == cell.twin_id:
-        claims = (f"unlabelled data help {ours}", f"unlabelled data hurt {ours}", f"unlabelled data help {ours}")
-    else:
-        claims = (f"{ours} is better than {theirs}", f"{ours} is worse than {theirs}", f"{ours} and {theirs} differ")
-    claim = {"helps": claims[0], "hurts": claims[1], "unclear": f"it is unclear whether {claims[2]}"}[verdict.word]
-    head_to_head = head_to_head_sentence(verdict.head_to_head) if verdict.head_to_head else None
-    claim = f"by cross-validation alone {claim}" if head_to_head else claim
+    sign_test = head_to_head_sentence(verdict.head_to_head) if verdict.head_to_head else None
+    claim = _claim(verdict, leave_out)
+    if sign_test:
+        claim = f"by cross-validation alone {claim}"
     text = f"On {cell.dataset} with {budget(cell)} labels, {claim}: {METRIC_NAMES[verdict.metric]} "
     other = "the other" if verdict.other.method == cell.method else verdict.other.method
     if not comparison.margin:
         return text + f"is the same as that of {other} in every fold."
+    p_value = f"= {p_text(verdict.p_value)}".replace("= <", "<")
     low, high = verdict.interval
     text += (
         f"{points(comparison.gain)} points against {other} (95% interval {points(low)} to "
-        f"{points(high)}, adjusted p {'= ' * (verdict.p_value >= 0.001)}{p_text(verdict.p_value)})."
+        f"{points(high)}, adjusted p {p_value})."
     )
     if verdict.detectable is None:
         power = "The study is too small to be likely to detect a gain of any size."
     else:
         power = f"The study could have detected a gain of {100 * verdict.detectable:.1f} points."
-    ways = [] if head_to_head and head_to_head.startswith("Settled") else _way_to_settle(verdict, folder)
-    return " ".join(filter(None, [head_to_head, text, power, *caveats(verdict).values(), *ways]))
+    ways = [] if sign_test and sign_test.startswith("Settled") else _way_to_settle(verdict, folder)
+    return " ".join(filter(None, [sign_test, text, power, *caveats(verdict).values(), *ways]))
+
+
+def _claim(verdict: Verdict, leave_out: Iterable[str]) -> str:
+    ours = learner_name(verdict.cell, leave_out)
+    theirs = learner_name(verdict.other, leave_out) + other_budget(verdict)
+    if verdict.other.cell_id == verdict.cell.twin_id:
+        helps, hurts = f"unlabelled data help {ours}", f"unlabelled data hurt {ours}"
+        question = helps
+    else:
+        helps, hurts = f"{ours} is better than {theirs}", f"{ours} is worse than {theirs}"
+        question = f"{ours} and {theirs} differ"
+    return {"helps": helps, "hurts": hurts, "unclear": f"it is unclear whether {question}"}[verdict.word]
 
 
 def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
@@ -70,6 +82,7 @@ def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
 
 
 def head_to_head_sentence(head_to_head: HeadToHead) -> str | None:
+    """Say what the labels of two models' disagreements showed, or None if they show nothing yet."""
     if (found := head_to_head.sign_test()) is None:
         return None
     first, second = head_to_head.names
@@ -82,7 +95,8 @@ def head_to_head_sentence(head_to_head: HeadToHead) -> str | None:
 
 
 def other_budget(verdict: Verdict) -> str:
-    return f" with {budget(verdict.other)} labels" * (verdict.other.labels != verdict.cell.labels)
+    """Name the other cell's budget if it differs."""
+    return "" if verdict.other.labels == verdict.cell.labels else f" with {budget(verdict.other)} labels"
 
 
 def caveats(verdict: Verdict) -> dict[str, str]:
@@ -96,6 +110,7 @@ def caveats(verdict: Verdict) -> dict[str, str]:
 
 
 def tally(verdicts: Iterable[Verdict]) -> str:
+    """Count the verdicts of each kind, in a sentence."""
     counts = Counter(verdict.word for verdict in verdicts)
     return (
         f"Of {counts.total()} comparisons with a twin, unlabelled data help in {counts['helps']}, "
@@ -104,6 +119,7 @@ def tally(verdicts: Iterable[Verdict]) -> str:
 
 
 def mixed_devices(results: Iterable[CellResult]) -> Iterator[str]:
+    """Warn of each cell whose folds ran on different devices."""
     for result in results:
         if len(devices := Counter(record.device for record in result.records if record.device)) > 1:
             shares = " and ".join(f"{n} ran on {device}" for device, n in devices.items())
@@ -114,9 +130,11 @@ def mixed_devices(results: Iterable[CellResult]) -> Iterator[str]:
 
 
 def with_folder(command: str, folder: Path) -> str:
+    """Add a study's folder to a command."""
     return f"{command} {shlex.quote(f'out={folder}')}"
 
 
 def why_no_verdict(withheld: NoVerdict, folder: Path) -> str:
+    """Say why a cell has no verdict, and how to add its twin if that is missing."""
     fix = f" Add it with: {with_folder(withheld.cell.command, folder)}" if withheld.twin_is_missing else ""
     return f"No verdict for {full_name(withheld.cell)}. {withheld.reason}{fix}"

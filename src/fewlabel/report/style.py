@@ -31,21 +31,24 @@ RC = {
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure with its caption and its place in the report."""
+
     section: str
     name: str  # of its files
     caption: str
     figure: Figure
-    private: bool = False  # it shows a user's own examples
 
 
 @contextmanager
 def styled() -> Iterator[None]:
+    """Apply the report's style to the figures that are made and saved inside the block."""
     with matplotlib.rc_context(RC), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
 def series_style(number: int, line: bool = True) -> dict[str, Any]:
+    """Return a colour, marker and dash that tell this series from those of other numbers."""
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": MARKERS[number % len(MARKERS)],
@@ -54,6 +57,7 @@ def series_style(number: int, line: bool = True) -> dict[str, Any]:
 
 
 def panels(n: int, columns: int = 3, size: tuple[float, float] = (3.5, 3.0)) -> tuple[Figure, list[Axes]]:
+    """Return a figure with `n` panels, each of `size` inches, in rows of `columns`."""
     columns = min(n, columns)
     rows = -(-n // columns)
     figure = Figure(figsize=(max(size[0] * columns, 5), size[1] * rows), layout="constrained")
@@ -73,4 +77,5 @@ def legend_below(figure: Figure) -> None:
 
 
 def wrapped(text: str, width: int = 38) -> str:
+    """Break a long name into lines."""
     return textwrap.fill(text, width)

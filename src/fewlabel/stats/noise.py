@@ -24,6 +24,8 @@ LOG_FACTORS = np.linspace(-6, 12, 73)  # on the usual variance, which the folds'
 
 
 class StandardError(NamedTuple):
+    """A standard error with its degrees of freedom."""
+
     size: float
     df: float  # degrees of freedom
 
@@ -34,6 +36,7 @@ class StandardError(NamedTuple):
 
     @property
     def margin(self) -> float:
+        """Half the width of the 95% interval."""
         return self.size * self.critical_value
 
 
@@ -46,10 +49,12 @@ class OverSubjects(NamedTuple):
 
     @property
     def variance(self) -> float:
+        """The score's variance, to which each subject adds the square of its influence."""
         return float(np.square(self.influence).sum())
 
     @property
     def error(self) -> StandardError:
+        """The score's standard error."""
         return StandardError(float(np.sqrt(self.variance)), self.df)
 
 
@@ -58,7 +63,8 @@ def over_units(terms: Terms, units: np.ndarray) -> OverSubjects:
 
     A unit pulls its stratum's mean towards itself, which Bell and McCaffrey's correction undoes.
     """
-    total, influence, counted = 0.0, np.zeros(units.max() + 1), np.zeros(units.max() + 1)
+    total = 0.0
+    influence, counted = np.zeros((2, units.max() + 1))
     parts, dfs = [], []  # each stratum's, of the variance and its degrees of freedom
     for stratum in np.flatnonzero(terms.weights):
         inside, weight = terms.strata == stratum, terms.weights[stratum]
@@ -67,7 +73,9 @@ def over_units(terms: Terms, units: np.ndarray) -> OverSubjects:
         leverage = np.bincount(units[inside], shares, len(influence))
         moves = np.bincount(units[inside], shares * (values - mean).round(12), len(influence))
         moves *= weight / np.sqrt((1 - leverage).clip(1e-6))
-        total, influence, counted = total + weight * mean, influence + moves, counted + weight * leverage
+        total += weight * mean
+        influence += moves
+        counted += weight * leverage
         parts.append(weight**2 / effective_count(leverage))
         dfs.append(max(effective_count(leverage) - 1, 1))
     # Satterthwaite's, as if the strata varied alike: a few cases that happen to agree must not seem to be many.
@@ -83,7 +91,8 @@ def _overcounting(terms: Terms, units: np.ndarray) -> float:
     """
     if terms.paired_within is None:
         return 1.0
-    n_folds, n_strata, n_units = terms.paired_within.max() + 1, len(terms.weights), units.max() + 1
+    n_folds, n_units = terms.paired_within.max() + 1, units.max() + 1
+    n_strata = len(terms.weights)
     places = pd.factorize(units * n_folds + terms.paired_within)[0]
     n_places = places.max() + 1
     shares = np.bincount(places * n_strata + terms.strata, terms.row_weights, n_places * n_strata)
@@ -103,6 +112,8 @@ def effective_count(weights: np.ndarray) -> float:
 
 
 class ModelVariance(NamedTuple):
+    """The variance between the true scores of models that are trained alike."""
+
     size: float
     usual: float  # what the folds' different labels would explain
 

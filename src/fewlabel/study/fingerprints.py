@@ -25,7 +25,7 @@ _CONSTANTS = (bool, int, float, complex, str, bytes, tuple, frozenset, type(None
 
 
 class Fingerprints(Describer):
-    """Reads each class and function once, so make a new one whenever code may have changed."""
+    """Digests methods and their parts. It reads any code once, so make a new one whenever code may have changed."""
 
     def __init__(self) -> None:
         self._described: dict[int, tuple[Any, dict[str, Any]]] = {}
@@ -33,13 +33,16 @@ class Fingerprints(Describer):
         self._opened: dict[int, Any] = {}
 
     def of(self, value: Any) -> str:
+        """Return the digest of a value's description."""
         return digest(self.describe(value))
 
     def of_estimator(self, estimator: BaseEstimator) -> dict[str, Any]:
+        """Describe an estimator's settings, and its state if it was given fitted."""
         fitted = {name: value for name, value in vars(estimator).items() if name.endswith("_")}
         return super().of_estimator(estimator) | ({"fitted": self._state(fitted)} if fitted else {})
 
     def of_class(self, target: Any) -> dict[str, Any]:
+        """Describe a user's type or function by its name and code."""
         if id(target) not in self._described:
             module = getattr(target, "__module__", None) or ""
             name = {"class": f"{module.partition('.')[0]}.{target.__name__}"}
@@ -48,6 +51,7 @@ class Fingerprints(Describer):
         return self._described[id(target)][1]
 
     def of_other(self, value: Any) -> Any:
+        """Describe a method, a function, a set, or any other object by its type and state."""
         if isinstance(value, MethodType):
             return {"method": self.of_callable(value.__func__), "of": self.describe(value.__self__)}
         if isinstance(value, partial):
@@ -129,8 +133,10 @@ def library_versions(method: BaseEstimator) -> dict[str, str]:
     """Return the major and minor version of each library whose upgrade can change this method's results."""
     parts = list(parts_in(method))
     names = ["scikit-learn"]
-    names += ["torch"] * any(part.network_accelerator() for part in parts)
-    names += ["timm"] * any(part.weights_digest() for part in parts)
+    if any(part.network_accelerator() for part in parts):
+        names.append("torch")
+    if any(part.weights_digest() for part in parts):
+        names.append("timm")
     return {name: ".".join(version(name).split(".")[:2]) for name in names}
 
 

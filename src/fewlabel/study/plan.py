@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
+from fewlabel.core.messages import Setting
 from fewlabel.core.versions import versions
 from fewlabel.data.dataset import Source
 from fewlabel.labelling.selection_bias import selection_cautions
@@ -77,6 +78,7 @@ class Planner:
     def plans(
         self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twins: bool
     ) -> Iterator[Plan]:
+        """Yield the plan of the candidate's twin, if it has one and `twins` are wanted, and then its own."""
         repeats = protocol.useful_repeats(repeats)
         self._check_protocol(source, protocol, repeats)
         twin = candidate.twin and self._plan(candidate.twin, source, protocol, repeats, None)
@@ -88,7 +90,8 @@ class Planner:
         candidate.check_data(source)
         design, dataset = protocol.design, source.fixed
         name = [source.name, candidate.name, candidate.classifier, sorted(candidate.variant), protocol.labels]
-        name += [] if design is None else [design.key]
+        if design:
+            name.append(design.key)
         method = [self._fingerprint(candidate.method), candidate.unlabelled, library_versions(candidate.method)]
         cell = Cell(
             cell_id=digest(name, method, self._folds_digest(source, protocol)),
@@ -146,7 +149,11 @@ def distinct(plans: Iterable[Plan]) -> list[Plan]:
         cell = plan.cell
         earlier = named.setdefault(cell.run_key, plan).cell
         if earlier.data_fingerprint != cell.data_fingerprint:
-            raise InputError(f"Two different datasets are both named {cell.dataset}. Give each its own dataset.name.")
+            raise InputError(
+                f"Two different datasets are both named {cell.dataset}. Give each its own ",
+                Setting("dataset.name"),
+                ".",
+            )
         if earlier.cell_id != cell.cell_id:
             raise InputError(f"Two different methods are both named {cell.method}. Give them in a dict, by name.")
         if cell.repeats > earlier.repeats:

@@ -36,6 +36,7 @@ def is_own_module(name: str) -> bool:
 
 
 def is_installed(path: Path) -> bool:
+    """Tell whether a file belongs to an installed package."""
     return bool({"site-packages", "dist-packages"} & {*path.parts})
 
 

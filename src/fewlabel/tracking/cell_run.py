@@ -17,6 +17,8 @@ SENT = "folds_sent"  # in the summary, so that the server itself says what it ha
 
 
 class CellRun:
+    """The open W&B run of one cell. It knows from the server which folds were sent before."""
+
     def __init__(self, connection: Connection, cell: Cell) -> None:
         self.connection, self.cell = connection, cell
         name = f"{cell.dataset} {learner_name(cell)} {budget(cell)}"
@@ -69,6 +71,7 @@ class CellRun:
 
 
 def state_of(result: CellResult, multiplier: Multiplier | None) -> object:
+    """Return what a finished run shows. When this changes, the run is sent again."""
     return [result.cell.cell_id, result.cell.repeats, multiplier_summary(multiplier)]
 
 
@@ -80,6 +83,7 @@ def cell_config(cell: Cell) -> dict[str, Any]:
 
 
 def fold_summary(result: CellResult) -> dict[str, float]:
+    """Return each metric's mean and SD over the folds so far."""
     summary: dict[str, float] = {"n_folds": len(result.records), "pooled": result.pooled}
     for metric in dict.fromkeys(name for record in result.records for name in record.scores):
         summary[f"{metric}_undefined"] = result.scores(metric).count(None)
@@ -100,4 +104,5 @@ def estimates(result: CellResult) -> dict[str, float]:
 
 
 def multiplier_summary(multiplier: Multiplier | None) -> dict[str, object]:
+    """Return a label multiplier's keys for the summary, or none."""
     return {"label_multiplier": multiplier.value, "label_multiplier_bound": multiplier.bound} if multiplier else {}

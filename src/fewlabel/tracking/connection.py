@@ -48,6 +48,7 @@ class Connection:
 
     @cached_property
     def mode(self) -> str:
+        """Runs are online if the user is logged in and has not turned that off, and else offline."""
         if os.environ.get("WANDB_MODE") in ("offline", "dryrun", "disabled"):
             return "offline"
         import wandb
@@ -61,6 +62,7 @@ class Connection:
         return environment({"WANDB_DATA_DIR": staging, "WANDB_SILENT": "true", "WANDB_ERROR_REPORTING": "false"})
 
     def remember(self) -> None:
+        """Keep the project and entity in the study's folder, for later commands."""
         if (place := {"project": self.project, "entity": self.entity}) != self._read("place.json"):
             self._write("place.json", place)
 
@@ -75,7 +77,7 @@ class Connection:
         stamp = self._read(f"sent/{name}.json")
         stamp = stamp if stamp.get("place") == self._key(None) else {"generation": 0, "was_online": False}
         for generation in range(stamp["generation"], stamp["generation"] + MAX_TRIES):
-            run_id = digest(self._study_id, name, *[generation] * bool(generation))
+            run_id = digest(self._study_id, name, generation) if generation else digest(self._study_id, name)
             existed = stamp["was_online"] and generation == stamp["generation"]
             for old in self.folder.glob(f"offline-run-*-{run_id}"):  # an offline run cannot be resumed, only replaced
                 shutil.rmtree(old)
@@ -117,11 +119,12 @@ class Connection:
         """Return the run, or None if it was deleted. W&B never takes its id again, but the client would keep trying."""
         import wandb
 
+        resume = "must" if existed else "allow"
         limits = {"init_timeout": PATIENCE, "finish_timeout": PATIENCE, "finish_timeout_raises": True}
         options: dict[str, Any] = {
             "settings": wandb.Settings(silent=True, **limits, **PRIVATE),  # type: ignore[arg-type]
             "mode": self.mode,
-            "resume": None if self.mode != "online" else "must" if existed else "allow",
+            "resume": resume if self.mode == "online" else None,
             "reinit": "create_new",
         }
         where: dict[str, Any] = {"project": self.project, "entity": self.entity, "group": self.folder.parent.name}

@@ -25,6 +25,8 @@ MAX_OPEN = 16  # runs at a time. Other cells appear when one of those ends, or w
 
 
 class Mirror:
+    """Sends a study's cells to W&B, each as a run, and one run for the whole study."""
+
     def __init__(self, store: Store, project: str | None, entity: str | None, images: bool) -> None:
         self.store, self.images, self.connection = store, images, Connection(store.folder, project, entity)
         self.sent, self.failed = set[str](), False
@@ -32,6 +34,7 @@ class Mirror:
 
     @classmethod
     def from_settings(cls, store: Store, settings: dict[str, Any]) -> "Mirror | None":
+        """Return the mirror that the `tracker` settings ask for, or None."""
         if settings["name"] == "none" or os.environ.get("WANDB_MODE") == "disabled":
             return None
         return cls(store, settings["project"], settings["entity"], settings["images"])
@@ -94,13 +97,15 @@ class Mirror:
 
     def _update(self, cell: Cell, has_new_folds: bool) -> bool:
         """Send what is new of a cell, and tell whether it is finished."""
-        trainings, result = self.store.trainings(cell), self.store.result(cell) if has_new_folds else None
+        trainings = self.store.trainings(cell)
+        result = self.store.result(cell) if has_new_folds else None
         if result and result.complete:
             with self.store.lock("wandb"):
                 self._send_cell(result, None)
             return True
         if (trainings or result) and cell.cell_id not in self._open and len(self._open) < MAX_OPEN:
-            self._open[cell.cell_id], result = CellRun(self.connection, cell), self.store.result(cell)
+            self._open[cell.cell_id] = CellRun(self.connection, cell)
+            result = self.store.result(cell)
         if cell_run := self._open.get(cell.cell_id):
             cell_run.follow(trainings)
             if result:
@@ -115,7 +120,8 @@ class Mirror:
         cell_run = self._open.pop(cell.cell_id, None) or CellRun(self.connection, cell)
         is_news = not (was_sent and cell_run.sent)
         cell_run.finish(result, multiplier)
-        self.sent |= {cell.run_key} if is_news else set()
+        if is_news:
+            self.sent.add(cell.run_key)
 
     def _send_study(self, findings: Findings, verdicts: Verdicts, check: bool) -> None:
         state = [self.store.state(findings.results), self.images]
@@ -126,7 +132,8 @@ class Mirror:
         if is_news := not (was_sent and RECEIPT in summary_of(run)):
             log_study(run, findings, verdicts, self.images)
         self.connection.close("study", run, state)
-        self.sent |= {"study"} if is_news else set()
+        if is_news:
+            self.sent.add("study")
 
     @contextmanager
     def _trying(self) -> Iterator[None]:
