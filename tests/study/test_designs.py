@@ -131,7 +131,7 @@ def test_unusable_splits_are_refused(columns, message):
 
 def test_a_fold_column_in_the_data_must_be_no_feature():
     table = TABLE.assign(fold=FOLDS)
-    with pytest.raises(InputError, match=r"dataset\.drop=\[fold\]"):
+    with pytest.raises(InputError, match=r"drop=\['fold'\]"):
         given_splits(data(table), table, "refuse")
     assert len(given_splits(fewlabel.read_table(table, drop=["fold"]), table, "refuse").test) == 3
 

@@ -129,6 +129,7 @@ class Message(str):
     parts: tuple[str | Term, ...]
 
     def __new__(cls, *parts: str | Term) -> Self:
+        """Put texts and terms end to end."""
         message = super().__new__(cls, "".join(p.for_command() if isinstance(p, Term) else str(p) for p in parts))
         message.parts = parts
         return message
