@@ -20,8 +20,7 @@ from scipy.special import softmax
 from simulated_studies import TABLES, fold_record
 
 import fewlabel
-from fewlabel.calibration.decisions import Decider
-from fewlabel.calibration.temperature import Calibrator
+from fewlabel.calibration.classes import ClassCalibration
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.preprocessing.encoding import TableEncoder
 from fewlabel.records.schema import Cell, CellResult
@@ -53,10 +52,10 @@ def draw(task, seed, sought=False):
     return data, whole.examples.take(others), whole.y[others]
 
 
-def kernel_ridge(columns, sharpness, penalty, X, y, new):
+def kernel_ridge(columns, gamma, penalty, X, y, new):
     """Regress balanced one-hot labels on a Gaussian kernel of some columns."""
     X, new, sizes = X[:, columns], new[:, columns], np.bincount(y)
-    among, to_new = (np.exp(-sharpness * cdist(rows, X, "sqeuclidean") / X.shape[1]) for rows in (X, new))
+    among, to_new = (np.exp(-gamma * cdist(rows, X, "sqeuclidean") / X.shape[1]) for rows in (X, new))
     return softmax(
         4 * to_new @ np.linalg.solve(among + penalty * np.eye(len(y)), np.eye(len(sizes))[y] - sizes / len(y)), 1
     )
@@ -84,7 +83,7 @@ def winner_trial(task, seed):
         learners[Assessment(CellResult(cell, records))] = learner
     answer = choose(list(learners))
     own = learners[answer.best](X[known], data.y[known], new)
-    rule = Decider().fit(Calibrator(answer.best.held_out), own[:POOL]).rule(data.classes)
+    rule = ClassCalibration().fit(answer.best.held_out, own[:POOL]).rule(data.outcome)
     return figures(rule, own, truth)
 
 
@@ -98,7 +97,7 @@ def auto_trial(task, seed, sought=False):
 
 
 def figures(rule, own, truth):
-    rows, probabilities = np.arange(len(truth)), rule.probabilities(own)
+    rows, probabilities = np.arange(len(truth)), rule.calibrated(own)
     predicted, shares = rule.decide(probabilities), np.bincount(truth, minlength=own.shape[1]) / len(truth)
     return {
         "overconfidence": probabilities[rows, predicted].mean() - (predicted == truth).mean(),

@@ -18,12 +18,13 @@ import safetensors.numpy
 from helpers import OWN_SLIDES, cases, own_table, run, succeed, witness_bags, write_slides
 from PIL import Image
 
-from fewlabel.models import storage
+from fewlabel.models.folder import ABOUT, ARRAYS
 from fewlabel.records import store
+from fewlabel.serialisation import packing
 from fewlabel.serialisation.digests import with_digests
 
 FORMATS = Path(__file__).resolve().parent / "formats"
-CURRENT = f"records{store.FORMAT_VERSION}_models{storage.FORMAT_VERSION}"
+CURRENT = f"records{store.FORMAT_VERSION}_models{packing.FORMAT_VERSION}"
 BRIEFLY = "trainer.max_epochs=3"
 
 
@@ -116,7 +117,7 @@ def coarsen(path):
             step = 2.0 ** np.round(np.log2(array.std()))
             arrays[key] = ((array / step).round() * step + 0.0).astype(array.dtype)
     safetensors.numpy.save_file(arrays, path)
-    described = path.with_name(storage.ABOUT)
+    described = path.with_name(ABOUT)
     about = json.loads(described.read_text())
     files = {name: path.with_name(name).read_bytes() for name in about["file_digests"]}
     described.write_bytes(with_digests(about, files))
@@ -134,7 +135,7 @@ def main():
             folder = f"models/{len(listed):02}"
             estimate = "protocol.folds=2" if settings in ("method=auto", "method=ad_mil") else "--no-estimate"
             succeed("fit", *DATA[data], *settings.split(), BRIEFLY, estimate, f"out={folder}")
-            coarsen(Path(folder, "model", storage.ARRAYS))
+            coarsen(Path(folder, "model", ARRAYS))
             succeed("predict", f"{folder}/model", data, "--out", f"{folder}/predictions.csv")
             if data != "slides" or settings != "method=ad_mil":
                 shutil.rmtree(f"{folder}/predictions_heatmaps", ignore_errors=True)

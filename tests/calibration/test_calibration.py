@@ -9,15 +9,17 @@ from sklearn.metrics import balanced_accuracy_score
 
 import fewlabel
 from fewlabel import InputError
-from fewlabel.calibration.decisions import Decider
+from fewlabel.calibration.classes import ClassCalibration
 from fewlabel.calibration.prevalence import is_mixture
 from fewlabel.calibration.temperature import Calibrator
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.data.picks import CHECK, TEACH, Picks
+from fewlabel.outcomes.classes import Classes
 from fewlabel.stats.findings import assess
 
 SIGNAL = 2.0
+TWO, THREE = Classes(("a", "b")), Classes(("a", "b", "c"))
 
 
 def cohort(n, shares, seed, power=1.0, learnt=(1, 1)):
@@ -29,9 +31,9 @@ def cohort(n, shares, seed, power=1.0, learnt=(1, 1)):
     return y, softmax(power * logits, axis=1)
 
 
-def decider(y, probabilities, pool=None):
+def calibration(y, probabilities, pool=None):
     pool = probabilities[:0] if pool is None else pool
-    return Decider().fit(Calibrator(assess(result(y, probabilities)).held_out), pool)
+    return ClassCalibration().fit(assess(result(y, probabilities)).held_out, pool)
 
 
 @pytest.mark.parametrize("power", [0.1, 1, 10], ids=["timid", "right", "bold"])
@@ -40,8 +42,8 @@ def test_from_sixty_labels_confidence_is_accuracy_and_sets_cover(power, shares):
     y, own = cohort(5000, shares, 99, power)
     gaps, coverages, least_coverages, means = [], [], [], []
     for seed in range(30):
-        rule = decider(*cohort(60, shares, seed, power)).rule("abc"[: len(shares)])
-        P = rule.probabilities(own)
+        rule = calibration(*cohort(60, shares, seed, power)).rule(TWO if len(shares) == 2 else THREE)
+        P = rule.calibrated(own)
         gaps.append(P[np.arange(5000), rule.decide(P)].mean() - (rule.decide(P) == y).mean())
         coverages.append(rule.sets(P)[np.arange(5000), y].mean())
         least_coverages.append(((rule.decide(P) == y) | (P.argmax(axis=1) == y)).mean())
@@ -53,9 +55,12 @@ def test_from_sixty_labels_confidence_is_accuracy_and_sets_cover(power, shares):
 
 def test_a_method_that_learnt_the_class_sizes_is_turned_to_balanced_accuracy():
     shares = (0.93, 0.07)
-    rule, (y, own) = decider(*cohort(400, shares, 0, learnt=shares)).rule("ab"), cohort(20000, shares, 1, learnt=shares)
+    rule, (y, own) = (
+        calibration(*cohort(400, shares, 0, learnt=shares)).rule(TWO),
+        cohort(20000, shares, 1, learnt=shares),
+    )
     best = balanced_accuracy_score(y, (own / shares).argmax(axis=1))
-    found = balanced_accuracy_score(y, rule.decide(rule.probabilities(own)))
+    found = balanced_accuracy_score(y, rule.decide(rule.calibrated(own)))
     assert balanced_accuracy_score(y, own.argmax(axis=1)) < best - 0.06 < best - 0.02 < found
 
 
@@ -64,7 +69,7 @@ def test_a_subjects_own_label_does_not_calibrate_it():
     flipped = y.copy()
     flipped[[0, 1]] = y[[1, 0]]  # so the classes keep their sizes
     before, after = (Calibrator(assess(result(labels, P)).held_out) for labels in (y, flipped))
-    assert before.fitted().sharpness != pytest.approx(after.fitted().sharpness)
+    assert before.fitted().inverse_temperature != pytest.approx(after.fitted().inverse_temperature)
     flipped[[0, 1]], flipped[[0, 10]] = y[[0, 1]], 1 - y[[0, 10]]
     flipped[[20, 30]], y[[20, 30]] = 0, 1  # four subjects of one part, and again the same sizes
     before, after = (Calibrator(assess(result(labels, P)).held_out).cross_fitted() for labels in (y, flipped))
@@ -73,19 +78,19 @@ def test_a_subjects_own_label_does_not_calibrate_it():
 
 
 def test_a_stated_prevalence_moves_the_probabilities_and_not_the_prediction():
-    fitted, (_, own) = decider(*cohort(600, (0.5, 0.5), 0)), cohort(20000, (0.95, 0.05), 1)
-    usual, rare = fitted.rule("ab"), fitted.rule("ab", prevalence=0.05)
-    assert rare.probabilities(own)[:, 1].mean() == pytest.approx(0.05, abs=0.01)
-    assert usual.probabilities(own)[:, 1].mean() > 0.13
-    assert (rare.decide(rare.probabilities(own)) == usual.decide(usual.probabilities(own))).all()
-    three = decider(*cohort(100, (0.6, 0.2, 0.2), 0))
-    assert three.rule("abc", {"c": 0.6}).prevalence == pytest.approx([0.3, 0.1, 0.6])
+    fitted, (_, own) = calibration(*cohort(600, (0.5, 0.5), 0)), cohort(20000, (0.95, 0.05), 1)
+    usual, rare = fitted.rule(TWO), fitted.rule(TWO, prevalence=0.05)
+    assert rare.calibrated(own)[:, 1].mean() == pytest.approx(0.05, abs=0.01)
+    assert usual.calibrated(own)[:, 1].mean() > 0.13
+    assert (rare.decide(rare.calibrated(own)) == usual.decide(usual.calibrated(own))).all()
+    three = calibration(*cohort(100, (0.6, 0.2, 0.2), 0))
+    assert three.rule(THREE, {"c": 0.6}).prevalence == pytest.approx([0.3, 0.1, 0.6])
 
 
 def test_the_unlabelled_cases_tell_the_prevalence_only_where_a_class_was_sought_out():
     labelled = cohort(60, (0.5, 0.5), 0)
-    assert decider(*labelled, cohort(940, (0.9, 0.1), 1)[1]).prevalence_[1] == pytest.approx(0.124, abs=0.04)
-    assert decider(*labelled, cohort(940, (0.5, 0.5), 1)[1]).prevalence_[1] == 0.5
+    assert calibration(*labelled, cohort(940, (0.9, 0.1), 1)[1]).prevalence_[1] == pytest.approx(0.124, abs=0.04)
+    assert calibration(*labelled, cohort(940, (0.5, 0.5), 1)[1]).prevalence_[1] == 0.5
 
 
 def measured(rng, y, gap=3.0):
@@ -137,15 +142,8 @@ def test_a_class_that_no_check_holds_gets_its_true_probabilities():
     model = logistic_model(X, np.where(kinds == "", -1, truth), Picks(kinds, (kinds != "").astype(int)))
     assert model.decider.prevalence_[1] == pytest.approx(0.08, abs=0.025)
     assert np.abs(model.predict_proba(X)[:, 1] - true_probability).mean() < 0.04
-    assert (
-        np.mean(
-            [
-                name in found
-                for name, found in zip(np.where(truth, "b", "a"), model.predict(X).prediction_set, strict=True)
-            ]
-        )
-        > 0.9
-    )
+    sets = model.predict(X).prediction_set
+    assert np.mean([name in found for name, found in zip(np.where(truth, "b", "a"), sets, strict=True)]) > 0.9
     evenly = measured(rng, np.arange(2000) % 2, gap=2.5)
     assert model.predict_proba(evenly, prevalence=0.5)[:, 1].mean() == pytest.approx(0.5, abs=0.06)
     assert_allclose(fewlabel.load_model(model.save("m")).predict_proba(X), model.predict_proba(X))
@@ -158,8 +156,8 @@ def test_a_set_holds_the_most_probable_class_and_the_prediction(asked):
     shares = (0.86, 0.07, 0.07)
     _, own = cohort(4000, shares, 99)
     for seed in range(5):
-        rule = decider(*cohort(200, shares, seed)).rule("abc", **asked)
-        P = rule.probabilities(own)
+        rule = calibration(*cohort(200, shares, seed)).rule(THREE, **asked)
+        P = rule.calibrated(own)
         assert (rule.decide(P) != P.argmax(axis=1)).mean() > 0.05
         assert rule.sets(P)[np.arange(4000), [P.argmax(axis=1), rule.decide(P)]].all()
 
@@ -167,15 +165,17 @@ def test_a_set_holds_the_most_probable_class_and_the_prediction(asked):
 @pytest.mark.parametrize("wanted", [0.6, 0.95])
 def test_a_sensitivity_is_reached_on_average(wanted):
     y, own = cohort(6000, (0.4, 0.4, 0.2), 99)
-    rules = (decider(*cohort(200, (0.4, 0.4, 0.2), seed)).rule("abc", sensitivity={"c": wanted}) for seed in range(60))
-    found = np.mean([(rule.decide(rule.probabilities(own))[y == 2] == 2).mean() for rule in rules])
+    rules = (
+        calibration(*cohort(200, (0.4, 0.4, 0.2), seed)).rule(THREE, sensitivity={"c": wanted}) for seed in range(60)
+    )
+    found = np.mean([(rule.decide(rule.calibrated(own))[y == 2] == 2).mean() for rule in rules])
     assert wanted - 0.015 < found < wanted + 0.04
 
 
 @pytest.mark.parametrize(
     ("asked", "cause"),
     [
-        ({"prevalence": 0.1}, "Say which class"),
+        ({"prevalence": 0.1}, "Say which class prevalence is for, as in prevalence={'c': 0.9}"),
         ({"prevalence": {"a": 0.6, "b": 0.5}}, "add up to 1.1"),
         ({"prevalence": {"d": 0.6}}, "the classes are: a, b, c"),
         ({"sensitivity": {"a": 95}}, "between 0 and 1"),
@@ -185,4 +185,4 @@ def test_a_sensitivity_is_reached_on_average(wanted):
 )
 def test_what_cannot_be_done_is_refused_by_its_cause(asked, cause):
     with pytest.raises(InputError, match=cause):
-        decider(*cohort(60, (0.4, 0.4, 0.2), 0)).rule(list("abc"), **asked)
+        calibration(*cohort(60, (0.4, 0.4, 0.2), 0)).rule(THREE, **asked)

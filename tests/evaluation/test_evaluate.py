@@ -1,4 +1,4 @@
-"""A model's card, what `predict` adds to its probabilities, and `evaluate`."""
+"""What `predict` adds to a model's probabilities, and `evaluate`."""
 
 from pathlib import Path
 
@@ -6,49 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import OWN_SLIDES, cli, own_table, run, succeed, write_slides
+from made_up_cohorts import QUICK, cohort, copy_fitted
 from sklearn import metrics
 
 import fewlabel
-from fewlabel.fitting import estimating
 
-QUICK = ["method=supervised", "classifier=logistic", "workers=1"]
-
-
-def cohort(n=300, seed=0, prefix="S", labelled=None):
-    """Two rows a patient, of whom a quarter are sick. Only `marker` tells."""
-    rng, patients = np.random.default_rng(seed), np.arange(n) // 2
-    sick = patients % 4 == 0
-    table = pd.DataFrame(
-        {
-            "id": [f"{prefix}{number:03}" for number in range(n)],
-            "patient": [f"{prefix}-P{number:03}" for number in patients],
-            "marker": (10 + 2 * sick + rng.normal(size=n)).round(3),
-            "=noise <b>": rng.normal(50, 5, n).round(3),
-            "diagnosis": np.where(sick, "malignant", "benign"),
-        }
-    )
-    return table.assign(diagnosis=table.diagnosis[:labelled])
+pytestmark = pytest.mark.usefixtures("blank_pictures")
 
 
 @pytest.fixture
-def printed():
-    cohort(labelled=80).to_csv("cases.csv", index=False)
-    cohort(400, 1, "T").to_csv("new.csv", index=False)
-    return succeed("fit", *own_table(), *QUICK, "out=mine")
-
-
-def test_the_card_tells_the_score_the_columns_and_the_limits(printed):
-    model, card = fewlabel.load_model("mine"), Path("mine/model/model_card.md").read_text(encoding="utf-8")
-    value, low, high = model.card.expected["balanced_accuracy"]
-    assert low < 0.841 < high  # the best that these classes allow
-    assert all(
-        f"balanced accuracy {value:.3f} (95% interval {low:.3f} to {high:.3f})" in text for text in (printed, card)
-    )
-    assert "It relies most on: marker" in printed
-    assert all(text in card for text in ("benign 60, malignant 20", "## Limits", "| marker |"))
-    assert "<b>" not in card
-    assert (model.save("copy") / "model_card.md").read_text(encoding="utf-8") == card
-    pd.testing.assert_frame_equal(fewlabel.load_model("copy").predict("new.csv"), model.predict("new.csv"))
+def printed(tmp_path_factory):
+    return copy_fitted(tmp_path_factory)
 
 
 def test_predict_gives_true_probabilities_sets_doubts_and_patients(printed):
@@ -106,6 +74,7 @@ def test_cases_and_patients_that_trained_it_are_left_out(printed):
     evaluation = fewlabel.evaluate("mine", pd.concat([new, trained[100:110]], ignore_index=True))
     assert set(new.id) - set(evaluation.predictions.id) == set(new.id[[*range(4), *range(10, 16), 20]])
     assert all(text in str(evaluation) for text in ("Left out 11 cases", "6 belong to a patient", "10 cases were in"))
+    assert "keep_seen=True scores them too" in str(evaluation)
     status, _, message = cli("evaluate", "mine", "cases.csv")
     assert status == 2 and "No case is new" in message
     assert "flattered" in succeed("evaluate", "mine", "cases.csv", message.split()[-1])
@@ -136,7 +105,6 @@ def test_an_evaluation_spares_the_other_files_of_its_folder(printed):
     assert "destroy your input" in cli("evaluate", "mine", "external/predictions.csv", "--out", "external").err
 
 
-@pytest.mark.usefixtures("blank_pictures")
 def test_slides_are_scored_from_a_label_table():
     write_slides(n=40)
     labels = pd.read_csv("labels.csv")
@@ -152,43 +120,3 @@ def test_slides_are_scored_from_a_label_table():
     sizes = pd.read_csv("predictions_by_group.csv").set_index("group").cases
     assert set(sizes[labels.case_id[16:20]]) == {2}
     assert {"p_normal", "p_tumour"} < set(pd.read_csv("predictions_attention.csv"))
-
-
-def test_a_given_split_scores_the_model_and_all_labels_tell_the_prevalence():
-    table = cohort(120).drop(columns="patient")
-    tested = (table.diagnosis == "malignant") & (table.index < 40) | (table.index < 12)
-    table = table.assign(diagnosis=table.diagnosis[:96])
-    table[["id"]].assign(split=np.where(tested, "test", "train")).to_csv("split.csv", index=False)
-    data, asked = (
-        fewlabel.read_table(table, label="diagnosis"),
-        {"splits": "split.csv", "out": "mine", "verbose": False},
-    )
-    study = fewlabel.run(data, "poisson", workers=1, **asked)
-    assert len(study.verdicts) == 4
-    model = fewlabel.fit(data, "poisson", **asked)
-    assert "the study in mine, 1 given split" in model.card.text
-    assert model.decider.prevalence_ == pytest.approx([0.75, 0.25])
-
-
-def test_labels_beyond_the_budget_play_no_part():
-    table = cohort().drop(columns="patient")
-    model = fewlabel.fit(fewlabel.read_table(table, label="diagnosis"), "supervised", labels=30, verbose=False)
-    assert model.decider.subjects_.sum() == len(model.seen.ids_) == 30
-
-
-def test_slow_estimating_is_announced_and_can_be_skipped(printed, monkeypatch):
-    assert "more fits" not in printed
-    monkeypatch.setattr(estimating, "SLOW_SECONDS", 0)
-    words = ["fit", *own_table(), *QUICK, "out=mine", "--overwrite"]
-    assert "takes 10 more fits" in succeed(*words)
-    assert "no expected score" in succeed(*words, "--no-estimate")
-    assert "no calibration" in succeed("predict", "mine", "new.csv")
-    assert pd.read_csv("predictions.csv").prediction_set.isna().all()
-    assert "need calibrated" in cli("predict", "mine", "new.csv", "--prevalence", "0.1").err
-
-
-def test_two_labels_a_class_give_a_model_that_says_it_was_not_tested():
-    table = cohort(labelled=4).drop(columns="patient")
-    model = fewlabel.fit(fewlabel.read_table(table, label="diagnosis"), "supervised", verbose=False)
-    assert "too few labels to hold any out" in model.card.text
-    assert len(model.predict(table)) == 300

@@ -1,4 +1,8 @@
+"""A model as a user meets it: fitted, saved, and applied to new cases."""
+
+import contextlib
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +15,19 @@ import fewlabel
 from fewlabel.core.errors import InputError
 
 
+@pytest.fixture(scope="module")
+def fitted_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fitted")
+    with contextlib.chdir(folder):
+        cases().to_csv("cases.csv", index=False)
+        return folder, succeed("fit", *own_table(), "method=wasserstein_t0.8", "protocol.folds=2", "out=mine")
+
+
 @pytest.fixture
-def fitted():
-    cases().to_csv("cases.csv", index=False)
-    return succeed("fit", *own_table(), "method=wasserstein_t0.8", "protocol.folds=2", "out=mine")
+def fitted(fitted_once):
+    folder, printed = fitted_once
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    return printed
 
 
 def read(path):
@@ -55,7 +68,8 @@ def test_nothing_is_overwritten_unasked(fitted):
     assert "destroy your input" in cli("fit", *OWN_SLIDES, "out=.", "--overwrite").err
 
 
-def test_bags_get_attention_with_coordinates_and_heatmaps():
+@pytest.mark.usefixtures("blank_pictures")
+def test_bags_get_attention_with_coordinates_and_heatmaps_on_any_device():
     bags = write_slides(n=12)
     succeed("fit", *OWN_SLIDES, "method=ad_mil", "trainer.max_epochs=2", "protocol.folds=2", "out=mine")
     succeed("predict", "mine/model", "slides")
@@ -71,11 +85,7 @@ def test_bags_get_attention_with_coordinates_and_heatmaps():
     with pytest.raises(InputError, match="trained on 5"):
         model.predict([np.ones((2, 3))])
 
-
-def test_a_model_trained_for_a_gpu_predicts_where_there_is_none():
-    write_slides(n=12)
-    succeed("fit", *OWN_SLIDES, "method=ad_mil", "trainer.max_epochs=1", "--no-estimate", "out=mine")
-    model = fewlabel.load_model("mine/model")
+    # A model that was trained for a GPU predicts where there is none.
     expected = model.predict_proba("slides")
     model.method.learner_.trainer["accelerator"] = "cuda"
     assert_array_equal(model.predict_proba("slides"), expected)
@@ -93,7 +103,7 @@ def test_paths_work_as_typed(name, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     cases().to_csv(name, index=False)
     run(*own_table(f"~/{name}"), f"out=~/{name} study")
-    succeed("fit", *own_table(name), "method=supervised", "protocol.folds=2", f"out={name} fit")
+    succeed("fit", *own_table(name), "method=supervised", "--no-estimate", f"out={name} fit")
     succeed("predict", f"~/{name} fit/model", name, "--out", f"{name} out.csv")
     assert len(read(f"{name} study/results.csv")) == 2
     assert len(read(f"{name} out.csv")) == 80
@@ -102,7 +112,7 @@ def test_paths_work_as_typed(name, tmp_path, monkeypatch):
 def test_no_cell_runs_as_a_formula():
     table = cases().replace({"benign": "=1+1", "Malignant": "-1"})
     table.assign(id="@" + table.id).to_csv("cases.csv", index=False)
-    succeed("fit", *own_table(), "method=supervised", "protocol.folds=2", "out=mine")
+    succeed("fit", *own_table(), "method=supervised", "--no-estimate", "out=mine")
     succeed("predict", "mine/model", "cases.csv")
     for written, column in ((read("mine/labels.csv"), "label"), (read("predictions.csv"), "prediction")):
         assert set(written[column]) == {"'=1+1", "-1"}

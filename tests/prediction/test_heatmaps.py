@@ -1,5 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -10,11 +11,13 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import fewlabel
+from fewlabel.calibration.decisions import ClassRule
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Prediction
-from fewlabel.models.model import Applied, Model
+from fewlabel.models.model import PredictedCases
+from fewlabel.outcomes.classes import Classes
 from fewlabel.prediction.class_maps import ClassMaps
 from fewlabel.prediction.files import PredictionFiles
 from fewlabel.prediction.slide_sizes import read_slide_size
@@ -25,7 +28,10 @@ from fewlabel.report.heatmaps import class_figure
 COORDS = np.array([[1024, 512], [1280, 512], [1024, 768], [1280, 768]])
 TRIDENT = {"level0_width": 3200, "level0_height": 1600, "patch_size_level0": 256}
 CLAM = {"downsampled_level_dim": [800, 400], "downsample": [4.0, 4.0], "patch_size": 64}
-BY_FIRST_FEATURE = ClassMaps(["$\\no{$", "yes"], lambda bags: np.array([[1 - bag[0, 0], bag[0, 0]] for bag in bags]))
+UNCALIBRATED = ClassRule(Classes(("$\\no{$", "yes")), None, np.ones(2))
+BY_FIRST_FEATURE = ClassMaps(
+    SimpleNamespace(infer=lambda bags: Prediction(np.array([[1 - bag[0, 0], bag[0, 0]] for bag in bags]))), UNCALIBRATED
+)
 
 
 def write_slide(path, attributes=None, coords=COORDS):
@@ -51,13 +57,14 @@ def predict(attention=True, **options):
     cases = read_cases("slides", Schema(kind="bags", instance_shape=[2]))
     weights = [np.full(size, 1 / size) for size in cases.examples.sizes]
     prediction = Prediction(np.full((len(weights), 2), 0.5), weights if attention else None)
-    model = Model(None, ["no", "yes"], Schema(), {})
-    applied = Applied(model, cases, model.rule(), prediction)
-    return PredictionFiles(Path("out/p.csv")).write(applied, Outputs(Path("out")), **options)
+    predicted = PredictedCases(cases, prediction, UNCALIBRATED, familiarity=None)
+    return PredictionFiles(Path("out/p.csv")).write(predicted, Outputs(Path("out")), **options)
 
 
 @pytest.mark.parametrize("attention", [True, False])
-def test_class_maps_are_columns_and_pictures_with_or_without_attention(attention):
+def test_class_maps_are_columns_and_pictures_with_or_without_attention(attention, request):
+    if not attention:  # the pictures are the same, so they are drawn once
+        request.getfixturevalue("blank_pictures")
     write_slide("slides/a.h5")
     write_slide("slides/b.h5", coords=COORDS[:1])
     predict(attention, class_maps=BY_FIRST_FEATURE)
@@ -81,6 +88,7 @@ def test_class_maps_find_the_telling_instances_of_a_real_model(method):
     assert found[1].yes.argmax() == 0
 
 
+@pytest.mark.usefixtures("blank_pictures")
 @pytest.mark.parametrize("told_by", ["trident", "clam", "scale"])
 def test_tiles_lie_on_their_tissue(told_by):
     write_slide("slides/a.1.h5", TRIDENT if told_by == "trident" else None)
@@ -147,8 +155,9 @@ def test_unusable_thumbnails_are_named():
     write_thumbnail("a.jpg")
     with pytest.raises(InputError, match="several thumbnails"):
         predict(thumbnails=thumbnails())
-    with pytest.raises(InputError, match="--heatmaps=classes"):
+    with pytest.raises(InputError, match="no attention") as refusal:
         predict(attention=False, thumbnails=thumbnails())
+    assert refusal.value.message.endswith("Add: --heatmaps=classes")
     Path("out/p_heatmaps").mkdir(parents=True)
     with pytest.raises(InputError, match="would replace the thumbnails"):
         predict(thumbnails=replace(thumbnails(), folder=Path("out/p_heatmaps")))
@@ -158,6 +167,7 @@ def test_unusable_thumbnails_are_named():
         predict(thumbnails=thumbnails())
 
 
+@pytest.mark.usefixtures("blank_pictures")
 def test_missing_thumbnails_and_doubtful_scales_are_told():
     for name in "abc":
         write_slide(f"slides/{name}.h5")

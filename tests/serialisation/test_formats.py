@@ -21,6 +21,7 @@ import fewlabel
 from fewlabel.core.errors import InputError
 from fewlabel.methods.rows import RowLearning
 from fewlabel.parts.catalogue import CATALOGUE
+from fewlabel.prediction import files
 
 # The networks in the archive of format 2 were rounded after they were saved.
 pytestmark = pytest.mark.filterwarnings("ignore:.*weights.safetensors has changed since")
@@ -50,6 +51,7 @@ def unpacked(tmp_path_factory):
 
 
 @pytest.mark.parametrize("archive", sorted(FORMATS.glob("records*.tar.xz")), ids=lambda path: path.name)
+@pytest.mark.usefixtures("blank_pictures")
 def test_a_stored_study_opens_whole(archive, unpacked):
     kept = unpacked[archive] / "study"
     shutil.copytree(kept / "cells", "study/cells")
@@ -65,12 +67,12 @@ def test_a_stored_study_opens_whole(archive, unpacked):
 
 
 @pytest.mark.parametrize(("archive", "folder", "data"), list(stored_models()))
-@pytest.mark.usefixtures("blank_pictures")
-def test_a_stored_model_predicts_as_it_did(archive, folder, data, unpacked):
+def test_a_stored_model_predicts_as_it_did(archive, folder, data, unpacked, monkeypatch):
+    monkeypatch.setattr(files, "_draw", lambda *_: b"no heatmap")
     kept = unpacked[archive]
     own_code = ["--config-dir", kept / "mine"] if archive == OWN_FORMAT_1 else []
     succeed("predict", kept / folder / "model", kept / data, *own_code)
-    for path in (kept / folder).glob("predictions*.csv"):
+    for path in [kept / folder / "predictions.csv", *(kept / folder).glob("predictions_*.csv")]:
         before = pd.read_csv(path)
         pd.testing.assert_frame_equal(pd.read_csv(path.name)[before.columns], before, atol=1e-5)
 
@@ -82,7 +84,7 @@ def test_a_stored_model_can_be_saved_in_todays_format(archive, folder, data, unp
     saved = fewlabel.load_model(kept / folder, trusted).save("saved")
     before = pd.read_csv(kept / folder / "predictions.csv").filter(regex="^p_")
     assert_allclose(fewlabel.load_model(saved, trusted).predict_proba(kept / data), before, atol=1e-5)
-    assert ('"object"' in (saved / "model.json").read_text()) <= (archive == OWN_FORMAT_1)
+    assert archive == OWN_FORMAT_1 or '"object"' not in (saved / "model.json").read_text()
 
 
 @pytest.mark.filterwarnings("ignore:age lies outside")
@@ -119,20 +121,38 @@ def test_a_part_migrates_what_any_format_stored_of_it(archive, age, unpacked, mo
     assert hasattr(method.renamed_, "predict_proba")
 
 
-def test_format_1_models_of_tables_need_no_skops_torch_or_fitted_scikit_learn(unpacked):
-    listed = json.loads((unpacked[FORMAT_1] / "models.json").read_text())
-    plain = [
-        folder
-        for folder, about in listed.items()
-        if about["data"] in ("cases.csv", "three.csv") and not about["settings"].endswith(("mlp", "ad_mil"))
+LOADING = """
+import json, sys, numpy, fewlabel, sklearn.svm, sklearn.tree
+
+sys.modules["skops"] = sklearn.tree.BaseDecisionTree.__setstate__ = sklearn.svm.SVC.__setstate__ = None
+sys.addaudithook(lambda event, of: event == "open" and str(of[0]).endswith(".yaml") and print(of[0]))
+of_format_1, of_table, networks = map(json.loads, sys.argv[1:])
+print(len([fewlabel.load_model(folder) for folder in of_format_1]))
+fewlabel.load_model(of_table[0]).predict(of_table[1])
+print("torch" in sys.modules)
+print(len([fewlabel.load_model(folder).predict(data) for folder, data in networks]))
+"""
+
+
+def test_tables_need_no_torch_and_no_model_needs_skops_fitted_scikit_learn_or_a_config(unpacked):
+    def listed(archive):
+        for folder, about in json.loads((unpacked[archive] / "models.json").read_text()).items():
+            yield unpacked[archive] / folder, about["data"], about["settings"]
+
+    def saved_today(data, ending):
+        folder = next(one for one, its, settings in listed(FORMAT_2) if its == data and settings.endswith(ending))
+        return str(fewlabel.load_model(folder).save(folder.name)), str(unpacked[FORMAT_2] / data)
+
+    of_format_1 = [
+        str(folder)
+        for folder, data, settings in listed(FORMAT_1)
+        if data in ("cases.csv", "three.csv") and not settings.endswith(("mlp", "ad_mil"))
     ]
-    code = (
-        "import sys, fewlabel, sklearn.tree, sklearn.svm\n"
-        "sys.modules['skops'] = sklearn.tree.BaseDecisionTree.__setstate__ = sklearn.svm.SVC.__setstate__ = None\n"
-        "print(len([fewlabel.load_model(folder) for folder in sys.argv[1:]]), 'torch' in sys.modules)"
-    )
-    done = subprocess.run([sys.executable, "-c", code, *plain], cwd=unpacked[FORMAT_1], capture_output=True, text=True)
-    assert done.stdout.split() == ["21", "False"], done.stderr
+    endings = ("=auto", "=ssmilvae", "=consistency_mil", "prelabel=poisson", "embedding=vae")
+    networks = [*(saved_today("slides", ending) for ending in endings), saved_today("cases.csv", "=mlp")]
+    arguments = map(json.dumps, [of_format_1, saved_today("cases.csv", "=auto"), networks])
+    done = subprocess.run([sys.executable, "-c", LOADING, *arguments], capture_output=True, text=True)
+    assert done.stdout.split() == ["21", "False", "6"], done.stderr
 
 
 def test_a_format_1_model_with_a_users_class_needs_trust(unpacked):
@@ -142,14 +162,19 @@ def test_a_format_1_model_with_a_users_class_needs_trust(unpacked):
 
 def test_a_format_1_model_says_that_it_has_a_pretrained_encoder(unpacked):
     listed = json.loads((unpacked[FORMAT_1] / "models.json").read_text())
-    for folder in (folder for folder, about in listed.items() if about["data"] == "colour"):
-        notes = " ".join(fewlabel.load_model(unpacked[FORMAT_1] / folder).notes)
-        assert ("pretrained encoder timm/resnet18" in notes) == ("pretrained" in listed[folder]["settings"])
+    says = {
+        about["settings"]: "encoder timm/resnet18" in " ".join(fewlabel.load_model(unpacked[FORMAT_1] / folder).notes)
+        for folder, about in listed.items()
+        if about["data"] == "colour"
+    }
+    assert says == {settings: "pretrained" in settings for settings in says}
+    assert set(says.values()) == {True, False}
 
 
 def test_overwriting_a_format_1_model_leaves_none_of_its_files_in_use(unpacked):
     shutil.copytree(unpacked[OWN_FORMAT_1] / "models/04", "mine")
-    succeed("fit", *own_table(unpacked[FORMAT_1] / "cases.csv"), "method=supervised", "out=mine", "--overwrite")
+    words = ["method=supervised", "--no-estimate", "out=mine", "--overwrite"]
+    succeed("fit", *own_table(unpacked[FORMAT_1] / "cases.csv"), *words)
     in_use = {path.name for path in Path("mine/model").glob("[!.]*") if path.suffix != ".old"}
     assert in_use == {"model.json", "weights.safetensors", "model_card.md"}
     assert fewlabel.load_model("mine").schema.kind == "table"

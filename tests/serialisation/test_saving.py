@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 import threading
 import warnings
@@ -121,14 +120,15 @@ def rewrite(folder, change=lambda about, learner: None):
 def test_a_built_in_model_is_a_description_and_arrays_that_predict_the_same(kind, setting):
     dataset = read(cases(), "diagnosis") if kind == "table" else witness_bags(16)
     data = "cases.csv" if kind == "table" else list(dataset.examples)
-    model = bare_model(dataset, *configured(kind, *setting.split(), "trainer.max_epochs=2"), Protocol(labels=10))
+    model = bare_model(dataset, *configured(kind, *setting.split(), "trainer.max_epochs=1"), Protocol(labels=10))
     loaded = fewlabel.load_model(model.save("m"))
-    assert_allclose(loaded.predict_proba(data), model.predict_proba(data), rtol=0, atol=1e-10)
+    found = loaded.predict_proba(data)
+    assert_allclose(found, model.predict_proba(data), rtol=0, atol=1e-10)
     assert {path.name for path in Path("m").glob("[!.]*")} == {"model.json", "weights.safetensors"}
     text = Path("m/model.json").read_text()
     assert not [word for word in ('"fewlabel.', '"object"', '"context"', "NaN", "Infinity") if word in text]
     assert (len(model.labels), loaded.labels, loaded.notes) == (len(dataset.y), None, [])
-    assert_array_equal(fewlabel.load_model(loaded.save("again")).predict_proba(data), loaded.predict_proba(data))
+    assert_array_equal(fewlabel.load_model(loaded.save("again")).predict_proba(data), found)
 
 
 def test_retuned_constants_and_defaults_change_no_saved_model(monkeypatch):
@@ -155,23 +155,6 @@ def test_retuned_constants_and_defaults_change_no_saved_model(monkeypatch):
                     monkeypatch.setattr(function, "__defaults__", retuned(function.__defaults__))
     assert PlainView().sharpness != views["features"].sharpness
     assert_allclose(fewlabel.load_model(folder).predict_proba(table.frame), expected, rtol=0, atol=1e-10)
-
-
-def test_a_table_model_needs_no_skops_or_torch_and_no_model_reads_a_config():
-    fitted(RowLearning(AutoRows())).save("table")
-    bags, settings = witness_bags(16), [*ON_BAGS, "method=supervised classifier=mlp"]
-    for number, setting in enumerate(settings):
-        method = configured("bags", *setting.split(), "trainer.max_epochs=1")
-        bare_model(bags, *method, Protocol()).save(f"m{number}")
-    code = (
-        "import sys, numpy, fewlabel\n"
-        "sys.addaudithook(lambda event, of: event == 'open' and str(of[0]).endswith('.yaml') and print(of[0]))\n"
-        "fewlabel.load_model('table').predict([[0.0] * 4])\n"
-        "print(*{'skops', 'torch', 'fewlabel.tabular.forest'} & set(sys.modules))\n"
-        f"print(len([fewlabel.load_model(f'm{{n}}').predict([numpy.ones((2, 5))]) for n in range({len(settings)})]))"
-    )
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stdout.split() == ["fewlabel.tabular.forest", str(len(settings))], done.stderr
 
 
 @pytest.mark.parametrize("setting", ["method=supervised", "method=ad_mil"])
@@ -305,6 +288,8 @@ def test_xgboost_is_saved_and_then_trusted():
     (answer,) = answers(cli("predict", model.save("m"), "new.csv").err)
     assert answer == ["--trust=xgboost"]
     succeed("predict", "m", "new.csv", *answer)
+    with pytest.raises(InputError, match=r"add: trusted=\['xgboost'\]$"):
+        fewlabel.load_model("m")
     assert_array_equal(fewlabel.load_model("m", trusted=["xgboost"]).predict_proba(X), model.predict_proba(X))
 
 

@@ -5,9 +5,10 @@ from scipy.special import chdtrc, ndtr, stdtrit
 
 from fewlabel.preprocessing.balance import with_prevalence
 
-CLEAR = 3.0  # standard errors, if those were known exactly
-LEAST_POOL, LEAST_TESTED, LEAST_CHANGE = 20, 3, 0.02
-STEPS = 200
+CLEAR = 3.0  # standard errors from which a difference is clear, if those were known exactly
+LEAST_POOL, LEAST_TESTED = 20, 3  # unlabelled cases, and tested cases of each class
+LEAST_CHANGE = 0.02  # in some class's share, for the unlabelled cases' mix to count
+STEPS = 200  # of each fixed-point iteration
 LEAST_FIT = 0.05  # the p-value below which the unlabelled cases are not taken for a mixture of the classes
 MOVED = 2.0  # standard errors between the two means, from which the unlabelled cases may be the labelled ones shifted
 FARTHEST = 3.0  # standard deviations of the unlabelled cases, at which positions are clipped
@@ -19,13 +20,15 @@ def shares_with_pool(held_out: np.ndarray, y: np.ndarray, counts: np.ndarray, of
     `held_out` and `of_pool` are the tested and the unlabelled cases' probabilities for equally common classes, and
     `counts` the labels of each class. The shares are those of greatest likelihood, by EM (Saerens et al., 2002).
     """
-    tested, shares = np.bincount(y, minlength=len(counts)), counts / counts.sum()
+    tested = np.bincount(y, minlength=len(counts))
     if len(of_pool) < LEAST_POOL or tested.min() < LEAST_TESTED:
         return None
-    class_means = np.eye(len(counts))[y].T @ held_out / tested[:, None]
-    within, freedom = (held_out - class_means[y]).var(axis=0, ddof=len(counts)), len(y) - len(counts)
+    shares = counts / counts.sum()
+    class_means = _class_means(held_out, y)
+    within = (held_out - class_means[y]).var(axis=0, ddof=len(counts))
     variance = within * (shares**2 / tested).sum() + of_pool.var(axis=0) / len(of_pool)
-    if (np.square(of_pool.mean(axis=0) - shares @ class_means) <= stdtrit(freedom, ndtr(CLEAR)) ** 2 * variance).all():
+    critical_t = stdtrit(len(y) - len(counts), ndtr(CLEAR))
+    if (np.square(of_pool.mean(axis=0) - shares @ class_means) <= critical_t**2 * variance).all():
         return None
     for _ in range(STEPS):
         shares = (with_prevalence(of_pool, shares).sum(axis=0) + counts) / (len(of_pool) + counts.sum())
@@ -39,22 +42,34 @@ def is_mixture(labelled: np.ndarray, y: np.ndarray, pool: np.ndarray, shares: np
     means, where the mixture must explain the pool's mean and spread. It must also fit better than the labelled rows
     do if they are merely shifted, since few labels would let almost any shift pass for a mixture.
     """
-    sizes, (positions, of_pool) = np.bincount(y), _positions(labelled, pool)
+    sizes = np.bincount(y)
+    positions, of_pool = _positions(labelled, pool)
     in_pool = (shares * (len(y) + len(pool)) - sizes).clip(0) / len(pool)
-    fit = _p_value(np.c_[positions, positions**2], y, np.c_[of_pool, of_pool**2], in_pool)
-    if _p_value(positions[:, None], y, of_pool[:, None], sizes / len(y)) > 2 * ndtr(-MOVED):
-        return fit > LEAST_FIT
+    p_mixture = _p_value(np.c_[positions, positions**2], y, np.c_[of_pool, of_pool**2], in_pool)
+    p_same_mean = _p_value(positions[:, None], y, of_pool[:, None], sizes / len(y))
+    if p_same_mean > 2 * ndtr(-MOVED):
+        return p_mixture > LEAST_FIT
     spreads = [np.square(one - one.mean())[:, None] for one in (positions, of_pool)]
-    return fit > max(LEAST_FIT, _p_value(spreads[0], y, spreads[1], sizes / len(y)))
+    p_shifted = _p_value(spreads[0], y, spreads[1], sizes / len(y))
+    return p_mixture > max(LEAST_FIT, p_shifted)
 
 
 def _positions(labelled: np.ndarray, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return where the rows lie on the line from the pool's mean to that of the labelled rows, other than itself."""
+    """Return where the labelled and the unlabelled rows lie on the line through their two means.
+
+    A labelled row is left out of the mean towards which it is placed.
+    """
     labelled, pool = labelled - pool.mean(axis=0), pool - pool.mean(axis=0)
     total = labelled.sum(axis=0)
-    positions, of_pool = ((total - labelled) * labelled).sum(axis=1) / (len(labelled) - 1), pool @ total / len(labelled)
+    positions = ((total - labelled) * labelled).sum(axis=1) / (len(labelled) - 1)
+    of_pool = pool @ total / len(labelled)
     scale = of_pool.std() or 1
     return (positions / scale).clip(-FARTHEST, FARTHEST), (of_pool / scale).clip(-FARTHEST, FARTHEST)
+
+
+def _class_means(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    sizes = np.bincount(y)
+    return np.eye(len(sizes))[y].T @ values / sizes[:, None]
 
 
 def _p_value(values: np.ndarray, y: np.ndarray, of_pool: np.ndarray, shares: np.ndarray) -> float:
@@ -63,7 +78,7 @@ def _p_value(values: np.ndarray, y: np.ndarray, of_pool: np.ndarray, shares: np.
     A class's few labels may understate its covariance, and the pool's overstates it. The test takes their mean.
     """
     sizes = np.bincount(y)
-    means = np.eye(len(sizes))[y].T @ values / sizes[:, None]
+    means = _class_means(values, y)
     errors = (values - means[y]) * (shares / np.sqrt(sizes * (sizes - 1)))[y, None]
     in_pool = np.atleast_2d(np.cov(of_pool.T))
     covariance = (errors.T @ errors + (shares**2 / sizes).sum() * in_pool) / 2 + in_pool / len(of_pool)

@@ -8,23 +8,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fewlabel.calibration.decisions import Rule
+from fewlabel.calibration.base import Rule
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Option, for_python, joined
 from fewlabel.core.outputs import Outputs
 from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset
 from fewlabel.labelling.rounds import Rounds
-from fewlabel.models.model import Applied, Model
+from fewlabel.models.model import Model, PredictedCases
 from fewlabel.novelty.seen import Overlap
 from fewlabel.readers.cohort import Cohort
 from fewlabel.records.schema import Cell, CellResult, FoldRecord
 from fewlabel.report.answers import INTERVAL, doubt_of_chance, weaknesses
 from fewlabel.report.folder import ReportFolder
-from fewlabel.report.names import METRIC_NAMES, with_interval
-from fewlabel.stats.assessment import Assessment, Estimate
+from fewlabel.report.names import with_interval
+from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.findings import Findings
+from fewlabel.stats.intervals import Estimate
 
 FRAMES = ("summary", "classes", "confusion", "sites", "summary_by_group")
+KEEP_SEEN = Option("keep_seen", True)
 NO_PICKS = (
     "No picks are known among these cases. If `suggest` chose any, they score, and are harder than others: give "
     "to_label.csv, or a table with its columns pick and pick_round."
@@ -48,10 +51,10 @@ class Evaluation:
     model: Model
     name: str
     cohort: Cohort
-    applied: Applied
+    predicted: PredictedCases
 
     def __repr__(self) -> str:
-        return "\n".join([*self.answer, *self.notes])
+        return for_python(joined("\n", [*self.answer, *self.notes]))
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in FRAMES:
@@ -60,34 +63,32 @@ class Evaluation:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        return self.applied.table.assign(label=np.array(self.model.classes)[self.cohort.y])
+        """Each case's prediction, with its `label`."""
+        return self.predicted.table.assign(label=self.model.outcome.texts(self.cohort.y))
 
     @property
     def predictions_by_group(self) -> pd.DataFrame | None:
-        return self.applied.by_group
+        """Each group's prediction, or None if no group has several cases."""
+        return self.predicted.by_group
 
     @property
     def notes(self) -> list[str]:
-        return [*self.cohort.notes, *self.cohort.cases.doubts, *self.applied.notes]
+        """Sentences on what was left out, and on what is unlike the training data."""
+        return [*self.cohort.notes, *self.cohort.cases.doubts, *self.predicted.notes]
 
     @cached_property
     def answer(self) -> list[str]:
-        assessment, y, applied = self._assessment, self.cohort.y, self.applied
-        metric, estimate = assessment.headline, assessment.estimates[assessment.headline]
-        lines = [
-            f"On {counted(len(y), 'case')} of {self.name}: {METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}."
+        """The scores in words."""
+        assessment, y = self._assessment, self.cohort.y
+        headline = assessment.headline
+        scores = {key: with_interval(estimate, INTERVAL) for key, estimate in assessment.estimates.items()}
+        return [
+            f"On {counted(len(y), 'case')} of {self.name}: {assessment.metric(headline).name} {scores[headline]}.",
+            *doubt_of_chance(assessment, assessment.estimates[headline]),
+            *self._against_the_card(),
+            *self.predicted.rule.on_cohort(self.predicted.calibrated, y, scores),
+            *weaknesses(assessment),
         ]
-        lines += doubt_of_chance(assessment, estimate)
-        lines += self._against_the_card(dict.fromkeys([metric, "accuracy"]))
-        confidence = applied.probabilities[np.arange(len(y)), applied.predicted].mean()
-        accuracy = with_interval(assessment.estimates["accuracy"], INTERVAL)
-        lines.append(f"Its accuracy is {accuracy}, where its mean confidence is {confidence:.3f}.")
-        if (sets := applied.sets) is not None:
-            coverage, size = sets[np.arange(len(y)), y].mean(), sets.sum(axis=1).mean()
-            lines.append(
-                f"Its prediction sets hold the label in {coverage:.0%} of the cases, with {size:.1f} classes each."
-            )
-        return [*lines, *weaknesses(assessment)]
 
     def write(self, outputs: Outputs) -> Path:
         """Write the page and its files to the folder of `outputs`, and return the page's path."""
@@ -96,7 +97,7 @@ class Evaluation:
         page, cases = Page(), self.cohort.cases
         frames = {name: getattr(self, name) for name in (*FRAMES, "predictions", "predictions_by_group")}
         page.add_frames({name: frame for name, frame in frames.items() if frame is not None and len(frame)})
-        as_read = Dataset(self.name, cases.examples, self.cohort.y, tuple(self.model.classes), cases.ids, cases.groups)
+        as_read = replace(_as_dataset(self.cohort, self.model), name=self.name, groups=cases.groups)
         html = page.html(
             "evaluation.html",
             name=self.name,
@@ -107,14 +108,21 @@ class Evaluation:
         )
         return ReportFolder(outputs.folder).replace(page.files, html, outputs)
 
-    def _against_the_card(self, metrics: dict[str, None]) -> list[str]:
-        lines = []
-        for metric in metrics.keys() & (self.model.card.expected if self.model.card else {}):
-            promised, found = Estimate(*self.model.card.expected[metric]), self._assessment.estimates[metric]  # type: ignore[union-attr]
-            reach = np.hypot(promised.value - promised.low, found.high - found.value)
-            if (is_lower := promised.value - found.value > reach) or metric == self._assessment.headline:
-                verdict = ": this cohort's is clearly lower" * bool(is_lower)
-                lines.append(f"Its card expects {METRIC_NAMES[metric]} {with_interval(promised)}{verdict}.")
+    def _against_the_card(self) -> list[str]:
+        """Give the card's headline score, and that of the outcome's first metric if the cohort's is clearly worse."""
+        assessment, lines = self._assessment, []
+        expected = self.model.card.expected if self.model.card else {}
+        for key in expected.keys() & {assessment.headline, next(iter(assessment.outcome.metrics))}:
+            metric, promised, found = assessment.metric(key), Estimate(*expected[key]), assessment.estimates[key]
+            lower, higher = (found, promised) if metric.higher_is_better else (promised, found)
+            margin = np.hypot(higher.value - higher.low, lower.high - lower.value)
+            sentence = f"Its card expects {metric.name} {with_interval(promised)}"
+            if higher.value - lower.value > margin:
+                lines.append(
+                    f"{sentence}: this cohort's is clearly {'lower' if metric.higher_is_better else 'higher'}."
+                )
+            elif key == assessment.headline:
+                lines.append(f"{sentence}.")
         return sorted(lines)
 
     @property
@@ -123,6 +131,7 @@ class Evaluation:
 
     @cached_property
     def _findings(self) -> Findings:
+        """The cohort as a study of one cell with one fold. A repeated id is numbered, to count as another case."""
         cases, settings = self.cohort.cases, self.model.settings
         repetition = pd.Series(cases.ids).groupby(cases.ids).cumcount()
         record = FoldRecord(
@@ -134,23 +143,26 @@ class Evaluation:
             groups=cases.ids if cases.groups is None else cases.groups,
             sites=cases.sites,
             y_true=self.cohort.y,
-            predictions=self.applied.probabilities,
+            predictions=self.predicted.calibrated,
             scores={},
             seconds=0.0,
         )
         named = {"dataset": self.name, "method": settings.get("name", ""), **settings.get("cell", {})}
         cell = Cell.of_one_test(self.model.schema.kind, self.model.outcome, **named)
-        return Findings([CellResult(cell, [record], rule=self.applied.rule.decide).rescored()])
+        return Findings([CellResult(cell, [record], rule=self.predicted.rule.decide).rescored()])
 
 
 def evaluate_model(
     model: Model, name: str, cohort: Cohort, rule: Rule, keep_seen: bool, rounds: Sequence[Rounds]
 ) -> Evaluation:
-    """`rounds` are those of the folders that may know of picks among these cases."""
+    """Score a model on a cohort, without the cases that trained it and those that a model chose for labelling.
+
+    `rounds` are those of the folders that may know of picks among these cases.
+    """
     overlap = model.seen.overlap(cohort.cases) if model.seen else None
     cohort = _with_picks(model, _without_seen(cohort, overlap, keep_seen), rounds)
-    is_familiar = overlap is not None and (overlap.seen | overlap.unlabelled | overlap.alike).any()
-    if is_familiar and cohort.picks is None and _may_have_picks(model, rounds):
+    overlaps = overlap is not None and (overlap.seen | overlap.unlabelled | overlap.alike).any()
+    if overlaps and cohort.picks is None and _may_have_picks(model, rounds):
         cohort = replace(cohort, notes=[*cohort.notes, NO_PICKS])
     cohort = _without_chosen(cohort)
     return Evaluation(model, name, cohort, model.apply(cohort.cases, rule))
@@ -170,14 +182,14 @@ def _without_seen(cohort: Cohort, overlap: Overlap | None, keep_seen: bool) -> C
     if overlap.seen.all() and not keep_seen:
         raise InputError(
             f"No case is new to the model, so its score would be flattered: {found}. Give another cohort. If the two "
-            "only number their cases alike, or to score them all the same, add: --keep-seen"
+            "only number their cases alike, or to score them all the same, add: ",
+            KEEP_SEEN,
         )
     if found and keep_seen:
         notes.append(f"The scores are flattered by cases that the model has seen: {found}.")
     elif found:
-        notes.append(
-            f"Left out {overlap.seen.sum()} cases that the model has seen: {found}. --keep-seen scores them too."
-        )
+        left_out = f"Left out {overlap.seen.sum()} cases that the model has seen: {found}. "
+        notes.append(Message(left_out, KEEP_SEEN, " scores them too."))
     if overlap.unlabelled.any():
         notes.append(f"{overlap.unlabelled.sum()} cases were in training without their labels. They are scored.")
     if overlap.alike.any():
@@ -188,16 +200,19 @@ def _without_seen(cohort: Cohort, overlap: Overlap | None, keep_seen: bool) -> C
     return cohort.take(np.flatnonzero(~overlap.seen | keep_seen), notes)
 
 
+def _as_dataset(cohort: Cohort, model: Model) -> Dataset:
+    return Dataset("", cohort.cases.examples, cohort.y, (), cohort.cases.ids, picks=cohort.picks, outcome=model.outcome)
+
+
 def _with_picks(model: Model, cohort: Cohort, rounds: Sequence[Rounds]) -> Cohort:
     n_labelled = len(cohort.y) + (len(model.seen.ids_) if model.seen else 0)
     for known in rounds:
-        cases = Dataset("", cohort.cases.examples, cohort.y, tuple(model.classes), cohort.cases.ids, picks=cohort.picks)
-        cohort = replace(cohort, picks=known.picks_among(cases, n_labelled))
+        cohort = replace(cohort, picks=known.picks_among(_as_dataset(cohort, model), n_labelled))
     return cohort
 
 
 def _may_have_picks(model: Model, rounds: Sequence[Rounds]) -> bool:
-    """Away from the folder of its fit, a model knows only whether any case was left to pick."""
+    """Tell by the rounds whether any case was picked. Without any, tell whether the fit left a case unlabelled."""
     if any(known.rounds or known.rankings for known in rounds):
         return any(known.rounds for known in rounds)
     return model.seen is not None and model.seen.n_cases_ > len(model.seen.ids_)

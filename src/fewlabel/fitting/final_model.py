@@ -1,23 +1,20 @@
 """Training a method on all the data, and adding what it takes to trust its predictions."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from fewlabel.calibration.base import unfitted_calibration
 from fewlabel.core.hashing import derive_seed
 from fewlabel.data.dataset import Dataset
-from fewlabel.fitting.calibrating import fit_decider
 from fewlabel.fitting.card import write_card
-from fewlabel.fitting.estimating import NoValidation, Validation, Validator
-from fewlabel.fitting.importance import column_importances
+from fewlabel.fitting.estimating import Validation, Validator
 from fewlabel.fitting.labels import label_table
 from fewlabel.methods.base import checked_prediction
 from fewlabel.models.model import Model
 from fewlabel.novelty.familiarity import Familiarity
 from fewlabel.novelty.seen import SeenCases
-from fewlabel.outcomes.base import UNLABELED
 from fewlabel.parts.context import FitContext
 from fewlabel.readers.new_cases import schema_of
 from fewlabel.study.fold import fit_method
@@ -27,50 +24,49 @@ from fewlabel.study.splits import Protocol
 
 
 def fit_model(dataset: Dataset, candidate: Candidate, protocol: Protocol, validator: Validator | None = None) -> Model:
-    """Fit a copy of the candidate's method within the protocol's budget of labels.
+    """Fit a copy of the candidate's method within the protocol's budget of labels, and make a model of it.
 
     Without a `validator`, the model is the method alone.
     """
-    method, unlabelled = candidate.method, candidate.unlabelled
+    # Fit
+    split = checked_whole_split(dataset, protocol)
+    seed = derive_seed("method", protocol.seed)
+    start = time.perf_counter()
+    method, _ = fit_method(candidate.method, candidate.unlabelled, split, seed, FitContext())
+    seconds = time.perf_counter() - start
+    predictions = checked_prediction(method, dataset.examples, dataset.outcome).values
+
     cell = {"classifier": candidate.classifier, "variant": candidate.variant, "labels": protocol.labels}
     settings = {"name": candidate.name, "seed": protocol.seed, "cell": cell, **candidate.settings}
-    split, start = checked_whole_split(dataset, protocol), time.perf_counter()
-    fitted, _ = fit_method(method, unlabelled, split, derive_seed("method", protocol.seed), FitContext())
-    seconds, input_order = time.perf_counter() - start, np.argsort(split.train)
-    of_method = checked_prediction(fitted, dataset.examples, dataset.outcome).values
-    given = split.y_train[input_order]
-    model = Model(fitted, list(dataset.classes), schema_of(dataset), settings)
-    if validator:
+    model = Model(method, dataset.outcome, schema_of(dataset), settings)
+    input_order = np.argsort(split.train)
+    within_budget = replace(dataset, y=split.y_train[input_order])
+    used_pool = candidate.unlabelled == "used"
+    inferred = method.transduction_[input_order] if used_pool and method.transduction_ is not None else None
+    if validator is None:
+        return replace(model, labels=label_table(within_budget, model.rule(), predictions, inferred))
 
-        def validate(data: Dataset) -> Validation:
-            as_studied = data.picks is dataset.picks
-            return (validator if as_studied else replace(validator, study=None)).validation(
-                candidate, data, protocol, seconds
-            )
+    # Remember the training cases
+    training = dataset if candidate.unlabelled == "revealed" else within_budget
+    familiarity = Familiarity().fit(training.examples, training.groups)
+    model = replace(model, familiarity=familiarity, seen=SeenCases().fit(training, training.labelled, used_pool))
 
-        known = dataset if unlabelled == "revealed" else replace(dataset, y=given)
-        model = _equipped(model, known, of_method, unlabelled == "used", validate)
-    rule = model.rule()
-    probabilities = rule.probabilities(of_method)
-    has_own = unlabelled == "used" and fitted.transduction_ is not None
-    inferred = fitted.transduction_[input_order] if has_own else rule.decide(probabilities)  # type: ignore[index]
-    return replace(model, labels=label_table(dataset, given, inferred, probabilities))
+    # Validate
+    calibration = unfitted_calibration(dataset.outcome)
+    validation = validator.validation(candidate, training, protocol, seconds)
+    with_chosen = None
+    if isinstance(validation, Validation) and calibration.needs_chosen(training):
+        anew = replace(validator, study=None)  # since a study never tests the cases that a model chose
+        with_chosen = anew.validation(candidate, replace(training, picks=None), protocol, seconds)
 
+    # Calibrate
+    of_pool = predictions[~training.labelled]
+    if isinstance(with_chosen, Validation):
+        calibration.fit_with_chosen(with_chosen.assessment.held_out, of_pool, training)
+    elif isinstance(validation, Validation):
+        calibration.fit(validation.assessment.held_out, of_pool, training, familiarity)
+    model = replace(model, decider=calibration if isinstance(validation, Validation) else None)
 
-def _equipped(
-    model: Model, dataset: Dataset, of_method: np.ndarray, used_pool: bool, validate: Callable[[Dataset], Validation]
-) -> Model:
-    pool = dataset.y == UNLABELED
-    familiarity, seen = Familiarity().fit(dataset.examples, dataset.groups), SeenCases().fit(dataset, ~pool, used_pool)
-    model = replace(model, familiarity=familiarity, seen=seen)
-    validation: Validation | str
-    try:
-        validation = validate(dataset)
-        model = replace(model, decider=fit_decider(dataset, validation.assessment, of_method, familiarity, validate))
-    except NoValidation as cause:
-        validation = str(cause)
-    rule = model.rule()
-    importances = column_importances(
-        lambda cases: rule.probabilities(model.method.infer(cases).probabilities), dataset.examples
-    )
-    return replace(model, card=write_card(model, dataset, validation, importances, used_pool))
+    # Describe
+    card = write_card(model, training, validation, used_pool)
+    return replace(model, card=card, labels=label_table(within_budget, model.rule(), predictions, inferred))

@@ -10,27 +10,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewlabel.calibration.decisions import Decider, Rule, Shares
+from fewlabel.calibration.base import Calibration, Rule, unfitted_calibration
+from fewlabel.calibration.decisions import Shares
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import for_python, joined
 from fewlabel.core.outputs import Outputs
+from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method, Prediction, checked_prediction
+from fewlabel.models.folder import ABOUT, PARTS, model_files, model_folder, write_files
 from fewlabel.novelty.familiarity import Familiarity, Judgement
 from fewlabel.novelty.seen import SeenCases
+from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.classes import Classes
 from fewlabel.parts.base import parts_in
 from fewlabel.parts.catalogue import name_of
 from fewlabel.readers.new_cases import Cases, read_cases
+from fewlabel.serialisation.packing import pack
 
-UNCALIBRATED = (
-    "This model was not cross-validated, so it has no calibration and no prediction sets. Refit it for those."
-)
 NO_FAMILIARITY = "This model cannot tell which cases are unfamiliar. Refit it for that."
 
 
 @dataclass(frozen=True, repr=False)
 class Card:
-    gist: list[str]  # what `fit` prints
+    """What a model was trained on, how good it is and what it relies on. Print it to read it."""
+
+    gist: list[str]  # the main sentences, which `fit` prints
     text: str  # Markdown
     expected: dict[str, list[float]]  # by metric: the estimate, and the ends of its 95% interval
 
@@ -50,8 +55,8 @@ class Model:
     ----------
     method : Method
         The fitted method. Its `notes_` say what it chose.
-    classes : list of str
-        Of two classes the positive one is second.
+    outcome : Outcome
+        What it predicts, such as its `classes`.
     schema : Schema
         How the training data were read, and what they held.
     settings : dict
@@ -61,26 +66,31 @@ class Model:
     card : Card or None
         What it was trained on, how good it is and what it relies on. Print it.
     decider, familiarity, seen
-        The calibration, what the training cases were like, and their digests. A model of 0.1.0 has None.
+        The fitted calibration, what the training cases were like, and their digests. A model of 0.1.0 has None.
     folder : Path or None
         Where it was loaded from, or where `fit` wrote it. `evaluate` looks beside that for the picks of `suggest`.
     """
 
     method: Method
-    classes: list[str]
+    outcome: Outcome
     schema: Schema = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
     labels: pd.DataFrame | None = field(default=None, repr=False, compare=False)
     card: Card | None = field(default=None, repr=False)
-    decider: Decider | None = field(default=None, repr=False)
+    decider: Calibration | None = field(default=None, repr=False)
     familiarity: Familiarity | None = field(default=None, repr=False)
     seen: SeenCases | None = field(default=None, repr=False)
     folder: Path | None = field(default=None, repr=False, compare=False)
 
     @property
-    def outcome(self) -> Classes:
-        """What it predicts."""
-        return Classes(tuple(self.classes))
+    def classes(self) -> list[str]:
+        """The names of the classes, if it predicts classes. Of two, the positive one is second."""
+        return list(self.outcome.names) if isinstance(self.outcome, Classes) else []
+
+    @property
+    def calibration(self) -> Calibration:
+        """The `decider`, or if the model was not cross-validated an unfitted one, which changes no prediction."""
+        return self.decider or unfitted_calibration(self.outcome)
 
     @property
     def notes(self) -> list[str]:
@@ -94,17 +104,34 @@ class Model:
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> Path:
         """Write the model, and return the folder that `load_model` takes. Only `overwrite` replaces another model."""
-        from fewlabel.models.storage import model_files, model_folder, save_model  # which imports this module
-
         place = model_folder(folder)
-        outputs, files = Outputs(place, elsewhere="folder"), model_files(place)
-        outputs.check(files)
-        if files[0].path.exists() and not overwrite:
+        outputs = Outputs(place, elsewhere="folder")
+        outputs.check(model_files(place))
+        if (place / ABOUT).exists() and not overwrite:
             raise InputError(f"{place} holds a model. Choose another folder, or replace it with overwrite=True.")
-        place = save_model(self, place, outputs)
+        place = self.write(place, outputs)
         for note in outputs.notes:
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(for_python(note), stacklevel=2)
         return place
+
+    def write(self, folder: Path, outputs: Outputs) -> Path:
+        """Write the model among a command's outputs, and return its folder.
+
+        That is a new one if the user has changed the model in `folder`. To refuse instead, check `model_files` first.
+        """
+        parts = pack(**{name: getattr(self, name) for name in PARTS})
+        about = {
+            "format": parts.format,
+            **self.outcome.stored(),
+            "notes": self.notes,
+            "needs_trust": parts.modules,
+            "has_skops": parts.skops is not None,
+            "versions": versions(),
+            "settings": self.settings,
+            "schema": _as_fields(self.schema),
+            "card": vars(self.card) if self.card else None,
+        }
+        return write_files(folder, outputs, about, parts, self.card.text if self.card else "")
 
     def predict(
         self, data: Any, *, prevalence: Shares = None, sensitivity: Shares = None, **reading: Any
@@ -114,105 +141,107 @@ class Model:
         `prevalence` says how common the classes are among these cases, and `sensitivity` how much of one class must be
         found. Each is a dict from classes to shares or, with two classes, the positive one's share.
         """
-        return self._applied(data, reading, prevalence, sensitivity).table
+        return self._predicted(data, reading, prevalence, sensitivity).table
 
     def predict_groups(
         self, data: Any, *, prevalence: Shares = None, sensitivity: Shares = None, **reading: Any
     ) -> pd.DataFrame | None:
         """Return a prediction for each group, such as a patient, or None if none has several cases."""
-        return self._applied(data, reading, prevalence, sensitivity).by_group
+        return self._predicted(data, reading, prevalence, sensitivity).by_group
 
     def predict_proba(self, data: Any, *, prevalence: Shares = None, **reading: Any) -> np.ndarray:
         """Return probabilities of shape (cases, classes), in the order of `classes`."""
-        return self._applied(data, reading, prevalence).probabilities
+        return self._predicted(data, reading, prevalence).calibrated
 
     def attention(self, data: Any, **reading: Any) -> pd.DataFrame | None:
         """Return id, instance, x, y and attention for each instance, or None if the method weighs none."""
-        applied = self._applied(data, reading)
-        return attention_table(applied.cases, applied.of_method)
+        return self._predicted(data, reading).attention
 
     def rule(self, prevalence: Shares = None, sensitivity: Shares = None) -> Rule:
-        if self.decider:
-            return self.decider.rule(self.classes, prevalence, sensitivity)
-        if prevalence is not None or sensitivity is not None:
-            raise InputError(f"--prevalence and --sensitivity need calibrated probabilities. {UNCALIBRATED}")
-        return Rule(None, np.ones(len(self.classes)), notes=(UNCALIBRATED,))
+        """Return how the method's predictions are treated, given these options of `predict`."""
+        return self.calibration.rule(self.outcome, prevalence=prevalence, sensitivity=sensitivity)
 
-    def apply(self, cases: Cases, rule: Rule) -> "Applied":
+    def apply(self, cases: Cases, rule: Rule) -> "PredictedCases":
+        """Predict cases that have been read already."""
         prediction = checked_prediction(self.method, cases.examples, self.outcome)
-        return Applied(self, cases, rule, prediction)
+        return PredictedCases(cases, prediction, rule, self.familiarity)
 
-    def _applied(
+    def _predicted(
         self, data: Any, reading: dict[str, Any], prevalence: Shares = None, sensitivity: Shares = None
-    ) -> "Applied":
-        rule, cases = self.rule(prevalence, sensitivity), read_cases(data, self.schema, **reading)
+    ) -> "PredictedCases":
+        rule = self.rule(prevalence, sensitivity)
+        cases = read_cases(data, self.schema, **reading)
         if cases.doubts:
-            warnings.warn("\n".join(cases.doubts), stacklevel=4)
+            warnings.warn(for_python(joined("\n", cases.doubts)), stacklevel=4)
         return self.apply(cases, rule)
 
 
 @dataclass(frozen=True)
-class Applied:
-    """What a model says of some cases."""
+class PredictedCases:
+    """What a model says of some cases, as the tables that `predict` writes."""
 
-    model: Model
     cases: Cases
+    of_method: Prediction  # before calibration
     rule: Rule
-    of_method: Prediction
+    familiarity: Familiarity | None
 
     @cached_property
-    def probabilities(self) -> np.ndarray:
-        return self.rule.probabilities(self.of_method.probabilities)
+    def calibrated(self) -> np.ndarray:
+        """The model's predictions, as (cases, n_outputs)."""
+        return self.rule.calibrated(self.of_method.values)
 
     @property
-    def predicted(self) -> np.ndarray:
-        return self.rule.decide(self.probabilities)
-
-    @property
-    def sets(self) -> np.ndarray | None:
-        return self.rule.sets(self.probabilities)
+    def sets(self) -> Any:
+        """Until cli/ calls `rule.summary`."""
+        return self.rule.sets(self.calibrated)  # type: ignore[attr-defined]
 
     @cached_property
     def judgement(self) -> Judgement | None:
-        return self.model.familiarity.judge(self.cases.examples) if self.model.familiarity else None
+        """Which cases are unlike the training cases, if the model can tell."""
+        return self.familiarity.judge(self.cases.examples) if self.familiarity else None
 
     @property
     def notes(self) -> list[str]:
+        """Sentences for the user, on the rule and on unfamiliar cases."""
         return [*self.rule.notes, *(self.judgement.sentences if self.judgement else [NO_FAMILIARITY])]
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        classes, sets = np.array(self.model.classes), self.sets
-        return pd.DataFrame({"id": self.cases.ids, **self._columns(self.probabilities)}).assign(
-            prediction_set=None if sets is None else ["|".join(classes[marks]) for marks in sets],
-            unfamiliar=self.judgement.unfamiliar if self.judgement else None,
-        )
+        """A row for each case."""
+        columns = self.rule.columns(self.calibrated) | self.rule.uncertainty_columns(self.calibrated)
+        unfamiliar = self.judgement.unfamiliar if self.judgement else None
+        return pd.DataFrame({"id": self.cases.ids, **columns, "unfamiliar": unfamiliar})
 
     @cached_property
     def by_group(self) -> pd.DataFrame | None:
-        """Each group's prediction, from the mean of its cases' probabilities."""
+        """A row for each group, from the mean of its cases' predictions, or None if no group has several cases."""
         groups = self.cases.groups
         if groups is None or len(set(groups)) == len(groups):
             return None
-        means = pd.DataFrame(self.probabilities).groupby(groups, sort=False).mean()
+        means = pd.DataFrame(self.calibrated).groupby(groups, sort=False).mean()
         cases = self.table.groupby(groups, sort=False)
-        table = pd.DataFrame(
-            {"group": means.index, **self._columns(means.to_numpy()), "cases": cases.size().to_numpy()}
-        )
-        return table.assign(unfamiliar=cases.unfamiliar.any().to_numpy() if self.judgement else None)
+        columns = self.rule.columns(means.to_numpy()) | {"cases": cases.size().to_numpy()}
+        unfamiliar = cases.unfamiliar.any().to_numpy() if self.judgement else None
+        return pd.DataFrame({"group": means.index, **columns, "unfamiliar": unfamiliar})
 
-    def _columns(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-        classes = self.model.classes
-        by_class = {f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)}
-        return {"prediction": np.array(classes)[self.rule.decide(probabilities)], **by_class}
+    @property
+    def attention(self) -> pd.DataFrame | None:
+        """A row for each instance with its weight, or None if the method weighs none."""
+        weights = self.of_method.attention
+        return None if weights is None else attention_table(self.cases, weights)
 
 
-def attention_table(cases: Cases, prediction: Prediction) -> pd.DataFrame | None:
-    if prediction.attention is None:
-        return None
-    sizes = [len(weights) for weights in prediction.attention]
+def attention_table(cases: Cases, weights: list[np.ndarray]) -> pd.DataFrame:
+    """Return id, instance, x, y and attention for each instance, given each bag's weights."""
+    sizes = [len(of_bag) for of_bag in weights]
     places = zip(cases.coords or [None] * len(sizes), sizes, strict=True)
     xy = np.concatenate([np.full((size, 2), np.nan) if coords is None else coords for coords, size in places])
     instances = np.concatenate([np.arange(size) for size in sizes])
-    columns = {"instance": instances, "x": xy[:, 0], "y": xy[:, 1], "attention": np.concatenate(prediction.attention)}
+    columns = {"instance": instances, "x": xy[:, 0], "y": xy[:, 1], "attention": np.concatenate(weights)}
     return pd.DataFrame({"id": cases.ids.repeat(sizes), **columns})
+
+
+def _as_fields(schema: Schema) -> dict[str, Any]:
+    """Return what `asdict` does, without its deep copies, which take seconds for a wide table."""
+    tables = {key: {name: vars(one) for name, one in getattr(schema, key).items()} for key in ("columns", "clinical")}
+    return vars(schema) | tables

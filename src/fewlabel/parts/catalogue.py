@@ -2,6 +2,7 @@
 
 A class may move or be renamed: change its place here. Raise its version when it learns or predicts differently with
 the same settings, so that its cells are recomputed; tests/methods/test_pinned_outputs.py fails until you do.
+A fitted attribute that is only renamed needs no new version: see `Part.migrate`.
 """
 
 from pkgutil import resolve_name
@@ -9,6 +10,8 @@ from typing import NamedTuple
 
 
 class Entry(NamedTuple):
+    """Today's version of a built-in part, and where its class is."""
+
     version: int
     place: str  # under `fewlabel.`; as text, so that only the parts in use are imported
 
@@ -19,7 +22,7 @@ CATALOGUE = {
     "validated_choice": Entry(2, "methods.choice.ValidatedChoice"),
     "with_clinical": Entry(2, "methods.clinical.WithClinical"),
     "familiarity": Entry(1, "novelty.familiarity.Familiarity"),
-    "decider": Entry(2, "calibration.decisions.Decider"),
+    "decider": Entry(2, "calibration.classes.ClassCalibration"),
     "seen_cases": Entry(2, "novelty.seen.SeenCases"),
     "row_encoder": Entry(2, "methods.rows.RowEncoder"),
     "table_encoder": Entry(2, "preprocessing.encoding.TableEncoder"),
@@ -88,4 +91,5 @@ def name_of(cls: type) -> str | None:
 
 
 def class_named(name: str) -> type:
+    """Import and return the built-in class that has this name."""
     return resolve_name(f"fewlabel.{CATALOGUE[name].place}")

@@ -21,6 +21,7 @@ class Describer(ABC):
     """
 
     def describe(self, value: Any) -> Any:
+        """Return any value in one of those forms."""
         if value is None or type(value) in (bool, int, float, str):
             return value
         if isinstance(value, np.generic) and value.dtype.kind in "biufU":
@@ -30,8 +31,9 @@ class Describer(ABC):
         if type(value) is tuple:
             return {"tuple": self.describe(list(value))}
         if type(value) is dict:
-            named = all(type(key) is str for key in value)
-            return {"dict": self.each(value)} if named else {"pairs": self.describe(list(map(list, value.items())))}
+            if all(type(key) is str for key in value):
+                return {"dict": self.each(value)}
+            return {"pairs": self.describe([list(pair) for pair in value.items()])}
         if isinstance(value, BaseEstimator):
             return self.of_estimator(value)
         if isinstance(value, partial) and isinstance(value.func, partial):  # Hydra's do not merge by themselves
@@ -42,15 +44,21 @@ class Describer(ABC):
         return self.of_other(value)
 
     def each(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Describe named values, such as an estimator's settings."""
         return {name: self.describe(value) for name, value in values.items()}
 
     def of_estimator(self, estimator: BaseEstimator) -> dict[str, Any]:
-        is_part = isinstance(estimator, Part)
-        settings = estimator.resolved_settings() if is_part else estimator.get_params(deep=False)
-        weights = {"weights": found} if is_part and (found := estimator.weights_digest()) else {}
-        return self.of_callable(type(estimator)) | {"settings": self.each(settings)} | weights
+        """Describe an estimator by its class, its settings and the digest of any pretrained weights."""
+        described = self.of_callable(type(estimator))
+        if not isinstance(estimator, Part):
+            return described | {"settings": self.each(estimator.get_params(deep=False))}
+        described["settings"] = self.each(estimator.resolved_settings())
+        if digest := estimator.weights_digest():
+            described["weights"] = digest
+        return described
 
     def of_callable(self, target: Any) -> dict[str, Any]:
+        """Name a class or a function: by the catalogue if it is built in."""
         if isinstance(target, type) and (name := name_of(target)):
             return {"part": name, "version": CATALOGUE[name].version}
         return self.of_class(target) if hasattr(target, "__name__") else self.of_other(target)

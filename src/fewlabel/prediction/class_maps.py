@@ -1,6 +1,5 @@
 """Each instance's class probabilities, which a method of any kind gives for it as a bag of one."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,9 +7,12 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from fewlabel.calibration.decisions import Rule
+from fewlabel.calibration.base import Rule
+from fewlabel.calibration.decisions import ClassRule
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Option
 from fewlabel.data.examples import Bags, Examples
+from fewlabel.methods.base import Method
 from fewlabel.methods.clinical import WithClinical
 from fewlabel.models.model import Model
 
@@ -19,31 +21,32 @@ BLOCK = 4096  # instances that are predicted at once, of one bag or of several
 
 @dataclass(frozen=True)
 class ClassMaps:
-    """`probabilities` maps bags to an array of shape (bags, classes), in the order of `classes`."""
+    """Gives the instances of bags their probabilities, by a fitted method and the rule that calibrates it."""
 
-    classes: Sequence[str]
-    probabilities: Callable[[Bags], np.ndarray]
+    method: Method
+    rule: ClassRule
 
     @classmethod
     def of_model(cls, model: Model, rule: Rule) -> Self:
-        """Clinical columns describe a whole bag, so they are left out, and with them the calibration."""
-        if isinstance(model.method, WithClinical):
-            without = model.method.method_
-            return cls(model.classes, lambda bags: without.infer(bags).probabilities)
+        """Return a model's maps. Clinical columns describe a whole bag, so they are left out, with the calibration."""
+        assert isinstance(rule, ClassRule)
         equal = replace(rule, prevalence=np.ones(len(model.classes)))  # how common a class is says nothing of a patch
-        return cls(model.classes, lambda bags: equal.probabilities(model.method.infer(bags).probabilities))
+        if isinstance(model.method, WithClinical):
+            return cls(model.method.method_, replace(equal, scaling=None))
+        return cls(model.method, equal)
 
     def of(self, examples: Examples) -> list[pd.DataFrame]:
-        """Return for each bag a row an instance and a column a class. Few bags are held at a time."""
+        """Return a table for each bag, with instances as rows and classes as columns. Few bags are held at a time."""
         if not isinstance(examples, Bags):
-            raise InputError("Heatmaps show the instances of bags, and this model takes a table. Leave out --heatmaps.")
-        blocks = tqdm(
-            [one for one in examples.blocks(BLOCK) if len(one)], "Class maps", leave=False, delay=2, disable=None
-        )
-        found = [self.probabilities(_one_by_one(examples.take(positions))) for positions in blocks]
+            cause = "Heatmaps show the instances of bags, and this model takes a table."
+            raise InputError(f"{cause} Leave out ", Option("heatmaps"), ".")
+        blocks = [positions for positions in examples.blocks(BLOCK) if len(positions)]
+        progress = tqdm(blocks, "Class maps", leave=False, delay=2, disable=None)
+        found = [self._of_instances(examples.take(positions)) for positions in progress]
         each = np.split(np.concatenate(found), np.cumsum(examples.sizes)[:-1])
-        return [pd.DataFrame(values, columns=list(self.classes)) for values in each]
+        return [pd.DataFrame(values, columns=list(self.rule.outcome.stratum_names)) for values in each]
 
-
-def _one_by_one(bags: Bags) -> Bags:
-    return Bags.from_packed(np.concatenate(list(bags)), np.ones(bags.sizes.sum(), dtype=int), bags.feature_names)
+    def _of_instances(self, bags: Bags) -> np.ndarray:
+        ones = np.ones(bags.sizes.sum(), dtype=int)
+        one_by_one = Bags.from_packed(np.concatenate(list(bags)), ones, bags.feature_names)
+        return self.rule.calibrated(self.method.infer(one_by_one).values)

@@ -9,7 +9,7 @@ from fewlabel.core.errors import InputError
 
 
 class SlideSize(NamedTuple):
-    """In pixels at full resolution, as the coordinates are."""
+    """The size of a slide and of its patches, in pixels at full resolution, as the coordinates are."""
 
     width: float
     height: float
@@ -32,7 +32,8 @@ def read_slide_size(path: Path) -> SlideSize | None:
         return None
     if not all(0 < length < np.inf for length in lengths):
         raise InputError(f"{path} gives its slide or patches a size that is not above 0. Mend its attributes.")
-    return SlideSize(lengths[0], lengths[1], lengths[2] if lengths[2:] else None, path)
+    width, height, *side = lengths
+    return SlideSize(width, height, side[0] if side else None, path)
 
 
 def _lengths(attributes: Any) -> list[float] | None:

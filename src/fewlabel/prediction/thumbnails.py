@@ -1,5 +1,6 @@
 """Finding each slide's thumbnail, and laying it under the patches at a scale that is known and checked."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ import numpy as np
 
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Option
 from fewlabel.core.wording import some
 from fewlabel.prediction.slide_sizes import SlideSize, read_slide_size
 from fewlabel.readers.bags.bag_files import BadBag, contents, has_many_pages, is_image, read_bag
@@ -20,7 +22,9 @@ from fewlabel.report.heatmaps import Backdrop, grid_step
 
 ROUNDING = 2  # pixels by which a thumbnail's sides may be off
 MAX_SIDE = 1500  # pixels that are drawn
-GLASS, LEAST_ON_TISSUE = 225, 0.5  # glass is brighter than this in every channel; a share of the patches
+GLASS = 225  # bare glass is brighter than this in every channel
+LEAST_ON_TISSUE = 0.5  # the share of a slide's patches below which its scale is in doubt
+SCALE = Option("thumbnail_scale")
 _ENDING = re.compile(r"[\W_]thumb(nail)?$")
 
 
@@ -48,9 +52,11 @@ class Thumbnails:
     notes: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
-        check_number("--thumbnail-scale", self.scale, 1e-3, 1e6, optional=True)
+        check_number(SCALE.for_command(), self.scale, 1e-3, 1e6, optional=True)
         if not self.folder.is_dir():
-            raise InputError(f"--thumbnails {self.folder} is not a folder. Give one with an image for each slide.")
+            raise InputError(
+                Option("thumbnails"), f" {self.folder} is not a folder. Give one with an image for each slide."
+            )
 
     def check(self, coords: Mapping[str, np.ndarray]) -> None:
         """Raise an InputError unless some of these bags have a thumbnail, and each such thumbnail fits its patches."""
@@ -66,14 +72,16 @@ class Thumbnails:
         if len(missing) == len(coords):
             held = some((paths[0].name for paths in self._images.values()), 3) or "no PNG, JPEG or TIFF image"
             raise InputError(f"No image in {self.folder} is named like a bag: {some(missing, 3)}. It holds: {held}.")
-        doubts = {
-            f"No thumbnail in {self.folder}, so drawn without: {some(missing)}.": missing,
-            f"Most patches lie on bare glass in the thumbnails of: {some(off_tissue)}. Check the scale.": off_tissue,
-            "The thumbnails are all equally long, so their scales may differ and --thumbnail-scale fit only some.": (
-                len(shapes) > 1 and len(set(map(max, shapes))) == 1
-            ),
-        }
-        self.notes[:] = [sentence for sentence, applies in doubts.items() if applies]
+        self.notes.clear()
+        if missing:
+            self.notes.append(f"No thumbnail in {self.folder}, so drawn without: {some(missing)}.")
+        if off_tissue:
+            self.notes.append(
+                f"Most patches lie on bare glass in the thumbnails of: {some(off_tissue)}. Check the scale."
+            )
+        if len(shapes) > 1 and len(set(map(max, shapes))) == 1:
+            doubt = "The thumbnails are all equally long, so their scales may differ and "
+            self.notes.append(Message(doubt, SCALE, " fit only some."))
 
     def backdrop(self, name: str, coords: np.ndarray) -> Backdrop | None:
         """Return a bag's thumbnail with its extent, or None if it has none."""
@@ -88,7 +96,8 @@ class Thumbnails:
         pixels = _read_pixels(path)
         shape = np.array(pixels.shape[1::-1])
         width, height = self._extent(path, shape, slide)
-        scale, origin = width / shape[0], f"the slide's size in {slide.source.name}" if slide else "--thumbnail-scale"
+        scale = width / shape[0]
+        origin = f"the slide's size in {slide.source.name}" if slide else SCALE.for_command()
         outside = ((coords < -ROUNDING * scale) | (coords > np.array([width, height]) + ROUNDING * scale)).any(axis=1)
         if outside.any():
             raise InputError(
@@ -97,7 +106,7 @@ class Thumbnails:
                 "Check the scale, and that the image shows the whole of that slide."
             )
         side = slide.patch_side if slide and slide.patch_side else max(grid_step(coords), scale)
-        step = -(-shape.max() // MAX_SIDE)
+        step = math.ceil(shape.max() / MAX_SIDE)
         return Backdrop(pixels[::step, ::step], width, height, side, f"Over {path.name} at 1:{scale:.4g}, by {origin}.")
 
     def _extent(self, path: Path, shape: np.ndarray, slide: SlideSize | None) -> np.ndarray:
@@ -106,7 +115,8 @@ class Thumbnails:
             if self.scale is None:
                 raise InputError(
                     f"The scale of {path} is not known, as no HDF5 file tells its slide's size. "
-                    "Give the slide's width over the thumbnail's, such as: --thumbnail-scale=32"
+                    "Give the slide's width over the thumbnail's, such as: ",
+                    Option("thumbnail_scale", 32),
                 )
             return shape * self.scale
         size = np.array([slide.width, slide.height])
@@ -115,13 +125,15 @@ class Thumbnails:
             raise InputError(f"{both}, which is another shape. Give the whole slide, not cropped, padded or turned.")
         if self.scale and np.abs(size / self.scale - shape).max() > ROUNDING + shape.max() / 500:
             scale = size.max() / shape.max()
-            raise InputError(f"{both}. So its scale is {scale:.4g}, not {self.scale:g}. Leave out --thumbnail-scale.")
+            raise InputError(f"{both}. So its scale is {scale:.4g}, not {self.scale:g}. Leave out ", SCALE, ".")
         return size
 
     def _slide_size(self, name: str) -> SlideSize | None:
         """Look in the bag's own file, as TRIDENT writes it, and then where CLAM puts `patches/` beside `masks/`."""
-        patches = self._patch_files.get(slide_key(name))
-        return next(filter(None, map(read_slide_size, filter(None, [self._bag_files.get(name), patches]))), None)
+        for path in (self._bag_files.get(name), self._patch_files.get(slide_key(name))):
+            if path and (size := read_slide_size(path)):
+                return size
+        return None
 
     @cached_property
     def _bag_files(self) -> dict[str, Path]:
@@ -133,6 +145,7 @@ class Thumbnails:
 
     @cached_property
     def _images(self) -> dict[str, list[Path]]:
+        """By their slide's key. One whose name ends in "thumbnail" is also under "<key> thumbnail"."""
         found = defaultdict(list)
         for path in filter(is_image, contents(self.folder)):
             key = slide_key(path.stem)

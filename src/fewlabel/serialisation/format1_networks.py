@@ -15,19 +15,15 @@ from fewlabel.parts.catalogue import class_named
 
 Attributes = dict[str, Any]
 
-_RECIPE_KEYS = (
-    "augmentation",
-    "likelihood",
-    "learning_rate",
-    "weight_decay",
-    "max_instances",
-    "instance_drop",
-    "alpha",
-)
-_RECIPES = {
-    "features": ("noise", "gaussian", 3e-4, 5e-3, 512, 0.1, 100.0),
-    "grey": ("affine", "bernoulli", 1e-3, 1e-4, 256, 0.0, 100.0),
-    "colour": ("tissue", "logistic", 5e-4, 5e-4, 32, 0.0, 1000.0),
+_RECIPES = {  # for features, grey images and colour images
+    "augmentation": ("noise", "affine", "tissue"),
+    "likelihood": ("gaussian", "bernoulli", "logistic"),
+    "learning_rate": (3e-4, 1e-3, 5e-4),
+    "weight_decay": (5e-3, 1e-4, 5e-4),
+    "max_instances": (512, 256, 32),
+    "instance_drop": (0.1, 0.0, 0.0),
+    "alpha": (100.0, 100.0, 1000.0),
+    "max_deviations": (8.0, 8.0, 8.0),
 }
 _LAYERS = {
     "mlp": {"convs": [], "dense": [256, 128, 64], "usual_dropout": 0.2},
@@ -64,13 +60,17 @@ def upgraded(learner: Any) -> Any:
     attributes = vars(learner)
     for name in ("aggregator", "objectives"):
         attributes.setdefault(name, None)
-    recipes = {kind: dict(zip(_RECIPE_KEYS, values, strict=True)) for kind, values in _RECIPES.items()}
-    learner.recipes = {kind: recipe | {"max_deviations": 8.0} for kind, recipe in recipes.items()}
+    learner.recipes = {
+        kind: {key: values[position] for key, values in _RECIPES.items()}
+        for position, kind in enumerate(("features", "grey", "colour"))
+    }
     learner.encoder = _encoder(learner.encoder)
     if "weights_" not in attributes:
         return learner
     shape = learner.instance_shape_ = tuple(learner.instance_shape_)
-    kind = "features" if len(shape) == 1 else "grey" if shape[0] == 1 else "colour"
+    kind = "grey" if shape[0] == 1 else "colour"
+    if len(shape) == 1:
+        kind = "features"
     own = {name: attributes[name] for name in ("learning_rate", "weight_decay", "max_instances")}
     learner.recipe_ = learner.recipes[kind] | {name: value for name, value in own.items() if value is not None}
     learner.encoder_ = learner.encoder.for_shape(shape)
@@ -109,6 +109,7 @@ def _with(estimator: Any, attributes: Attributes) -> Any:
 
 
 def _learner(old: Attributes, aggregator: partial | None, name: str = "bag_learner", **objectives: partial) -> Any:
+    """Return the one neural learner, with the aggregator and the objectives that an old class had built in."""
     if aggregator is not None:
         objectives = {"label": _factory("label_loss"), **objectives}
     learner = class_named(name)(**_among(old, _LEARNER_SETTINGS), aggregator=aggregator, objectives=objectives)
@@ -169,16 +170,13 @@ def _pretrained_embedding(old: Attributes) -> BaseEstimator:
     return _with(embedding, {"weights_digest_": None})
 
 
-def _mlp(old: Attributes) -> BaseEstimator:
-    return _with(class_named("mlp")(), old)
-
-
-MIGRATIONS: dict[str, Callable[[Attributes], BaseEstimator]] = {
-    "fewlabel.mil.ad_mil.AttentionMIL": _attention_mil,
-    "fewlabel.mil.ssmilvae.SemiSupervisedMILVAE": _ssmilvae,
-    "fewlabel.mil.consistency.ConsistencyMIL": _consistency_mil,
-    "fewlabel.mil.auto.AutoBags": _auto_bags,
-    "fewlabel.mil.vae_embedding.VAEEmbedding": _vae_embedding,
-    "fewlabel.mil.pretrained.PretrainedEmbedding": _pretrained_embedding,
-    "fewlabel.tabular.mlp.MLP": _mlp,
+# How to make today's part from the attributes of each old class.
+NETWORKS: dict[str, Callable[[Attributes], BaseEstimator]] = {
+    "AttentionMIL": _attention_mil,
+    "SemiSupervisedMILVAE": _ssmilvae,
+    "ConsistencyMIL": _consistency_mil,
+    "AutoBags": _auto_bags,
+    "VAEEmbedding": _vae_embedding,
+    "PretrainedEmbedding": _pretrained_embedding,
+    "MLP": lambda old: _with(class_named("mlp")(), old),
 }

@@ -27,8 +27,10 @@ KNOWN_TO_SKOPS = {"numpy", "pandas", "scipy", "sklearn", *sys.stdlib_module_name
 
 
 @dataclass
-class Packed:
-    description: Any
+class SerialisedParts:
+    """Estimators in the forms that a model's files hold."""
+
+    description: Any  # JSON, by the name of each estimator
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     skops: bytes | None = None  # a list of what neither of those can hold
     modules: list[str] = field(default_factory=list)  # that must be trusted to unpack it
@@ -39,15 +41,15 @@ class Unsavable(InputError):
     """A method holds something that no file can."""
 
 
-def pack(method: BaseEstimator, **companions: BaseEstimator | None) -> Packed:
-    """The description is a dict with the key `method`, and those of the parts that go with it."""
+def pack(method: BaseEstimator, **companions: BaseEstimator | None) -> SerialisedParts:
+    """Serialise a method and the parts that go with it. Raise Unsavable if they hold what no file can."""
     packer = _Packer()
     try:
         description = packer.each({"method": method, **companions})
     except RecursionError:
         raise Unsavable(f"Cannot save {'.'.join(packer.place[:6])}...: it holds itself.") from None
     skops = _dumps(packer.others) if packer.others else None
-    return Packed(description, packer.arrays, skops, sorted(packer.modules))
+    return SerialisedParts(description, packer.arrays, skops, sorted(packer.modules))
 
 
 class _Packer(Describer):
@@ -84,15 +86,17 @@ class _Packer(Describer):
     def of_estimator(self, estimator: BaseEstimator) -> dict[str, Any]:
         cls = type(estimator)
         if name_of(cls) or isinstance(estimator, Part):
-            learnt = _learnt(estimator)
-            fitted = {name: _with_frozen(value) for name, value in learnt.items()} if name_of(cls) else learnt
+            fitted = _learnt(estimator)
+            if name_of(cls):
+                fitted = {name: _with_frozen(value) for name, value in fitted.items()}
             return super().of_estimator(estimator) | ({"fitted": self.each(fitted)} if fitted else {})
         if package_of(cls.__module__) == "sklearn" and _is_as_made(estimator):
             return super().of_estimator(estimator)
         return self._of_object(estimator)
 
     def of_class(self, target: Any) -> dict[str, Any]:
-        module, name = getattr(target, "__module__", None), getattr(target, "__qualname__", repr(target))
+        module = getattr(target, "__module__", None)
+        name = getattr(target, "__qualname__", repr(target))
         if module is None or reduce(_attribute, name.split("."), sys.modules.get(module)) is not target:
             raise self._refusal(
                 f"{name} cannot be found by its name, as a lambda or a local class or function cannot. "
@@ -149,6 +153,7 @@ class _Packer(Describer):
         return key
 
     def _need(self, modules: set[str], what: str) -> None:
+        """Note the modules that loading will have to trust."""
         if "fewlabel" in map(package_of, modules):
             raise self._refusal(f"{what} belongs to fewlabel's workings, which may change. Keep the arrays in it")
         self.modules |= modules
@@ -163,6 +168,7 @@ def _learnt(estimator: BaseEstimator) -> dict[str, Any]:
 
 
 def _is_as_made(estimator: BaseEstimator) -> bool:
+    """Tell whether it has only the attributes that its constructor gives it."""
     return vars(estimator).keys() <= vars(type(estimator)(**estimator.get_params(deep=False))).keys()
 
 

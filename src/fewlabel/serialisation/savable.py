@@ -1,8 +1,6 @@
 """Finding out before training whether a method can be saved."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
@@ -26,26 +24,29 @@ def check_savable(method: Method, examples: Examples, y: np.ndarray) -> None:
     if not packed.modules and all(name_of(cls) or cls.__name__ in ALWAYS_FROZEN for cls in classes):
         return
     with warnings.catch_warnings(action="ignore"):
-        if trial := next(_trials(method, examples, y), None):
-            _check_round_trip(*trial)
+        for size in TRIAL_SIZES:
+            rows = np.sort(np.concatenate([np.flatnonzero(y == code)[:size] for code in np.unique(y)]))
+            trial, few = _brief_copy(method), examples.take(rows)
+            try:
+                expected = trial.fit(few, y[rows]).infer(few).values
+            except Exception:  # why a fit fails is for the real one to tell
+                continue
+            _check_round_trip(trial, few, expected)
+            return
 
 
-def _trials(method: Method, examples: Examples, y: np.ndarray) -> Iterator[tuple[Method, Examples, np.ndarray]]:
-    """Yield fitted copies, with their examples and probabilities. Why a fit fails is for the real one to tell."""
-    for size in TRIAL_SIZES:
-        rows = np.sort(np.concatenate([np.flatnonzero(y == code)[:size] for code in np.unique(y)]))
-        trial, few = seeded(method, 0, FitContext()), examples.take(rows)
-        for part in parts_in(trial):
-            if "trainer" in (settings := part.get_params(deep=False)):
-                part.set_params(trainer={**(settings["trainer"] or {}), "max_epochs": 1})
-        with suppress(Exception):
-            yield trial.fit(few, y[rows]), few, trial.infer(few).probabilities
+def _brief_copy(method: Method) -> Method:
+    copy = seeded(method, 0, FitContext())
+    for part in parts_in(copy):
+        if "trainer" in (settings := part.get_params(deep=False)):
+            part.set_params(trainer={**(settings["trainer"] or {}), "max_epochs": 1})
+    return copy
 
 
 def _check_round_trip(fitted: Method, examples: Examples, expected: np.ndarray) -> None:
     packed = pack(fitted)
     try:
-        found = unpack(packed, Trust(packed.modules))["method"].infer(examples).probabilities
+        found = unpack(packed, Trust(packed.modules))["method"].infer(examples).values
         if not np.allclose(found, expected, atol=1e-5, equal_nan=True):
             raise ValueError("its predictions changed")
     except Exception as error:

@@ -14,7 +14,7 @@ KEY_TYPES = {"str": str, "str_": str, "int": int, "int64": int, "float": float, 
 
 
 @dataclass
-class Stored:
+class SkopsObject:
     """An object in the file. Its attributes can be read as those of the object itself."""
 
     node: dict[str, Any]
@@ -22,15 +22,13 @@ class Stored:
 
     @property
     def module(self) -> str:
+        """The module of its class."""
         return self.node["__module__"]
 
     @property
     def name(self) -> str:
+        """The name of its class."""
         return self.node["__class__"]
-
-    @property
-    def path(self) -> str:
-        return f"{self.module}.{self.name}"
 
     @property
     def is_plain(self) -> bool:
@@ -40,17 +38,19 @@ class Stored:
     def __getattr__(self, attribute: str) -> Any:
         if isinstance(self.state, dict) and attribute in self.state:
             return self.state[attribute]
-        raise AttributeError(f"{self.path} has no {attribute}")
+        raise AttributeError(f"{self.module}.{self.name} has no {attribute}")
 
 
 class SkopsFile:
+    """The value that was saved is `root`. `objects` lists whatever in it is no plain value or array."""
+
     def __init__(self, path: Path) -> None:
         self._archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
         self._schema = json.loads(self._archive.read(SCHEMA))
-        self.objects: list[Stored] = []
+        self.objects: list[SkopsObject] = []
         self.root = self._read(self._schema)
 
-    def excerpt(self, stored: Stored) -> bytes:
+    def excerpt(self, stored: SkopsObject) -> bytes:
         """Return a file of skops that holds just this object."""
         schema = json.dumps(stored.node | {key: self._schema[key] for key in ("protocol", "_skops_version")})
         excerpt = io.BytesIO()
@@ -78,5 +78,6 @@ class SkopsFile:
             case "NdArrayNode", _ if len(self._read(node["shape"])) == 1:
                 return np.fromiter(map(self._read, node["content"]), dtype=object)
         has_state = node["__loader__"] in ("ObjectNode", "TreeNode") and node.get("content") is not None
-        self.objects.append(stored := Stored(node, self._read(node["content"]) if has_state else None))
+        stored = SkopsObject(node, self._read(node["content"]) if has_state else None)
+        self.objects.append(stored)
         return stored

@@ -10,7 +10,7 @@ import sklearn
 from sklearn.base import BaseEstimator
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import Option
+from fewlabel.core.messages import Option, Phrase
 from fewlabel.core.wording import some
 
 # What fitted scikit-learn estimators hold beyond the types that skops trusts by itself.
@@ -30,12 +30,15 @@ class Trust:
         self.modules = [modules] if isinstance(modules, str) else list(modules)
 
     def require(self, modules: Iterable[str]) -> None:
+        """Raise an InputError unless all these modules are trusted."""
         refused = [name for name in modules if not any(f"{name}.".startswith(f"{one}.") for one in self.modules)]
         if packages := sorted({package_of(name) for name in refused}):
             raise InputError(
                 f"This model uses code that is not fewlabel's, from {some(packages)}. Loading it would run that code.\n"
-                "  For modules of your own, give their folder as --config-dir.\n"
-                f"  If you trust the code and whoever made the model, add: {Option('trust', packages).for_command()}"
+                "  For modules of your own, ",
+                Phrase("give their folder as --config-dir", "put their folder on sys.path"),
+                ".\n  If you trust the code and whoever made the model, add: ",
+                Phrase(Option("trust", packages).for_command(), Option("trusted", packages).for_python()),
             )
 
     def find(self, module: str, name: str) -> Any:
@@ -51,6 +54,7 @@ class Trust:
         return found
 
     def load_skops(self, archive: bytes) -> Any:
+        """Load what skops wrote, if every module that it names is trusted."""
         import skops.io  # which is slow, and imports torch
 
         self.require(modules_in_skops(archive))
@@ -58,6 +62,7 @@ class Trust:
 
 
 def package_of(module: str) -> str:
+    """Return the top-level package of a dotted name."""
     return module.partition(".")[0]
 
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from fewlabel.core.errors import InputError
 from fewlabel.parts.base import Part, StoredPart
 from fewlabel.parts.catalogue import CATALOGUE, class_named
-from fewlabel.serialisation.packing import MAPPINGS, Packed
+from fewlabel.serialisation.packing import MAPPINGS, SerialisedParts
 from fewlabel.serialisation.trust import Trust, package_of, sklearn_estimator
 
 
@@ -18,7 +18,8 @@ class Discontinued(BaseEstimator):
     """Stands for an unfitted estimator that this version of scikit-learn lacks. Prediction does not need it."""
 
 
-def unpack(packed: Packed, trust: Trust) -> dict[str, Any]:
+def unpack(packed: SerialisedParts, trust: Trust) -> dict[str, Any]:
+    """Return the estimators that `pack` was given, by their names. Each part has been through its `migrate`."""
     trust.require(packed.modules)  # to name them all at once; each is checked again where it is used
     others = [] if packed.skops is None else trust.load_skops(packed.skops)
     return _Unpacker(packed, others, trust).build({"dict": packed.description})
@@ -40,7 +41,7 @@ def with_state(cls: Any, state: Any) -> Any:
 
 
 class _Unpacker:
-    def __init__(self, packed: Packed, others: list[Any], trust: Trust) -> None:
+    def __init__(self, packed: SerialisedParts, others: list[Any], trust: Trust) -> None:
         self.arrays = packed.arrays
         self.format = packed.format
         self.others = others
