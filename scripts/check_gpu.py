@@ -33,7 +33,7 @@ from fewlabel.parts.context import FitContext
 from fewlabel.preprocessing.prototypes import PrototypeEmbedding
 from fewlabel.study.fold import fit_method
 from fewlabel.study.splits import Protocol, make_split
-from fewlabel.study.stacks import seats_after_training
+from fewlabel.study.stacks import fit_together
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.feature_bags import FeatureBlend, InstanceTrees
 from fewlabel.tabular.mlp import MLP
@@ -134,12 +134,11 @@ def check_stack(arguments):
         (make_split(data, Protocol(labels=N_LABELLED), *divmod(seed, 10)), seed) for seed in range(arguments.folds)
     ]
     method = METHODS["ad_mil"]({"accelerator": arguments.accelerator, "max_epochs": arguments.epochs})
-    seats_after_training(method, "ignored", folds[:2], FitContext())  # loads the kernels
+    fit_together(method, "ignored", folds[:2], FitContext())  # loads the kernels
     start = time.perf_counter()
-    seats = seats_after_training(method, "ignored", folds, FitContext())
-    stacked = [fit_method(method, "ignored", *fold, FitContext(seat=seats[fold[1]]))[0] for fold in folds]
+    stacked = [fit.method for fit in fit_together(method, "ignored", folds, FitContext())]
     between = time.perf_counter()
-    alone = [fit_method(method, "ignored", *fold, FitContext())[0] for fold in folds[:n_alone]]
+    alone = [fit_method(method, "ignored", *fold, FitContext()).method for fold in folds[:n_alone]]
     in_stack, one = between - start, (time.perf_counter() - between) / n_alone
     aucs = [roc_auc_score(y, fitted.infer(bags).probabilities[:, 1]) for fitted in (*stacked, *alone)]
     passed = min(aucs) >= LEAST_AUC

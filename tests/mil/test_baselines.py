@@ -13,6 +13,7 @@ from torchmil import models
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import Blueprint
 from fewlabel.mil.tuned import tuned_part
+from fewlabel.parts.context import numbered_classes
 
 WIDTH, SIZES = 16, [23, 1, 9, 4, 16, 2]
 LAYOUT = Layout.of(torch.tensor(SIZES))
@@ -23,7 +24,11 @@ NAMES = ["clam", "dsmil", "transmil", "dtfd", "acmil"]
 
 def ours(name, n_classes=2, **settings):
     torch.manual_seed(0)
-    return tuned_part("aggregator", name)(Blueprint(WIDTH, n_classes, None, None), **settings).double().eval()
+    return (
+        tuned_part("aggregator", name)(Blueprint(WIDTH, numbered_classes(n_classes), None, None), **settings)
+        .double()
+        .eval()
+    )
 
 
 def copy(*pairs):

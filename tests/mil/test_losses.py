@@ -18,6 +18,7 @@ from fewlabel.mil.objectives.bound import VariationalBound
 from fewlabel.mil.objectives.consistency import Consistency
 from fewlabel.mil.packing import Batch, Layout, PackedBags
 from fewlabel.mil.tuned import tuned_part
+from fewlabel.parts.context import numbered_classes
 
 RNG = np.random.default_rng(0)
 LABELLED = [RNG.normal(size=(n, 3)) for n in (2, 1, 4)]
@@ -32,7 +33,7 @@ def packed(bags):
 def network(aggregator=Attention, **objectives):
     """Return a network without dropout or augmentation that still draws its codes, and its weights."""
     learner = BagLearner(aggregator=aggregator, objectives={"label": "label", **objectives})
-    learner._settle((3,), 2)
+    learner._settle((3,), numbered_classes(2))
     torch.manual_seed(0)
     module = learner._untrained().double().eval()
     module.code.train()

@@ -30,6 +30,11 @@ from fewlabel.mil.objectives.contrast import Contrast
 from fewlabel.mil.objectives.label import LabelLoss
 from fewlabel.mil.objectives.region import RegionLabels
 from fewlabel.mil.pooling import POOLINGS, make_pooling
+from fewlabel.mil.vae_embedding import VAEEmbedding
+from fewlabel.outcomes.classes import Classes
+from fewlabel.outcomes.kinds import OUTCOMES
+from fewlabel.parts.base import copy_for
+from fewlabel.parts.context import FitContext, numbered_classes
 from fewlabel.serialisation.format1_networks import upgraded
 from fewlabel.study.splits import Protocol
 
@@ -77,7 +82,7 @@ def test_a_bags_output_depends_on_neither_order_nor_neighbours(bags, aggregator,
         aggregator=AGGREGATORS.get(aggregator, top_k), objectives=OBJECTIVES[objectives], trainer=SHORT
     )
     assert (learner.unlabelled_per_step() > 0) == (objectives != "label")
-    learner.check_shape(bags.instance_shape, 2)
+    learner.check_shape(bags.instance_shape, numbered_classes(2))
     together = learner.fit(bags, Y).infer(bags)
     order = slice(None, None, 1 if aggregator == "transmil" else -1)  # which reads positions from the order
     alone = learner.infer(Bags.from_list([bags[4][order]]))
@@ -109,7 +114,7 @@ def test_the_pages_aggregator_learns(top_k, objectives):
     made = {}
     exec(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], made)
     learner = made["learner"].set_params(
-        trainer={"max_epochs": 40}, objectives=objectives or made["learner"].objectives
+        trainer={"max_epochs": 25}, objectives=objectives or made["learner"].objectives
     )
     train, test = witness_bags(120), witness_bags(60, seed=1)
     prediction = learner.fit(train.examples, np.where(np.arange(120) < 80, train.y, -1)).infer(test.examples)
@@ -176,7 +181,7 @@ class Flat(Attention):
 )
 def test_parts_that_cannot_work_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
-        BagLearner(**settings).check_shape((5,), 2)
+        BagLearner(**settings).check_shape((5,), numbered_classes(2))
 
 
 @pytest.mark.parametrize(
@@ -198,6 +203,35 @@ def test_a_bad_setting_is_named_before_training(words):
     status, _, err = cli("run", *BRIEF, "dataset=wine", *words.split(), "--dry-run")
     assert status == 2
     assert words.split()[-1].partition("=")[0] in err
+
+
+def test_an_embeddings_error_names_its_own_settings_in_both_syntaxes():
+    embedding = VAEEmbedding(objectives={"bound": partial(VariationalBound, likelihood="bernoulli")})
+    with pytest.raises(InputError) as caught:
+        embedding.check_data(FEATURES, numbered_classes(2))
+    assert caught.value.message.startswith("embedding.likelihood=bernoulli is for images")
+    assert str(caught.value).startswith("settings={'embedding.likelihood': 'bernoulli'} is for images")
+
+
+class Doses(Classes):
+    """A stand-in for an outcome that is a number: one output, a squared error, and no activation."""
+
+    kind, n_outputs = "doses", 1
+
+    def network_loss(self, outputs, y):
+        return (outputs[:, 0] - y).square()
+
+    def from_network(self, outputs):
+        return outputs
+
+
+def test_the_outcome_gives_a_network_its_size_loss_and_activation(monkeypatch):
+    monkeypatch.setitem(OUTCOMES, Doses.kind, Doses)
+    data = witness_bags(16)
+    learner = BagLearner(learning_rate=0.003, dropout=0, augment=0, trainer={"max_epochs": 20})
+    fitted = copy_for(learner, FitContext(outcome=Doses(()))).fit(data.examples, 3 * data.y)
+    del fitted.context  # which a saved model does not hold
+    assert_allclose(fitted.infer(data.examples).values, 3 * data.y[:, None], atol=0.7)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

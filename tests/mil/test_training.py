@@ -40,7 +40,8 @@ def test_a_method_and_its_twin_take_the_same_labelled_steps():
 
     def steps(n):
         reader = batches.BagReader(bags.take(np.arange(n)), torch.device("cpu"), 4)
-        return list(batches.BagBatches(reader, y[:n], np.zeros(n, bool), 8, 8).epoch(np.random.default_rng(0)))
+        labels = batches.BagLabels(y[:n], y[:n] >= 0, np.zeros(n, bool))
+        return list(batches.BagBatches(reader, labels, 8, 8).epoch(np.random.default_rng(0)))
 
     for ours, twins in zip(steps(30), steps(20), strict=True):
         assert_array_equal(ours.labelled.x, twins.labelled.x)
@@ -51,7 +52,7 @@ def test_a_method_and_its_twin_take_the_same_labelled_steps():
 @pytest.mark.parametrize(("method", "n_classes"), [("ad_mil", 3), ("ssmilvae", 2), ("consistency_mil", 2), ("auto", 2)])
 def test_methods_learn_and_attend_to_the_witness(method, n_classes):
     split = make_split(witness_bags(160, n_classes), Protocol(folds=3, labels=80), 0, 0)
-    record = run_fold(*configured("bags", f"method={method}", "trainer.max_epochs=30"), split, 0, 0, 0)
+    record = run_fold(*configured("bags", f"method={method}", "trainer.max_epochs=20"), split, 0, 0, 0)
     assert record.scores["auc"] > 0.9
     assert record.scores["instance_auc"] > 0.8
     assert len(record.evidence["attention"]) == split.dataset.examples.sizes[split.test].sum()
@@ -67,7 +68,7 @@ def test_methods_learn_from_images(name, channels):
     pictures[y == 1, 0] += 160 * ((radius > 3.6) & (radius < 4.8)) - 160 * (radius < 3)
     bags = Bags.from_list(list(pictures.astype(np.uint8)))
     contrast = {"contrastive_mil": "method", "auto": "method.bags.image_network.objectives.contrast"}
-    shorter = [f"{contrast[name]}.contrast_steps=6"] if name in contrast else []
+    shorter = [f"{contrast[name]}.contrast_steps=4"] if name in contrast else []
     method, _ = configured("bags", f"method={name}", "trainer.max_epochs=15", *shorter)
     method.fit(bags.take(np.arange(48)), np.where(np.arange(48) < 32, y[:48], -1))
     prediction = method.infer(bags.take(np.arange(48, 80)))
@@ -93,6 +94,7 @@ def test_bags_read_from_disk_train_as_those_in_memory(monkeypatch):
     dataset = witness_bags(12)
     resident = BagLearner(trainer=SHORT).fit(dataset.examples, dataset.y).history_
     monkeypatch.setattr(batches, "HOST_BYTES", 0)
+    assert batches.BagReader(dataset.examples, torch.device("cpu"), 4).resident is None
     assert BagLearner(trainer=SHORT).fit(dataset.examples, dataset.y).history_ == resident
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import runpy
 import subprocess
 import sys
 import weakref
@@ -160,7 +161,8 @@ def test_batches_losses_and_inference_stay_on_the_gpu(learner, shape, monkeypatc
         for part in module.modules():
             for tensors in (part._parameters, part._buffers):
                 tensors |= {name: value.to(cuda) for name, value in tensors.items() if value is not None}
-        epoch = batches.BagBatches(batches.BagReader(bags, cuda, 8), Y, np.zeros(len(Y), bool), 8, 2).epoch
+        labels = batches.BagLabels(Y, Y >= 0, np.zeros(len(Y), bool))
+        epoch = batches.BagBatches(batches.BagReader(bags, cuda, 8), labels, 8, 2).epoch
         terms = module.loss_terms(batch := next(epoch(np.random.default_rng(0))))
         module.eval()
         outputs = (
@@ -183,8 +185,8 @@ def test_a_plan_knows_what_its_networks_run_on(settings, asked):
     assert Plan(None, None, None, *configured("bags", *settings)).accelerators == asked
 
 
-@pytest.mark.parametrize(("accelerator", "network_lanes"), [("auto", 2), ("cpu", 4)])
-def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, network_lanes):
+@pytest.mark.parametrize(("accelerator", "network_workers"), [("auto", 2), ("cpu", 4)])
+def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, network_workers):
     begun = []
 
     def begin(worker, task):
@@ -200,7 +202,7 @@ def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, netwo
     words = ["dataset=wine", "method=dsmil,supervised", "protocol.folds=4", "trainer.max_epochs=1"]
     run(*words, f"trainer.accelerator={accelerator}", "workers=null")
     assert len({worker for worker, _ in begun}) == 4
-    assert len({worker for worker, neural in begun if neural}) == network_lanes
+    assert len({worker for worker, neural in begun if neural}) == network_workers
     assert [worker.gpu for worker, _ in begun[:2]] == ([0, 1] if accelerator == "auto" else [None, None])
     assert len(results(Path("study"))) == 8
 
@@ -226,9 +228,16 @@ def test_slides_on_disk_are_read_in_part_and_train_as_in_memory(suffix, monkeypa
     assert (on_disk.instances(1, np.array([7, 2])) == slides[1][[7, 2]]).all()
 
 
+def test_the_gpu_checks_auto_trains():
+    """It is put together by hand, so no config follows a change of its parts."""
+    make = runpy.run_path(ROOT / "scripts/check_gpu.py")["METHODS"]["auto"]
+    data = witness_bags(12)
+    assert make({"max_epochs": 1}).fit(data.examples, data.y).infer(data.examples).values.shape == (12, 2)
+
+
 def test_the_gpu_check_runs_without_hydra_and_wandb():
     blocked = "import runpy, sys; sys.modules.update(hydra=None, wandb=None); sys.argv.pop(0); "
-    script = [ROOT / "scripts/check_gpu.py", "--accelerator=cpu", "--kinds=features", "--folds=2", "--methods", "auto"]
+    script = [ROOT / "scripts/check_gpu.py", "--accelerator=cpu", "--kinds=features", "--folds=2", "--methods=ad_mil"]
     line = [sys.executable, "-c", blocked + "runpy.run_path(sys.argv[0], run_name='__main__')", *script]
     done = subprocess.run(line, capture_output=True, text=True)
     assert done.returncode == 0 and done.stdout.count(" ok") == 2, done.stdout + done.stderr

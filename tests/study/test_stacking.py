@@ -11,11 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fewlabel
 from fewlabel.data.examples import Bags
+from fewlabel.mil import stacked
+from fewlabel.mil.learner import BagLearner
 from fewlabel.nn import stacking, training
 from fewlabel.parts.context import FitContext
-from fewlabel.study.fold import run_fold
+from fewlabel.study.fold import fit_method, score_fold
 from fewlabel.study.splits import Protocol, make_split
-from fewlabel.study.stacks import seats_after_training
+from fewlabel.study.stacks import fit_together
 
 BAGS = witness_bags(40)
 UNEVEN = Bags.from_list([bag[: 1 + number % 7] for number, bag in enumerate(BAGS.examples)])
@@ -26,41 +28,84 @@ STUDY = ["dataset=wine", "method=ad_mil", "protocol.folds=4", "trainer.max_epoch
 
 def records(splits, *settings, together=True):
     method, unlabelled = configured("bags", "method=ad_mil", "trainer.max_epochs=6", *settings)
-    seats = seats_after_training(method, unlabelled, zip(splits, count()), FitContext()) if together else {}
-    assert len(seats) == 3 * together
-    return [run_fold(method, unlabelled, s, n, 0, n, FitContext(seat=seats.get(n))) for n, s in enumerate(splits)]
+    folds = list(zip(splits, count()))
+    if together:
+        fits = fit_together(method, unlabelled, folds, FitContext())
+    else:
+        fits = [fit_method(method, unlabelled, *fold, FitContext()) for fold in folds]
+    return [score_fold(fit, 0, split, 0, fold) for fit, (split, fold) in zip(fits, folds, strict=True)]
+
+
+def probabilities(out):
+    """Return the predictions of a study's first repeat."""
+    return np.concatenate([record.predictions for record in fewlabel.load_study(out).cells[0].records[:4]])
 
 
 @pytest.fixture
 def stack_sizes(monkeypatch):
-    sizes, train = [], stacking._train_stack
+    """The size of each stack that is tried."""
+    sizes, run_stack = [], stacking._run_stack
 
-    def counted(members):
-        modules = train(members)
-        sizes.append(len(members))
-        return modules
+    def counted(trainings, context):
+        sizes.append(len(trainings))
+        run_stack(trainings, context)
 
-    monkeypatch.setattr(stacking, "_train_stack", counted)
+    monkeypatch.setattr(stacking, "_run_stack", counted)
     return sizes
 
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize("pooling", ["gated", "mean", "max"])
-def test_a_stacked_fold_learns_what_it_would_alone(pooling):
+def test_a_stacked_fold_learns_what_it_would_alone(pooling, stack_sizes):
     together, alone = (records(SPLITS, f"method.pooling={pooling}", together=way) for way in (True, False))
+    assert stack_sizes == [3]
     for one, other in zip(together, alone, strict=True):
         assert_allclose(one.predictions, other.predictions, atol=1e-4)
         assert_allclose(one.history["loss"], other.history["loss"], atol=1e-4)
 
 
 @pytest.mark.parametrize("longer", [False, True])
-def test_changing_one_folds_data_changes_no_other(longer):
+def test_changing_one_folds_data_changes_no_other(longer, stack_sizes):
     bags = Bags.from_list([np.tile(100 * bag[::-1] ** 2, (1 + 2 * longer, 1)) for bag in DATA.examples])
     changed = replace(SPLITS[0], dataset=replace(DATA, examples=bags), y_train=1 - SPLITS[0].y_train)
     before, after = records(SPLITS), records([changed, *SPLITS[1:]])
+    assert stack_sizes == [3, 3]
     assert np.abs(before[0].predictions - after[0].predictions).max() > 0.01
     for one, other in zip(before[1:], after[1:], strict=True):  # more padding rounds differently
         assert_allclose(one.predictions, other.predictions, rtol=0, atol=1e-5 * longer)
+
+
+def test_a_fold_with_another_number_of_steps_trains_by_itself(stack_sizes):
+    splits = [*SPLITS[:2], make_split(DATA, Protocol(folds=3, labels=8), 0, 2)]
+    together, alone = records(splits), records(splits, together=False)
+    assert stack_sizes == [2]
+    assert_array_equal(together[2].predictions, alone[2].predictions)
+
+
+def test_each_fold_of_a_stack_is_prepared_and_finished_once(monkeypatch, stack_sizes):
+    steps = []
+
+    def watch(name):
+        step = getattr(BagLearner, name)
+        monkeypatch.setattr(BagLearner, name, lambda *given: (steps.append((name, len(stack_sizes))), step(*given))[1])
+
+    watch("prepare_training")
+    watch("finish_training")
+    run(*STUDY)
+    assert steps == [("prepare_training", 0)] * 4 + [("finish_training", 1)] * 4
+
+
+class WithOwnFit(BagLearner):
+    def fit(self, bags, y):
+        super().fit(bags, y)
+        self.notes_ = ["My fit ran."]
+        return self
+
+
+def test_a_subclass_is_fitted_by_its_own_fit(stack_sizes):
+    run("dataset=wine", "method=ad_mil", f"method._target_={__name__}.WithOwnFit", "trainer.max_epochs=1")
+    assert [record.notes for record in fewlabel.load_study("study").cells[0].records] == [["My fit ran."]] * 2
+    assert stack_sizes == []
 
 
 @pytest.mark.parametrize(
@@ -78,9 +123,6 @@ def test_large_steps_are_stacked_on_a_gpu_alone():
 
 
 def test_scores_depend_on_neither_interruptions_nor_workers_nor_later_repeats(monkeypatch, stack_sizes):
-    def probabilities(out):
-        return np.concatenate([record.predictions for record in fewlabel.load_study(out).cells[0].records[:4]])
-
     run(*STUDY, "protocol.repeats=2", "workers=2", "out=whole")
     end_epoch, epochs = training.Trainable.on_train_epoch_end, []
 
@@ -99,14 +141,17 @@ def test_scores_depend_on_neither_interruptions_nor_workers_nor_later_repeats(mo
     assert_array_equal(probabilities("study"), probabilities("whole"))
     next(Path("study").rglob("r0f2.npz")).unlink()
     run(*STUDY)
-    assert stack_sizes == [4, 4]
+    assert stack_sizes == [4, 4, 4]
     assert_array_equal(probabilities("study"), probabilities("whole"))
 
 
-def test_if_a_stack_fails_each_fold_trains_alone(monkeypatch):
+def test_if_a_stack_fails_each_fold_trains_alone(monkeypatch, stack_sizes):
     monkeypatch.setattr(stacking._Stack, "loss_terms", lambda stack, _: {"loss": stack.weights[0][:, 0, 0] * np.nan})
     run(*STUDY)
-    assert len(results()) == 4
+    monkeypatch.setattr(stacked, "ON_CPU", 1)
+    run(*STUDY, "out=alone")
+    assert stack_sizes == [4]
+    assert_array_equal(probabilities("study"), probabilities("alone"))
 
 
 def test_a_cell_that_mixes_devices_says_so(monkeypatch):

@@ -1,4 +1,6 @@
-"""Dealing examples into folds."""
+"""Dealing examples into folds: those of a study, and the inner folds within a method's training examples."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,10 +28,35 @@ def assign_folds(y: np.ndarray, groups: np.ndarray | None, folds: int, seed: int
     filled = np.zeros((folds, shares.shape[1]))
     fold_of_group = np.full(len(names), -1)
     # Largest groups first, each to the fold that has least of its classes. Empty folds are filled first.
-    for group in np.argsort(-shares.sum(axis=1), kind="stable")[: np.count_nonzero(counts.any(axis=1))]:
-        fold_of_group[group] = fold = np.lexsort((filled.sum(axis=1), filled @ shares[group]))[0]
+    n_labelled_groups = np.count_nonzero(counts.any(axis=1))
+    for group in np.argsort(-shares.sum(axis=1), kind="stable")[:n_labelled_groups]:
+        fold = np.lexsort((filled.sum(axis=1), filled @ shares[group]))[0]
+        fold_of_group[group] = fold
         filled[fold] += shares[group]
     return fold_of_group[codes]
+
+
+class InnerFold(NamedTuple):
+    """Positions among the examples that a method was given."""
+
+    train: np.ndarray  # labelled or not
+    test: np.ndarray  # all labelled
+
+
+def inner_folds(strata: np.ndarray, groups: np.ndarray | None, folds: int, seed: int) -> list[InnerFold]:
+    """Split a method's training examples for cross-validation. With too few labels or groups there are fewer folds.
+
+    Only the labelled examples are dealt, so a method and its twin test the same ones. An unlabelled example trains in
+    every fold but one that tests its group.
+
+    >>> [fold.train for fold in inner_folds(np.array([0, 1, -1, -1]), np.array(["a", "b", "a", "c"]), 5, seed=0)]
+    [array([1, 3]), array([0, 2, 3])]
+    """
+    labelled = np.flatnonzero(strata != UNLABELED)
+    numbers = assign_folds(strata[labelled], None if groups is None else groups[labelled], folds, seed)
+    units = np.arange(len(strata)) if groups is None else groups
+    tests = [labelled[numbers == number] for number in np.unique(numbers)]
+    return [InnerFold(np.flatnonzero(~np.isin(units, units[test])), test) for test in tests]
 
 
 def common_sizes(strata: np.ndarray, n_strata: int, numbers: np.ndarray, folds: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
-from fewlabel.outcomes.base import UNLABELED
+from fewlabel.outcomes.base import Outcome
 from fewlabel.parts.base import Part
 from fewlabel.preprocessing.balance import class_sizes, is_imbalanced, with_equal_priors
 
@@ -53,14 +53,18 @@ class AutoBags(Part):
     even_at: float
 
     def check(self) -> None:
+        """Check the two settings that weigh the blend."""
         check_number("method.network_share", self.network_share, 0, 1)
         check_number("method.even_at", self.even_at)
 
-    def check_shape(self, shape: tuple[int, ...], n_classes: int) -> None:
-        for network in [self.network] if len(shape) == 1 else [self.network, self.image_network]:
-            network.check_shape(shape, n_classes)
+    def check_shape(self, shape: tuple[int, ...], outcome: Outcome) -> None:
+        """Check the networks that such instances would use."""
+        self.network.check_shape(shape, outcome)
+        if len(shape) > 1:
+            self.image_network.check_shape(shape, outcome)
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
+        """Fit the learners that suit the instances. `inferred` marks the labels that came from another method."""
         self.partner_: Any = None
         self.class_sizes_ = class_sizes(y) if is_imbalanced(y) else None
         self.share_ = self.network_share
@@ -69,10 +73,11 @@ class AutoBags(Part):
             self.network_ = self.copy_of(self.image_network).fit(bags, y, inferred)
             self.notes_ = ["auto chose contrastive_mil.", *self.network_.notes_]
             if not self.network_.found_signal_:
-                self.partner_, self.network_ = self.network_, self._supervised(bags, y, inferred)
+                self.partner_ = self.network_
+                self.network_ = self._supervised(bags, y, inferred)
                 self.notes_[0] = "auto blended ad_mil with contrastive_mil, which found no instances to rely on."
         else:
-            given = y if inferred is None else np.where(inferred, UNLABELED, y)
+            given = y if inferred is None else self.context.outcome_of(y).hide(y, inferred)
             self.partner_ = self.copy_of(self.features).fit(bags, given)
             self.network_ = self._supervised(bags, y, inferred)
             self.notes_ = ["auto blended ad_mil with learners of the bags' means, extremes, prototypes and instances."]
@@ -80,6 +85,7 @@ class AutoBags(Part):
         return self
 
     def infer(self, bags: Bags) -> Prediction:
+        """Return the blend of the probabilities, with the attention of `network_`."""
         prediction = self._balanced(self.network_, bags)
         if self.partner_ is None:
             return prediction
@@ -94,5 +100,5 @@ class AutoBags(Part):
         return Prediction(with_equal_priors(prediction.probabilities, self.class_sizes_), prediction.attention)
 
     def _supervised(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None) -> Any:
-        known = np.flatnonzero(y != UNLABELED)
+        known = np.flatnonzero(self.context.outcome_of(y).known(y))
         return self.copy_of(self.network).fit(bags.take(known), y[known], None if inferred is None else inferred[known])

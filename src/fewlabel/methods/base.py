@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from fewlabel.core.errors import TrainingError
 from fewlabel.data.examples import Examples
+from fewlabel.data.folds import InnerFold
 from fewlabel.outcomes.base import Outcome
 from fewlabel.parts.base import Estimator, Part, copy_for
 from fewlabel.parts.context import FitContext
@@ -16,7 +17,7 @@ from fewlabel.parts.context import FitContext
 
 @dataclass(frozen=True)
 class Prediction:
-    """What a method says of some examples."""
+    """A method's predictions for some examples, with the attention of their instances if it has any."""
 
     probabilities: np.ndarray  # (n_examples, n_classes)
     attention: list[np.ndarray] | None = None  # per bag, (size,), summing to 1
@@ -41,22 +42,33 @@ class Method(Part, ABC):
 
     @abstractmethod
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
-        """Fit on `y`, which holds each of 0 .. n_classes - 1 at least once, and possibly no UNLABELED at all."""
+        """Fit on `y`, which holds every stratum of the outcome at least once, and may have no unlabelled example.
+
+        `self.context.outcome_of(y)` is that outcome.
+        """
 
     @abstractmethod
     def infer(self, examples: Examples) -> Prediction:
         """Predict each example on its own, deterministically."""
 
     def stack_size(self, examples: Examples, n_labels: int, on_gpu: bool) -> int:
-        """Return how many folds of such data to train at once. Above 1, `fit` trains by its context's `seat`."""
+        """Return how many folds of such data to train at once. Above 1, the next two methods must be implemented."""
         return 1
+
+    def prepare_training(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Any:
+        """Do the part of `fit` before the training loop, and return a `StackableTraining` for the caller to run."""
+        raise NotImplementedError
+
+    def finish_training(self, training: Any) -> Self:
+        """Do the rest of `fit`, once that training has run."""
+        raise NotImplementedError
 
     def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
         """Return uint8 images as the method's decoder redraws them, or None if it has no decoder."""
         return None
 
     def adopt(self, fitted: object) -> None:
-        """Take over what a fitted estimator inside this method has to report."""
+        """Copy the inferred labels, training curves and notes of a fitted estimator inside this method."""
         for name in ("transduction_", "history_", "notes_", "labelling_seconds_"):
             if hasattr(fitted, name):
                 setattr(self, name, getattr(fitted, name))
@@ -70,6 +82,14 @@ def checked_prediction(method: Method, examples: Examples, outcome: Outcome) -> 
     if not np.isfinite(prediction.values).all():
         raise TrainingError("The method predicted non-finite probabilities.")
     return prediction
+
+
+def held_out_prediction(
+    method: Method, examples: Examples, y: np.ndarray, groups: np.ndarray | None, fold: InnerFold
+) -> Prediction:
+    """Fit a method on an inner fold's training examples, and predict its test examples."""
+    method.fit(examples.take(fold.train), y[fold.train], None if groups is None else groups[fold.train])
+    return method.infer(examples.take(fold.test))
 
 
 def seeded(estimator: Estimator, seed: int, context: FitContext) -> Estimator:

@@ -10,13 +10,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
 
 from fewlabel.data.examples import Bags, Examples, Table
-from fewlabel.data.folds import assign_folds
-from fewlabel.methods.base import Method, Prediction
-from fewlabel.outcomes.base import UNLABELED
+from fewlabel.data.folds import inner_folds
+from fewlabel.methods.base import Method, Prediction, held_out_prediction
 from fewlabel.preprocessing.encoding import TableEncoder
 
 COLUMN_FOLDS = 10
-MIN_PER_CLASS = 2  # labels that each inner fit has
 LEAST_GAIN = 1.0  # in held-out log likelihood: what Akaike's criterion asks of one more weight
 EVEN_GAIN = 3.0  # at which the columns are as likely to help as not, and get half of their weight
 WEIGHT_SPREAD = 1.0  # the prior standard deviation of the logarithm of the method's weight
@@ -60,6 +58,7 @@ class WithClinical(Method):
         self.random_state = random_state
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        """Fit the method on the bags, test whether the columns add to it, and say so in `notes_`."""
         bags, columns = _apart(examples)
         self.method_ = self.copy_of(self.method).fit(bags, y, groups)
         self.adopt(self.method_)
@@ -69,6 +68,7 @@ class WithClinical(Method):
         return self
 
     def infer(self, examples: Examples) -> Prediction:
+        """Return the method's prediction, joined with that of the columns if they are used."""
         bags, columns = _apart(examples)
         prediction = self.method_.infer(bags)
         if self.weights_ is None:
@@ -78,45 +78,43 @@ class WithClinical(Method):
         return replace(prediction, probabilities=softmax(logits, axis=1))
 
     def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
+        """Return the method's redrawn images, if it has a decoder."""
         return self.method_.reconstruct(instances)
 
     def _join(self, bags: Bags, columns: Table, y: np.ndarray, groups: np.ndarray | None) -> str:
-        """Fit the columns' part if it earns its place, and return what was decided."""
-        known = np.flatnonzero(y != UNLABELED)
-        column_folds, bag_folds = (self._folds(y, groups, n) for n in (COLUMN_FOLDS, self.folds))
-        if not (_leave_enough(column_folds, y) and _leave_enough(bag_folds, y)):
+        """Fit the weights and the regression if the columns help, and return a note that says whether they do."""
+        outcome = self.context.outcome_of(y)
+        column_folds = inner_folds(outcome.strata(y), groups, COLUMN_FOLDS, self.random_state)
+        bag_folds = inner_folds(outcome.strata(y), groups, self.folds, self.random_state)
+        if not all(outcome.can_train_on(y[fold.train]) for fold in column_folds + bag_folds):
             return "The clinical columns are not used: the labels are too few to test them."
-        labels, encoder = y[known], TableEncoder().fit(columns.take(known), y[known])
+
+        known = np.flatnonzero(outcome.known(y))
+        labels = y[known]
+        encoder = TableEncoder().fit(columns.take(known), labels)
         X = encoder.transform(columns.take(known))
-        of_columns = np.zeros((len(known), y.max() + 1))
-        for held in _each(column_folds[known]):
+        of_columns = np.zeros((len(known), outcome.n_outputs))
+        for fold in column_folds:
+            held = np.isin(known, fold.test)
             of_columns[held] = _scores(X[held], self._regression(X[~held], labels[~held]))
         over_chance = _log_loss(np.zeros_like(of_columns), labels) - _log_loss(of_columns, labels)
         if over_chance < LEAST_GAIN:
             return "The clinical columns are not used: they do not predict the training labels."
-        of_bags = np.zeros((len(y), y.max() + 1))
-        for held in _each(bag_folds):
-            rest, tested = np.flatnonzero(~held), np.flatnonzero(held & (y != UNLABELED))
-            fitted = self.copy_of(self.method).fit(bags.take(rest), y[rest], None if groups is None else groups[rest])
-            of_bags[tested] = self._logarithm(fitted.infer(bags.take(tested)))
+
+        of_bags = np.zeros((len(y), outcome.n_outputs))
+        for fold in bag_folds:
+            of_bags[fold.test] = self._logarithm(held_out_prediction(self.copy_of(self.method), bags, y, groups, fold))
         both = np.stack([of_bags[known], of_columns], axis=-1)  # (labels, classes, 2)
-        (_, loss_alone), (weights, loss) = (_best_weights(both, labels, most) for most in (0, MAX_COLUMN_WEIGHT))
-        if (over_bags := loss_alone - loss) < LEAST_GAIN:
+        _, loss_alone = _best_weights(both, labels, most_for_columns=0)
+        weights, loss = _best_weights(both, labels, MAX_COLUMN_WEIGHT)
+        over_bags = loss_alone - loss
+        if over_bags < LEAST_GAIN:
             return "The clinical columns are not used: they add nothing to the bags."
+
         belief = expit(min(over_chance, over_bags) - EVEN_GAIN)
         self.weights_ = belief * weights + (1 - belief) * np.array([1.0, 0.0])
         self.encoder_, self.coefficients_ = encoder, self._regression(X, labels)
         return "The clinical columns are used."
-
-    def _folds(self, y: np.ndarray, groups: np.ndarray | None, n_folds: int) -> np.ndarray:
-        """Deal the labelled examples alone, so that a method and its twin hold out the same. -1 always trains."""
-        known = y != UNLABELED
-        numbers = np.full(len(y), -1)
-        numbers[known] = assign_folds(y[known], None if groups is None else groups[known], n_folds, self.random_state)
-        if groups is None:
-            return numbers
-        fold_of = dict(zip(groups[known], numbers[known], strict=True))
-        return np.array([fold_of.get(group, -1) for group in groups])
 
     def _regression(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         fitted = LogisticRegression(C=self.C, class_weight="balanced", max_iter=1000).fit(X, y)
@@ -124,22 +122,13 @@ class WithClinical(Method):
         return np.hstack([-coefficients, coefficients]) / 2 if len(fitted.classes_) == 2 else coefficients
 
     def _logarithm(self, prediction: Prediction) -> np.ndarray:
-        """The floor is added, not clipped to, so that it keeps the order of the cases below it."""
+        """Return the log-probabilities. `floor` is added and not clipped to, which keeps the order of tiny ones."""
         return np.log(prediction.probabilities.astype(np.float64) + self.floor)
 
 
 def _apart(examples: Examples) -> tuple[Bags, Table]:
     assert isinstance(examples, Bags) and examples.clinical is not None
     return replace(examples, clinical=None), examples.clinical
-
-
-def _each(folds: np.ndarray) -> list[np.ndarray]:
-    return [folds == fold for fold in np.unique(folds[folds >= 0])]
-
-
-def _leave_enough(folds: np.ndarray, y: np.ndarray) -> bool:
-    left = (np.bincount(y[~held & (y != UNLABELED)], minlength=y.max() + 1) for held in _each(folds))
-    return all(counts.min() >= MIN_PER_CLASS for counts in left)
 
 
 def _scores(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

@@ -37,10 +37,12 @@ class Labeler(Part, ABC):
     """Infers labels for the rows marked -1. `transduction_` is `y` with them filled in, and -1 where it abstains."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Label the rows, and keep `classes_` and `transduction_`. Given labels are never changed."""
         self.check()
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         self.classes_, codes = encode_labels(labels)
-        self.transduction_ = decode_labels(self.classes_, np.where(codes == UNLABELED, self._label(rows, codes), codes))
+        filled = np.where(codes == UNLABELED, self._label(rows, codes), codes)
+        self.transduction_ = decode_labels(self.classes_, filled)
         return self
 
     @abstractmethod

@@ -8,22 +8,28 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.methods.base import Method, Prediction
+from fewlabel.outcomes.kinds import OUTCOMES
 from fewlabel.parts.base import Part
 from fewlabel.preprocessing.encoding import InstanceCleaner, Standardiser, TableEncoder
 
 
 def bags_of_one(X: np.ndarray) -> Bags:
+    """Make each row a bag of one instance, so that a learner or an embedding of bags can take a table."""
     return Bags.from_packed(X, np.ones(len(X), dtype=int))
 
 
 class MeanEmbedding(TransformerMixin, Part):
     """A bag's row is the mean of its instances, which `cleaner_` clips. Images need none."""
 
+    outcomes = tuple(OUTCOMES)
+
     def fit(self, bags: Bags, y: None = None) -> Self:
+        """Learn the range to which features are clipped."""
         self.cleaner_ = None if bags.are_images else InstanceCleaner().fit(bags)
         return self
 
     def transform(self, bags: Bags) -> np.ndarray:
+        """Return each bag's mean instance, flattened."""
         cleaner = getattr(self, "cleaner_", None)  # unfitted, it takes plain means
         cleaned = bags if cleaner is None else map(cleaner.transform, bags)
         return np.stack([bag.mean(axis=0, dtype=np.float64).ravel() for bag in cleaned])
@@ -36,6 +42,7 @@ class RowEncoder(TransformerMixin, Part):
         self.embedding = embedding
 
     def fit_transform(self, examples: Examples, y: np.ndarray | None = None) -> np.ndarray:
+        """Learn the encoding and the scale from these examples, and return their rows."""
         self.table_encoder_ = self.embedding_ = None
         if isinstance(examples, Table):
             self.table_encoder_ = TableEncoder().fit(examples, y)
@@ -48,6 +55,7 @@ class RowEncoder(TransformerMixin, Part):
         return self.scaler_.fit_transform(self.embedding_.fit(examples).transform(examples))
 
     def transform(self, examples: Examples) -> np.ndarray:
+        """Return the rows of new examples, encoded and scaled as the training ones were."""
         if isinstance(examples, Table):
             assert self.table_encoder_ is not None
             X = self.table_encoder_.transform(examples)
@@ -74,23 +82,27 @@ class RowLearning(Method):
         self.embedding = embedding
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
-        encoder, shared = self.copy_of(RowEncoder(self.embedding)), self.context.shared
+        """Encode the examples and fit the learner. The cells of a fold share the encoding of a table."""
+        encoder = self.copy_of(RowEncoder(self.embedding))
+        shared = self.context.shared
         if shared and self.embedding is None and isinstance(examples, Table):
-            (self.encoder_, X), _ = shared.once(
-                digest(_quick_digest(examples), y), lambda: (encoder, encoder.fit_transform(examples, y))
-            )
+            key = digest(_quick_digest(examples), y)
+            (encoder, X), _ = shared.once(key, lambda: (encoder, encoder.fit_transform(examples, y)))
             X = X.copy()  # which a user's learner may change
         else:
-            self.encoder_, X = encoder, encoder.fit_transform(examples, y)
+            X = encoder.fit_transform(examples, y)
+        self.encoder_ = encoder
         self.learner_ = self.copy_of(self.learner).fit(X, y)
         self.adopt(self.learner_)
         return self
 
     def infer(self, examples: Examples) -> Prediction:
+        """Return the learner's probabilities for the encoded examples."""
         return Prediction(self.learner_.predict_proba(self.encoder_.transform(examples)))
 
 
 def _quick_digest(table: Table) -> str:
     """A table's own digest goes column by column, which a wide one would feel in every fold."""
-    numbers, texts = table.frame.select_dtypes("number"), table.frame.select_dtypes(exclude="number")
+    numbers = table.frame.select_dtypes("number")
+    texts = table.frame.select_dtypes(exclude="number")
     return digest(list(numbers.columns), numbers.to_numpy(), Table(texts).digest() if texts.shape[1] else "")

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Settings
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import BagOutput, Blueprint
 from fewlabel.mil.pooling import POOLINGS, make_pooling
@@ -32,9 +33,10 @@ class Attention(nn.Module):
         check_number("method.head_width", head_width, 1, whole=True, optional=True)
         self.pool = make_pooling(pooling, blueprint.width, attention_width)
         self.hidden = nn.Sequential(nn.Linear(blueprint.width, head_width), nn.ReLU()) if head_width else nn.Identity()
-        self.head = nn.Linear(head_width or blueprint.width, blueprint.n_classes)
+        self.head = nn.Linear(head_width or blueprint.width, blueprint.outcome.n_outputs)
 
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
+        """Return the logits of the pooled vectors, and the weights of the pooling."""
         h, attention = self.pool(z, layout)
         return BagOutput(self.head(self.hidden(h)), attention)
 
@@ -53,12 +55,20 @@ class InstanceScores(nn.Module):
         super().__init__()
         check_choice("method.pooling", pooling, (None, "lse", "noisy_or", "mean"))
         if blueprint.n_classes > 2 and pooling in ("lse", "noisy_or"):
-            raise InputError(f"method.pooling={pooling} needs two classes. Use method.pooling=mean.")
-        self.pooling = pooling or ("lse" if blueprint.n_classes == 2 and blueprint.kind != "features" else "mean")
+            raise InputError(
+                Settings({"method.pooling": pooling}),
+                " needs two classes. Use ",
+                Settings({"method.pooling": "mean"}),
+                ".",
+            )
+        if pooling is None:
+            pooling = "lse" if blueprint.n_classes == 2 and blueprint.kind != "features" else "mean"
+        self.pooling = pooling
         self.chosen = {"pooling": self.pooling}
         self.head = nn.Linear(blueprint.width, blueprint.n_classes)
 
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
+        """Return the pooled scores, and the instances' own unless the pooling is `mean`."""
         scores = self.head(z).to(z.dtype)  # (N, classes)
         if self.pooling == "mean":
             return _by_mean(scores, layout)
@@ -77,7 +87,8 @@ class InstanceScores(nn.Module):
         if output.instance_logits is None:
             return None
         negative = (y == 0)[layout.bag]
-        return -(output.instance_logits.log_softmax(dim=1)[:, 0] * negative).sum() / negative.sum().clamp(min=1)
+        log_p = output.instance_logits.log_softmax(dim=1)[:, 0]
+        return -log_p.where(negative, 0).sum() / negative.sum().clamp(min=1)
 
 
 class Witnesses(nn.Module):
@@ -95,10 +106,13 @@ class Witnesses(nn.Module):
         self.register_buffer("background", torch.tensor(0))
 
     def set_background(self, code: int | None) -> None:
+        """Name the class whose bags hold no witness, or None to let the whole bag decide."""
         self.background.fill_(-1 if code is None else code)
 
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
-        scores, background = self.head(z).to(z.dtype), int(self.background)
+        """Return each class's log-odds against the background, pooled by log-mean-exp over the instances."""
+        scores = self.head(z).to(z.dtype)
+        background = int(self.background)
         if background < 0:
             return _by_mean(scores, layout)
         log_odds = scores - scores[:, background, None]  # (N, classes), against the background
@@ -116,7 +130,7 @@ class Witnesses(nn.Module):
 
 
 def _by_mean(scores: Tensor, layout: Layout) -> BagOutput:
-    """An instance's attention is its support for the bag's class."""
+    """Average the instances' scores. An instance's attention is its support for the bag's class."""
     logits = layout.mean(scores)
     winner = logits.argmax(dim=1)[layout.bag, None]
     support = scores.detach().log_softmax(dim=1).gather(1, winner).squeeze(1)

@@ -13,6 +13,7 @@ class Affine(nn.Module):
     """For digits: small shifts, and a random linear map near the identity, which turns, scales and shears."""
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
+        """Move each image of (N, channels, height, width) by an affine map of its own."""
         theta = torch.eye(2, 3, device=x.device) + 0.2 * strength * _uniform(x, 2, 3)
         height, width = x.shape[2:]
         rows, columns = ((2 * torch.arange(n, device=x.device) + 1) / n - 1 for n in (height, width))
@@ -34,6 +35,7 @@ class Tissue(nn.Module):
         self.register_buffer("unmix", stains.inverse(), persistent=False)
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
+        """Flip, turn and restain each image of (N, 3, height, width). Only square images are turned."""
         coins = _uniform(x, 3, 1, 1, 1) > 0
         x = torch.where(coins[:, 0], x.flip(2), x)
         x = torch.where(coins[:, 1], x.flip(3), x)
@@ -48,6 +50,7 @@ class Noise(nn.Module):
     """For standardised features."""
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
+        """Add Gaussian noise with a standard deviation of 0.2 times `strength`."""
         return x + 0.2 * strength * torch.randn_like(x)
 
 
@@ -57,6 +60,7 @@ class Warp(nn.Module):
     KNOTS = 4  # a side of the lattice that is moved, and between whose points the movement is interpolated
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
+        """Bend each image, and raise its values to a random power, which changes the strokes' thickness."""
         x = _bent(x, 0.2 * strength, 0.14 * strength, self.KNOTS, "zeros")
         return x.clamp(min=1e-4).log().mul((0.8 * strength * _uniform(x, 1, 1, 1)).exp()).exp()
 
@@ -65,11 +69,13 @@ class WarpedTissue(Tissue):
     """For H&E: `Tissue`'s changes, after a slight bending."""
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
+        """Bend each image, mirroring it at its edges, and then flip and restain it."""
         x = _bent(x, 0.12 * strength, 0.06 * strength, Warp.KNOTS, "reflection")
         return super().forward(x, 1.5 * strength)
 
 
 def _bent(x: Tensor, linear: float, bending: float, knots: int, padding: str) -> Tensor:
+    """Resample images through a lattice of `knots` x `knots` points, moved by a linear map and each at random."""
     steps = torch.linspace(-1, 1, knots, device=x.device, dtype=x.dtype)
     lattice = torch.stack([steps.repeat(knots), steps.repeat_interleave(knots), steps.new_ones(knots**2)])
     moved = (torch.eye(2, 3, device=x.device) + linear * _uniform(x, 2, 3)).to(x.dtype) @ lattice
@@ -84,6 +90,7 @@ class Swap(Noise):
     """For standardised features: noise, and a fifth of the values taken from other instances."""
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
+        """Swap values between the rows of (N, features), and then add noise."""
         others = x[torch.randperm(len(x), device=x.device)]
         return super().forward(torch.where(torch.rand_like(x) < 0.2 * strength, others, x), strength)
 

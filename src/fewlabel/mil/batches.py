@@ -1,8 +1,9 @@
 """Drawing training batches, from memory on the device where the bags fit and from their source where not."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -10,7 +11,6 @@ import torch
 from fewlabel.data.examples import Bags
 from fewlabel.mil.packing import Batch, Layout, PackedBags
 from fewlabel.nn.devices import reserve_on_gpu, send
-from fewlabel.outcomes.base import UNLABELED
 
 HOST_BYTES = 256 * 2**20  # a worker copies no more than this; larger sets are read as they are needed
 
@@ -18,13 +18,25 @@ Drawn = tuple[np.ndarray, np.ndarray]  # the instances, or their places on the d
 Step = TypeVar("Step")
 
 
+class BagLabels(NamedTuple):
+    """The training bags' labels, and where each came from. A bag that neither mask marks is unlabelled."""
+
+    y: np.ndarray
+    given: np.ndarray  # (bags,) bool
+    inferred: np.ndarray  # (bags,) bool: by another method
+
+
 class BagReader:
-    """Packs chosen bags, each cut to a random `max_instances` of its instances after `drop` of them are left out."""
+    """Reads the bags of a training step. All bags are kept on the device, as `resident`, if they fit there.
+
+    Each bag loses a random share `drop` of its instances, and gives at most `max_instances`.
+    """
 
     def __init__(self, bags: Bags, device: torch.device, max_instances: int, drop: float = 0.0) -> None:
         self.bags, self.device, self.max_instances, self.drop = bags, device, max_instances, drop
         self.starts = np.cumsum(bags.sizes) - bags.sizes
-        shape, dtype = (int(bags.sizes.sum()), *bags.instance_shape), torch.uint8 if bags.are_images else torch.float32
+        shape = (int(bags.sizes.sum()), *bags.instance_shape)
+        dtype = torch.uint8 if bags.are_images else torch.float32
         if device.type == "cuda":
             self.resident = reserve_on_gpu(shape, dtype, device)
         else:
@@ -34,7 +46,7 @@ class BagReader:
                 self.resident[start : start + len(bag)] = torch.tensor(bag)
 
     def draw(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
-        """Do the part of packing that needs no device, such as reading files."""
+        """Choose the instances of these bags, and read them if they are not resident. This needs no device."""
         sizes = self.bags.sizes[positions]
         kept = np.clip(rng.binomial(sizes, 1 - self.drop), 1, self.max_instances)
         picks = [np.arange(n) if k == n else rng.choice(n, k, replace=False) for n, k in zip(sizes, kept, strict=True)]
@@ -43,33 +55,37 @@ class BagReader:
         return np.concatenate(picks) + self.starts[positions].repeat(kept), kept
 
     def pack(self, drawn: Drawn) -> PackedBags:
+        """Put what `draw` chose into one tensor on the device."""
         values, sizes = drawn
         x = self.send(values) if self.resident is None else self.resident.index_select(0, self.send(values))
         return PackedBags(x, Layout.of(torch.from_numpy(sizes), self.device))
 
     def send(self, array: np.ndarray) -> torch.Tensor:
+        """Copy an array to the device."""
         return send(torch.from_numpy(array), self.device)
 
 
 class BagBatches:
     """An epoch is one pass over the given labels, so a method and its twin take the same labelled steps.
 
-    Each step also draws up to `batch_size` bags with `inferred` labels and `n_unlabelled` with none.
+    Each step also draws up to `batch_size` bags with inferred labels and `n_unlabelled` with none.
     """
 
-    def __init__(
-        self, reader: BagReader, y: np.ndarray, inferred: np.ndarray, batch_size: int, n_unlabelled: int
-    ) -> None:
-        self.reader, self.y, self.batch_size, self.n_unlabelled = reader, y, batch_size, n_unlabelled
-        self.given = np.flatnonzero((y != UNLABELED) & ~inferred)
-        self.inferred, self.pool = np.flatnonzero(inferred), np.flatnonzero(y == UNLABELED)
+    def __init__(self, reader: BagReader, labels: BagLabels, batch_size: int, n_unlabelled: int) -> None:
+        self.reader, self.y, self.batch_size, self.n_unlabelled = reader, labels.y, batch_size, n_unlabelled
+        self.given = np.flatnonzero(labels.given)
+        self.inferred = np.flatnonzero(labels.inferred)
+        self.pool = np.flatnonzero(~labels.given & ~labels.inferred)
 
     def __len__(self) -> int:
-        return -(-len(self.given) // self.batch_size)
+        return math.ceil(len(self.given) / self.batch_size)
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
+        """Yield one epoch's batches, with the given labels in a random order."""
         reader, steps = self.reader, self._steps(rng)
-        for labelled, y, others in _read_ahead(steps) if reader.resident is None else steps:
+        if reader.resident is None:
+            steps = _read_ahead(steps)
+        for labelled, y, others in steps:
             yield Batch(reader.pack(labelled), reader.send(y), None if others is None else reader.pack(others))
 
     def _steps(self, rng: np.random.Generator) -> Iterator[tuple[Drawn, np.ndarray, Drawn | None]]:

@@ -21,6 +21,7 @@ class Unchanged(nn.Module):
         self.width = width
 
     def forward(self, h: Tensor) -> Codes:
+        """Return the encoder's vectors as the codes."""
         return Codes(h)
 
 
@@ -45,16 +46,17 @@ class ComposedModule(BagModule):
         # First weights are drawn in this order.
         self.code: Any = code
         self.objectives: Any = nn.ModuleDict(made)
-        self.aggregator: Any = aggregator and aggregator(replace(blueprint, width=code.width))
+        self.aggregator: Any = None if aggregator is None else aggregator(replace(blueprint, width=code.width))
         self.encodes_unlabelled = any(objective.encodes_unlabelled for objective in made.values())
 
     def initialise(self) -> None:
+        """Draw the first weights, and let each objective set itself up on them."""
         super().initialise()
         for objective in self.objectives.values():
             objective.before_training(self)
 
     @torch.no_grad()
-    def check_output(self, n_classes: int) -> None:
+    def check_output(self, n_outputs: int) -> None:
         """Try the aggregator on three bags, so that a wrong shape is named before any training."""
         if self.aggregator is None:
             return
@@ -62,7 +64,7 @@ class ComposedModule(BagModule):
         output = self.aggregator.eval()(torch.randn(7, self.code.width), layout)
         parts = output[:3] if isinstance(output, tuple) else [output]
         found = [tuple(part.shape) for part in parts if part is not None]
-        wanted = [(3, n_classes), (7,), (7, n_classes)]
+        wanted = [(3, n_outputs), (7,), (7, n_outputs)]
         if found not in (wanted[:2], wanted):
             raise InputError(
                 f"For 3 bags with 7 instances in all, {type(self.aggregator).__name__} must return logits of shape "
@@ -71,14 +73,19 @@ class ComposedModule(BagModule):
             )
 
     def embed(self, stored: Tensor) -> Tensor:
+        """Map stored instances to their codes."""
         return self.code(super().embed(stored)).z
 
     def classify(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """Return the aggregator's logits and attention."""
         return self.aggregator(z, layout)[:2]
 
     def redraw(self, stored: Tensor) -> Tensor | None:
-        decoding = (objective for objective in self.objectives.values() if hasattr(objective, "decode"))
-        return next((objective.decode(self.embed(stored)) for objective in decoding), None)
+        """Return the images as the first objective with a decoder draws them, or None if there is none."""
+        for objective in self.objectives.values():
+            if hasattr(objective, "decode"):
+                return objective.decode(self.embed(stored))
+        return None
 
     def stages(self) -> nn.ModuleDict:
         """Return the layers that prediction uses."""
@@ -92,28 +99,34 @@ class ComposedModule(BagModule):
         return BagOutput(*stages.aggregator(stages.code(h).z, bags.layout))
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
-        labelled, stored = batch.labelled, batch.labelled.x
+        """Run one forward pass, and add up the losses that the aggregator and the objectives take from it."""
+        labelled = batch.labelled
+        stored = labelled.x
         if self.encodes_unlabelled and batch.unlabelled is not None:
             stored = torch.cat([stored, batch.unlabelled.x])
         x = self.inputs(stored)
         codes = self.code(self.encode(x))
         z = codes.z if stored is labelled.x else codes.z[: len(labelled.x)]
         output = None if self.aggregator is None else BagOutput(*self.aggregator(z, labelled.layout))
-        own = self.aggregator.loss(z, labelled.layout, output, batch.y) if hasattr(self.aggregator, "loss") else None
 
+        losses = []
+        if hasattr(self.aggregator, "loss"):
+            losses.append(self.aggregator.loss(z, labelled.layout, output, batch.y))
         step = Step(batch, x, codes, output)
-        losses = [] if own is None else [own]
         figures: dict[str, Tensor] = {}
         for objective in self.objectives.values():
             figures |= objective(step, self)
-            losses += [figures.pop("loss")] if "loss" in figures else []
-        return {"loss": sum(losses[1:], start=losses[0]), **figures}
+            losses.append(figures.pop("loss", None))
+        first, *others = (loss for loss in losses if loss is not None)
+        return {"loss": sum(others, start=first), **figures}
 
     def on_train_epoch_start(self) -> None:
+        """Set the learning rate, and call each objective's `before_epoch`."""
         super().on_train_epoch_start()
         for objective in self.objectives.values():
             objective.before_epoch(self)
 
     def on_train_batch_end(self, *_: Any) -> None:
+        """Call each objective's `after_step`."""
         for objective in self.objectives.values():
             objective.after_step(self)

@@ -17,14 +17,18 @@ VECTOR = 32  # kernels are padded to a multiple of this, so that no loop ends in
 
 
 class ConvPoolReLU(torch.autograd.Function):
+    """The fused step as a function for autograd. It takes no padding, so pad the images first."""
+
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """Compute the step with PyTorch, and keep which output won each pool."""
         pooled, winners = F.max_pool2d(F.conv2d(x, weight, bias), 2, return_indices=True)
         context.save_for_backward(x, weight, pooled.relu_(), winners)
         return pooled
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
+        """Return the gradients of the images, the kernels and the bias, from the winning outputs alone."""
         x, weight, pooled, winners = context.saved_tensors
         passed = torch.ops.aten.threshold_backward(gradient, pooled, 0).to(weight.dtype)
         x, kernels, g, winners = (
@@ -45,13 +49,16 @@ def _accumulate(
 ) -> None:
     """Add to `dw`, and to `dx` unless it is empty. Channels are last, so each line of a window is one run of memory."""
     n_images, height, width, channels = x.shape
-    rows, columns, run = height - side + 1, width - side + 1, uint64(side * channels)
+    rows, columns = height - side + 1, width - side + 1
+    run = uint64(side * channels)
     x, dx = x.ravel(), dx.ravel()
-    windows, total = np.zeros((rows * columns, kernels.shape[1]), x.dtype), np.empty_like(kernels[:1])
+    windows = np.zeros((rows * columns, kernels.shape[1]), x.dtype)
+    total = np.empty_like(kernels[:1])
     starts = np.array([(r * width + c) * channels for r in range(rows) for c in range(columns)])
     # The non-zero gradients, listed for one kernel and for each window.
     places, by_kernel = np.zeros((1, g.shape[1] + 4), np.uint32), np.zeros((1, g.shape[1] + 4), x.dtype)
-    won, by_window = np.zeros((len(windows), len(dw) + 4), np.uint32), np.zeros((len(windows), len(dw) + 4), x.dtype)
+    won = np.zeros((len(windows), len(dw) + 4), np.uint32)
+    by_window = np.zeros((len(windows), len(dw) + 4), x.dtype)
     counts = np.zeros(len(windows), np.int64)
     for image in range(n_images):
         for window in range(len(windows)):

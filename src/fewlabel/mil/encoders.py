@@ -7,24 +7,29 @@ from typing import Any
 
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.mil.networks import Architecture, NormalisedArchitecture, Shape, instance_kind
 from fewlabel.mil.tuned import tuned_part
+from fewlabel.outcomes.kinds import OUTCOMES
 from fewlabel.parts.base import Part
 
 
 class Encoder(Part):
-    """An encoder gives an `architecture`, or hands over to another that does in `for_shape`."""
+    """The settings of a network's first layers. A subclass overrides `architecture` or `for_shape`."""
+
+    outcomes = tuple(OUTCOMES)
 
     def for_shape(self, shape: Shape) -> "Encoder":
         """Return the encoder that a fitted learner keeps for instances of this shape."""
         return self
 
     def architecture(self, shape: Shape, dropout: float | None) -> Architecture:
-        """`dropout` is the learner's setting, where None leaves the choice to the encoder."""
+        """Return the layers for such instances. `dropout` is the learner's setting; None leaves it to the encoder."""
         raise NotImplementedError
 
 
 def as_encoder(encoder: Encoder | str) -> Encoder:
+    """Return the encoder of conf/encoder/ that a name stands for, or the encoder itself."""
     return tuned_part("encoder", encoder) if isinstance(encoder, str) else encoder
 
 
@@ -46,6 +51,7 @@ class Layers(Encoder):
     usual_dropout: float = 0.0
 
     def architecture(self, shape: Shape, dropout: float | None) -> Architecture:
+        """Return these layers, or raise an InputError if the instances are too small for them or are no images."""
         if not self.dense or any(len(conv) != 3 for conv in self.convs):
             raise InputError("An encoder needs a dense layer, and [channels, kernel, padding] for each of its convs.")
         for width in (*self.dense, *(number for conv in self.convs for number in conv[:2])):
@@ -77,6 +83,7 @@ class Halving(Encoder):
     usual_dropout: float = 0.0
 
     def for_shape(self, shape: Shape) -> Layers:
+        """Return the `Layers` that bring images of this shape down to about `last_side` pixels."""
         if len(shape) != 3:
             raise _unfit(shape)
         depth = max(1, int(math.log2(min(shape[1:]) / self.last_side)))
@@ -105,6 +112,7 @@ class Normalised(Encoder):
     width: int
 
     def architecture(self, shape: Shape, dropout: float | None) -> Architecture:
+        """Return batch-normalised layers, with as many convolutions as the images' size needs."""
         for name, value in self.get_params().items():
             check_number(f"method.encoder.{name}", value, 1, whole=True)
         if len(shape) == 1:
@@ -134,13 +142,16 @@ class ByShape(Encoder):
     most_side: int
 
     def resolved_settings(self) -> dict[str, Any]:
+        """Return the constructor's arguments, with each name replaced by its encoder."""
         choices = ("features", "grey", "colour", "other_images")
         return super().resolved_settings() | {name: as_encoder(getattr(self, name)) for name in choices}
 
     def for_shape(self, shape: Shape) -> Encoder:
+        """Choose by the instances' kind and, for images, by their size."""
         usual_size = all(self.least_side <= side <= self.most_side for side in shape[1:])
-        return as_encoder(getattr(self, instance_kind(shape)) if usual_size else self.other_images).for_shape(shape)
+        chosen = getattr(self, instance_kind(shape)) if usual_size else self.other_images
+        return as_encoder(chosen).for_shape(shape)
 
 
 def _unfit(shape: Shape) -> InputError:
-    return InputError(f"method.encoder does not fit instances of shape {shape}. Leave it out, or use mlp.")
+    return InputError(Setting("method.encoder"), f" does not fit instances of shape {shape}. Leave it out, or use mlp.")

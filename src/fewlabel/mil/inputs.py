@@ -27,7 +27,8 @@ class Inputs(nn.Module):
 
     def __init__(self, shape: tuple[int, ...], augmentation: str, strength: float, max_deviations: float) -> None:
         super().__init__()
-        self.images, self.strength, self.max_deviations = len(shape) == 3, strength, max_deviations
+        self.images = len(shape) == 3
+        self.strength, self.max_deviations = strength, max_deviations
         self.augmentation = AUGMENTATIONS[augmentation]()
         self.register_buffer("mean", torch.zeros((shape[0], 1, 1) if self.images else shape))
         self.register_buffer("scale", torch.ones_like(self.mean))
@@ -39,14 +40,14 @@ class Inputs(nn.Module):
         """Take each feature's or colour channel's mean and spread from the training bags, a block at a time."""
         if self.images and len(self.mean) == 1:
             return self
-        scaler, cleaner = StandardScaler(), None
+        scaler = StandardScaler()
         if not self.images:
             cleaner = InstanceCleaner().fit(bags)
             self.fences.copy_(torch.from_numpy(cleaner.fences_))
             self.replacements.copy_(torch.from_numpy(cleaner.replacements_))
         for positions in bags.blocks(BLOCK_VALUES // int(np.prod(bags.instance_shape)) + 1):
             x = np.concatenate(list(bags.take(positions)))
-            if cleaner is None:
+            if self.images:
                 scaler.partial_fit(x[:, :, ::4, ::4].transpose(0, 2, 3, 1).reshape(-1, x.shape[1]) / 255)
             else:
                 scaler.partial_fit(cleaner.transform(x))
@@ -63,6 +64,7 @@ class Inputs(nn.Module):
             return self.augmentation(x, self.strength * boost)
 
     def for_encoder(self, x: Tensor) -> Tensor:
+        """Standardise the channels of images, which a decoder redraws in [0, 1]. Features pass unchanged."""
         return ((x - self.mean) / self.scale).contiguous(memory_format=torch.channels_last) if self.images else x
 
     def _standardise(self, features: Tensor) -> Tensor:

@@ -15,6 +15,8 @@ CHUNK_ROWS = 1024
 
 @dataclass(frozen=True)
 class Instances:
+    """Instances that were drawn from bags, with the bag that each came from."""
+
     stored: Tensor  # (N, *instance_shape)
     bag: Tensor  # (N,) each one's bag, ascending
 
@@ -22,6 +24,7 @@ class Instances:
         return len(self.bag)
 
     def digest(self) -> str:
+        """Return a digest of the sample, by which a stage that learnt from it is found again."""
         return digest(self.stored.numpy(), self.bag.numpy())
 
 
@@ -38,7 +41,8 @@ def sample_instances(bags: Bags, most: int, rng: np.random.Generator) -> Instanc
 
 
 def _even_quotas(sizes: np.ndarray, total: int, rng: np.random.Generator) -> np.ndarray:
-    """
+    """Share `total` among bags as evenly as their sizes allow.
+
     >>> _even_quotas(np.array([1, 50, 900]), 21, np.random.default_rng(0))
     array([ 1, 10, 10])
     """
@@ -62,6 +66,7 @@ def nearest(codes: Tensor, among: Tensor, k: int, bags: tuple[Tensor, Tensor] | 
         rows = slice(start, start + CHUNK_ROWS)
         cosines = codes[rows] @ among.T
         if bags is not None:
-            cosines -= 4.0 * (bags[0][rows, None] == bags[1])
+            same_bag = bags[0][rows, None] == bags[1]
+            cosines = torch.where(same_bag, cosines - 4, cosines)  # below every cosine, and still in order
         found.append(cosines.topk(min(k, len(among))).indices)
     return torch.cat(found)

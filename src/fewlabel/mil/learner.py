@@ -1,6 +1,7 @@
 """The one multiple-instance learner: an encoder, an aggregator and objectives, trained together."""
 
 import inspect
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
@@ -15,10 +16,11 @@ from fewlabel.checks import check_choice, check_number
 from fewlabel.core.conf import tuned_values
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
+from fewlabel.core.messages import Setting
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
 from fewlabel.mil.aggregators import Attention
-from fewlabel.mil.batches import BagBatches, BagReader
+from fewlabel.mil.batches import BagBatches, BagLabels, BagReader
 from fewlabel.mil.composed import ComposedModule
 from fewlabel.mil.encoders import Encoder, Layers, as_encoder
 from fewlabel.mil.module import BagModule, Recipe
@@ -29,11 +31,20 @@ from fewlabel.mil.parts import Blueprint, Preparation, Stage
 from fewlabel.mil.stacked import FillerBags, stack_size
 from fewlabel.mil.tuned import tuned_part
 from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
-from fewlabel.nn.stacking import Member, allows_stacking
-from fewlabel.nn.training import make_trainer, restore, train, weights_of
-from fewlabel.outcomes.base import UNLABELED
-from fewlabel.parts.base import Part
-from fewlabel.parts.context import FitContext
+from fewlabel.nn.stacking import StackableTraining, allows_stacking
+from fewlabel.nn.training import Training, make_trainer, restore, seeded_for, weights_of
+from fewlabel.outcomes.base import Outcome
+from fewlabel.outcomes.classes import Classes
+from fewlabel.outcomes.kinds import stored_outcome
+from fewlabel.parts.base import Part, StoredPart
+from fewlabel.parts.context import FitContext, numbered_classes
+
+
+@dataclass(frozen=True, kw_only=True)
+class BagTraining(StackableTraining):
+    """What `BagLearner.prepare_training` hands to the loop, and the loop to `finish_training`."""
+
+    had_unlabelled: bool
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -41,6 +52,7 @@ class BagLearner(Part):
     """A scikit-learn-style estimator on bags. With no arguments it is AD-MIL.
 
     A subclass may instead override `module` to give a whole network, and then has no aggregator or objectives.
+    `fit` is three steps: `prepare_training`, the training loop, and `finish_training`.
 
     Parameters
     ----------
@@ -66,7 +78,11 @@ class BagLearner(Part):
 
     Attributes
     ----------
-    instance_shape_, n_classes_ : tuple, int
+    instance_shape_ : tuple
+    stored_outcome_ : dict
+        The outcome that it was fitted to, as plain values.
+    n_classes_ : int
+        The size of the network's last layer.
     encoder_, aggregator_, objectives_, recipe_
         The parts as they were settled for these instances. Prediction reads nothing from conf/.
     weights_ : dict of arrays
@@ -90,21 +106,31 @@ class BagLearner(Part):
     trainer: dict[str, Any] | None = None
     random_state: int = 0
 
+    @classmethod
+    def migrate(cls, stored: StoredPart) -> None:
+        """Give an outcome to a learner that was saved with only the number of its classes."""
+        super().migrate(stored)
+        if "n_classes_" in stored.fitted:
+            stored.fitted.setdefault("stored_outcome_", numbered_classes(stored.fitted["n_classes_"]).stored())
+
     def module(self, architecture: Architecture, recipe: Recipe) -> BagModule:
         """Make the untrained network."""
-        blueprint = Blueprint(architecture.width, self.n_classes_, architecture, recipe)
+        blueprint = Blueprint(architecture.width, self._fitted_outcome(), architecture, recipe)
         return ComposedModule(blueprint, self.augment, self.aggregator_, self.objectives_)
 
     def unlabelled_per_step(self) -> int:
         """Return how many unlabelled bags a step draws: the most that an objective asks for."""
+        if not self._is_composed():
+            return 0
         asked = [0]
-        for objective in self._objectives().values() if self._is_composed() else ():
+        for objective in self._objectives().values():
             if setting := inspect.signature(objective).parameters.get("unlabelled_batch_size"):
                 check_number("method.unlabelled_batch_size", setting.default, 1, whole=True)
                 asked.append(setting.default)
         return max(asked)
 
     def resolved_settings(self) -> dict[str, Any]:
+        """Return the constructor's arguments, with the parts and recipes that names and Nones stand for."""
         filled = {"encoder": self._encoder(), "recipes": {kind: self._recipe_values(kind) for kind in KINDS}}
         if self._is_composed():
             filled |= {"aggregator": self._aggregator(), "objectives": self._objectives()}
@@ -124,61 +150,92 @@ class BagLearner(Part):
         check_number("method.batch_size", self.batch_size, 1, whole=True, optional=True)
         make_trainer(self.trainer)
 
-    def check_shape(self, shape: tuple[int, ...], n_classes: int) -> None:
-        """Raise an InputError if the settings do not suit such instances."""
+    def check_shape(self, shape: tuple[int, ...], outcome: Outcome) -> None:
+        """Raise an InputError if the settings do not suit such instances and such an outcome."""
         trial = clone(self)
-        trial._settle(shape, n_classes)
+        trial._settle(shape, outcome)
         with torch.random.fork_rng([]):
             module = trial._untrained()
             if isinstance(module, ComposedModule):
-                module.check_output(n_classes)
+                module.check_output(outcome.n_outputs)
 
     def network_accelerator(self) -> str:
+        """Return the accelerator that `trainer` asks for."""
         return accelerator_of(self.trainer)
 
     def stack_size(self, bags: Bags, n_labels: int, on_gpu: bool) -> int:
-        """Only the built-in layers, attention and label's loss are known to ignore the bags that pad a batch."""
+        """Return how many folds of such bags to train at once.
+
+        Only the built-in layers, attention and label's loss are known to ignore the bags that pad a batch. A subclass
+        trains alone, so its own `fit` is always called.
+        """
         if type(self) is not BagLearner or bags.are_images or not allows_stacking(self.trainer):
             return 1
-        settled = clone(self)
-        settled._settle(bags.instance_shape, 2)
-        parts = list(map(_class_of, [settled.aggregator_, *settled.objectives_.values()]))
-        if parts != [Attention, LabelLoss] or type(settled.encoder_) is not Layers:
+        parts = [_class_of(part) for part in (self._aggregator(), *self._objectives().values())]
+        if parts != [Attention, LabelLoss] or type(self._encoder().for_shape(bags.instance_shape)) is not Layers:
             return 1
-        if settled.recipe_["augmentation"] != "noise":
+        recipe = self._recipe(bags.instance_shape)
+        if recipe.augmentation != "noise":
             return 1
-        return stack_size(bags, self._bags_a_step(n_labels), settled.recipe_["max_instances"], on_gpu)
+        return stack_size(bags, self._batch_size(n_labels), recipe.max_instances, on_gpu)
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         """Fit on bags, of which `inferred` marks those whose label came from another method."""
-        self.check()
-        self._settle(bags.instance_shape, int(y.max()) + 1)
-        recipe = Recipe(**self.recipe_)
-        marks = np.zeros(len(y), dtype=bool) if inferred is None else inferred
-        batch_size = self._bags_a_step(int(np.count_nonzero((y != UNLABELED) & ~marks)))
+        training = self.prepare_training(bags, y, inferred)
+        training.run(self.context)
+        return self.finish_training(training)
 
-        def make_module() -> BagModule:
+    def prepare_training(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> BagTraining:
+        """Do what comes before the loop: make the network, fit the scale of its inputs, and run label-free stages."""
+        self.check()
+        outcome = self._outcome_of(y)
+        self._settle(bags.instance_shape, outcome)
+        known = outcome.known(y)
+        if inferred is None:
+            inferred = np.zeros(len(y), dtype=bool)
+        targets = y.astype(np.int64) if isinstance(outcome, Classes) else y  # PyTorch indexes with no other type
+        labels = BagLabels(targets, known & ~inferred, inferred)
+        batch_size = self._batch_size(int(labels.given.sum()))
+        with seeded_for(self.random_state):
             module = self._untrained()
             module.inputs.calibrate(bags)
-            given = np.where(marks, UNLABELED, y)
-            for name, objective in module.objectives.items() if isinstance(module, ComposedModule) else ():
-                run = partial(self._run_stage, self.objectives_[name], bags.are_images)
-                objective.prepare(module, Preparation(bags, given, self.random_state, run))
-            return module
+            if isinstance(module, ComposedModule):
+                for name, objective in module.objectives.items():
+                    run = partial(self._run_stage, self.objectives_[name], bags.are_images)
+                    objective.prepare(module, Preparation(bags, outcome.hide(y, inferred), self.random_state, run))
 
         def make_batches(device: torch.device) -> BagBatches:
-            reader = BagReader(bags, device, recipe.max_instances, recipe.instance_drop if self.augment else 0.0)
-            return BagBatches(reader, y.astype(np.int64), marks, batch_size, self.unlabelled_per_step())
+            drop = self.recipe_["instance_drop"] if self.augment else 0.0
+            reader = BagReader(bags, device, self.recipe_["max_instances"], drop)
+            return BagBatches(reader, labels, batch_size, self.unlabelled_per_step())
 
-        training = make_module, make_batches, self.trainer, self.random_state, self.context
-        if self.context.seat:
-            shape = bags.instance_shape, self.n_classes_, -(-np.count_nonzero(y != UNLABELED) // batch_size)
-            module = self.context.seat.result_of(Member(*training, FillerBags(), shape))
-        else:
-            module = train(*training, mixed=bags.are_images)
+        no_label = outcome.hide(targets[:1], np.array([True])).item()
+        n_steps = math.ceil(labels.given.sum() / batch_size)
+        return BagTraining(
+            module,
+            make_batches,
+            self.trainer,
+            self.random_state,
+            mixed=bags.are_images,
+            padding=FillerBags(no_label),
+            shape=(bags.instance_shape, outcome.n_outputs, n_steps),
+            had_unlabelled=not known.all(),
+        )
+
+    def finish_training(self, training: BagTraining) -> Self:
+        """Do what comes after the loop: keep the weights, the curves and what the objectives have to report."""
+        module = training.module
         if isinstance(module, ComposedModule):
-            self._conclude(module, had_unlabelled=bool((y == UNLABELED).any()))
-        self.weights_, self.history_ = weights_of(module), module.history
+            objectives = module.objectives.values()
+            self.notes_ = []
+            for objective in objectives:
+                objective.after_training(module)
+                self.notes_ += objective.notes(module.history, training.had_unlabelled)
+            self.found_signal_ = all(objective.found_signal(module.history) for objective in objectives)
+            if self.aggregator_ is not None:
+                self.aggregator_: partial | None = partial(self.aggregator_, **getattr(module.aggregator, "chosen", {}))
+        self.weights_ = weights_of(module)
+        self.history_ = module.history
         return self
 
     def network(self) -> Any:
@@ -186,13 +243,15 @@ class BagLearner(Part):
         return restore(self._untrained, self.weights_, inference_device(self.trainer, self.context.gpu))
 
     def infer(self, bags: Bags) -> Prediction:
-        module, probabilities, attention = self.network(), [], []
+        """Predict each bag from all its instances, and give their attention."""
+        module, outcome = self.network(), self._fitted_outcome()
+        predictions, attention = [], []
         with torch.inference_mode():
             for z, layout in embedded(module, bags):
-                logits, weights = module.classify(z, layout)
-                probabilities.append(logits.double().softmax(dim=1).cpu().numpy())
-                attention += np.split(weights.cpu().numpy(), layout.sizes.cumsum(0).tolist()[:-1])
-        return Prediction(np.concatenate(probabilities), attention)
+                outputs, weights = module.classify(z, layout)
+                predictions.append(outcome.from_network(outputs.double()).cpu().numpy())
+                attention += np.split(weights.cpu().numpy(), layout.starts[1:].tolist())
+        return Prediction(np.concatenate(predictions), attention)
 
     def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
         """Return uint8 images as the decoder redraws them, or None if no objective has a decoder."""
@@ -201,15 +260,17 @@ class BagLearner(Part):
             redrawn = module.redraw(torch.tensor(instances).to(module.device))
             return None if redrawn is None else (255 * redrawn.clamp(0, 1)).round().byte().cpu().numpy()
 
-    def _bags_a_step(self, n_labels: int) -> int:
+    def _batch_size(self, n_labels: int) -> int:
         """Few labels need every step that they can get. With more, larger steps are faster and learn as well."""
         return self.batch_size or int(np.clip(n_labels // 12, 8, 32))
 
     def _run_stage(self, objective: partial, mixed: bool, stage: Stage) -> None:
         def trained(context: FitContext) -> dict[str, np.ndarray]:
-            return weights_of(train(lambda: stage, stage.batches, self.trainer, self.random_state, context, mixed))
+            Training(stage, stage.batches, self.trainer, self.random_state, mixed).run(context)
+            return weights_of(stage)
 
-        if (cache := self.context.stages) is None:
+        cache = self.context.stages
+        if cache is None:
             trained(replace(self.context, checkpoints=None))
             return
         as_used = partial(objective, **dict.fromkeys(stage.unused_settings))
@@ -226,7 +287,9 @@ class BagLearner(Part):
     def _encoder(self) -> Encoder:
         encoder = as_encoder("by_shape" if self.encoder is None else self.encoder)
         if not isinstance(encoder, Encoder):
-            raise InputError(f"method.encoder must be a name or a fewlabel.mil.encoders.Encoder, not {encoder!r}.")
+            raise InputError(
+                Setting("method.encoder"), f" must be a name or a fewlabel.mil.encoders.Encoder, not {encoder!r}."
+            )
         return encoder
 
     def _aggregator(self) -> partial | None:
@@ -235,10 +298,10 @@ class BagLearner(Part):
     def _objectives(self) -> dict[str, partial]:
         given = {"label": "label"} if self.objectives is None else self.objectives
         if not isinstance(given, dict):
-            raise InputError(f"method.objectives must hold the objectives by name, not {given!r}.")
+            raise InputError(Setting("method.objectives"), f" must hold the objectives by name, not {given!r}.")
         kept = {name: _factory("objective", objective) for name, objective in given.items() if objective is not None}
         if not kept:
-            raise InputError("method.objectives is empty, so there is nothing to learn.")
+            raise InputError(Setting("method.objectives"), " is empty, so there is nothing to learn.")
         return kept
 
     def _recipe_values(self, kind: str) -> dict[str, Any]:
@@ -247,13 +310,24 @@ class BagLearner(Part):
             check_choice(f"A key of method.recipes.{kind}", name, [field.name for field in fields(Recipe)])
         return tuned_values("recipe", kind) | given
 
-    def _settle(self, shape: tuple[int, ...], n_classes: int) -> None:
-        """Fix everything that the network is built from."""
-        self.instance_shape_, self.n_classes_ = tuple(shape), n_classes
-        self.encoder_ = self._encoder().for_shape(self.instance_shape_)
+    def _recipe(self, shape: tuple[int, ...]) -> Recipe:
         own = {name: getattr(self, name) for name in ("learning_rate", "weight_decay", "max_instances")}
         given = {name: value for name, value in own.items() if value is not None}
-        self.recipe_ = asdict(Recipe(**self._recipe_values(instance_kind(shape)) | given))
+        return Recipe(**self._recipe_values(instance_kind(shape)) | given)
+
+    def _outcome_of(self, y: np.ndarray) -> Outcome:
+        return self.context.outcome_of(y)
+
+    def _fitted_outcome(self) -> Outcome:
+        return stored_outcome(dict(self.stored_outcome_))
+
+    def _settle(self, shape: tuple[int, ...], outcome: Outcome) -> None:
+        """Set the fitted attributes that the network is built from."""
+        self.instance_shape_ = tuple(shape)
+        self.stored_outcome_ = {"outcome": outcome.kind, **outcome.stored()}
+        self.n_classes_ = outcome.n_outputs
+        self.encoder_ = self._encoder().for_shape(self.instance_shape_)
+        self.recipe_ = asdict(self._recipe(shape))
         if self._is_composed():
             self.aggregator_, self.objectives_ = self._aggregator(), self._objectives()
 
@@ -261,15 +335,6 @@ class BagLearner(Part):
         module = self.module(self.encoder_.architecture(self.instance_shape_, self.dropout), Recipe(**self.recipe_))
         module.initialise()
         return module.to(memory_format=torch.channels_last)
-
-    def _conclude(self, module: ComposedModule, had_unlabelled: bool) -> None:
-        objectives = module.objectives.values()
-        for objective in objectives:
-            objective.after_training(module)
-        self.found_signal_ = all(objective.found_signal(module.history) for objective in objectives)
-        self.notes_ = [note for objective in objectives for note in objective.notes(module.history, had_unlabelled)]
-        if self.aggregator_ is not None:
-            self.aggregator_ = partial(self.aggregator_, **getattr(module.aggregator, "chosen", {}))
 
 
 def _factory(group: str, given: Any) -> partial:

@@ -11,9 +11,11 @@ class Bernoulli(nn.Module):
     """For grey images in [0, 1]."""
 
     def forward(self, x: Tensor, decoded: Tensor) -> Tensor:
+        """Return log p(x|z), with the decoder's output as each pixel's logit."""
         return -F.binary_cross_entropy_with_logits(decoded, x, reduction="none").flatten(1).sum(dim=1)
 
     def mean(self, decoded: Tensor) -> Tensor:
+        """Return the expected image."""
         return decoded.sigmoid()
 
 
@@ -27,6 +29,7 @@ class DiscretisedLogistic(nn.Module):
         self.log_scale = nn.Parameter(torch.tensor(math.log(0.06)))
 
     def forward(self, x: Tensor, decoded: Tensor) -> Tensor:
+        """Return log p(x|z), with one learned scale for all pixels."""
         precision = (-self.log_scale).exp()
         centred, half = (x - self.mean(decoded)) * precision, self.HALF_BIN * precision
         top, bottom = x > 1 - self.HALF_BIN, x < self.HALF_BIN
@@ -38,6 +41,7 @@ class DiscretisedLogistic(nn.Module):
         return log_mass.flatten(1).sum(dim=1) + n_inner * (-torch.expm1(-2 * half)).log()
 
     def mean(self, decoded: Tensor) -> Tensor:
+        """Return the image at the logistics' centres."""
         return decoded.sigmoid()
 
 
@@ -45,9 +49,11 @@ class Gaussian(nn.Module):
     """For standardised features. The variance stays 1: a learned one collapses on constant features."""
 
     def forward(self, x: Tensor, decoded: Tensor) -> Tensor:
+        """Return log p(x|z), with the decoder's output as the mean."""
         return -0.5 * ((x - decoded).square() + math.log(2 * math.pi)).flatten(1).sum(dim=1)
 
     def mean(self, decoded: Tensor) -> Tensor:
+        """Return the expected features."""
         return decoded
 
 

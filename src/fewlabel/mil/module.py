@@ -65,6 +65,7 @@ class BagModule(Trainable):
         raise NotImplementedError
 
     def forward(self, stored: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """Embed and classify bags in one go."""
         return self.classify(self.embed(stored), layout)
 
     def redraw(self, stored: Tensor) -> Tensor | None:

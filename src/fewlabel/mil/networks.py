@@ -15,13 +15,17 @@ Shape = tuple[int, ...]
 
 
 def instance_kind(shape: Shape) -> str:
-    return "features" if len(shape) == 1 else "grey" if shape[0] == 1 else "colour"
+    """Return which of `KINDS` an instance of this shape is."""
+    if len(shape) == 1:
+        return "features"
+    return "grey" if shape[0] == 1 else "colour"
 
 
 class Downsample(nn.Conv2d):
     """A convolution, 2 x 2 max pooling and ReLU. The last two commute, and this order is a quarter of the work."""
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the three steps. While training on a CPU, use the version with the sparse backward pass."""
         if x.device.type != "cpu" or x.dtype == torch.float64 or not torch.is_grad_enabled():
             return nn.functional.max_pool2d(super().forward(x), 2).relu()
         from fewlabel.mil.cpu_conv import ConvPoolReLU  # a GPU needs no Numba
@@ -35,11 +39,12 @@ class Upsample(nn.Module):
 
     def __init__(self, small: Shape, large: Shape) -> None:
         super().__init__()
-        padding = -(-max(large[1] - 2 * small[1], large[2] - 2 * small[2]) // 4) + 1
+        padding = math.ceil(max(large[1] - 2 * small[1], large[2] - 2 * small[2]) / 4) + 1
         self.conv = nn.Conv2d(small[0], 4 * large[0], 3, padding=padding)
         self.size = large[1:]
 
     def forward(self, x: Tensor) -> Tensor:
+        """Double the height and width, and crop to the size that the encoder had here."""
         doubled = nn.functional.pixel_shuffle(self.conv(x.contiguous(memory_format=torch.channels_last)), 2)
         return doubled[:, :, : self.size[0], : self.size[1]]
 
@@ -55,6 +60,7 @@ class Architecture:
 
     @property
     def width(self) -> int:
+        """The length of the vector that the encoder gives for an instance."""
         return self.dense[-1]
 
     @property
@@ -66,16 +72,19 @@ class Architecture:
         return shapes
 
     def encoder(self) -> nn.Sequential:
+        """Make the layers that map (N, *shape) to (N, width)."""
         layers: list[nn.Module] = []
         for shape, (channels, kernel, padding) in zip(self.stages, self.convs, strict=False):
             layers.append(Downsample(shape[0], channels, kernel, padding=padding))
         layers.append(nn.Flatten())
         for n_in, n_out in itertools.pairwise((math.prod(self.stages[-1]), *self.dense)):
-            layers += [nn.Linear(n_in, n_out), nn.ReLU(), *([nn.Dropout(self.dropout)] if self.dropout else [])]
+            layers += [nn.Linear(n_in, n_out), nn.ReLU()]
+            if self.dropout:
+                layers.append(nn.Dropout(self.dropout))
         return nn.Sequential(*layers)
 
     def decoder(self, latent: int) -> nn.Sequential:
-        """Map (N, latent) to (N, *shape), with no activation at the end."""
+        """Make the layers that map (N, latent) to (N, *shape), with no activation at the end."""
         layers: list[nn.Module] = []
         for n_in, n_out in itertools.pairwise((latent, *reversed(self.dense), math.prod(self.stages[-1]))):
             layers += [nn.ReLU(), nn.Linear(n_in, n_out)]
@@ -86,17 +95,19 @@ class Architecture:
 
 
 class Norm(nn.BatchNorm1d):
-    """Batch normalisation that keeps its statistics outside `learning_norms`: a few bags are no batch to judge by."""
+    """Batch normalisation whose statistics are frozen outside `learning_norms`: a few bags are too small a batch."""
 
     is_learning = False
 
     def forward(self, x: Tensor) -> Tensor:
+        """Normalise by the batch while the statistics are being learned, and by the kept ones otherwise."""
         learning = self.is_learning and self.training
         return nn.functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, learning)
 
 
 @contextmanager
 def learning_norms(module: nn.Module) -> Iterator[None]:
+    """Let every `Norm` in the module update its statistics for a while."""
     norms = [layer for layer in module.modules() if isinstance(layer, Norm)]
     for norm in norms:
         norm.is_learning = True
@@ -110,12 +121,14 @@ class NormalisedArchitecture(Architecture):
 
     @property
     def stages(self) -> list[Shape]:
+        """The instance's shape before each convolution, and after the last. Odd sides are rounded up."""
         shapes = [self.shape]
         for channels, _, _ in self.convs:
             shapes.append((channels, *((side + 1) // 2 for side in shapes[-1][1:])))
         return shapes
 
     def encoder(self) -> nn.Sequential:
+        """Make the layers that map (N, *shape) to (N, width). They need no biases, since each `Norm` has one."""
         layers: list[nn.Module] = []
         for shape, (channels, kernel, padding) in zip(self.stages, self.convs, strict=False):
             layers += [nn.Conv2d(shape[0], channels, kernel, 2, padding, bias=False), Norm(channels), nn.ReLU()]
@@ -126,7 +139,7 @@ class NormalisedArchitecture(Architecture):
 
 
 def he_initialise(module: nn.Module) -> None:
-    """For `Module.apply`."""
+    """Give a dense or convolutional layer He's first weights. Pass this to `Module.apply`."""
     if isinstance(module, nn.Linear | nn.Conv2d):
         nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
         if module.bias is not None:

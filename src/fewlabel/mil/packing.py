@@ -22,18 +22,21 @@ class Layout:
         return cls(send(bag, device), send(sizes, device))
 
     def sum(self, values: Tensor) -> Tensor:
-        """Reduce (N, ...) to (B, ...), as `mean`, `max` and `logsumexp` do."""
+        """Add up the values of each bag, from (N, ...) to (B, ...)."""
         return values.new_zeros(len(self.sizes), *values.shape[1:]).index_add(0, self.bag, values)
 
     def mean(self, values: Tensor) -> Tensor:
-        return self.sum(values) / self.sizes.view(-1, *[1] * (values.ndim - 1))
+        """Average the values of each bag, from (N, ...) to (B, ...)."""
+        return self.sum(values) / _broadcastable(self.sizes, values)
 
     def max(self, values: Tensor) -> Tensor:
-        index = self.bag.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+        """Take the largest values of each bag, from (N, ...) to (B, ...)."""
+        index = _broadcastable(self.bag, values).expand_as(values)
         lowest = values.new_full((len(self.sizes), *values.shape[1:]), -torch.inf)
         return lowest.scatter_reduce(0, index, values, "amax")
 
     def logsumexp(self, values: Tensor) -> Tensor:
+        """Take log Σ exp over each bag without overflow, from (N, ...) to (B, ...)."""
         peak = self.max(values.detach())
         return peak + self.sum((values - peak[self.bag]).exp()).log()
 
@@ -50,7 +53,7 @@ class Layout:
         """Map (N, ...) scores to their places in their bags, from 0 for the highest."""
         by_score = scores.argsort(dim=0, descending=True, stable=True)
         by_bag = by_score.gather(0, self.bag[by_score].argsort(dim=0, stable=True))
-        return by_bag.argsort(dim=0) - self.starts[self.bag].view(-1, *[1] * (scores.ndim - 1))
+        return by_bag.argsort(dim=0) - _broadcastable(self.starts[self.bag], scores)
 
     def padded(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """Spread (N, ...) over (B, longest, ...) with zeros, and give a mask (B, longest) that is true at instances.
@@ -61,14 +64,24 @@ class Layout:
         return values.new_zeros(*mask.shape, *values.shape[1:]).index_put((mask,), values), mask
 
 
+def _broadcastable(vector: Tensor, values: Tensor) -> Tensor:
+    """View (n,) as (n, 1, ...), with as many axes as `values` has."""
+    return vector.view(-1, *[1] * (values.ndim - 1))
+
+
 @dataclass
 class PackedBags:
+    """The instances of several bags in one tensor."""
+
     x: Tensor  # (N, *instance_shape), as stored
     layout: Layout
 
 
 @dataclass
 class Batch:
+    """The bags of one training step."""
+
     labelled: PackedBags
     y: Tensor  # (B,)
     unlabelled: PackedBags | None = None
+    n_fillers: Tensor | int = 0  # in a stack of folds, the last so many of `labelled` are padding and have no label

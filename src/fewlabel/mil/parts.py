@@ -22,6 +22,7 @@ from fewlabel.mil.module import Recipe
 from fewlabel.mil.networks import Architecture, instance_kind
 from fewlabel.mil.packing import Batch
 from fewlabel.nn.training import Batches, Trainable
+from fewlabel.outcomes.base import Outcome
 
 History = Mapping[str, Sequence[float]]
 
@@ -31,24 +32,33 @@ class Blueprint:
     """The first argument of every aggregator and objective."""
 
     width: int  # of an instance's vector, as the part receives it
-    n_classes: int
+    outcome: Outcome
     architecture: Architecture
     recipe: Recipe
 
     @property
+    def n_classes(self) -> int:
+        """How many classes there are, for a part that classifies. Any other asks for `outcome.n_outputs`."""
+        return self.outcome.n_outputs
+
+    @property
     def kind(self) -> str:
-        """Return "features", "grey" or "colour"."""
+        """The kind of the instances: "features", "grey" or "colour"."""
         return instance_kind(self.architecture.shape)
 
 
 class BagOutput(NamedTuple):
-    logits: Tensor  # (B, classes)
+    """What an aggregator returns for B bags that hold N instances in all."""
+
+    logits: Tensor  # (B, outputs), from which the outcome makes predictions
     attention: Tensor  # (N,), summing to 1 in each bag
     instance_logits: Tensor | None = None  # (N, classes), where an instance has a class of its own
     inner: Any = None  # what the aggregator's own loss needs
 
 
 class Codes(NamedTuple):
+    """The instances' vectors as the code layer gives them to the aggregator."""
+
     z: Tensor  # (N, width), which the aggregator pools
     q: Normal | None = None  # the distribution that z was drawn from, if it was drawn
 
@@ -67,7 +77,7 @@ class Step:
 
 
 class Stage(Trainable):
-    """A training of its own, without labels, on some of the network's layers.
+    """Label-free pretraining of some of the network's layers, before the main training.
 
     Its result is identified by `data_digest`, of all that it learns from, by its first weights, and by its objective's
     settings other than `unused_settings`.
@@ -80,6 +90,7 @@ class Stage(Trainable):
         self.data_digest = data_digest
 
     def batches(self, device: torch.device) -> Batches:
+        """Return the batches that this stage trains on."""
         raise NotImplementedError
 
 
@@ -88,11 +99,12 @@ class Preparation:
     """What an objective may use before the network trains on the bags."""
 
     bags: Bags
-    y: np.ndarray  # UNLABELED where no label is given
+    y: np.ndarray  # the given labels: those that another method inferred are hidden
     seed: int
     run: Callable[[Stage], None]  # trains a stage, or loads what the same stage learnt for another budget
 
     def rng(self, purpose: str) -> np.random.Generator:
+        """Return a generator that depends only on the fit's seed and on this name."""
         return np.random.default_rng(derive_seed(purpose, self.seed))
 
 
@@ -119,11 +131,14 @@ class Objective(nn.Module):
     def prepare(self, network: Any, preparation: Preparation) -> None:
         """Called in each fit, in the objectives' order, once the network has seen the scale of its inputs."""
 
-    def before_epoch(self, network: Any) -> None: ...
+    def before_epoch(self, network: Any) -> None:
+        """Called at the start of each epoch, when the network is on its device."""
 
-    def after_step(self, network: Any) -> None: ...
+    def after_step(self, network: Any) -> None:
+        """Called after each update of the weights."""
 
-    def after_training(self, network: Any) -> None: ...
+    def after_training(self, network: Any) -> None:
+        """Called once training has ended, before the weights are kept."""
 
     def found_signal(self, history: History) -> bool:
         """Tell whether the network learned enough from the labels for this objective to build on."""

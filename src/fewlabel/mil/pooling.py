@@ -25,12 +25,16 @@ class AttentionPooling(nn.Module):
         return self.w(hidden).to(z.dtype)
 
     def forward(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """Return the bags' vectors (B, width) and the instances' weights (N,)."""
         a = layout.softmax(self.scores(z).squeeze(1))  # (N,)
         return layout.sum(a[:, None] * z), a
 
 
 class MeanPooling(nn.Module):
+    """The mean of each feature. All instances of a bag weigh the same."""
+
     def forward(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """Return the bags' means (B, width) and the instances' weights (N,)."""
         return layout.mean(z), (1 / layout.sizes.to(z.dtype))[layout.bag]
 
 
@@ -38,6 +42,7 @@ class MaxPooling(nn.Module):
     """The maximum of each feature. An instance's weight is its share of those maxima."""
 
     def forward(self, z: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """Return the bags' maxima (B, width) and the instances' weights (N,)."""
         h = layout.max(z)
         with torch.no_grad():
             wins = (z == h[layout.bag]).to(z.dtype)
@@ -45,6 +50,7 @@ class MaxPooling(nn.Module):
 
 
 def make_pooling(name: str, width: int, hidden: int) -> nn.Module:
+    """Make the layer for one of `POOLINGS`. `hidden` is the width of the layer that scores the instances."""
     if name in ("gated", "attention"):
         return AttentionPooling(width, hidden, gated=name == "gated")
     return MeanPooling() if name == "mean" else MaxPooling()

@@ -23,7 +23,8 @@ def graph_embedding(neighbours: np.ndarray) -> np.ndarray:
     directed = sparse.csr_array((np.ones(n * k), neighbours.ravel(), np.arange(n + 1) * k), shape=(n, n))
     weights = directed + directed.T
     roots = np.sqrt(weights.sum(axis=1))
-    walk, constant = weights.multiply(1 / roots[:, None]).multiply(1 / roots).tocsr(), roots / np.linalg.norm(roots)
+    walk = weights.multiply(1 / roots[:, None]).multiply(1 / roots).tocsr()
+    constant = roots / np.linalg.norm(roots)
     # The leading eigenvector tells nothing, and is moved to the end of the spectrum.
     operator = LinearOperator((n, n), lambda v: walk @ v - 2 * constant * (constant @ v), dtype=float)
     n_vectors = min(N_EIGENVECTORS, max(n // 10, 2), n - 1)
@@ -33,7 +34,11 @@ def graph_embedding(neighbours: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class RegionPart:
-    """Each instance of a class's bags proposes the instances near it, at each cut. The labels weigh the proposals."""
+    """One kind of instance that marks a class, as a weighted set of balls in the embedding.
+
+    Each instance of the class's bags proposes a ball around itself at each of `CUTS`. A ball's weight is its posterior
+    probability, given the bags' labels.
+    """
 
     centres: np.ndarray  # (proposals, dimensions)
     weights: np.ndarray  # (proposals, cuts), summing to at most 1
@@ -41,6 +46,7 @@ class RegionPart:
     found: np.ndarray  # (bags,) whether each holds an instance of the part, as found without that bag
 
     def probabilities(self, embedded: np.ndarray) -> np.ndarray:
+        """Return the chance that each instance lies in this part."""
         cosines = embedded @ self.centres.T
         return np.sum([(cosines > cut) @ weights for cut, weights in zip(CUTS, self.weights.T, strict=True)], axis=0)
 
@@ -54,6 +60,7 @@ class Region:
 
     @property
     def log_evidence(self) -> float:
+        """How well the first part explains the labels, as a log Bayes factor against chance."""
         return self.parts[0].log_evidence
 
     def probabilities(self, embedded: np.ndarray) -> np.ndarray:
@@ -62,10 +69,14 @@ class Region:
 
 
 def find_region(embedded: np.ndarray, bag: np.ndarray, in_class: np.ndarray, rng: np.random.Generator) -> Region:
-    """`embedded` are the labelled bags' instances, `bag` their ascending bags from 0, and `in_class` marks bags."""
+    """Find the instances that the bags marked by `in_class` hold and the others lack.
+
+    `embedded` are the labelled bags' instances, and `bag` gives the bag of each, ascending from 0.
+    """
     parts: list[RegionPart] = []
     found = np.zeros(len(in_class), dtype=bool)
-    while len(parts) < MAX_PARTS and (wanted := in_class & ~found).any():
+    while len(parts) < MAX_PARTS and not found[in_class].all():
+        wanted = in_class & ~found
         parts.append(_find_part(embedded, bag, wanted, ~in_class, rng, is_first=not parts))
         found |= parts[-1].found
         if not found[wanted].any():
@@ -92,14 +103,14 @@ def _find_part(
     own = bag[proposers], np.arange(len(proposers))
     each[own] = np.log(0.5)
     fit = each.sum(axis=0) - np.log(each[0].size)
-    each_without_part = wanted * np.log(UNEXPLAINED) + others * np.log(1 - STRAY)
+    each_without_part = np.select([wanted, others], np.log([UNEXPLAINED, 1 - STRAY]).tolist(), 0.0)
     without_part = -1e9 if is_first else each_without_part.sum()
     evidence = np.logaddexp(logsumexp(fit), without_part)
 
     left_out = fit - each
     left_out[own] = -np.inf
     totals = np.logaddexp(logsumexp(left_out, axis=(1, 2, 3)), without_part - each_without_part)
-    chances = (np.exp(left_out - totals[:, None, None, None]) * holds).sum(axis=(1, 2, 3))
+    chances = np.where(holds, np.exp(left_out - totals[:, None, None, None]), 0).sum(axis=(1, 2, 3))
     by_chance = np.count_nonzero(wanted | others) * np.log(0.5)
     return RegionPart(centres, np.exp(fit - evidence).sum(axis=2), float(evidence - by_chance), chances > 0.5)
 

@@ -11,7 +11,6 @@ from fewlabel.data.examples import Bags
 from fewlabel.mil.packing import Batch, Layout, PackedBags
 from fewlabel.nn.devices import send
 
-NO_LABEL = -100  # which cross-entropy ignores
 ON_CPU, ON_GPU = 10, 50  # folds a stack
 # Instances and input values in a fold's step, beyond which padding costs a CPU more than a stack saves.
 MOST_INSTANCES, MOST_VALUES = 100, 2**14
@@ -20,8 +19,10 @@ MOST_ON_GPU = 2**29  # input and hidden values in a whole stack's step, to bound
 HIDDEN_VALUES = 1024  # of an instance, roughly
 
 
-def stack_size(bags: Bags, bags_a_step: int, max_instances: int, on_gpu: bool) -> int:
-    instances, width = bags_a_step * bags.sizes.clip(max=max_instances).mean(), bags.instance_shape[0]
+def stack_size(bags: Bags, batch_size: int, max_instances: int, on_gpu: bool) -> int:
+    """Return how many folds of such bags to train at once, which is 1 where a stack would be slower."""
+    instances = batch_size * bags.sizes.clip(max=max_instances).mean()
+    width = bags.instance_shape[0]
     if on_gpu:
         return int(np.clip(MOST_ON_GPU // (instances * (width + HIDDEN_VALUES)), 1, ON_GPU))
     is_small = instances <= MOST_INSTANCES and instances * width <= MOST_VALUES and bags.nbytes <= MOST_HELD
@@ -29,27 +30,35 @@ def stack_size(bags: Bags, bags_a_step: int, max_instances: int, on_gpu: bool) -
 
 
 class FillerBags:
-    """Pads labelled bags with bags of zeros that have no label, and so add nothing to the loss."""
+    """Pads labelled bags with bags of zeros. Their label is `no_label`, so they add nothing to the loss."""
+
+    def __init__(self, no_label: float) -> None:
+        self.no_label = no_label
 
     def padded(self, batches: Sequence[Batch]) -> tuple[tuple[Tensor, ...], list[int]]:
+        """Return the tensors that `batch` takes, with the fold as a first axis, and each fold's real instances."""
         n_rows, n_bags = np.array([(len(batch.labelled.x), len(batch.y)) for batch in batches]).T
-        device, most_bags = batches[0].y.device, int(n_bags.max()) + 1
+        device = batches[0].y.device
+        most_bags = int(n_bags.max()) + 1
         most_rows = int((n_rows + most_bags - n_bags).max())  # no filler is empty
+        # Each filler gets one of the padded rows, and the last gets all that are left.
         fillers = np.minimum(np.arange(most_rows) + (n_bags - n_rows)[:, None], most_bags - 1)
         bag = _filled([batch.labelled.layout.bag for batch in batches], most_rows, -1)
         tensors = (
             _filled([batch.labelled.x for batch in batches], most_rows, 0),
             torch.where(bag < 0, send(torch.from_numpy(fillers), device), bag),
             _filled([batch.labelled.layout.sizes for batch in batches], most_bags, 1),
-            _filled([batch.y for batch in batches], most_bags, NO_LABEL),
+            _filled([batch.y for batch in batches], most_bags, self.no_label),
+            send(torch.from_numpy(most_bags - n_bags), device),
         )
         return tensors, n_rows.tolist()
 
     def batch(self, *tensors: Tensor) -> Batch:
-        x, bag, sizes, y = tensors
-        return Batch(PackedBags(x, Layout(bag, sizes)), y)
+        """Make one fold's batch from its slices of those tensors."""
+        x, bag, sizes, y, n_fillers = tensors
+        return Batch(PackedBags(x, Layout(bag, sizes)), y, n_fillers=n_fillers)
 
 
-def _filled(parts: list[Tensor], length: int, value: int) -> Tensor:
+def _filled(parts: list[Tensor], length: int, value: float) -> Tensor:
     longest = parts[0].new_empty(length, *parts[0].shape[1:])
     return pad_sequence([*parts, longest], batch_first=True, padding_value=value)[:-1]

@@ -11,16 +11,22 @@ from torch import Tensor, nn
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
+from fewlabel.core.messages import Setting, Settings
 
 PREPROCESSING = ("mean", "std", "input_size", "fixed_input_size")  # what is read from a timm model's config
 
 
 class Pretrained(NamedTuple):
+    """A loaded timm network, and the digest by which its features are cached."""
+
     network: Any
     digest: str  # of its weights, preprocessing and arguments
 
     def features(self, x: Tensor) -> Tensor:
-        """A network that gives all its tokens, as Virchow does, yields its class token and its patches' mean."""
+        """Return a vector for each image.
+
+        If the network gives all its tokens, as Virchow does, that is the class token joined to the patches' mean.
+        """
         output = self.network(x)
         if output.ndim != 3:
             return output
@@ -48,11 +54,16 @@ def _load(name: str, timm_name: str, given: str, stamps: tuple[Any, ...]) -> Pre
             network: Any = timm.create_model(timm_name, **usual | arguments).eval()
     except Exception as error:
         raise InputError(
-            f"Cannot load embedding.model={name}: {' '.join(str(error).split())[:300]}\nIt must be a timm model on "
-            "huggingface.co, or a folder that holds one. If its page gives timm.create_model more arguments, put them "
-            "in embedding.arguments."
+            "Cannot load ",
+            Settings({"embedding.model": name}),
+            f": {' '.join(str(error).split())[:300]}\nIt must be a timm model on huggingface.co, or a folder that "
+            "holds one. If its page gives timm.create_model more arguments, put them in ",
+            Setting("embedding.arguments"),
+            ".",
         ) from error
-    preprocessing = [network.pretrained_cfg.get(key) for key in PREPROCESSING] + [given] * bool(arguments)
+    preprocessing = [network.pretrained_cfg.get(key) for key in PREPROCESSING]
+    if arguments:
+        preprocessing.append(given)
     fingerprint = digest(preprocessing, *(value.numpy() for value in network.state_dict().values()))
     return Pretrained(network.to(memory_format=torch.channels_last), fingerprint)
 
@@ -65,6 +76,9 @@ def _argument(key: str, value: Any) -> Any:
 
     for module in (timm.layers, nn):
         layer = getattr(module, value.rpartition(".")[2], None)
-        if isinstance(made := getattr(layer, "func", layer), type) and issubclass(made, nn.Module):  # or a partial
+        made = getattr(layer, "func", layer)  # some are partials
+        if isinstance(made, type) and issubclass(made, nn.Module):
             return layer
-    raise InputError(f"embedding.arguments.{key} must name a layer of timm.layers or torch.nn, not {value!r}.")
+    raise InputError(
+        Setting(f"embedding.arguments.{key}"), f" must name a layer of timm.layers or torch.nn, not {value!r}."
+    )

@@ -10,10 +10,15 @@ import numpy as np
 import torch
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Message, Setting, Settings, Term
 from fewlabel.data.examples import Bags, Examples
 from fewlabel.mil.learner import BagLearner, embedded
 from fewlabel.mil.tuned import tuned_part
 from fewlabel.outcomes.base import Outcome
+from fewlabel.outcomes.kinds import OUTCOMES
+from fewlabel.parts.context import numbered_classes
+
+ONE_CLASS = numbered_classes(1)  # every bag trains as a labelled one, so that an epoch covers them all
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -23,25 +28,36 @@ class VAEEmbedding(BagLearner):
     Its parameters and attributes are `BagLearner`'s, except that it has no aggregator and augments nothing.
     """
 
+    outcomes = tuple(OUTCOMES)
+
     augment: float = 0.0  # with it, the code would be spent on poses that real instances do not have
 
     def check(self) -> None:
+        """Check the learner's settings, and that no aggregator is given."""
         with _as_embedding():
             super().check()
         if self.aggregator is not None:
-            raise InputError("embedding=vae has no aggregator. Leave out embedding.aggregator.")
+            raise InputError(
+                Settings({"embedding": "vae"}), " has no aggregator. Leave out ", Setting("embedding.aggregator"), "."
+            )
 
     def check_data(self, examples: Examples, outcome: Outcome) -> None:
+        """Raise an InputError if the settings do not suit such instances."""
         with _as_embedding():
-            self.check_shape(examples.instance_shape if isinstance(examples, Bags) else (1,), 1)
+            self.check_shape(examples.instance_shape if isinstance(examples, Bags) else (1,), ONE_CLASS)
 
     def fit(self, bags: Bags, y: Any = None, inferred: Any = None) -> Self:
-        return super().fit(bags, np.zeros(len(bags), dtype=int))  # one class for all, so an epoch covers every bag
+        """Train the auto-encoder on all the bags. Labels are ignored."""
+        return super().fit(bags, np.zeros(len(bags), dtype=int))
 
     def transform(self, bags: Bags) -> np.ndarray:
+        """Return a row for each bag, twice as wide as the code."""
         with torch.inference_mode():
             rows = [torch.cat([layout.mean(z), layout.max(z)], dim=1) for z, layout in embedded(self.network(), bags)]
         return torch.cat(rows).double().cpu().numpy()
+
+    def _outcome_of(self, y: np.ndarray) -> Outcome:
+        return ONE_CLASS
 
     def _aggregator(self) -> None:
         return None
@@ -54,8 +70,18 @@ class VAEEmbedding(BagLearner):
 
 @contextmanager
 def _as_embedding() -> Iterator[None]:
-    """The learner and its parts name their settings as a method's."""
+    """Rename the settings in an error. The learner and its parts call them `method.x`, which here is `embedding.x`."""
     try:
         yield
     except InputError as error:
-        raise InputError(error.message.replace("method.", "embedding.")) from None
+        raise InputError(_renamed(error.message)) from None
+
+
+def _renamed(part: str | Term) -> Any:
+    if isinstance(part, Message):
+        return Message(*map(_renamed, part.parts))
+    if isinstance(part, Setting):
+        return Setting(part.key.replace("method.", "embedding."))
+    if isinstance(part, Settings):
+        return Settings({_renamed(Setting(key)).key: value for key, value in part.values.items()})
+    return part

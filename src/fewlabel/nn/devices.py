@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Settings
 
 ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")
 CPU = torch.device("cpu")
@@ -24,8 +25,9 @@ def training_device(settings: Mapping[str, Any] | None, gpu: int = 0) -> torch.d
     device = inference_device(settings, gpu)
     if device == CPU and asked not in ("auto", "cpu"):
         raise InputError(
-            f"trainer.accelerator={asked}, but PyTorch finds no such GPU here that it can use. "
-            "To train without one, add: trainer.accelerator=cpu"
+            Settings({"trainer.accelerator": asked}),
+            ", but PyTorch finds no such GPU here that it can use. To train without one, add: ",
+            Settings({"trainer.accelerator": "cpu"}),
         )
     return device
 
@@ -36,10 +38,12 @@ def inference_device(settings: Mapping[str, Any] | None, gpu: int = 0) -> torch.
 
 
 def device_name(device: torch.device) -> str:
+    """Return the device as a fold's record names it: the model of a CUDA card, or CPU or MPS."""
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
 
 
 def has_bfloat16(device: torch.device) -> bool:
+    """Tell whether the hardware computes in bfloat16 natively. Emulating it is slower than 32 bits."""
     if device.type == "cuda":
         with torch.cuda.device(device):
             return torch.cuda.is_bf16_supported(including_emulation=False)
@@ -52,12 +56,15 @@ def full_precision() -> AbstractContextManager[None]:
 
 
 def send(tensor: Tensor, device: torch.device | None) -> Tensor:
-    """Copy without waiting on CUDA alone: MPS could read a temporary after it is freed."""
+    """Copy a tensor to a device. Only on CUDA is the copy not waited for: MPS could read a tensor after it is freed."""
     return tensor.to(device, non_blocking=device is not None and device.type == "cuda")
 
 
 def reserve_on_gpu(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor | None:
-    """Return an empty tensor if the card can spare it. Workers share a card, so it is taken first and judged after."""
+    """Return an empty tensor on the card, or None if it would leave too little memory free.
+
+    Workers share a card, so the memory is taken first, and what is left is checked afterwards.
+    """
     torch.cuda.empty_cache()  # what earlier folds freed
     try:
         reserved = torch.empty(shape, dtype=dtype, device=device)
@@ -72,6 +79,7 @@ def reserve_on_gpu(shape: tuple[int, ...], dtype: torch.dtype, device: torch.dev
 
 
 def accelerator_of(settings: Mapping[str, Any] | None) -> str:
+    """Return the accelerator that the trainer settings ask for, which is "auto" by default."""
     return (settings or {}).get("accelerator") or "auto"
 
 

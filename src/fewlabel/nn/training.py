@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -24,20 +25,25 @@ from fewlabel.core.environment import environment
 from fewlabel.core.errors import InputError, TrainingError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import derive_seed
+from fewlabel.core.messages import Message, Setting, Settings
 from fewlabel.nn.devices import ACCELERATORS, CPU, device_name, has_bfloat16, training_device
 from fewlabel.parts.context import FitContext
 
 PRECISIONS = ("32", "32-true", "64", "64-true", "bf16", "bf16-mixed", "16", "16-mixed")
 # Adam asks for CUDA in every step. With the check that Lightning sets, a machine with no driver seeks one each time.
 CACHED_CUDA_CHECK = {"PYTORCH_NVML_BASED_CUDA_CHECK": "0"}
-CURVES_SECONDS = 2.0
+CURVES_SECONDS = 2.0  # between two writes of the training curves
+AGAINST_DIVERGENCE = Message("Lower the learning_rate, or set ", Settings({"trainer.precision": 32}), ".")
 QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
 
 
 class Batches(Protocol):
+    """A source of training batches, whose length is the steps of an epoch."""
+
     def __len__(self) -> int: ...
 
-    def epoch(self, rng: np.random.Generator) -> Iterator[Any]: ...
+    def epoch(self, rng: np.random.Generator) -> Iterator[Any]:
+        """Yield one epoch's batches, on the training device. All that is random in them comes from `rng`."""
 
 
 class Trainable(pl.LightningModule):
@@ -55,9 +61,11 @@ class Trainable(pl.LightningModule):
         self._steps: list[dict[str, Tensor]] = []
 
     def loss_terms(self, batch: Any) -> dict[str, Tensor]:
+        """Return what is minimised as "loss", and under other names any figures for the training curves."""
         raise NotImplementedError
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        """Return Adam over the weights that are not frozen."""
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
         return torch.optim.Adam(
             trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=self.may_fuse
@@ -65,49 +73,56 @@ class Trainable(pl.LightningModule):
 
     @property
     def may_fuse(self) -> bool:
-        """In mixed precision, Lightning refuses to clip a fused optimiser's gradients."""
+        """Whether the optimiser may be a fused one, whose gradients Lightning refuses to clip in mixed precision."""
         return not (self.trainer.gradient_clip_val and self.trainer.precision.endswith("mixed"))
 
     def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: torch.optim.Optimizer) -> None:
-        for group in optimizer.param_groups:  # the wrappers of `zero_grad` take 3% of a small network's step
+        """Drop the gradients directly, since the wrappers of `zero_grad` take 3% of a small network's step."""
+        for group in optimizer.param_groups:
             for parameter in group["params"]:
                 parameter.grad = None
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        return batch  # batches are made on the device
+        """Leave a batch where it is, since batches are made on the device."""
+        return batch
 
     def on_train_epoch_start(self) -> None:
+        """Update `progress`, and set this epoch's learning rate."""
         self.n_epochs = max(1, round(self.trainer.estimated_stepping_batches / self.trainer.num_training_batches))
         self.progress = min(1.0, (self.current_epoch + 1) / self.n_epochs)
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.learning_rate * self.rate_factor()
 
     def rate_factor(self) -> float:
-        """The last weights are the ones that are used, so the rate falls linearly over the last third."""
+        """Return the share of the learning rate that this epoch uses.
+
+        The last weights are the ones that predict, so the rate falls linearly over the last third.
+        """
         return min(1.0, 3 * (1 - self.progress + 1 / self.n_epochs))
 
     def training_step(self, batch: Any) -> Tensor:
+        """Keep the step's terms and return its loss, which in a stack is the sum over the folds."""
         terms = self.loss_terms(batch)
         self._steps.append({name: value.detach() for name, value in terms.items()})
         return terms["loss"].sum()
 
     def on_train_epoch_end(self) -> None:
+        """Add each term's mean to `history`, and raise a TrainingError if one is not finite."""
         if not self._steps:
             return
         means = [torch.stack([step[name] for step in self._steps]).float().mean(dim=0) for name in self._steps[0]]
         for name, mean in zip(self._steps[0], torch.stack(means).tolist(), strict=True):
             self.history.setdefault(name, []).append(mean)
             if not np.isfinite(mean).all():
-                raise TrainingError(
-                    f"The {name} became {mean} in epoch {self.current_epoch + 1}. Lower the learning_rate, or set "
-                    "trainer.precision=32."
-                )
+                raise TrainingError(f"The {name} became {mean} in epoch {self.current_epoch + 1}. ", AGAINST_DIVERGENCE)
         self._steps.clear()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Put `history` into a checkpoint."""
         checkpoint["history"] = self.history
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Take `history` from a checkpoint, so that the curves of a resumed fit are whole."""
         self.history = checkpoint["history"]
 
 
@@ -133,19 +148,21 @@ class _Resumable(pl.callbacks.Checkpoint):
     """Saves between epochs when enough time has passed. Lightning calls a Checkpoint after the module's own hook."""
 
     def __init__(self, path: Path, seconds: float) -> None:
-        self.path, self.seconds, self.saved, self.shown = path, seconds, time.monotonic(), 0.0
+        self.path, self.seconds = path, seconds
+        self.saved_at = time.monotonic()
+        self.curves_at = 0.0
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
         last = trainer.current_epoch + 1 == trainer.max_epochs
-        if time.monotonic() - self.saved >= self.seconds or (last and self.path.exists()):
+        if time.monotonic() - self.saved_at >= self.seconds or (last and self.path.exists()):
             with replacing(self.path) as draft:
                 trainer.save_checkpoint(draft)
-            self.saved = time.monotonic()
-        if time.monotonic() - self.shown >= CURVES_SECONDS:  # for a tracker, which may be on another machine
+            self.saved_at = time.monotonic()
+        if time.monotonic() - self.curves_at >= CURVES_SECONDS:  # for a tracker, which may be on another machine
             means = {name: [float(np.mean(epoch)) for epoch in curve] for name, curve in module.history.items()}
             with replacing(self.path.with_suffix(".curves")) as draft:
                 draft.write_text(json.dumps(means), encoding="utf-8")
-            self.shown = time.monotonic()
+            self.curves_at = time.monotonic()
 
 
 class _OwnSignals(pl.Callback):
@@ -179,9 +196,11 @@ def make_trainer(
     """
     given = {name: value for name, value in (settings or {}).items() if value is not None}
     if given.get("devices", 1) != 1:
-        raise InputError("trainer.devices must be 1: folds are spread over the GPUs in CUDA_VISIBLE_DEVICES instead.")
+        raise InputError(
+            Setting("trainer.devices"), " must be 1: folds are spread over the GPUs in CUDA_VISIBLE_DEVICES instead."
+        )
     if given.get("max_epochs") == 0 or given.get("max_steps") == 0:
-        raise InputError("trainer.max_epochs and trainer.max_steps must be 1 or more.")
+        raise InputError(Setting("trainer.max_epochs"), " and ", Setting("trainer.max_steps"), " must be 1 or more.")
     check_choice("trainer.accelerator", given.get("accelerator", "auto"), ACCELERATORS)
     check_choice("trainer.precision", str(given.get("precision", 32)), PRECISIONS)
     if mixed and has_bfloat16(device):
@@ -197,30 +216,50 @@ def make_trainer(
             raise InputError(f"Lightning refuses the trainer settings: {error}") from error
 
 
+@dataclass(frozen=True)
+class Training:
+    """A network with its first weights, and all that the training loop needs. `run` trains the network in place."""
+
+    module: Trainable
+    make_batches: Callable[[torch.device], Batches]
+    settings: Mapping[str, Any] | None  # of Lightning's Trainer
+    seed: int
+    mixed: bool = False  # as in `make_trainer`
+
+    def run(self, context: FitContext) -> None:
+        """Run the loop, from the fold's last checkpoint if there is one."""
+        device = training_device(self.settings, context.gpu)
+        if context.checkpoints is None:
+            trainer = make_trainer(self.settings, device, self.mixed, _Progress())
+            resume_from = None
+        else:
+            path = context.checkpoints.next()
+            trainer = make_trainer(self.settings, device, self.mixed, _Resumable(path, context.checkpoints.seconds))
+            resume_from = path if _is_readable(path) else None
+        context.note_device(f"{device_name(device)}, {trainer.precision.removesuffix('-true')}")
+        with _quiet(), seeded_for(self.seed, device), environment(CACHED_CUDA_CHECK):
+            epochs = _Epochs(self.make_batches(device), trainer, self.seed)
+            try:
+                trainer.fit(self.module, epochs, ckpt_path=resume_from)
+            except SIGTERMException:  # it came before training started
+                raise SystemExit(128 + signal.SIGTERM) from None
+            finally:
+                del epochs.batches  # a Trainer's reference cycles would keep the data in memory during later folds
+        if not all(parameter.isfinite().all() for parameter in self.module.parameters()):
+            raise TrainingError("The weights became non-finite. ", AGAINST_DIVERGENCE)
+
+
 def train(
     make_module: Callable[[], Module],
     make_batches: Callable[[torch.device], Batches],
     settings: Mapping[str, Any] | None,
     seed: int,
     context: FitContext,
-    mixed: bool = False,
 ) -> Module:
-    """Make a module and train it, from the fold's last checkpoint if there is one."""
-    device, keeping = training_device(settings, context.gpu), context.checkpoints
-    resumable = keeping and _Resumable(keeping.next(), keeping.seconds)
-    trainer = make_trainer(settings, device, mixed, resumable or _Progress())
-    context.note_device(f"{device_name(device)}, {trainer.precision.removesuffix('-true')}")
-    with _quiet(), seeded_for(seed, device), environment(CACHED_CUDA_CHECK):
+    """Make a module whose first weights follow from the seed, and train it."""
+    with seeded_for(seed):
         module = make_module()
-        epochs = _Epochs(make_batches(device), trainer, seed)
-        try:
-            trainer.fit(module, epochs, ckpt_path=_readable(resumable.path if resumable else None))
-        except SIGTERMException:  # it came before training started
-            raise SystemExit(128 + signal.SIGTERM) from None
-        finally:
-            del epochs.batches  # a Trainer's reference cycles would keep the data in memory during later folds
-    if not all(parameter.isfinite().all() for parameter in module.parameters()):
-        raise TrainingError("The weights became non-finite. Lower the learning_rate, or set trainer.precision=32.")
+    Training(module, make_batches, settings, seed).run(context)
     return module
 
 
@@ -233,10 +272,12 @@ def seeded_for(seed: int, device: torch.device = CPU) -> Iterator[None]:
 
 
 def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:
+    """Return a module's weights and buffers as NumPy arrays, which can be saved without pickle."""
     return {name: value.cpu().contiguous().numpy() for name, value in module.state_dict().items()}
 
 
 def restore(make_module: Callable[[], Module], weights: Mapping[str, np.ndarray], device: torch.device) -> Module:
+    """Make a module with these weights, ready to predict. The caller's random numbers are left as they were."""
     with torch.random.fork_rng([]):
         module = make_module()
     module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
@@ -250,14 +291,14 @@ def _seed_torch(seed: int, device: torch.device) -> None:
         torch.get_device_module(device).manual_seed(seed)  # seeds the current card, which Lightning has set
 
 
-def _readable(checkpoint: Path | None) -> Path | None:
-    if checkpoint is None:
-        return None
+def _is_readable(checkpoint: Path) -> bool:
+    if not checkpoint.exists():
+        return False
     try:
         torch.load(checkpoint, map_location="cpu", weights_only=True)
-    except Exception:  # absent or damaged: training from the start gives the same weights
-        return None
-    return checkpoint
+    except Exception:  # it is damaged, and training from the start gives the same weights
+        return False
+    return True
 
 
 @contextmanager

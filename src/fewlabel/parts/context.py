@@ -1,4 +1,4 @@
-"""What the runner lends to a fit. It is handed from each estimator to those inside it, and is never global."""
+"""What a study gives a fit beside its data. Each estimator hands it to those inside it, so it is never global."""
 
 import shutil
 import time
@@ -16,6 +16,8 @@ from filelock import FileLock
 
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
+from fewlabel.outcomes.base import Outcome
+from fewlabel.outcomes.classes import Classes
 
 Weights = dict[str, np.ndarray]
 
@@ -42,7 +44,10 @@ class SharedFits:
     seconds_saved: float = 0.0  # added back to a fold's time, which must not depend on its neighbours
 
     def fit(self, fresh: Any, X: np.ndarray, y: np.ndarray, **extra: np.ndarray) -> tuple[Any, float]:
-        """Return `fresh` or its equal fitted, which callers must not change, and the seconds that its fit took."""
+        """Return `fresh` fitted, or an equal estimator that was fitted earlier, and the seconds that the fit took.
+
+        Callers must not change the estimator.
+        """
         try:
             key = digest(joblib.hash([type(fresh), fresh.get_params(deep=False)]), X, y, *extra.values())
         except PicklingError:  # a notebook's class or a lambda, whose fits are not shared
@@ -50,6 +55,7 @@ class SharedFits:
         return self.once(key, lambda: fresh.fit(X, y, **extra))
 
     def once(self, key: str, compute: Callable[[], Any]) -> tuple[Any, float]:
+        """Return the result of `compute` and the seconds that it took. It is called once for each key."""
         if key in self.fits:
             self.seconds_saved += self.fits[key][1]
         else:
@@ -79,43 +85,38 @@ class StageCache:
                 weights = dict(stored)
                 self.seconds_saved += float(weights.pop("seconds"))
                 return weights
-            keeping = context.checkpoints and Checkpoints(path.with_suffix(".checkpoints"), context.checkpoints.seconds)
-            weights = train(replace(context, checkpoints=keeping))
+            folder = path.with_suffix(".checkpoints")
+            if context.checkpoints is not None:  # the stage resumes from its own, whichever budget began it
+                context = replace(context, checkpoints=Checkpoints(folder, context.checkpoints.seconds))
+            weights = train(context)
             with replacing(path) as draft, draft.open("wb") as file:
                 np.savez(file, allow_pickle=False, seconds=time.perf_counter() - began, **weights)
-            shutil.rmtree(path.with_suffix(".checkpoints"), ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
             return weights
-
-
-class Postponed(Exception):
-    """Ends a fit that has come to its training, so that the runner can do that for several folds at once."""
-
-    def __init__(self, training: Any) -> None:
-        self.training = training
-
-
-@dataclass(frozen=True)
-class Seat:
-    """A fold's place in a stack. The fold is fitted twice: to hand over its training, and to take the result."""
-
-    trained: Any = None
-
-    def result_of(self, training: Any) -> Any:
-        if self.trained is None:
-            raise Postponed(training)
-        return self.trained
 
 
 @dataclass(frozen=True)
 class FitContext:
+    """What a fit is told beside its data. With the defaults, an estimator is fitted on its own, outside any study."""
+
+    outcome: Outcome | None = None  # what `y` holds. Read it by `outcome_of`.
     threads: int | None = None  # None allows every core
     gpu: int = 0  # which of the visible GPUs a network takes, if it takes one
     checkpoints: Checkpoints | None = None
     shared: SharedFits | None = None
     stages: StageCache | None = None
-    seat: Seat | None = None
     devices: set[str] | None = None  # collects what the networks ran on, and in which precision
 
+    def outcome_of(self, y: np.ndarray) -> Outcome:
+        """Return the outcome that these labels are of. If none was given, they are classes that count from 0."""
+        return numbered_classes(int(y.max()) + 1) if self.outcome is None else self.outcome
+
     def note_device(self, text: str) -> None:
+        """Record a device and precision that a network ran on, for the fold's record."""
         if self.devices is not None:
             self.devices.add(text)
+
+
+def numbered_classes(n_classes: int) -> Classes:
+    """Return an outcome for classes whose names are not known."""
+    return Classes(tuple(str(code) for code in range(n_classes)))

@@ -1,6 +1,8 @@
 """Fitting and scoring one method on one split. This is the only code that holds both a method and hidden labels."""
 
 import time
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,13 @@ UNLABELLED_MODES = ("used", "ignored", "revealed")
 POOL_SAMPLE = {"table": 300, "bags": 100}  # unlabelled cases a fold that show how often two cells disagree
 
 
+class Fit(NamedTuple):
+    """A fitted method, and the labels of the training examples that it was given."""
+
+    method: Method
+    y: np.ndarray
+
+
 def training_data(split: Split, unlabelled: str) -> tuple[Examples, np.ndarray, np.ndarray | None]:
     """Return the examples, labels and groups that a method is given.
 
@@ -30,12 +39,11 @@ def training_data(split: Split, unlabelled: str) -> tuple[Examples, np.ndarray, 
     return dataset.examples.take(rows), y[shown], None if dataset.groups is None else dataset.groups[rows]
 
 
-def fit_method(
-    method: Method, unlabelled: str, split: Split, seed: int, context: FitContext
-) -> tuple[Method, np.ndarray]:
-    """Return a fitted copy of the method, and the labels of the training examples that it was given."""
+def fit_method(method: Method, unlabelled: str, split: Split, seed: int, context: FitContext) -> Fit:
+    """Fit a copy of the method on a split's training examples."""
     examples, y, groups = training_data(split, unlabelled)
-    return seeded(method, seed, context).fit(examples, y.copy(), groups), y
+    copy = seeded(method, seed, replace(context, outcome=split.dataset.outcome))
+    return Fit(copy.fit(examples, y.copy(), groups), y)
 
 
 def run_fold(
@@ -44,15 +52,24 @@ def run_fold(
     """Fit a copy of the method on a split, and return the record of its test cases."""
     for part in parts_in(method):
         part.warm_up()
-    dataset, start = split.dataset, time.perf_counter()
-    fitted, y = fit_method(method, unlabelled, split, seed, context or FitContext())
+    start = time.perf_counter()
+    fit = fit_method(method, unlabelled, split, seed, context or FitContext())
+    return score_fold(fit, time.perf_counter() - start, split, repeat, fold)
+
+
+def score_fold(fit: Fit, fit_seconds: float, split: Split, repeat: int, fold: int) -> FoldRecord:
+    """Predict a split's test cases with the method that was fitted on it, and return their record."""
+    fitted, y = fit
+    dataset = split.dataset
+    start = time.perf_counter()
     prediction = checked_prediction(fitted, dataset.examples.take(split.test), dataset.outcome)
-    seconds = time.perf_counter() - start
+    seconds = fit_seconds + time.perf_counter() - start
 
     n_labelled = int(dataset.outcome.known(y).sum())
     inferred = fitted.transduction_ if n_labelled < len(y) else None
     evidence = collect_evidence(split, fitted, prediction, inferred, showcase=(repeat, fold) == (0, 0))
-    if repeat == 0 and len(sample := split.pool[: POOL_SAMPLE[dataset.kind]]):
+    sample = split.pool[: POOL_SAMPLE[dataset.kind]]
+    if repeat == 0 and len(sample):
         evidence[POOL_PREDICTIONS] = dataset.outcome.decide(fitted.infer(dataset.examples.take(sample)).values)
     return FoldRecord(
         repeat=repeat,

@@ -17,10 +17,14 @@ Executor = Callable[[list[Fold], tqdm], None]  # writes a record or a note of fa
 
 
 class Runner:
+    """Compares the cells of a study with its folder, and has the `missing` folds computed."""
+
     def __init__(self, plans: Sequence[Plan], store: Store) -> None:
         self.plans, self.store = plans, store
         self._before = [store.result(plan.cell) for plan in plans]
-        self.missing = [fold for pair in zip(plans, self._before, strict=True) for fold in missing_folds(*pair)]
+        self.missing: list[Fold] = []
+        for plan, result in zip(plans, self._before, strict=True):
+            self.missing += missing_folds(plan, result)
 
     def announcement(self) -> list[str]:
         """Say what will be recomputed, what will be set aside, and how much is left."""
@@ -31,16 +35,19 @@ class Runner:
             if self.store.path(result.cell.cell_id, *place).exists()
         ]
         stored = self.store.cells()
-        if outdated := superseded_ids([*stored, *(plan.cell for plan in self.plans)]) - superseded_ids(stored):
+        outdated = superseded_ids([*stored, *(plan.cell for plan in self.plans)]) - superseded_ids(stored)
+        if outdated:
             lines.append(
                 f"The data or code of {len(outdated)} stored cells changed. Their records are kept, and leave "
                 "results.csv until you run them again."
             )
-        total, left = sum(plan.cell.folds * plan.cell.repeats for plan in self.plans), len(self.missing)
-        cells = f"{len(self.plans)} cell{'s' * (len(self.plans) > 1)}"
+        total = sum(plan.cell.folds * plan.cell.repeats for plan in self.plans)
+        left = len(self.missing)
+        cells = "1 cell" if len(self.plans) == 1 else f"{len(self.plans)} cells"
         return [*lines, f"{cells}, {total} folds: {total - left} already done, {left} to compute."]
 
     def run(self, execute: Executor, progress: bool = True) -> None:
+        """Register the cells, forget earlier failures, and have `execute` compute the missing folds."""
         for plan in self.plans:
             self.store.register(plan.cell)
         for plan, repeat, fold in self.missing:
@@ -53,6 +60,8 @@ class Runner:
                 execute(self.missing, bar)
 
     def on_this_machine(self, workers: int | None) -> Executor:
+        """Return an executor that uses local processes. `workers=None` takes every core that memory allows."""
+
         def execute(folds: list[Fold], bar: tqdm) -> None:
             run_folds(folds, self.store, workers, lambda task: bar.update(len(task.plans) * len(task.places)))
 
@@ -60,5 +69,6 @@ class Runner:
 
 
 def missing_folds(plan: Plan, result: CellResult) -> list[Fold]:
+    """Return the folds of a cell that have no record, the failed ones included."""
     finished = {(record.repeat, record.fold) for record in result.records}
     return [(plan, *fold) for fold in product(range(plan.cell.repeats), range(plan.cell.folds)) if fold not in finished]

@@ -1,12 +1,12 @@
-"""Which folds of a cell train together, and having them trained."""
+"""Which folds of a cell train together as a stack, and fitting them."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
-from fewlabel.methods.base import Method
-from fewlabel.parts.context import FitContext, Postponed, Seat
-from fewlabel.study.fold import fit_method
+from fewlabel.methods.base import Method, seeded
+from fewlabel.parts.context import FitContext
+from fewlabel.study.fold import Fit, training_data
 from fewlabel.study.plan import Plan
 from fewlabel.study.splits import Split
 
@@ -14,32 +14,42 @@ Place = tuple[int, int]  # a repeat and a fold
 
 
 def stacks_of(plan: Plan, on_gpu: bool) -> dict[Place, tuple[Place, ...]]:
-    """Return the places that train with each. Rounding depends on those, so they never depend on what is finished.
+    """Return each place's stack: the places that train with it, itself included.
 
-    A CPU's stacks stay within a repeat, so that more repeats change no earlier one.
+    Rounding depends on a stack's members, so they never depend on which folds are finished. A CPU's stacks stay within
+    a repeat, so that more repeats change no earlier one.
     """
-    cell, on_gpu = plan.cell, on_gpu and bool(plan.accelerators - {"cpu"})
-    n_labels = cell.labels or cell.n_labels or 0
-    size = plan.method.stack_size(dataset.examples, n_labels, on_gpu) if (dataset := plan.source.fixed) else 1
-    repeats = _runs(cell.repeats, max(size // cell.folds, 1) if on_gpu else 1)
-    stacks = (tuple(product(*ranges)) for ranges in product(repeats, _runs(cell.folds, size)))
+    cell = plan.cell
+    on_gpu = on_gpu and wants_gpu(plan)
+    size = 1
+    if plan.source.fixed is not None:
+        size = plan.method.stack_size(plan.source.fixed.examples, cell.labels or cell.n_labels or 0, on_gpu)
+    repeats_per_stack = max(size // cell.folds, 1) if on_gpu else 1
+    blocks = product(_chunks(cell.repeats, repeats_per_stack), _chunks(cell.folds, size))
+    stacks = [tuple(product(repeats, folds)) for repeats, folds in blocks]
     return {place: stack for stack in stacks for place in stack}
 
 
-def _runs(n: int, size: int) -> list[range]:
+def wants_gpu(plan: Plan) -> bool:
+    """Tell whether a cell has a network that would take a GPU if there is one."""
+    return bool(plan.accelerators - {"cpu"})
+
+
+def _chunks(n: int, size: int) -> list[range]:
     return [range(n)[start : start + size] for start in range(0, n, size)]
 
 
-def seats_after_training(
-    method: Method, unlabelled: str, folds: Iterable[tuple[Split, int]], context: FitContext
-) -> dict[int, Seat]:
-    """Train the networks of these splits and seeds together. A fold that is like no other gets no seat."""
-    from fewlabel.nn.stacking import train_together
+def fit_together(method: Method, unlabelled: str, folds: Iterable[tuple[Split, int]], context: FitContext) -> list[Fit]:
+    """Do what `fit_method` does for each split and seed: prepare each, run one training loop, and finish each."""
+    from fewlabel.nn.stacking import run_together
 
-    members = []
+    fits, trainings = [], []
     for split, seed in folds:
-        try:
-            fit_method(method, unlabelled, split, seed, replace(context, seat=Seat()))
-        except Postponed as postponed:
-            members.append(postponed.training)
-    return {number: Seat(module) for number, module in train_together(members).items()}
+        examples, y, groups = training_data(split, unlabelled)
+        copy = seeded(method, seed, replace(context, outcome=split.dataset.outcome))
+        trainings.append(copy.prepare_training(examples, y.copy(), groups))
+        fits.append(Fit(copy, y))
+    run_together(trainings, context)
+    for fit, training in zip(fits, trainings, strict=True):
+        fit.method.finish_training(training)
+    return fits

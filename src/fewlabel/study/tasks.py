@@ -13,27 +13,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewlabel.core.errors import InputError, TrainingError
-from fewlabel.parts.context import Checkpoints, FitContext, Seat, SharedFits, StageCache
+from fewlabel.parts.context import Checkpoints, FitContext, SharedFits, StageCache
 from fewlabel.records.schema import FoldRecord
 from fewlabel.records.store import Store
 from fewlabel.study.fingerprints import Fingerprints, library_versions
-from fewlabel.study.fold import run_fold
+from fewlabel.study.fold import Fit, run_fold, score_fold
 from fewlabel.study.plan import Plan
 from fewlabel.study.splits import Split, make_split, method_seed
-from fewlabel.study.stacks import Place, seats_after_training, stacks_of
+from fewlabel.study.stacks import Place, fit_together, stacks_of
 
 Fold = tuple[Plan, int, int]  # a cell, a repeat and a fold
 
 
 @dataclass(frozen=True)
 class Task:
+    """What a worker is handed at once. All its cells have the same splits."""
+
     plans: list[Plan]
     places: list[Place]  # that lack a record
     stack: tuple[Place, ...] = ()  # if a cell's folds train together: those places, and the finished ones beside them
-
-    @property
-    def wants_gpu(self) -> bool:
-        return any(plan.accelerators - {"cpu"} for plan in self.plans)
 
     def on(self, source: Any) -> "Task":
         """Return this task with other data. With None it can be sent to a process that has them already."""
@@ -41,20 +39,24 @@ class Task:
 
 
 def batch_key(plan: Plan) -> str:
-    """Quick cells with the same splits run together, where they can share fits. A cell with a network runs alone."""
+    """Return a key that is equal for the cells that run in one task.
+
+    Quick cells with the same splits run together, where they can share fits. A cell with a network runs alone.
+    """
     return plan.cell.cell_id if plan.accelerators else plan.cell.pairing
 
 
 def make_tasks(folds: Iterable[Fold], on_gpu: bool) -> list[Task]:
-    """Return the slow tasks first."""
+    """Group the folds that run together into tasks, with the slow tasks first."""
     grouped: dict[tuple[str, tuple[Place, ...]], list[Fold]] = defaultdict(list)
     stacks = cache(stacks_of)
     for plan, repeat, fold in folds:
         grouped[batch_key(plan), stacks(plan, on_gpu)[repeat, fold]].append((plan, repeat, fold))
-    tasks = [
-        Task(list(dict.fromkeys(one[0] for one in same)), sorted({one[1:] for one in same}), stack * (len(stack) > 1))
-        for (_, stack), same in grouped.items()
-    ]
+    tasks = []
+    for (_, stack), together in grouped.items():
+        plans = list(dict.fromkeys(plan for plan, _, _ in together))
+        places = sorted({(repeat, fold) for _, repeat, fold in together})
+        tasks.append(Task(plans, places, stack if len(stack) > 1 else ()))
     return sorted(tasks, key=lambda task: not task.plans[0].accelerators)
 
 
@@ -62,41 +64,40 @@ def run_task(task: Task, store: Store, gpu: int = 0) -> None:
     """Write a record or a note of failure for each cell and place. Only a failure to write is raised."""
     first = task.plans[0]
     # Another command may be on the same fold. A slow fold waits for it; a quick one would at worst be written twice.
-    name = "{}-r{}f{}".format(first.cell.cell_id, *(task.stack or task.places)[0])
-    with store.lock(name) if first.accelerators else nullcontext():
+    repeat, fold = (task.stack or task.places)[0]
+    with store.lock(f"{first.cell.cell_id}-r{repeat}f{fold}") if first.accelerators else nullcontext():
         left = {
             place: [plan for plan in task.plans if not isinstance(store.read(plan.cell.cell_id, *place), FoldRecord)]
             for place in task.places
         }
-        head_starts = _train_stack(first, task.stack, store, gpu) if task.stack and any(left.values()) else {}
+        stacked = _fit_stack(first, task.stack, store, gpu) if task.stack and any(left.values()) else {}
         for place, plans in left.items():
-            split, shared = make_split(first.source, first.protocol, *place), SharedFits()
+            split = make_split(first.source, first.protocol, *place)
+            shared = SharedFits()
             for plan in plans:
-                context = replace(_context(plan, place, store, gpu), shared=shared)
-                _run_cell(plan, place, split, store, context, head_starts.get(place))
+                _run_cell(plan, place, split, store, _context(plan, place, store, gpu, shared), stacked.get(place))
         if task.stack:
             shutil.rmtree(_stack_checkpoints(first, task.stack, store).folder, ignore_errors=True)
 
 
-class _HeadStart(NamedTuple):
-    """What a fold gets from its stack."""
-
-    seat: Seat
-    seconds: float
+class _StackedFit(NamedTuple):
+    fit: Fit
+    seconds: float  # its share of the stack's
     devices: set[str]
 
 
-def _train_stack(plan: Plan, places: tuple[Place, ...], store: Store, gpu: int) -> dict[Place, _HeadStart]:
-    """If the stack fails, each fold trains alone, so that one fold's fault fails no other."""
-    devices, start = set[str](), time.perf_counter()
+def _fit_stack(plan: Plan, places: tuple[Place, ...], store: Store, gpu: int) -> dict[Place, _StackedFit]:
+    """Return no fits if the stack fails. Each fold then trains alone, so that one fold's fault fails no other."""
+    devices: set[str] = set()
     context = FitContext(threads=1, gpu=gpu, checkpoints=_stack_checkpoints(plan, places, store), devices=devices)
     folds = ((make_split(plan.source, plan.protocol, *place), method_seed(plan.protocol, *place)) for place in places)
+    start = time.perf_counter()
     try:
-        seats = seats_after_training(plan.method, plan.unlabelled, folds, context)
+        fits = fit_together(plan.method, plan.unlabelled, folds, context)
     except (InputError, TrainingError, MemoryError, RuntimeError):  # the last when a GPU's memory runs out
         return {}
-    seconds = (time.perf_counter() - start) / max(len(seats), 1)
-    return {places[number]: _HeadStart(seat, seconds, devices) for number, seat in seats.items()}
+    seconds = (time.perf_counter() - start) / len(fits)
+    return {place: _StackedFit(fit, seconds, devices) for place, fit in zip(places, fits, strict=True)}
 
 
 def _stack_checkpoints(plan: Plan, places: tuple[Place, ...], store: Store) -> Checkpoints:
@@ -107,28 +108,30 @@ def _checkpoints(folder: Path) -> Checkpoints:
     return Checkpoints(folder, float(os.environ.get("FEWLABEL_CHECKPOINT_SECONDS", Checkpoints.seconds)))
 
 
-def _context(plan: Plan, place: Place, store: Store, gpu: int) -> FitContext:
+def _context(plan: Plan, place: Place, store: Store, gpu: int, shared: SharedFits) -> FitContext:
     stages = StageCache(
         store.folder / "stages", lambda parts: Fingerprints().of([parts, library_versions(plan.method)])
     )
     checkpoints = _checkpoints(store.path(plan.cell.cell_id, *place, ".checkpoints"))
-    return FitContext(threads=1, gpu=gpu, checkpoints=checkpoints, stages=stages)
+    return FitContext(threads=1, gpu=gpu, checkpoints=checkpoints, shared=shared, stages=stages, devices=set())
 
 
 def _run_cell(
-    plan: Plan, place: Place, split: Split, store: Store, context: FitContext, head_start: _HeadStart | None
+    plan: Plan, place: Place, split: Split, store: Store, context: FitContext, stacked: _StackedFit | None
 ) -> None:
-    assert context.shared and context.stages and context.checkpoints
-    seat, seconds, devices = head_start or (None, 0.0, set())
-    seed, saved = method_seed(plan.protocol, *place), context.shared.seconds_saved
+    """Fit one cell's fold unless its stack has, score it, and write the record or a note of failure."""
+    assert context.shared and context.stages and context.checkpoints and context.devices is not None
+    saved_before = context.shared.seconds_saved
     try:
-        record = run_fold(
-            plan.method, plan.unlabelled, split, seed, *place, replace(context, seat=seat, devices=devices)
-        )
+        if stacked is None:
+            record = run_fold(plan.method, plan.unlabelled, split, method_seed(plan.protocol, *place), *place, context)
+        else:
+            record = score_fold(stacked.fit, stacked.seconds, split, *place)
     except Exception as error:
         cause = error.message if isinstance(error, InputError | TrainingError) else f"{type(error).__name__}: {error}"
         store.write_failure(plan.cell.cell_id, *place, cause, traceback.format_exc())
         return
-    seconds += record.seconds + context.shared.seconds_saved - saved + context.stages.seconds_saved
+    seconds = record.seconds + context.shared.seconds_saved - saved_before + context.stages.seconds_saved
+    devices = context.devices if stacked is None else stacked.devices
     store.write(plan.cell, replace(record, seconds=seconds, device="; ".join(sorted(devices))))
     shutil.rmtree(context.checkpoints.folder, ignore_errors=True)

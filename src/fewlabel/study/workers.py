@@ -23,49 +23,50 @@ from threadpoolctl import threadpool_limits
 
 from fewlabel.core.environment import environment
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Settings
 from fewlabel.data.dataset import Source
 from fewlabel.data.examples import PackedArrays, Table
 from fewlabel.records.store import Store
+from fewlabel.study.stacks import wants_gpu
 from fewlabel.study.tasks import Fold, Task, make_tasks, run_task
 
 # Sums are ordered differently on several threads, so a fold always gets one, and scores never depend on the machine.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # By default glibc hands each step's large tensors back to the kernel, and pays to fault them in again.
 KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
-WORKER_BYTES = {False: 400 * 2**20, True: 1200 * 2**20}  # without and with a network
+WORKER_BYTES, NETWORK_WORKER_BYTES = 400 * 2**20, 1200 * 2**20  # that a process needs beside its data
 DATA_COPIES = 6  # that a fold makes while it splits, scales and fits
 WORKERS_PER_GPU = 2
 
 
 def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Callable[[Task], object]) -> None:
     """Run every fold, calling `done` after each task. `workers=None` takes every core that memory allows."""
-    plans = {plan for plan, _, _ in folds}
-    gpus = list(range(count_gpus())) if any(plan.accelerators - {"cpu"} for plan in plans) else []
-    tasks = make_tasks(folds, on_gpu=bool(gpus))
-    count = min(workers or default_workers(tasks), len(tasks))
-    if count <= 1:
+    n_gpus = count_gpus() if any(wants_gpu(plan) for plan in {plan for plan, _, _ in folds}) else 0
+    tasks = make_tasks(folds, on_gpu=n_gpus > 0)
+    n_workers = min(workers or default_workers(tasks), len(tasks))
+    if n_workers <= 1:
         with one_thread():
             for task in tasks:
                 run_task(task, store)
                 done(task)
         return
-    places = gpus * (workers or WORKERS_PER_GPU)  # the workers beyond these take only tasks that need no GPU
-    lanes = [_Worker(store, places[number] if number < len(places) else None) for number in range(count)]
+    n_with_gpu = n_gpus * (workers or WORKERS_PER_GPU)  # the other workers take only tasks that need no GPU
+    pool = [_Worker(store, number % n_gpus if number < n_with_gpu else None) for number in range(n_workers)]
     for_gpu: deque[Task] = deque()
     for_any: deque[Task] = deque()
 
     def queue_of(task: Task) -> deque[Task]:
-        return for_gpu if gpus and task.wants_gpu else for_any
+        return for_gpu if n_gpus and any(map(wants_gpu, task.plans)) else for_any
 
     for task in tasks:
         queue_of(task).append(task)
     try:
         while True:
-            for lane in lanes:
-                waiting = for_gpu if for_gpu and lane.gpu is not None else for_any
-                if waiting and lane.task is None:
-                    lane.begin(waiting.popleft())
-            busy = {lane.pipe: lane for lane in lanes if lane.task}
+            for worker in pool:
+                waiting = for_gpu if for_gpu and worker.gpu is not None else for_any
+                if waiting and worker.task is None:
+                    worker.begin(waiting.popleft())
+            busy = {worker.pipe: worker for worker in pool if worker.task}
             if not busy:
                 return
             for pipe in wait(list(busy)):
@@ -81,16 +82,16 @@ def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Ca
                     store.write_failure(task.plans[0].cell.cell_id, *task.places[0], cause, "")
                     done(task)
     finally:
-        for lane in lanes:
-            lane.stop()
+        for worker in pool:
+            worker.stop()
 
 
 def default_workers(tasks: Sequence[Task]) -> int:
-    firsts = [task.plans[0] for task in tasks]
-    sizes = [_bytes_held(source) for source in {plan.source for plan in firsts}]
-    each = (
-        WORKER_BYTES[any(plan.accelerators for plan in set(firsts))] + sum(sizes) + DATA_COPIES * max(sizes, default=0)
-    )
+    """Return a worker for each core, or as many as the free memory or a Slurm job's share of it can hold."""
+    plans = {task.plans[0] for task in tasks}
+    data_bytes = [_bytes_held(source) for source in {plan.source for plan in plans}]
+    own_bytes = NETWORK_WORKER_BYTES if any(plan.accelerators for plan in plans) else WORKER_BYTES
+    each = own_bytes + sum(data_bytes) + DATA_COPIES * max(data_bytes, default=0)
     memory = psutil.virtual_memory().available
     if granted := os.environ.get("SLURM_MEM_PER_NODE"):
         memory = min(memory, int(granted) * 2**20)
@@ -98,6 +99,7 @@ def default_workers(tasks: Sequence[Task]) -> int:
 
 
 def count_gpus() -> int:
+    """Count the visible CUDA cards. This imports PyTorch, so call it only for a study that has a network."""
     import torch
 
     return torch.cuda.device_count()
@@ -105,8 +107,9 @@ def count_gpus() -> int:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
+    """Limit this process to one thread for a while, as a worker always is."""
     torch = sys.modules.get("torch")
-    threads = torch and torch.get_num_threads()
+    threads = torch.get_num_threads() if torch else None
     with environment(ONE_THREAD), threadpool_limits(1):
         try:
             if torch:
@@ -138,7 +141,8 @@ class _Worker:
     def begin(self, task: Task) -> None:
         if self.process is None:
             self._start()
-        self.task, source = task, task.plans[0].source
+        self.task = task
+        source = task.plans[0].source
         # The data are sent once, not with each fold.
         message = _pickled(task.on(None), None if source is self.source else source)
         self.source = source
@@ -186,7 +190,8 @@ def _pickled(task: Task, source: Source | None) -> bytes:
         return cloudpickle.dumps((task, source))
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(
-            f"Cannot send the method to other processes: {error}. To run it in this one, add: workers=1"
+            f"Cannot send the method to other processes: {error}. To run it in this one, add: ",
+            Settings({"workers": 1}),
         ) from error
     finally:
         for name in names:

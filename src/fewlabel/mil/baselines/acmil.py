@@ -36,6 +36,7 @@ class ACMIL(nn.Module):
         self.head = nn.Linear(blueprint.width, blueprint.n_classes)
 
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
+        """Pool by the branches' mean attention, and keep each branch's weights for `loss`."""
         scores = self.pool.scores(z)  # (N, branches)
         if self.training:
             on_top = layout.rank(scores) < (layout.sizes // 2).clamp(max=self.k)[layout.bag, None]

@@ -1,5 +1,6 @@
 """CLAM (Lu et al., 2021), with a single attention branch."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -44,18 +45,21 @@ class CLAM(nn.Module):
         self.instance_head = nn.Linear(blueprint.width, blueprint.n_classes)  # each class's evidence for or against
 
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
+        """Pool by gated attention and classify. The instances' head serves only `loss`."""
         h, attention = self.pool(z, layout)
         return BagOutput(self.head(h), attention)
 
     def loss(self, z: Tensor, layout: Layout, output: BagOutput, y: Tensor) -> Tensor:
         """Return the smooth hinge loss of the instances at both ends, as a mean over each bag's classes."""
-        rank, sizes = layout.rank(output.attention), layout.sizes[layout.bag]
+        rank = layout.rank(output.attention)
+        sizes = layout.sizes[layout.bag]
         k = (sizes // 2).clamp(1, self.k)
-        top, bottom = (rank < k)[:, None], (rank >= (sizes - k).clamp(min=1))[:, None]
+        top = (rank < k)[:, None]
+        bottom = (rank >= (sizes - k).clamp(min=1))[:, None]
         evidence = self.instance_head(z).to(z.dtype)  # (N, classes)
         own = F.one_hot(y, evidence.shape[1]).bool()[layout.bag]
         counted = (own & (top | bottom) | (top & self.subtyping)).to(z.dtype)
-        hinges = F.softplus(1 - evidence * (2 * (own & top) - 1))
+        hinges = F.softplus(1 - torch.where(own & top, evidence, -evidence))
         n_counted = layout.sum(counted)  # (B, classes)
         by_class = layout.sum(hinges * counted) / n_counted.clamp(min=1)
         return self.instance_weight * (by_class.sum(dim=1) / (n_counted > 0).sum(dim=1)).mean()

@@ -23,7 +23,8 @@ class DSMIL(nn.Module):
     def __init__(self, blueprint: Blueprint, attention_width: int = 128) -> None:
         super().__init__()
         check_number("method.attention_width", attention_width, 1, whole=True)
-        width, n_streams = blueprint.width, 1 if blueprint.n_classes == 2 else blueprint.n_classes
+        width = blueprint.width
+        n_streams = 1 if blueprint.n_classes == 2 else blueprint.n_classes
         self.instance_head = nn.Linear(width, n_streams)
         self.query = nn.Sequential(
             nn.Linear(width, attention_width), nn.ReLU(), nn.Linear(attention_width, attention_width), nn.Tanh()
@@ -31,11 +32,13 @@ class DSMIL(nn.Module):
         self.head = nn.Linear(n_streams * width, n_streams)
 
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
-        scores, queries = self.instance_head(z).to(z.dtype), self.query(z).to(z.dtype)
+        """Return the mean of the two streams' logits, and the attention of the stream with the highest."""
+        scores = self.instance_head(z).to(z.dtype)  # (N, streams)
+        queries = self.query(z).to(z.dtype)[:, None]  # (N, 1, attention_width)
         highest = layout.max(scores)  # (B, streams)
-        is_critical = (scores == highest[layout.bag]).to(z.dtype)  # equals share the part
-        critical = layout.sum(is_critical[:, :, None] * queries[:, None]) / layout.sum(is_critical)[:, :, None]
-        weights = layout.softmax((critical[layout.bag] * queries[:, None]).sum(dim=2) / queries.shape[1] ** 0.5)
+        ties = (scores == highest[layout.bag]).to(z.dtype)[:, :, None]
+        critical = layout.sum(ties * queries) / layout.sum(ties)  # the mean query of the instances that score highest
+        weights = layout.softmax((critical[layout.bag] * queries).sum(dim=2) / queries.shape[2] ** 0.5)
         logits = (highest + self.head(layout.sum(weights[:, :, None] * z[:, None]).flatten(1))) / 2
         attention = torch.take_along_dim(weights, logits.argmax(dim=1)[layout.bag, None], dim=1).squeeze(1)
         return BagOutput(F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits, attention)

@@ -32,7 +32,9 @@ class DTFD(nn.Module):
         self.first_head, self.head = (nn.Linear(blueprint.width, blueprint.n_classes) for _ in range(2))
 
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
-        scores, n = self.first.scores(z).squeeze(1), self.pseudo_bags
+        """Pool within the pseudo-bags and then over them. An instance's attention is the product of the two."""
+        n = self.pseudo_bags
+        scores = self.first.scores(z).squeeze(1)
         dealt = layout.rank(torch.rand_like(scores) if self.training else scores) % n
         sizes = (layout.sizes[:, None] - torch.arange(n, device=z.device) + n - 1) // n  # (B, n); some may be 0
         pseudo = Layout(layout.bag * n + dealt, sizes.flatten())
@@ -43,6 +45,7 @@ class DTFD(nn.Module):
         return BagOutput(logits, within * among.flatten()[pseudo.bag], inner=(distilled, sizes > 0))
 
     def loss(self, z: Tensor, layout: Layout, output: BagOutput, y: Tensor) -> Tensor:
+        """Return the cross-entropy of the pseudo-bags with their bag's label, as a mean over each bag's."""
         distilled, exists = output.inner
         losses = F.cross_entropy(self.first_head(distilled).mT, y[:, None].expand_as(exists), reduction="none")
-        return ((losses * exists).sum(dim=1) / exists.sum(dim=1)).mean()
+        return (losses.where(exists, 0).sum(dim=1) / exists.sum(dim=1)).mean()

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Setting
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import BagOutput, Blueprint
 
@@ -22,6 +23,7 @@ class SelfAttention(nn.Module):
         self.qkv, self.w = nn.Linear(width, 3 * width, bias=False), nn.Linear(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Add to each token what it reads from all the tokens of its bag."""
         q, k, v = self._split(x)
         return x + self._joined(F.scaled_dot_product_attention(q, k, v))
 
@@ -52,18 +54,22 @@ class TransMIL(nn.Module):
     def __init__(self, blueprint: Blueprint, heads: int | None = None) -> None:
         super().__init__()
         check_number("method.heads", heads, 1, whole=True, optional=True)
-        heads = heads or math.gcd(blueprint.width, 8)
-        if (width := blueprint.width) % heads:
-            raise InputError(f"method.heads must divide the instances' width, {width}, which {heads} does not.")
+        width = blueprint.width
+        heads = heads or math.gcd(width, 8)
+        if width % heads:
+            raise InputError(
+                Setting("method.heads"), f" must divide the instances' width, {width}, which {heads} does not."
+            )
         self.token = nn.Parameter(torch.randn(1, 1, width))
         self.first, self.second = SelfAttention(width, heads), SelfAttention(width, heads)
         self.kernels: Any = nn.ModuleList(nn.Conv2d(width, width, side, groups=width) for side in (7, 5, 3))
-        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, blueprint.n_classes)
+        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, blueprint.outcome.n_outputs)
 
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
-        """Bags whose squares are equal go through together, so nothing is padded."""
+        """Classify each bag by its class token. Bags with squares of one size go together, so nothing is padded."""
         sides = [math.isqrt(size - 1) + 1 for size in layout.sizes.tolist()]
-        vectors, attention = z.new_zeros(len(sides), z.shape[1]), z.new_zeros(len(z))
+        vectors = z.new_zeros(len(sides), z.shape[1])
+        attention = z.new_zeros(len(z))
         for side in sorted(set(sides)):
             bags = torch.tensor([bag for bag, own in enumerate(sides) if own == side], device=z.device)
             # The first instances are repeated to fill the square.

@@ -11,8 +11,9 @@ from torch.nn import functional as F
 from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
+from fewlabel.core.messages import Settings
 from fewlabel.data.examples import Bags
-from fewlabel.mil.batches import BagBatches, BagReader
+from fewlabel.mil.batches import BagBatches, BagLabels, BagReader
 from fewlabel.mil.likelihoods import LIKELIHOODS
 from fewlabel.mil.packing import Batch
 from fewlabel.mil.parts import Blueprint, Codes, Objective, Preparation, Stage, Step
@@ -27,6 +28,7 @@ class GaussianCode(nn.Module):
         self.posterior = nn.Linear(n_in, 2 * width)
 
     def forward(self, h: Tensor) -> Codes:
+        """Return the codes with the distribution that they come from."""
         mean, raw_scale = self.posterior(h).to(h.dtype).chunk(2, dim=1)
         q = Normal(mean, F.softplus(raw_scale - 2) + 1e-4, validate_args=False)  # checks wait for a GPU
         return Codes(q.rsample() if self.training else mean, q)
@@ -80,17 +82,20 @@ class VariationalBound(Objective):
         check_number("method.kl_warmup", kl_warmup, 0, 1)
         check_choice("method.schedule", schedule, ("short", "paper"))
         if blueprint.kind == "features" and likelihood not in (None, "gaussian"):
-            raise InputError(f"method.likelihood={likelihood} is for images. Use gaussian for features.")
-        self.alpha, self.weighting, self.kl_warmup = alpha or blueprint.recipe.alpha, weighting, kl_warmup
+            raise InputError(Settings({"method.likelihood": likelihood}), " is for images. Use gaussian for features.")
+        self.alpha = alpha or blueprint.recipe.alpha
+        self.weighting, self.kl_warmup = weighting, kl_warmup
         self.encoder_width, self.latent = blueprint.width, latent
-        self.schedule, self.bags_a_step, self.recipe = schedule, unlabelled_batch_size, blueprint.recipe
+        self.schedule, self.batch_size, self.recipe = schedule, unlabelled_batch_size, blueprint.recipe
         self.decoder = blueprint.architecture.decoder(latent)
         self.likelihood: Any = LIKELIHOODS[likelihood or blueprint.recipe.likelihood]()
 
     def code_layer(self) -> nn.Module:
+        """Make the posterior, whose codes the aggregator pools."""
         return GaussianCode(self.encoder_width, self.latent)
 
     def prepare(self, network: Any, preparation: Preparation) -> None:
+        """On the paper's schedule, pretrain the auto-encoder on all the bags."""
         if self.schedule == "paper":
             preparation.run(BoundStage(network, self, preparation.bags))
 
@@ -104,6 +109,7 @@ class VariationalBound(Objective):
         return kl_weight * kl - log_px, {"kl": kl.mean(), "log_px": log_px.mean()}
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
+        """Return the bound's share of the loss, with the mean KL term and log-likelihood for the curves."""
         u, figures = self.terms(step.x, step.codes, network.progress if self.schedule == "short" else 1.0)
         if self.weighting == "label":
             loss = u.mean() / self.alpha
@@ -132,11 +138,14 @@ class BoundStage(Stage):
         self.bags = bags
 
     def batches(self, device: torch.device) -> BagBatches:
+        """Return batches that pass over every bag once an epoch."""
         reader = BagReader(self.bags, device, self.bound.recipe.max_instances)
-        one_class = np.zeros(len(self.bags), dtype=np.int64)
-        return BagBatches(reader, one_class, one_class.astype(bool), self.bound.bags_a_step, n_unlabelled=0)
+        every_bag = np.ones(len(self.bags), dtype=bool)  # an epoch passes over the bags whose labels are given
+        labels = BagLabels(np.zeros(len(self.bags), dtype=np.int64), given=every_bag, inferred=~every_bag)
+        return BagBatches(reader, labels, self.bound.batch_size, n_unlabelled=0)
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the negative bound as a mean over the instances."""
         x = self.inputs(batch.labelled.x)
         h = self.encoder(self.inputs.for_encoder(x)).to(x.dtype)
         u, figures = self.bound.terms(x, self.code(h), self.progress)

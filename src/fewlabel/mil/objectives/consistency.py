@@ -60,9 +60,11 @@ class Consistency(Objective):
         self._weight_pairs: list[tuple[Tensor, Tensor]] = []
 
     def before_training(self, network: Any) -> None:
+        """Make the teacher as a frozen copy of the network."""
         self.teacher = copy.deepcopy(network.stages()).requires_grad_(False)
 
     def before_epoch(self, network: Any) -> None:
+        """Start to use the teacher's labels if the network fits the labelled bags by now."""
         self.started = self.found_signal(network.history)
         if not self._weight_pairs:  # only now is the network on its device
             self.teacher.eval()
@@ -71,6 +73,7 @@ class Consistency(Objective):
             self._buffer_pairs = list(zip(self.teacher.buffers(), student.buffers(), strict=True))
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
+        """Return the loss, which is 0 until the teacher is used, and the training accuracy that decides when."""
         assert step.output is not None
         accuracy = (step.output.logits.argmax(dim=1) == step.batch.y).float().mean()
         bags = step.batch.unlabelled if self.started else None
@@ -84,6 +87,7 @@ class Consistency(Objective):
 
     @torch.no_grad()
     def after_step(self, network: Any) -> None:
+        """Move the teacher's weights towards the network's."""
         decay = min(self.teacher_decay, 1 - 1 / max(1, network.global_step))
         for teachers, students in self._weight_pairs:
             teachers.lerp_(students, 1 - decay)
@@ -91,13 +95,16 @@ class Consistency(Objective):
             teachers.copy_(students)
 
     def after_training(self, network: Any) -> None:
+        """Give the network the teacher's weights."""
         network.stages().load_state_dict(self.teacher.state_dict())
 
     def found_signal(self, history: History) -> bool:
+        """Tell whether the training accuracy has ever averaged `start_accuracy` over `start_epochs`."""
         accuracies, n = history.get("accuracy", []), self.start_epochs
         return any(sum(accuracies[end - n : end]) / n >= self.start_accuracy for end in range(n, len(accuracies) + 1))
 
     def notes(self, history: History, had_unlabelled: bool) -> list[str]:
+        """Warn if there were unlabelled bags and the teacher never labelled them."""
         if had_unlabelled and not any(history["consistency_on"]):
             return ["Consistency never started, because the network did not fit the labelled bags."]
         return []
@@ -107,7 +114,7 @@ class Consistency(Objective):
             teacher = _finest_logits(network.output_for(bags, boost=0, stages=self.teacher))
         student = _finest_logits(network.output_for(bags, boost=self.strong_augment))
         confidence, labels = teacher.softmax(dim=1).max(dim=1)
-        sure = F.one_hot(labels, teacher.shape[1]) * (confidence >= self.confidence)[:, None]
+        sure = F.one_hot(labels, teacher.shape[1]).where((confidence >= self.confidence)[:, None], 0)
         # Each class counts equally, or the many negative instances would drown the few positive ones.
         return -((sure * student.log_softmax(dim=1)).sum(dim=0) / sure.sum(dim=0).clamp(min=1)).mean()
 

@@ -61,6 +61,7 @@ class Contrast(Objective):
         self.projection = nn.Linear(blueprint.width, code_width)
 
     def prepare(self, network: Any, preparation: Preparation) -> None:
+        """Pretrain the encoder on a sample of the instances, and then freeze the projection."""
         instances = sample_instances(preparation.bags, self.most_instances, preparation.rng("contrast"))
         with learning_norms(network.encoder):
             preparation.run(ContrastStage(network, self, instances))
@@ -83,6 +84,8 @@ def _project(network: Any, projection: nn.Module, x: Tensor) -> Tensor:
 
 
 class ContrastStage(Stage):
+    """The contrastive pretraining of the encoder. It holds its instances, and so is its own source of batches."""
+
     stored: Tensor
     bag: Tensor
     partners: Tensor  # (N, k): whose views serve as each instance's second one
@@ -97,36 +100,44 @@ class ContrastStage(Stage):
         self.register_buffer("partners", torch.arange(len(instances))[:, None].repeat(1, k))
 
     def batches(self, device: torch.device) -> Self:
+        """Return itself, since the instances move to the device with it."""
         return self
 
     def __len__(self) -> int:
         return self.steps
 
     def epoch(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield for each step the instances to use, and which of its partners gives each its second view."""
         n, k = self.partners.shape
         size = min(self.pairs, n)
         draws = [(rng.choice(n, size, replace=False), rng.integers(k, size=size)) for _ in range(self.steps)]
         return ((anchors, choices) for anchors, choices in torch.from_numpy(np.array(draws)).to(self.device))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        """Return AdamW, whose weight decay is independent of the gradients."""
         return torch.optim.AdamW(
             self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=self.may_fuse
         )
 
     def rate_factor(self) -> float:
-        """Rise, and then fall along a cosine."""
+        """Return a share of the rate that rises during the warm-up, and then falls along a cosine."""
         done = self.progress - 0.5 / self.n_epochs
-        return done / WARM_UP if done < WARM_UP else (1 + math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
+        if done < WARM_UP:
+            return done / WARM_UP
+        return (1 + math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
 
     def on_train_epoch_start(self) -> None:
+        """After the warm-up, look again now and then for each instance's nearest neighbours in other bags."""
         super().on_train_epoch_start()
         first = math.ceil(WARM_UP * self.n_epochs)
-        since, every = self.current_epoch - first, math.ceil((self.n_epochs - first) / REFRESHES)
+        since = self.current_epoch - first
+        every = math.ceil((self.n_epochs - first) / REFRESHES)
         if since >= 0 and since % every == 0:
             codes = unit_codes(self, self.projection, self.stored)
             self.partners.copy_(nearest(codes, codes, self.partners.shape[1], (self.bag, self.bag)))
 
     def loss_terms(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        """Return InfoNCE: the cross-entropy of picking each view's partner among all the views of the step."""
         anchors, choices = batch
         views = self.inputs(self.stored[torch.cat([anchors, self.partners[anchors, choices]])])
         codes = _project(self, self.projection, views)

@@ -3,18 +3,20 @@
 from typing import Any
 
 from torch import Tensor
-from torch.nn import functional as F
 
 from fewlabel.mil.parts import Blueprint, Objective, Step
 
 
 class LabelLoss(Objective):
-    """The mean over the labelled bags of −log p(Y|Z)."""
+    """The mean of the outcome's loss over the labelled bags. For classes that is −log p(Y|Z)."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
+        self.outcome = blueprint.outcome
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
+        """Return the loss, and a copy of it for the training curves."""
         assert step.output is not None
-        loss = F.cross_entropy(step.output.logits, step.batch.y)
+        losses = self.outcome.network_loss(step.output.logits, step.batch.y)
+        loss = losses.sum() / (len(losses) - step.batch.n_fillers)
         return {"loss": loss, "label_loss": loss}

@@ -46,7 +46,7 @@ class RegionLabels(Objective):
     uses_labels = False
     stored: Tensor
     targets: Tensor
-    odds: Tensor  # of each instance's being drawn
+    odds: Tensor  # the weight by which each instance is drawn
 
     def __init__(
         self,
@@ -72,20 +72,27 @@ class RegionLabels(Objective):
         self.head = None if shares_head else nn.Linear(network.code.width, self.n_classes)
 
     def prepare(self, network: Any, preparation: Preparation) -> None:
-        bags, y, rng = preparation.bags, preparation.y, preparation.rng("region")
+        """Search for each class's region, decide whether instances or whole bags explain the labels, and label."""
+        bags, y = preparation.bags, preparation.y
+        rng = preparation.rng("region")
         contrasts = (one.projection for one in network.objectives.values() if isinstance(one, Contrast))
         projection = next(contrasts, nn.Identity())
         nodes = sample_instances(bags, self.most_instances, rng)
         chosen = _evenly_by_class(y, rng)
         labelled = sample_instances(bags.take(chosen), MAX_LABELLED_INSTANCES, rng)
-        node_codes, codes = (unit_codes(network, projection, one.stored) for one in (nodes, labelled))
+        node_codes = unit_codes(network, projection, nodes.stored)
+        codes = unit_codes(network, projection, labelled.stored)
 
+        # The nodes of a neighbour graph are embedded, and each labelled instance takes the mean of its nearest nodes.
         neighbours = nearest(node_codes, node_codes, GRAPH_NEIGHBOURS, (nodes.bag, nodes.bag)).numpy()
         of_nodes = graph_embedding(neighbours)
         around = nearest(codes, node_codes, GRAPH_NEIGHBOURS, (torch.from_numpy(chosen)[labelled.bag], nodes.bag))
-        embedded, bag = normalize(of_nodes[around.numpy()].mean(axis=1)), labelled.bag.numpy()
+        embedded = normalize(of_nodes[around.numpy()].mean(axis=1))
+        bag = labelled.bag.numpy()
         regions = {code: find_region(embedded, bag, y[chosen] == code, rng) for code in range(self.n_classes)}
-        background = min(regions, key=lambda code: regions[code].log_evidence - FIRST_CLASS_PRIOR * (code == 0))
+        evidence = [region.log_evidence for region in regions.values()]
+        evidence[0] -= FIRST_CLASS_PRIOR
+        background = int(np.argmin(evidence))
         del regions[background]
 
         by_regions = np.mean([region.left_out_accuracy for region in regions.values()]) + ROUNDING
@@ -108,7 +115,7 @@ class RegionLabels(Objective):
         bag = nodes.bag.numpy()
         of_bag = y[bag]
         for code, region in regions.items():
-            inside[:, code] = region.probabilities(embedded) * np.isin(of_bag, (code, UNLABELED))
+            inside[:, code] = np.where(np.isin(of_bag, (code, UNLABELED)), region.probabilities(embedded), 0)
         best, total = inside.max(axis=1), inside.sum(axis=1)
         is_witness = best > SURE_INSIDE * inside.max(axis=0)[inside.argmax(axis=1)]
         # A labelled bag in which the regions miss what makes its class teaches nothing about the background.
@@ -120,6 +127,7 @@ class RegionLabels(Objective):
         self.register_buffer("odds", torch.from_numpy(1 / np.bincount(targets)[targets]).float(), persistent=False)
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
+        """Return the cross-entropy of a sample of the labelled instances, or 0 if the whole bag decides."""
         if self.background is None:
             return dict.fromkeys(("loss", "region"), step.x.new_zeros(()))
         drawn = torch.multinomial(self.odds, self.batch_size, replacement=True)
@@ -128,9 +136,11 @@ class RegionLabels(Objective):
         return {"loss": self.weight * loss, "region": loss}
 
     def found_signal(self, history: History) -> bool:
+        """Tell whether regions were found that explain the labels of left-out bags."""
         return self.background is not None and self.is_reliable
 
     def notes(self, history: History, had_unlabelled: bool) -> list[str]:
+        """Say whether instances or whole bags decide, unless the user set that."""
         if self.decides:
             return []
         deciding = "whole bags" if self.background is None else "single instances"
