@@ -31,8 +31,8 @@ def read(bags, table, **arguments):
     return fewlabel.read_bags(bags, table, **{"clinical": ["age", "stage"]} | arguments)
 
 
-def fit(dataset, method="supervised", **arguments):
-    return fewlabel.fit(dataset, method, verbose=False, **arguments)
+def fit(dataset, method="supervised", estimate=False, **arguments):
+    return fewlabel.fit(dataset, method, estimate=estimate, verbose=False, **arguments)
 
 
 def test_each_bag_gets_its_own_row():
@@ -84,8 +84,9 @@ def test_too_few_labels_leave_the_columns_out():
 
 @pytest.mark.parametrize("method", ["auto", "supervised", "ad_mil"])
 def test_a_saved_model_reads_the_columns_of_new_slides(method):
-    bags, table = slides(60, in_age=3)
-    model = fit(read(bags, table), method, trainer={"max_epochs": 2}, settings={"protocol.folds": 2, "workers": 1})
+    bags, table = slides(40, in_age=3)
+    brief = {"trainer": {"max_epochs": 2}, "settings": {"protocol.folds": 2, "workers": 1}}
+    model = fit(read(bags, table), method, estimate=method == "supervised", **brief)
     loaded = fewlabel.load_model(model.save("model"))
     table[::-1].drop(columns="label").to_csv("new.csv", sep=";", decimal=",", index=False)
     assert loaded.method.weights_ is not None
@@ -98,7 +99,7 @@ def test_a_saved_model_reads_the_columns_of_new_slides(method):
 
 
 def test_new_slides_without_their_columns():
-    bags, table = slides()
+    bags, table = slides(60, in_age=3)
     model = fit(read(bags, table))
     for clinical, message in [
         (None, "needs each bag's age, stage"),

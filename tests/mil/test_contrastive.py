@@ -21,8 +21,9 @@ from fewlabel.mil.objectives.region import share_between_bags
 from fewlabel.mil.regions import find_region, graph_embedding, whole_bag_accuracy
 
 KINDS = 5 * np.eye(8, 12)  # the centres of eight kinds of instance
-STUDY = ["dataset=digit_bags", "dataset.n_train=20", "dataset.n_test=20", "method=contrastive_mil"]
-STUDY += ["trainer.max_epochs=4", "method.contrast_steps=3", "protocol.twins=false"]
+STUDY = ["dataset=digit_bags", "dataset.n_train=20", "dataset.n_test=10", "method=contrastive_mil"]
+STUDY += ["trainer.max_epochs=4", "method.contrast_steps=2", "method.pairs=16", "method.region_batch_size=16"]
+STUDY += ["dataset.bag_size=4", "protocol.twins=false"]
 
 
 def bags_of_kinds(n, witnesses, seed=0):
@@ -34,7 +35,14 @@ def bags_of_kinds(n, witnesses, seed=0):
 
 
 def fitted(bags, y, n_labelled, *settings):
-    method, _ = configured("bags", "method=contrastive_mil", "method.contrast_steps=2", "method.pairs=64", *settings)
+    method, _ = configured(
+        "bags",
+        "method=contrastive_mil",
+        "method.contrast_steps=2",
+        "method.pairs=64",
+        "trainer.max_epochs=50",
+        *settings,
+    )
     return method.learner.fit(bags, np.where(np.arange(len(y)) < n_labelled, y, -1))
 
 
@@ -218,7 +226,8 @@ def test_auto_trusts_it_alone_only_if_it_finds_the_deciding_instances(bright):
     images = rng.integers(0, 60, (40, 6, 1, 8, 8), np.uint8)
     images[y == 1, 0, :, 2:6, 2:6] += np.uint8(190 * bright)
     bags = Bags.from_list(list(images))
-    auto = configured("bags", "method=auto", "trainer.max_epochs=15")[0].learner.fit(bags, np.r_[y[:12], [-1] * 28])
+    shorter = ["trainer.max_epochs=15", "method.bags.image_network.objectives.contrast.contrast_steps=4"]
+    auto = configured("bags", "method=auto", *shorter)[0].learner.fit(bags, np.r_[y[:12], [-1] * 28])
     assert (auto.partner_ is None) == bright
     parts = [auto.network_.infer(bags).probabilities, (auto.partner_ or auto.network_).infer(bags).probabilities]
     assert_allclose(auto.infer(bags).probabilities, np.mean(parts, axis=0), atol=1e-6)

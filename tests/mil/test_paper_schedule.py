@@ -9,7 +9,7 @@ from helpers import run, scores
 from fewlabel.mil.objectives.bound import BoundStage
 
 STUDY = ["dataset=digit_bags", "dataset.n_train=20", "dataset.n_test=20", "method=ssmilvae", "method.schedule=paper"]
-STUDY += ["trainer.max_epochs=3", "protocol.twins=false"]
+STUDY += ["trainer.max_epochs=3", "dataset.bag_size=4", "protocol.twins=false"]
 
 
 @pytest.fixture

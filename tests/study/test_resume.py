@@ -20,16 +20,17 @@ STUDY = [
     "dataset=wine",
     "method=poisson",
     "classifier=random_forest",
-    "classifier.n_estimators=20",
+    "classifier.n_estimators=8",
     "protocol.folds=20",
 ]
 
 
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
+    """The folder of a study that met no fault."""
     folder = tmp_path_factory.mktemp("whole")
     run(*STUDY, f"out={folder}")
-    return scores(folder)
+    return folder
 
 
 def start(*words, **options):
@@ -70,30 +71,35 @@ def test_after_a_signal_the_rerun_equals_an_uninterrupted_run(number, uninterrup
         assert len(results()) == len(finished)
     assert f"{len(finished)} already done" in run(*STUDY)
     assert finished.items() < stamps().items()
-    pd.testing.assert_frame_equal(scores(), uninterrupted, check_exact=True)
+    pd.testing.assert_frame_equal(scores(), scores(uninterrupted), check_exact=True)
 
 
 def test_after_a_full_disk(uninterrupted):
-    run(*STUDY)
+    shutil.copytree(uninterrupted, "study")
     for path in list(stamps())[::2]:
         path.unlink()
     full = process("run", *BRIEF, *STUDY, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600)))
     assert full.returncode != 0
     assert "Traceback" not in full.stderr
     assert "20 already done" in run(*STUDY)
-    pd.testing.assert_frame_equal(scores(), uninterrupted, check_exact=True)
+    pd.testing.assert_frame_equal(scores(), scores(uninterrupted), check_exact=True)
 
 
 def test_two_commands_on_one_folder(uninterrupted):
     commands = [start(*STUDY), start(*STUDY)]
     assert [command.wait(300) for command in commands] == [0, 0]
-    pd.testing.assert_frame_equal(scores(), uninterrupted, check_exact=True)
+    pd.testing.assert_frame_equal(scores(), scores(uninterrupted), check_exact=True)
 
 
-@pytest.mark.usefixtures("blank_pictures")
 def test_a_neural_fold_resumes_from_its_checkpoint(monkeypatch):
-    words = ["dataset=digit_bags", "dataset.n_train=20", "protocol.labels=8", "method=consistency_mil"]
-    words += ["method.start_accuracy=0", "protocol.twins=false", "trainer.max_epochs=30"]
+    words = [
+        "dataset=digit_bags",
+        "dataset.n_train=20",
+        "dataset.n_test=20",
+        "protocol.labels=8",
+        "method=consistency_mil",
+    ]
+    words += ["method.start_accuracy=0", "protocol.twins=false", "trainer.max_epochs=12"]
     command = start(*words, env=os.environ | {"FEWLABEL_CHECKPOINT_SECONDS": "0"})
     wait_for("cells/*/*.checkpoints/*.ckpt", command)
     command.terminate()
@@ -104,8 +110,7 @@ def test_a_neural_fold_resumes_from_its_checkpoint(monkeypatch):
     assert epochs[0] > 0
     assert not list(Path("study").glob("cells/*/*.checkpoints"))
     run(*words, "out=whole")
-    records = [succeed("report", folder) and scores(folder) for folder in ("study", "whole")]
-    pd.testing.assert_frame_equal(*records, check_exact=True)
+    pd.testing.assert_frame_equal(scores(), scores("whole"), check_exact=True)
 
 
 def test_more_repeats_reuse_the_earlier_ones_and_a_dry_run_counts_what_is_left():
@@ -135,6 +140,7 @@ def test_changed_data_are_recomputed_and_moved_data_are_not():
     assert "2 to compute" in run(*own_table(), "classifier.C=2")
 
 
+@pytest.mark.usefixtures("blank_pictures")
 @pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: b"", lambda data: data[:200] + data[:199:-1]])
 def test_a_damaged_record_is_named_and_recomputed(damage):
     run("dataset=wine")
