@@ -25,6 +25,8 @@ from fewlabel.stats.noise import StandardError
 from fewlabel.stats.ranks import mean_by_dataset
 from fewlabel.stats.verdicts import twin_verdicts
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 
 def pooled_by_scikit_learn(records):
     y, P = np.concatenate([r.y_true for r in records]), np.concatenate([r.predictions for r in records])

@@ -15,6 +15,8 @@ from fewlabel.report.answers import expectation
 from fewlabel.stats.answer import choose, optimism
 from fewlabel.stats.findings import Findings, assess
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 
 def rivals(signals, seed=0, n=60):
     cells = (result(*noisy(n, seed=[seed, at], signal=one), method=str(at)) for at, one in enumerate(signals))

@@ -14,6 +14,8 @@ import fewlabel
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.learning_curve import USUAL_SLOPE
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 
 def cell(accuracy, labels, n=20_000):
     """A cell of two equal classes that calls exactly this share rightly."""

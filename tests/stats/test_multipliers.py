@@ -9,6 +9,8 @@ from helpers import cli, results, run, succeed
 
 from fewlabel.stats.multipliers import labels_needed
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 RISING, DIPPING = {10: 0.6, 40: 0.8, 160: 0.9}, {10: 0.6, 20: 0.8, 40: 0.7, 160: 0.95}
 
 
@@ -29,7 +31,7 @@ def test_labels_are_read_off_a_rising_curve_in_log_labels(curve, score, expected
     assert labels_needed(curve, score, used=20) == (pytest.approx(expected[0]), expected[1])
 
 
-def test_the_terminal_the_page_and_the_csv_give_the_multiplier(request):
+def test_the_terminal_the_page_and_the_csv_give_the_multiplier():
     words = ["dataset=digits", "method=label_spreading", "report=true"]
     assert "multiplier" not in run(*words, "protocol.labels=30")
     assert not Path("study/report/multipliers.csv").exists()
@@ -42,7 +44,6 @@ def test_the_terminal_the_page_and_the_csv_give_the_multiplier(request):
     row = pd.read_csv("study/report/multipliers.csv").iloc[0]
     assert (row.labels, row.twin, row.multiplier) == (30, "supervised", pytest.approx(expected))
     assert f">{expected:.1f}</td>" in Path("study/report/index.html").read_text()
-    request.getfixturevalue("blank_pictures")  # they have just been drawn
     for text in (printed, succeed("report", "study")):
         assert [f"{30 * expected:.0f}", f"{expected:.1f}"] in [line.split()[-2:] for line in text.splitlines()]
 

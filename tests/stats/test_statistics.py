@@ -8,6 +8,7 @@ from helpers import blobs, cases, configured, own_table, results, run, succeed
 from made_up_cells import noisy, result
 from scipy import stats
 from sklearn.metrics import roc_auc_score
+from statsmodels.stats.multitest import multipletests
 
 from fewlabel.outcomes.classes import ACCURACY, METRICS
 from fewlabel.records.held_out import HeldOut
@@ -17,9 +18,11 @@ from fewlabel.stats.comparison import Paired
 from fewlabel.stats.findings import assess
 from fewlabel.stats.noise import over_units
 from fewlabel.stats.ranks import rank_methods
-from fewlabel.stats.verdicts import twin_verdicts
+from fewlabel.stats.verdicts import holm, twin_verdicts
 from fewlabel.study.fold import run_fold
 from fewlabel.study.splits import Protocol, make_split
+
+pytestmark = pytest.mark.usefixtures("blank_pictures")
 
 
 def paired(dataset, folds=5, repeats=2, labels=12):
@@ -79,6 +82,12 @@ def test_folds_of_one_class_are_pooled():
         roc_auc_score(pair.first.y, pair.first.predictions[:, 1])
         - roc_auc_score(pair.first.y, pair.second.predictions[:, 1])
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_holms_correction_is_that_of_statsmodels(seed):
+    p_values = (np.random.default_rng(seed).random(12) ** 3).round(2).tolist()  # with ties
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
 def test_a_real_gain_and_a_real_loss_are_found_with_holms_correction():

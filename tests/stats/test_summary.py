@@ -17,6 +17,8 @@ from fewlabel.report.answers import weaknesses
 from fewlabel.stats.findings import Findings, assess
 from fewlabel.stats.noise import over_units
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 
 def estimates(one):
     return {metric: assess(one).estimate(metric) for metric in METRICS}

@@ -21,6 +21,8 @@ from fewlabel.parts import catalogue
 from fewlabel.parts.base import Part
 from fewlabel.study import splits
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 
 def key(data, method, **swept):
     composer, jobs = jobs_from_arguments({"dataset": data, "method": method, **swept}, {"protocol.folds": 2}, None)
@@ -200,8 +202,10 @@ def test_moving_or_rewording_built_in_code_recomputes_nothing_and_strands_no_mod
     shutil.copytree(ROOT / "conf", "new/fewlabel/conf")
     Path("new/fewlabel/tabular/propagation.py").rename("new/fewlabel/tabular/spreading.py")
     for path in [*Path("new").rglob("*.py"), *Path("new").rglob("*.yaml")]:
-        text = path.read_text(encoding="utf-8").replace("tabular.propagation", "tabular.spreading")
-        path.write_text(text.replace("PoissonLabeler", "Poisson").replace("are needed", "are a must"), encoding="utf-8")
+        before = path.read_text(encoding="utf-8")
+        text = before.replace("tabular.propagation", "tabular.spreading").replace("PoissonLabeler", "Poisson")
+        if (text := text.replace("are needed", "are a must")) != before:  # the others need not be compiled again
+            path.write_text(text, encoding="utf-8")
     moved = os.environ | {"PYTHONPATH": str(Path("new").resolve())}
     assert "8 already done, 0 to compute" in process("run", "-m", *words, env=moved).stdout
     columns = fewlabel.load_model("mine").schema.columns
