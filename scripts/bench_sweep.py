@@ -12,20 +12,18 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from fewlabel.api.running import PlannedStudy
+from fewlabel.api.from_jobs import plan_study, run_options
 from fewlabel.config.compose import Composer
-from fewlabel.config.validate import validate
+from fewlabel.config.validate import validated
 from fewlabel.preprocessing.encoding import TableEncoder
 from fewlabel.study.splits import make_split
 
 
 def bare_loop(settings):
     """Return the seconds that fitting and predicting take. Splitting, scaling and labelling are not counted."""
-    composer = Composer(settings, multirun=True)
-    jobs = composer.jobs()
-    validate(jobs, composer)
+    jobs = validated(Composer(settings, multirun=True).jobs())
     spent = 0.0
-    for plan in PlannedStudy(composer, jobs).plans:
+    for plan in plan_study(jobs, run_options(jobs[0])).plans:
         for repeat, fold in itertools.product(range(plan.cell.repeats), range(plan.cell.folds)):
             dataset, split = plan.source, make_split(plan.source, plan.protocol, repeat, fold)
             encoder = TableEncoder().fit(dataset.examples.take(split.train))

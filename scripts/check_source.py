@@ -12,7 +12,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1] / "src" / "fewlabel"
 OUTCOME_FREE = ("study", "config", "api")
-OF_THE_COMMAND = ("cli", "config")
+OF_THE_COMMAND = ("cli", "config", "launchers", "search")
 
 CLASSES = re.compile(
     r"(?<!data)classes|class_(?:sizes|names)|per_class|(?:each|every|a rare) class\b|UNLABELED|probabilit", re.I

@@ -17,10 +17,10 @@ import pandas as pd
 import pytest
 
 from fewlabel.cli.main import main
-from fewlabel.config.assemble import load_source
-from fewlabel.config.candidates import CandidateMaker
+from fewlabel.config.candidates import candidate_of
 from fewlabel.config.compose import Composer
-from fewlabel.config.validate import validate
+from fewlabel.config.data import load_source
+from fewlabel.config.validate import validated
 from fewlabel.core.conf import builtin_options
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
@@ -33,9 +33,14 @@ COMMAND = [sys.executable, "-m", "fewlabel"]
 BRIEF = ["protocol.folds=2", "protocol.repeats=1", "workers=1", "tracker=none", "report=false", "out=study"]
 FIRST_IMPORT_PATH = sys.path.copy()
 METHODS = builtin_options("method")
+# The fixture `blank_pictures`, as the first lines of a script.
+BLANK_PICTURES = """
+from matplotlib.figure import Figure
+Figure.savefig = lambda _, *where, save=Figure.savefig, **how: save(Figure(figsize=(0.1, 0.1)), *where, **how)
+"""
 
 
-class Outcome(NamedTuple):
+class Finished(NamedTuple):
     status: int
     out: str
     err: str
@@ -45,7 +50,7 @@ def cli(*words):
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         status = main([str(word) for word in words])
-    return Outcome(status, out.getvalue(), err.getvalue())
+    return Finished(status, out.getvalue(), err.getvalue())
 
 
 def succeed(*words):
@@ -87,10 +92,8 @@ def program(name):
 
 def candidate(kind, *overrides):
     """Return the method that these settings make, with its twin."""
-    composer = Composer(list(overrides))
-    (job,) = composer.jobs()
-    validate([job], composer)
-    return CandidateMaker(composer, job, blobs() if kind == "table" else witness_bags()).with_twin()
+    (job,) = validated(Composer(overrides).jobs())
+    return candidate_of(job, blobs() if kind == "table" else witness_bags(), with_twin=True)
 
 
 def configured(kind, *overrides):

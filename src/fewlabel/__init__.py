@@ -4,15 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewlabel.api.built_in import load_dataset
     from fewlabel.api.evaluating import evaluate
     from fewlabel.api.fitting import fit
-    from fewlabel.api.reading import read_bags, read_table
+    from fewlabel.api.reading import load_dataset
     from fewlabel.api.running import run
     from fewlabel.api.study import Study, load_study
     from fewlabel.api.suggesting import suggest
     from fewlabel.core.errors import InputError, TrainingError
     from fewlabel.models.storage import load_model
+    from fewlabel.readers.user_bags import read_bags
+    from fewlabel.readers.user_table import read_table
     from fewlabel.topology.labelers import ConnectivityLabeler, TopologicalLabeler
 
 __all__ = [
@@ -41,11 +42,11 @@ _HOMES = {
     "TrainingError": "fewlabel.core.errors",
     "evaluate": "fewlabel.api.evaluating",
     "fit": "fewlabel.api.fitting",
-    "load_dataset": "fewlabel.api.built_in",
+    "load_dataset": "fewlabel.api.reading",
     "load_model": "fewlabel.models.storage",
     "load_study": "fewlabel.api.study",
-    "read_bags": "fewlabel.api.reading",
-    "read_table": "fewlabel.api.reading",
+    "read_bags": "fewlabel.readers.user_bags",
+    "read_table": "fewlabel.readers.user_table",
     "run": "fewlabel.api.running",
     "suggest": "fewlabel.api.suggesting",
 }

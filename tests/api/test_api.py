@@ -8,7 +8,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import OWN_SLIDES, ROOT, blobs, cases, own_table, results, run, succeed, witness_bags, write_slides
+from helpers import (
+    BLANK_PICTURES,
+    OWN_SLIDES,
+    ROOT,
+    blobs,
+    cases,
+    own_table,
+    results,
+    run,
+    succeed,
+    witness_bags,
+    write_slides,
+)
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
@@ -31,7 +43,8 @@ def study_of(data, methods, **arguments):
 def test_the_page_runs_as_a_script_on_two_workers():
     page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
     checks = "assert len(study.summary) == 88 and len(predictions) == 569, study.summary"
-    Path("page.py").write_text("\n".join([*re.findall(r"```python\n(.*?)```", page, re.DOTALL), checks]), "utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    Path("page.py").write_text("\n".join([BLANK_PICTURES, *blocks, checks]), "utf-8")
     done = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr[-3000:]
     assert results("runs/biopsies").groupby("method").balanced_accuracy.mean().min() > 0.8

@@ -6,7 +6,21 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import BRIEF, METHODS, ROOT, answers, candidate, cases, cli, own_table, process, results, run, succeed
+from helpers import (
+    BLANK_PICTURES,
+    BRIEF,
+    METHODS,
+    ROOT,
+    answers,
+    candidate,
+    cases,
+    cli,
+    own_table,
+    process,
+    results,
+    run,
+    succeed,
+)
 
 from fewlabel.config.compose import Composer
 from fewlabel.core.conf import builtin_options
@@ -17,23 +31,17 @@ COLUMNS = (
 )
 
 
-def imported(*words):
-    done = process(*words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+def imported(done):
+    """Return the modules that a process with PYTHONPROFILEIMPORTTIME imported."""
     assert done.returncode == 0, done.stderr[-2000:]
-    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
 def test_help_lists_the_choices_and_imports_nothing_heavy():
-    out, modules = imported("--help")
-    assert all(word in out for word in [*METHODS, "inspect", "predict", "mnist_bags", "svm_rbf"])
-    assert "argparse" in modules
-    assert not {"numpy", "hydra", "torch"} & modules
-
-
-def test_a_table_run_imports_no_torch():
-    _, modules = imported("run", "-m", *BRIEF, "dataset=wine", "method=auto,bottleneck", "report=true")
-    assert "sklearn" in modules
-    assert not {"torch", "pytorch_lightning", "wandb"} & modules
+    done = process("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert all(word in done.stdout for word in [*METHODS, "inspect", "predict", "mnist_bags", "svm_rbf"])
+    assert "argparse" in imported(done)
+    assert not {"numpy", "hydra", "torch"} & imported(done)
 
 
 def test_a_sweep_computes_each_cell_once_and_prints_what_it_stored():
@@ -102,36 +110,53 @@ def test_experiments_can_be_planned(name, real_data):
         assert f"{method}_twin" in out
 
 
-def test_installed_from_a_wheel_the_command_works_in_any_folder(tmp_path):
+def test_installed_from_a_wheel_a_table_run_works_in_any_folder_and_imports_no_torch(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     (wheel,) = tmp_path.glob("*.whl")
     assert "fewlabel/conf/config.yaml" in zipfile.ZipFile(wheel).namelist()
     install = ["pip", "install", "--quiet", "--no-deps", "--no-index", "--target", "site", wheel]
     subprocess.run([sys.executable, "-m", *install], check=True, capture_output=True)
     Path("elsewhere").mkdir()
-    options = {"cwd": "elsewhere", "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "check": True}
-    words = ["run", *BRIEF, "dataset=wine", "method=poisson", "report=true"]
-    subprocess.run([tmp_path / "site/bin/fewlabel", *words], **options)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "PYTHONPROFILEIMPORTTIME": "1"}
+    options = {"cwd": "elsewhere", "env": environment, "capture_output": True, "text": True}
+    words = ["run", "-m", *BRIEF, "dataset=wine", "method=auto,bottleneck", "report=true"]
+    modules = imported(subprocess.run([tmp_path / "site/bin/fewlabel", *words], **options))
+    assert "sklearn" in modules and not {"torch", "pytorch_lightning", "wandb"} & modules
     show = [sys.executable, "-c", "from fewlabel.core.conf import CONF; print(CONF)"]
-    assert subprocess.run(show, capture_output=True, text=True, **options).stdout.startswith(str(tmp_path / "site"))
-    assert len(results("elsewhere/study")) == 4
+    assert subprocess.run(show, **options).stdout.startswith(str(tmp_path / "site"))
+    assert len(results("elsewhere/study")) == 8
     assert Path("elsewhere/study/report/index.html").exists()
+
+
+# The first `main` starts the script again in UTF-8 mode. After that it runs each argument as a command.
+IN_ONE_PROCESS = f"""
+import shlex, sys
+from fewlabel.cli.main import main
+for number, line in enumerate(sys.argv[1:]):
+    sys.argv[1:] = shlex.split(line)
+    assert main() == 0
+    print("-- done --")
+    if number == 0:
+        exec({BLANK_PICTURES!r})
+"""
 
 
 def test_every_command_works_in_an_ascii_locale():
     cases().replace({"benign": "bénin"}).rename(columns={"diagnosis": "état"}).to_csv("données.csv", index=False)
     data = ["dataset=table", "dataset.path=données.csv", "dataset.label=état", "dataset.positive=bénin"]
     ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    for words, shown in [
+    commands = [
         (["inspect", *data], "bénin"),
         (["run", *BRIEF, *data, "workers=2", "out=été"], "données"),
         (["report", "été"], "été/report"),
         (["fit", *data, "method=supervised", "out=été"], "été/model"),
         (["predict", "été", "données.csv", "--out", "prévu.csv"], "bénin"),
-    ]:
-        done = process(*words, env=ascii_locale, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
-        assert shown in done.stdout
+    ]
+    script = [sys.executable, "-c", IN_ONE_PROCESS, *(shlex.join(words) for words, _ in commands)]
+    done = subprocess.run(script, env=ascii_locale, encoding="utf-8", capture_output=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    for (_, shown), printed in zip(commands, done.stdout.split("-- done --")[:-1], strict=True):
+        assert shown in printed
     assert "p_bénin" in Path("prévu.csv").read_text("utf-8")
 
 

@@ -2,14 +2,17 @@
 
 import re
 import shlex
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import blobs, candidate, cli, run, succeed, witness_bags
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.semi_supervised import LabelSpreading
 
 import fewlabel
@@ -17,9 +20,10 @@ from fewlabel.api import own_estimators
 from fewlabel.cli.main import parse
 from fewlabel.cli.single import single_job
 from fewlabel.config.arguments import jobs_from_arguments
-from fewlabel.config.candidates import CandidateMaker
+from fewlabel.config.candidates import candidate_of
+from fewlabel.config.commands import run_command
 from fewlabel.config.compose import Composer
-from fewlabel.config.validate import validate
+from fewlabel.config.validate import validated
 from fewlabel.core.errors import InputError
 from fewlabel.report.answers import fit_call
 from fewlabel.study.fingerprints import Fingerprints
@@ -36,9 +40,8 @@ def write(name, text):
 
 def made(experiment, words):
     write("experiment/own", experiment)
-    composer = Composer([], config_dir=Path("mine"))
-    validate(jobs := [composer.job(["+experiment=own", "method=ssmilvae", *words.split()])], composer)
-    return CandidateMaker(composer, jobs[0], witness_bags()).alone()
+    composer = Composer(["+experiment=own", "method=ssmilvae", *words.split()], config_dir=Path("mine"))
+    return candidate_of(*validated(composer.jobs()), witness_bags())
 
 
 @pytest.mark.parametrize(
@@ -85,7 +88,7 @@ def test_the_networks_inside_auto_get_their_epochs(word, epochs):
 
 def test_python_settings_beat_an_experiment():
     settings = {"+experiment": "mnist_bags_paper", "method": {"alpha": 10}}
-    _, (job,) = jobs_from_arguments({"method": "ssmilvae"}, settings, None)
+    (job,) = jobs_from_arguments({"method": "ssmilvae"}, settings)
     bound = job.settings["method"]["objectives"]["bound"]
     assert (bound["alpha"], bound["schedule"]) == (10, "paper")
 
@@ -101,7 +104,7 @@ def test_a_setting_for_one_method_must_be_one_of_its_own():
 
 
 def fit_job(*words):
-    return single_job(parse(["fit", "-cd", "mine", *words]), ("method=auto", "protocol.labels=null"))[1]
+    return single_job(parse(["fit", "-cd", "mine", *words]), ("method=auto", "protocol.labels=null"))
 
 
 @pytest.mark.parametrize(
@@ -122,7 +125,7 @@ def test_fit_keeps_what_a_config_chose(text, words, method, labels):
     write("first", defaults + re.sub(r"defaults: \[override /(.*)\]", r"defaults: [config, override \1, _self_]", text))
     for config in ("+experiment=own", "--config-name=first"):
         job = fit_job(config, "dataset=wine", *words.split())
-        assert (job.choices["method"], job.settings["protocol"]["labels"]) == (method, labels)
+        assert (job.names["method"], job.settings["protocol"]["labels"]) == (method, labels)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +139,7 @@ def test_fit_asks_which_of_a_sweep_to_train(words, listed):
     Path("mine").mkdir()
     with pytest.raises(InputError, match=listed) as question:
         fit_job(*words.split())
-    assert fit_job(*words.split(), *shlex.split(str(question.value).rpartition("add: ")[2])).choices["method"] != "auto"
+    assert fit_job(*words.split(), *shlex.split(str(question.value).rpartition("add: ")[2])).names["method"] != "auto"
 
 
 def test_each_cell_of_an_experiment_is_trained_by_its_printed_command():
@@ -196,13 +199,43 @@ def test_the_printed_call_makes_the_same_network(words):
     first = candidate("bags", *words.split())
     for one in (first, first.twin):
         groups = {key: one.fit_arguments.get(key) for key in ("method", "classifier", "embedding", "prelabel")}
-        composer, (job,) = jobs_from_arguments(groups, one.fit_arguments.get("settings", {}), None)
-        again = CandidateMaker(composer, job, witness_bags()).alone()
+        (job,) = jobs_from_arguments(groups, one.fit_arguments.get("settings"))
+        again = candidate_of(job, witness_bags())
         assert (Fingerprints().of(again.method), again.unlabelled) == (Fingerprints().of(one.method), one.unlabelled)
+
+
+@pytest.mark.parametrize("methods", [{"mine": LabelSpreading(gamma=0.5)}, LabelSpreading(gamma=2), "poisson"])
+def test_a_cells_own_run_call_adds_its_twin(methods, capsys):
+    (result,) = study_of(methods, twins=False, seed=3, classifier=LogisticRegression(C=3)).cells
+    call = f"{result.cell.command[:-1]}, out='study', workers=1, report=False)"
+    study = eval(call, {"fewlabel": fewlabel, "data": blobs()})
+    assert "2 already done, 2 to compute" in capsys.readouterr().out
+    assert {one.cell.cell_id for one in study.cells} == {result.cell.cell_id, result.cell.twin_id}
+
+
+def test_a_printed_command_gives_back_awkward_settings():
+    settings = {"classifier.gamma": "1e3", "classifier.C": 1e-7, "classifier.class_weight": 'a "b", c\\'}
+    settings |= {"dataset.path": "a, é\\${b}.csv", "dataset.drop": ["null", 'x,"y"'], "dataset.label": 3}
+    (job,) = jobs_from_arguments({"dataset": "table"}, settings)
+    assert (job.settings["dataset"]["path"], job.settings["dataset"]["label"]) == (settings["dataset.path"], "3")
+    (again,) = validated(Composer(shlex.split(run_command(job))[2:]).jobs())
+    assert again.settings == job.settings
+
+
+def test_settle_takes_the_name_of_an_own_estimator_with_its_settings():
+    full = blobs(200, gap=1)
+    data = replace(full, y=full.outcome.hide(full.y, np.arange(200) >= 20))
+    brief = {"folds": 2, "repeats": 1, "workers": 1, "report": False, "out": "study"}
+    fewlabel.run(data, {"near": KNeighborsClassifier(1), "flat": LogisticRegression(C=1e-3)}, **brief)
+    picked = fewlabel.suggest(data, 10, settle=["near", "flat"], out="study").pick.eq("settle").to_numpy()
+    X, y = StandardScaler().fit_transform(full.examples.frame[:20]), full.y[:20]
+    rows = StandardScaler().fit(full.examples.frame[:20]).transform(full.examples.frame[picked])
+    near, flat = (one.fit(X, y).predict(rows) for one in (KNeighborsClassifier(1), LogisticRegression(C=1e-3)))
+    assert picked.sum() == 10 and (near != flat).all()
 
 
 def test_in_another_session_the_estimator_itself_is_asked_for():
     study_of({"mine": LabelSpreading()}, twins=False)
-    own_estimators._BY_STUDY.clear()
+    own_estimators._REMEMBERED.clear()
     with pytest.raises(InputError, match="names a LabelSpreading that run was given in another session"):
         fewlabel.fit(blobs(), "mine", out="study")

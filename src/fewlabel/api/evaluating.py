@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.calibration.decisions import Shares
+from fewlabel.core.messages import Option, for_python
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.dataset import Dataset
 from fewlabel.evaluation.evaluation import Evaluation, evaluate_model
@@ -51,7 +52,7 @@ def evaluate(
     out : path
         A folder for the page and its files. Without one nothing is written.
     """
-    outputs = None if out is None else checked_outputs(Path(out).expanduser(), [data, labels, clinical], "out")
+    outputs = None if out is None else checked_outputs(Path(out).expanduser(), [data, labels, clinical])
     model = model if isinstance(model, Model) else read_model(model, ())
     reading = {"labels": labels, "label": label, "group": group, "site": site, "clinical": clinical}
     reading |= {"accept": accept, "decimal": decimal, "sheet": sheet}
@@ -59,14 +60,15 @@ def evaluate(
     if outputs:
         evaluation.write(outputs)
         for note in outputs.notes:
-            print(note)
+            print(for_python(note))
     return evaluation
 
 
-def checked_outputs(folder: Path, inputs: Iterable[Any], setting: str) -> Outputs:
+def checked_outputs(folder: Path, inputs: Iterable[Any]) -> Outputs:
+    """Return the outputs of an evaluation, once it is known that they replace no file among `inputs`."""
     paths = [Path(one).expanduser() for one in inputs if isinstance(one, str | PathLike)]
     of_datasets = [path for one in inputs if isinstance(one, Dataset) for path in one.inputs]
-    outputs = Outputs(folder, [*of_datasets, *(file for path in paths for file in files_read(path))], setting)
+    outputs = Outputs(folder, [*of_datasets, *(file for path in paths for file in files_read(path))], Option("out"))
     outputs.check([*ReportFolder(folder).claimed(), ReportFolder(folder).output("predictions.csv")])
     return outputs
 
@@ -80,10 +82,15 @@ def evaluated(
     keep_seen: bool,
     outputs: Outputs | None,
 ) -> Evaluation:
-    """Picks are looked for in the study that holds the model, and in the folder of `outputs`."""
+    """Read the labelled cases and score the model. Picks are looked for beside the model, and among the `outputs`."""
     folders = [model.folder.parent if model.folder else None, outputs.folder.resolve() if outputs else None]
     rounds = [Rounds.read(folder) for folder in dict.fromkeys(folders) if folder]
     rule = model.rule(prevalence, sensitivity)
-    name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "the cohort"
     cohort = read_cohort(data, model.schema, model.classes, **reading)
-    return evaluate_model(model, data.name if isinstance(data, Dataset) else name, cohort, rule, keep_seen, rounds)
+    return evaluate_model(model, _name_of(data), cohort, rule, keep_seen, rounds)
+
+
+def _name_of(data: Any) -> str:
+    if isinstance(data, Dataset):
+        return data.name
+    return Path(data).resolve().stem if isinstance(data, str | PathLike) else "the cohort"

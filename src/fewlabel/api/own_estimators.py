@@ -1,41 +1,46 @@
-"""The estimators that `run` was given in this session, so that the `fit` call that it prints can name them.
+"""The estimators that `run` was given in this session, so that the calls that it prints can name them.
 
 They are not stored with the study: reading one back would run whatever code a study's files name.
 """
 
-from collections import defaultdict
+from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
-from fewlabel.config.compose import Job
-from fewlabel.config.nodes import OBJECT
-from fewlabel.config.objects import ESTIMATOR_GROUPS, printed_name
+from fewlabel.config.estimators import OwnEstimator
+from fewlabel.core.conf import builtin_options
 from fewlabel.core.errors import InputError
 from fewlabel.records.store import Store
 
-_BY_STUDY: dict[Path, dict[tuple[str, str], Any]] = defaultdict(dict)
+# By study, group and printed name: the estimator under its own name, as `run` takes it.
+_REMEMBERED: dict[tuple[Path, str, str], dict[str, BaseEstimator]] = {}
 
 
-def remember(folder: Path, jobs: list[Job]) -> None:
-    """Keep a copy of each of the jobs' estimators, as it is now."""
-    for job in jobs:
-        for group in ESTIMATOR_GROUPS:
-            if OBJECT in (node := job.settings[group] or {}):
-                _BY_STUDY[folder.resolve()][group, printed_name(job, group)] = {job.choices[group]: clone(node[OBJECT])}
+def remember(folder: Path, estimators: Mapping[str, OwnEstimator]) -> None:
+    """Keep a copy of each group's estimator, as it is now."""
+    for group, own in estimators.items():
+        _REMEMBERED[folder.resolve(), group, own.printed_name] = {own.name: clone(own.estimator)}
 
 
-def recalled(folder: Path, group: str, choice: Any) -> Any:
-    """Return the estimator that `choice` names in the study in `folder`, or else `choice` itself."""
-    if not isinstance(choice, str):
+def recalled(out: str | PathLike[str] | None, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Return each group's choice, with the estimator in place of a name that stands for one in the study `out`."""
+    if out is None:
+        return dict(chosen)
+    return {group: _recalled(Path(out).expanduser().resolve(), group, choice) for group, choice in chosen.items()}
+
+
+def _recalled(folder: Path, group: str, choice: Any) -> Any:
+    if not isinstance(choice, str) or choice in builtin_options(group):
         return choice
-    if found := _BY_STUDY[folder.resolve()].get((group, choice)):
+    if found := _REMEMBERED.get((folder, group, choice)):
         return found
     for cell in Store(folder).cells():
         if "class" in cell.settings.get(group, {}) and cell.fit_arguments.get(group) == choice:
             raise InputError(
                 f"{choice!r} names a {cell.settings[group]['class']} that run was given in another session. Give the "
-                "estimator itself in its place, or first call run again, which reuses the stored folds."
+                "estimator itself in its place, or first call run again with it, which reuses the stored folds."
             )
     return choice

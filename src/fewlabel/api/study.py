@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Phrase
 from fewlabel.core.outputs import Outputs
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.records.results_table import refresh_results, results_file, results_frame
@@ -35,14 +36,14 @@ class Study:
         A row for each cell and fold, as in results.csv.
     summary : DataFrame
         A row for each cell and metric, with the `estimate` and its 95% interval from `low` to `high`.
-    classes, confusion, sites : DataFrame
-        The same for each class, the confusion matrices, and the same for each site.
+    confusion, sites : DataFrame
+        The confusion matrices, and the summary for each site. Each other CSV file of the report is an attribute too.
     verdicts : DataFrame
         Each method's gain over its twin, as in verdicts.csv.
     out_of_fold : DataFrame
         A row for each cell and labelled case, with the predictions of the models that did not train on it.
     pooled_predictions : DataFrame
-        Where folds are pooled, the method's own probabilities for each case in each repeat.
+        Where folds are pooled, the method's own predictions for each case in each repeat.
     summary_at_these_sites : DataFrame
         Where sites were left out, the summary with intervals for new cases at these sites, and not at new ones.
     summary_by_group, out_of_fold_by_group : DataFrame
@@ -58,6 +59,7 @@ class Study:
 
     @cached_property
     def results(self) -> pd.DataFrame:
+        """A row for each cell and fold."""
         return results_frame(self.cells)
 
     def __getattr__(self, name: str) -> pd.DataFrame:
@@ -70,13 +72,16 @@ class Study:
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
+        """Each method's gain over its twin."""
         return verdict_frame(self.against_twins.given)
 
     @cached_property
     def against_twins(self) -> Verdicts:
+        """The objects from which `verdicts` is made, and the reasons for those that are withheld."""
         return self._with_head_to_heads(twin_verdicts(self.cells))
 
     def between(self, method: str, other: str) -> Verdicts:
+        """Return the objects from which `compare` makes its table."""
         return self._with_head_to_heads(named_verdicts(self.cells, method, other))
 
     def _with_head_to_heads(self, verdicts: Verdicts) -> Verdicts:
@@ -106,13 +111,6 @@ class Study:
         return build_report(self.store, self.findings, self.against_twins, outputs, compared)
 
 
-def open_study(folder: Path, superseded: bool = False) -> Study:
-    store = Store(folder)
-    if not (cells := store.results(include_superseded=superseded)):
-        raise InputError(f"{folder} holds no study. Give the folder that `fewlabel run` had as out=.")
-    return Study(store, cells)
-
-
 def load_study(out: str | PathLike[str], superseded: bool = False) -> Study:
     """Read a study from its stored records. Nothing is computed or written.
 
@@ -123,4 +121,8 @@ def load_study(out: str | PathLike[str], superseded: bool = False) -> Study:
     superseded : bool
         Whether to include the cells of older data or code.
     """
-    return open_study(Path(out).expanduser(), superseded)
+    store = Store(Path(out).expanduser())
+    if not (cells := store.results(include_superseded=superseded)):
+        run = Phrase("`fewlabel run`", "`run`")
+        raise InputError(f"{store.folder} holds no study. Give the folder that ", run, " had as out=.")
+    return Study(store, cells)

@@ -1,9 +1,8 @@
 """What to label next: `fewlabel.suggest`, and the steps that it shares with the command."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,31 +14,28 @@ from fewlabel.api.advisers import attention_on, predictions_of
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import csv_bytes
+from fewlabel.core.messages import Phrase, for_python
 from fewlabel.core.outputs import Output, Outputs
-from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags
-from fewlabel.data.picks import CHECK, SETTLE, SHEET, TEACH, Picks
+from fewlabel.data.picks import SETTLE, SHEET, Picks
 from fewlabel.labelling.case_lists import CaseList
 from fewlabel.labelling.instances import instance_table, unusualness
+from fewlabel.labelling.round_summary import round_summary
 from fewlabel.labelling.rounds import Round, Rounds
-from fewlabel.labelling.selector import LABELS_FOR_A_STUDY, lacking_labels
 from fewlabel.labelling.sheets import check_no_labels_left_behind, marked_table, sheet_for
-from fewlabel.labelling.suggestion import CHECKS_A_CLASS, next_round, scoring_subjects, settling_round, standing_picks
+from fewlabel.labelling.suggestion import next_round, settling_round, standing_picks
 from fewlabel.models.model import Model
 from fewlabel.readers.user_table import read_table
-from fewlabel.stats.settling import SETTLE_LABELS
+from fewlabel.stats.settling import SETTLE_LABELS, HeadToHead
 
-PURPOSES = {
-    TEACH: "to teach the model",
-    CHECK: "drawn at random, to check it",
-    SETTLE: "drawn where two models disagree",
-}
-USUAL_ROUND, MAX_NAMED = 20, 50
+USUAL_ROUND = 20
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a round of picks is asked to hold. The fields are the arguments of `suggest`."""
+
     n: int | None
     check: int | None
     settle: Sequence[str | Model] | None
@@ -50,10 +46,18 @@ class Request:
         check_number("n", self.n, 1, whole=True, optional=True)
         if self.settle and self.check:
             raise InputError("A round either settles or checks. Give one of settle and check.")
+        check_number("check", self.check, 0, self.size, whole=True, optional=True)
+
+    @property
+    def size(self) -> int:
+        """How many cases to pick."""
+        return self.n or (SETTLE_LABELS if self.settle else USUAL_ROUND)
 
 
 @dataclass(frozen=True)
 class Suggestion:
+    """The table with a round's picks marked, what to say of them, and where the table was written."""
+
     table: pd.DataFrame
     label: str  # its column to fill in
     sentences: list[str]
@@ -98,73 +102,65 @@ def suggest(
     outputs = None if out is None else Outputs(Path(out).expanduser(), dataset.inputs, "out=")
     suggestion = suggested(dataset, Request(n, check, settle, seed), outputs)
     if verbose:
-        print(*suggestion.sentences, sep="\n")
+        print(*map(for_python, suggestion.sentences), sep="\n")
     return suggestion.table
 
 
 def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Suggestion:
-    rounds = Rounds.read(outputs.folder) if outputs else None
-    n_notes, dataset = len(dataset.notes), rounds.marked(dataset) if rounds else dataset
-    if outputs and rounds:
+    """Pick a round of cases. With `outputs`, the earlier rounds there count, and this one joins them."""
+    n_notes = len(dataset.notes)
+    if outputs:
+        rounds = Rounds.read(outputs.folder)
+        dataset = rounds.marked(dataset)
         check_no_labels_left_behind(dataset, outputs, rounds.sheets_of_others(dataset))
-    n = asked.n or (SETTLE_LABELS if asked.settle else USUAL_ROUND)
     if asked.settle:
-        fitted = (
-            predictions_of(one, dataset, asked.seed, rounds.folder if rounds else None, asked.config_dir)
-            for one in asked.settle
-        )
-        if len(called := dict(fitted)) != 2:
-            raise InputError("settle takes two different models, as in: 'settle=[auto,auto_twin]'")
-        positions, head_to_head = settling_round(dataset, n, called, asked.seed)
+        positions, head_to_head = _settling(dataset, asked, outputs.folder if outputs else None)
         kinds = [SETTLE] * len(positions)
     else:
-        check_number("check", asked.check, 0, n, whole=True, optional=True)
-        (positions, kinds), head_to_head = next_round(dataset, n, asked.check, asked.seed), None
-    earlier, new, sheet = standing_picks(dataset), Picks.none(len(dataset.y)), sheet_for(dataset)
-    number = int(earlier.rounds.max()) + 1
-    new.kinds[positions], new.rounds[positions] = kinds, number
-    table = marked_table(sheet, dataset, new.over(earlier))
-    sentences = [f"Round {number}: label {counted(len(positions), 'case')}, those with pick_round {number}."]
-    for kind, n_of_kind in Counter(kinds).items():
-        names = some(dataset.ids[np.sort(positions[np.array(kinds) == kind])], MAX_NAMED)
-        sentences.append(f"  {n_of_kind} {PURPOSES[kind]}: {names}")
-    if dataset.kind == "table" and not dataset.reading.id:
-        sentences.append("  These are numbers of rows, from 1 for the first below the header.")
-    if len(positions) < n:
-        sentences.append(f"  No more are left{'' if dataset.subjects is None else ', at one a subject'}.")
-    if lacking := [name for name, n_more in zip(dataset.classes, lacking_labels(dataset.y), strict=False) if n_more]:
-        sentences.append(
-            f"  A study needs {LABELS_FOR_A_STUDY} labels of each class, and has fewer of {some(lacking)}."
-        )
-    unchecked = np.array(dataset.classes)[scoring_subjects(dataset) < CHECKS_A_CLASS]
-    if CHECK in kinds and asked.check is None and len(unchecked):
-        sentences.append(f"  Checks go on until each class has {CHECKS_A_CLASS}. Fewer so far: {some(unchecked)}.")
-    if head_to_head:
-        sentences.append(
-            f"  {' and '.join(head_to_head.names)} disagree on {head_to_head.disagreement:.1%} of the unlabelled cases."
-        )
-    sentences += [f"  {note}" for note in dataset.notes[n_notes:]]
+        positions, kinds = next_round(dataset, asked.size, asked.check, asked.seed)
+        head_to_head = None
+    earlier = standing_picks(dataset)
+    picked = Round(int(earlier.rounds.max()) + 1, CaseList.of(dataset, positions), kinds, head_to_head)
+    picks = Picks.none(len(dataset.y))
+    picks.kinds[positions], picks.rounds[positions] = kinds, picked.number
+    sheet = sheet_for(dataset)
+    table = marked_table(sheet, dataset, picks.over(earlier))
+    sentences = round_summary(dataset, picked, positions, asked.size, asked.check)
+    sentences += ["  " + note for note in dataset.notes[n_notes:]]
     if not outputs:
         return Suggestion(table, sheet.label, sentences)
-    with outputs.lock:
-        rounds = Rounds.read(outputs.folder)  # again, since another command may have added to it
-        free = _free_sheet(outputs, number, rounds.sheets_of_others(dataset))
-        rounds.note_labels(dataset)
-        rounds.add_round(Round(number, CaseList.of(dataset, positions), kinds, head_to_head, free.path.name))
-        rounds.write()
-        path = outputs.write(free, csv_bytes(table))
+    path = _write_round(dataset, picked, table, outputs)
     if isinstance(bags := dataset.examples, Bags):
-        picked = bags.take(positions)
-        attention = attention_on(picked, dataset, asked.seed)
-        weights, by = (attention, "attention") if attention else (unusualness(bags, picked), "unusualness")
-        instances = Output(path.with_stem(f"{path.stem}_instances"))
-        written = outputs.write(instances, csv_bytes(instance_table(dataset, positions, weights, by)))
-        sentences.append(f"  The instances to look at first, by their {by}: {written}")
+        picked_bags = bags.take(positions)
+        attention = attention_on(picked_bags, dataset, asked.seed)
+        weights = attention or unusualness(bags, picked_bags)
+        measure = "attention" if attention else "unusualness"
+        instances = csv_bytes(instance_table(dataset, positions, weights, measure))
+        written = outputs.write(Output(path.with_stem(f"{path.stem}_instances")), instances)
+        sentences.append(f"  The instances to look at first, by their {measure}: {written}")
     return Suggestion(table, sheet.label, sentences, path)
 
 
-def _free_sheet(outputs: Outputs, number: int, of_others: set[str]) -> Output:
-    """A sheet that was edited, is the data, or is of other data, is never replaced."""
-    names = (SHEET if later == number - 1 else f"{SHEET}_{max(later, 2)}" for later in count(number - 1))
-    sheets = (Output(outputs.folder / f"{name}.csv") for name in names)
-    return next(one for one in sheets if one.path.name not in of_others and not outputs.obstacle(one))
+def _settling(dataset: Dataset, asked: Request, folder: Path | None) -> tuple[np.ndarray, HeadToHead]:
+    predicted = dict(predictions_of(one, dataset, asked.seed, folder, asked.config_dir) for one in asked.settle or ())
+    if len(predicted) != 2:
+        example = Phrase("'settle=[auto,auto_twin]'", "settle=['auto', 'auto_twin']")
+        raise InputError("settle takes two different models, as in: ", example)
+    return settling_round(dataset, asked.size, predicted, asked.seed)
+
+
+def _write_round(dataset: Dataset, picked: Round, table: pd.DataFrame, outputs: Outputs) -> Path:
+    """Add the round to the study's, and write its table under the first name that is free.
+
+    A table that was edited, is the data, or is of other data, is never replaced.
+    """
+    with outputs.lock:
+        rounds = Rounds.read(outputs.folder)  # again, since another command may have added to it
+        of_others = rounds.sheets_of_others(dataset)
+        names = chain([SHEET], (f"{SHEET}_{number}" for number in count(max(picked.number, 2))))
+        sheets = (Output(outputs.folder / f"{name}.csv") for name in names)
+        free = next(one for one in sheets if one.path.name not in of_others and not outputs.obstacle(one))
+        rounds.note_labels(dataset)
+        rounds.add_round(replace(picked, sheet=free.path.name))
+        rounds.write()
+        return outputs.write(free, csv_bytes(table))

@@ -1,1 +1,1 @@
-"""The command line: the only package that knows Hydra."""
+"""The command line: it parses the arguments, calls `api`, and prints what comes back."""

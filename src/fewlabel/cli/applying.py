@@ -11,6 +11,7 @@ from fewlabel.models.storage import read_model
 
 
 def model_of(arguments: argparse.Namespace) -> Model:
+    """Load the model. The modules in `--config-dir` are trusted, as are those that `--trust` names."""
     own = []
     if arguments.config_dir:
         sys.path.append(str(arguments.config_dir.resolve()))
@@ -19,10 +20,12 @@ def model_of(arguments: argparse.Namespace) -> Model:
 
 
 def reading_of(arguments: argparse.Namespace, *more: str) -> dict[str, Any]:
+    """Return the options that say how to read the cases, and `more` of them, by name."""
     return {name: getattr(arguments, name) for name in ("accept", "decimal", "sheet", "clinical", *more)}
 
 
 def shares_of(arguments: argparse.Namespace) -> tuple[Shares, Shares]:
+    """Return `--prevalence` and `--sensitivity` as a model takes them."""
     return _shares("--prevalence", arguments.prevalence), _shares("--sensitivity", arguments.sensitivity)
 
 

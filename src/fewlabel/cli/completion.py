@@ -20,6 +20,7 @@ SCRIPTS = {
 
 
 def answer(request: str, commands: dict[str, argparse.ArgumentParser]) -> str:
+    """Return the script that installs completion, or the words that complete the shell's line."""
     if request in SCRIPTS:
         return SCRIPTS[request]
     if not request.startswith("query="):
@@ -58,5 +59,7 @@ def _keys(chosen: dict[str, str]) -> Iterator[str]:
     files = {f"{group}.": CONF / group / f"{chosen.get(group)}.yaml" for group in GROUPS}
     for prefix, path in (files | {"": CONF / "config.yaml", "tracker.": CONF / "tracker/wandb.yaml"}).items():
         for key, value in yaml.safe_load(path.read_bytes()).items() if path.is_file() else ():
-            if key not in ("defaults", "_target_", "role"):
-                yield from (f"{prefix}{key}.{inner}" for inner in value) if isinstance(value, dict) else [prefix + key]
+            if isinstance(value, dict):
+                yield from (f"{prefix}{key}.{inner}" for inner in value)
+            elif key not in ("defaults", "_target_", "role"):
+                yield prefix + key

@@ -8,9 +8,11 @@ from fewlabel.models.storage import model_files, model_folder
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     own = [file.path for file in model_files(model_folder(arguments.model))]
-    outputs = checked_outputs(arguments.out, [arguments.data, arguments.labels, arguments.clinical, *own], "--out")
-    model, reading = model_of(arguments), reading_of(arguments, "labels", "label", "group", "site")
+    outputs = checked_outputs(arguments.out, [arguments.data, arguments.labels, arguments.clinical, *own])
+    model = model_of(arguments)
+    reading = reading_of(arguments, "labels", "label", "group", "site")
     evaluation = evaluated(model, arguments.data, reading, *shares_of(arguments), arguments.keep_seen, outputs)
     print("\n  ".join(evaluation.answer))
     if notes := [*evaluation.notes, *evaluation.cohort.cases.notes]:

@@ -2,19 +2,20 @@
 
 import argparse
 from functools import partial
-from pathlib import Path
 
-from fewlabel.api.fitting import PlannedFit
+from fewlabel.api.from_jobs import plan_fit
 from fewlabel.cli.single import single_job
+from fewlabel.config.specs import idle_trainer_notes
 from fewlabel.core.wording import some
 from fewlabel.models.storage import CARD
 
 
 def main(arguments: argparse.Namespace) -> int:
-    composer, job = single_job(arguments, defaults=("method=auto", "protocol.labels=null"))
-    planned = PlannedFit(composer, [job], Path(job.settings["out"]), arguments.overwrite)
-    print(*planned.announcement(), sep="\n", flush=True)
-    model = planned.train(arguments.estimate, partial(print, flush=True))
+    """Run the command, and return its exit status."""
+    job = single_job(arguments, defaults=("method=auto", "protocol.labels=null"))
+    planned = plan_fit(job, job.settings["out"], arguments.overwrite, arguments.estimate)
+    print(planned.dataset.description(), *idle_trainer_notes([job]), sep="\n", flush=True)
+    model = planned.train(partial(print, flush=True))
     folder, labels_path = planned.save(model)
 
     labels = model.labels

@@ -43,11 +43,12 @@ COMPLETION = ("-sc", "--shell-completion")
 
 
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    choices = [
-        textwrap.fill(" ".join(builtin_options(group)), 100, initial_indent=f"  {key:14}", subsequent_indent=" " * 16)
-        for group in (*GROUPS, "tracker", "experiment")
-        for key in ["+experiment=" if group == "experiment" else f"{group}="]
-    ]
+    """Return the parser of the whole command line, and that of each command by its name."""
+    choices = []
+    for group in (*GROUPS, "tracker", "experiment"):
+        key = "+experiment=" if group == "experiment" else f"{group}="
+        names = " ".join(builtin_options(group))
+        choices.append(textwrap.fill(names, 100, initial_indent=f"  {key:14}", subsequent_indent=" " * 16))
     guide = {"epilog": "\n".join([EXAMPLES, "choices:", *choices]), "formatter_class": argparse.RawTextHelpFormatter}
     about = "Find out whether unlabelled data help, which method is best, and keep the model."
     top = argparse.ArgumentParser(prog="fewlabel", description=about, **guide)  # type: ignore[arg-type]
@@ -121,6 +122,7 @@ def _add_model_arguments(sub: argparse.ArgumentParser) -> None:
 
 
 def user_path(text: str) -> Path:
+    """Read a path as a shell would, in which `~` is the home folder."""
     return Path(text).expanduser()
 
 
@@ -161,6 +163,7 @@ def _use_utf8() -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run a command line, by default this process's, and return its exit status."""
     if argv is None:
         _use_utf8()
         # Imports make many objects that last. Looking through them again and again, and at the exit, takes a fifth of

@@ -21,19 +21,21 @@ if TYPE_CHECKING:  # it imports Matplotlib, which a table's prediction does not 
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     out: Path = arguments.out
     if out.is_dir() or out.suffix.lower() in (*SPREADSHEETS, ".parquet"):
-        raise InputError(
-            f"--out {out} is {'a folder' if out.is_dir() else 'no CSV file'}. Give the name of a new CSV file."
-        )
+        found = "a folder" if out.is_dir() else "no CSV file"
+        raise InputError(f"--out {out} is {found}. Give the name of a new CSV file.")
     given = [path for path in (arguments.data, arguments.clinical, arguments.thumbnails) if path]
-    inputs = [*(file for path in given for file in files_read(path))]
+    inputs = [file for path in given for file in files_read(path)]
     inputs += [file.path for file in model_files(model_folder(arguments.model))]
-    files, outputs = PredictionFiles(out), Outputs(out.parent, inputs, "--out")
+    files = PredictionFiles(out)
+    outputs = Outputs(out.parent, inputs, "--out")
     outputs.check([files.table])
     if out.is_file() and not files.table.looks_ours(out):
         raise InputError(f"{out} holds other results, not predictions, so it is not replaced. Choose another --out.")
-    model, thumbnails = model_of(arguments), _thumbnails(arguments)
+    model = model_of(arguments)
+    thumbnails = _thumbnails(arguments)
     rule = model.rule(*shares_of(arguments))
     cases = read_cases(arguments.data, model.schema, **reading_of(arguments))
     applied = model.apply(cases, rule)

@@ -7,52 +7,58 @@ from functools import partial
 
 import yaml
 
-from fewlabel.api.running import PlannedStudy, headline_scores
-from fewlabel.api.study import Study, open_study
-from fewlabel.cli.single import composer_of
+from fewlabel.api.from_jobs import plan_study, run_options
+from fewlabel.api.planned_study import PlannedStudy
+from fewlabel.api.study import Study, load_study
 from fewlabel.config.callbacks import Callbacks
+from fewlabel.config.compose import Composer
 from fewlabel.config.showing import settings_text
-from fewlabel.config.validate import validate
+from fewlabel.config.specs import idle_trainer_notes
+from fewlabel.config.validate import validated
 from fewlabel.report.console import answers_text, cell_table, print_scores, print_verdicts
 
 
 def main(arguments: argparse.Namespace) -> int:
-    composer = composer_of(arguments, multirun=arguments.multirun)
+    """Run the command, and return its exit status."""
+    composer = Composer(arguments.overrides, arguments.multirun, arguments.config_dir, arguments.config_name)
     if is_search := "n_trials" in composer.sweeper:
-        from fewlabel.api import searching  # which imports Optuna
+        from fewlabel.search.trials import best_trial_text, first_jobs, search  # which imports Optuna
 
-        jobs = searching.first_jobs(composer)
-    else:
-        validate(jobs := composer.jobs(), composer)
+    jobs = first_jobs(composer) if is_search else validated(composer.jobs())
     if arguments.info:
         print(composer.info(arguments.info, jobs[0]))
         return 0
     if arguments.cfg not in (None, "cells"):
         print(settings_text(composer, jobs, arguments.cfg, arguments.package), end="")
         return 0
-    planned, callbacks = PlannedStudy(composer, jobs), Callbacks(composer, jobs)
-    cells = [plan.cell for plan in planned.plans]
+
+    options = run_options(jobs[0], composer.hydra)
+    planned = plan_study(jobs, options)
+    callbacks = Callbacks(composer, jobs)
     if arguments.cfg:
-        print(yaml.safe_dump_all([cell.settings for cell in cells], sort_keys=False, allow_unicode=True), end="")
+        settings = [plan.cell.settings for plan in planned.plans]
+        print(yaml.safe_dump_all(settings, sort_keys=False, allow_unicode=True), end="")
         return 0
     planned.check_outputs()
-    print(*planned.announcement()[: -1 if is_search else None], sep="\n", flush=True)
+    *notes, folds_left = [*planned.description(), *idle_trainer_notes(jobs), *planned.runner.announcement()]
+    print(*notes, sep="\n", flush=True)
+    if not is_search:
+        print(folds_left, flush=True)
     if arguments.dry_run:
-        left = Counter(plan.cell.cell_id for plan, _, _ in planned.runner.missing)
-        print(cell_table(cells, [{"folds left": f"{left[c.cell_id]} of {c.folds * c.repeats}"} for c in cells]))
-        print("These are the first trials. The others depend on their scores.\n" * is_search, end="")
+        _list_cells(planned, is_search)
         return 0
+
     callbacks.start()
     try:
         if is_search:
-            trials = searching.search(composer, callbacks, mirror := planned.mirror, partial(print, flush=True))
-            planned, study = PlannedStudy(composer, [one.job for one in trials]), open_study(planned.store.folder)
-            planned.mirror = mirror
-            print(f"\n{searching.winner(trials, study.findings)}")
+            trials = search(composer, options, callbacks, partial(print, flush=True))
+            planned = plan_study([trial.job for trial in trials], options)
+            study = load_study(options.store.folder)
+            print(f"\n{best_trial_text(trials, study.findings)}")
         else:
             callbacks.start_jobs(jobs)
             study = planned.compute()
-            callbacks.end_jobs(jobs, headline_scores(planned.assessments_by_job(study)))
+            callbacks.end_jobs(jobs, planned.headline_scores(study))
     except (KeyboardInterrupt, SystemExit):
         print("\nStopping. Finished folds are kept: run the same command to resume.", file=sys.stderr)
         raise
@@ -61,12 +67,20 @@ def main(arguments: argparse.Namespace) -> int:
     return status
 
 
+def _list_cells(planned: PlannedStudy, is_search: bool) -> None:
+    cells = [plan.cell for plan in planned.plans]
+    left = Counter(plan.cell.cell_id for plan, _, _ in planned.runner.missing)
+    print(cell_table(cells, [{"folds left": f"{left[one.cell_id]} of {one.folds * one.repeats}"} for one in cells]))
+    if is_search:
+        print("These are the first trials. The others depend on their scores.")
+
+
 def _conclude(planned: PlannedStudy, study: Study) -> int:
     results = planned.own_results(study)
     print(answers_text(study.findings, results, study.folder))
     print_scores(results)
     print_verdicts(study.against_twins, results, study.folder)
-    print(f"\nResults: {planned.table}")
+    print(f"\nResults: {planned.results_path}")
     if page := planned.write_report(study):
         print(f"Report:  {page}")
     for note in planned.outputs.notes:
@@ -74,4 +88,5 @@ def _conclude(planned: PlannedStudy, study: Study) -> int:
     planned.send_to_tracker(study)
     if failures := list(planned.failures(study)):
         print("", *failures, sep="\n", file=sys.stderr)
-    return int(bool(failures))
+        return 1
+    return 0

@@ -5,24 +5,22 @@ from pathlib import Path
 
 from fewlabel.api.suggesting import Request, Suggestion, suggested
 from fewlabel.cli.single import single_job
-from fewlabel.config.assemble import load_source
-from fewlabel.config.inputs import job_inputs
+from fewlabel.config.data import load_source, named_files
 from fewlabel.config.nodes import parameters
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import as_typed
+from fewlabel.core.messages import Settings, as_typed
 from fewlabel.core.outputs import Outputs
 from fewlabel.data.dataset import Dataset
 from fewlabel.labelling.sheets import sheet_for
 
 
 def main(arguments: argparse.Namespace) -> int:
-    n, check, rivals = (
-        _whole_number(arguments, "n"),
-        _whole_number(arguments, "check"),
-        _own_setting(arguments, "settle"),
-    )
+    """Run the command, and return its exit status."""
+    n = _whole_number(arguments, "n")
+    check = _whole_number(arguments, "check")
+    rivals = _own_setting(arguments, "settle")
     settle = None if rivals is None else [name.strip() for name in rivals.strip("[]").split(",")]
-    _, job = single_job(arguments)
+    job = single_job(arguments)
     node = job.settings["dataset"]
     source = load_source(node | ({"to_label": True} if "to_label" in parameters(node) else {}))
     if (dataset := source.fixed) is None:
@@ -30,10 +28,9 @@ def main(arguments: argparse.Namespace) -> int:
             f"The bags of {source.name} are drawn with their labels. To simulate: protocol.sampling=chosen"
         )
     print(dataset.description(), flush=True)
-    outputs = Outputs(Path(job.settings["out"]).expanduser(), job_inputs([job], [dataset]), "out=")
-    suggestion = suggested(
-        dataset, Request(n, check, settle, job.settings["protocol"]["seed"], arguments.config_dir), outputs
-    )
+    outputs = Outputs(Path(job.settings["out"]).expanduser(), [*named_files([job]), *dataset.inputs], "out=")
+    request = Request(n, check, settle, job.settings["protocol"]["seed"], arguments.config_dir)
+    suggestion = suggested(dataset, request, outputs)
     print("", *suggestion.sentences, sep="\n")
     print(f"\nFill in the column {suggestion.label!r} of {suggestion.path}, or of your own file.")
     print(f"To go on with this one, give run, fit or suggest: {_next_settings(dataset, suggestion, node)}")
@@ -55,12 +52,8 @@ def _whole_number(arguments: argparse.Namespace, name: str) -> int | None:
 
 
 def _next_settings(dataset: Dataset, suggestion: Suggestion, node: dict[str, object]) -> str:
-    settings: dict[str, object] = {
-        "labels" if sheet_for(dataset).id else "path": suggestion.path,
-        "label": suggestion.label,
-    }
-    settings |= {key: "null" for key in ("sheet", "transpose", "slides") if node.get(key)}
-    return " ".join(
-        f"dataset.{key}=null" if value == "null" else as_typed(f"dataset.{key}", value)
-        for key, value in settings.items()
-    )
+    """Return the settings that read the marked table in place of the data, or of their label table."""
+    file_key = "labels" if sheet_for(dataset).id else "path"
+    settings = {file_key: suggestion.path, "label": suggestion.label}
+    settings |= {key: None for key in ("sheet", "transpose", "slides") if node.get(key)}
+    return Settings({f"dataset.{key}": value for key, value in settings.items()}).for_command()

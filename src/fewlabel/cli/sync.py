@@ -2,7 +2,7 @@
 
 import argparse
 
-from fewlabel.api.study import open_study
+from fewlabel.api.study import load_study
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
 from fewlabel.records.results_table import refresh_results, results_file
@@ -10,7 +10,9 @@ from fewlabel.tracking.mirror import Mirror
 
 
 def main(arguments: argparse.Namespace) -> int:
-    study, outputs = open_study(arguments.study), Outputs(arguments.study)
+    """Run the command, and return its exit status."""
+    study = load_study(arguments.study)
+    outputs = Outputs(study.folder)
     outputs.check([results_file(study.store)])
     refresh_results(study.store, outputs)
     for note in outputs.notes:

@@ -1,115 +1,128 @@
-"""From the arguments of the Python API to jobs, which are those that the command makes from the same settings."""
+"""From the arguments of a Python call to jobs, which are those that the command makes from the same settings."""
 
 import itertools
-import json
-from collections.abc import Iterator, Mapping
-from os import PathLike
+from collections.abc import Mapping
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from fewlabel.config.compose import Composer, Job
+from fewlabel.config.estimators import OwnEstimator
+from fewlabel.config.files import ConfigFiles
+from fewlabel.config.job import Job, Objects, make_job
+from fewlabel.config.literals import as_literal
 from fewlabel.config.nodes import flatten
-from fewlabel.config.objects import with_object
-from fewlabel.config.validate import validate
+from fewlabel.config.validate import validated
 from fewlabel.core.errors import InputError
+from fewlabel.data.dataset import Source
+from fewlabel.methods.roles import role_and_use
 
-Choices = dict[str, tuple[str, Any]]  # by setting, the name and the value of what was chosen
+ESTIMATOR_GROUPS = ("method", "classifier", "embedding", "prelabel")
 
-# What is composed in the place of an object, and then replaced by it.
-STAND_INS = {
-    "dataset": "table",
-    "method": "supervised",
-    "classifier": "svm_rbf",
-    "embedding": "mean",
-    "prelabel": "null",
-}
+Named = tuple[str, Any]  # a value, after its key in a dict or else the name of its class
 
 
 def jobs_from_arguments(
-    swept: Mapping[str, Any], settings: Mapping[str, Any], config_dir: str | Path | None
-) -> tuple[Composer, list[Job]]:
-    """Make a job of each combination in `swept`, whose values are one choice, a list of them, or a dict by name."""
-    composer = Composer([], config_dir=None if config_dir is None else Path(config_dir).expanduser(), in_session=True)
-    fixed = [f"{key}={_as_override(value)}" for key, value in flatten(dict(settings))]
-    combinations = [
-        dict(zip(swept, choices, strict=True))
-        for choices in itertools.product(*(list(_choices(key, value)) for key, value in swept.items()))
-    ]
-    _check_objects(combinations, settings, composer)
-    jobs = [composer.job([*_overrides(combination), *fixed]) for combination in combinations]
-    validate(jobs, composer)
-    return composer, [_with_objects(*pair) for pair in zip(jobs, combinations, strict=True)]
+    swept: Mapping[str, Any], *fixed: Mapping[str, Any] | None, config_dir: str | PathLike[str] | None = None
+) -> list[Job]:
+    """Make a job of each combination in `swept`, whose values are one choice, a list of them, or a dict by name.
 
-
-def with_settings(arguments: Mapping[str, Any], settings: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Put `settings` over what the other arguments set, one key at a time."""
-    return dict(flatten(dict(arguments))) | dict(flatten(dict(settings or {})))
+    `fixed` are the settings of all jobs, nested or by dotted keys. Later ones win.
+    """
+    files = ConfigFiles(None if config_dir is None else Path(config_dir).expanduser())
+    settings = {key.lstrip("+"): _plain(key, value) for one in fixed for key, value in flatten(dict(one or {}))}
+    axes = {key: _listed(key, value) for key, value in swept.items()}
+    for group, choices in axes.items():
+        _check_objects(group, choices, settings, files)
+    combinations = (dict(zip(axes, choices, strict=True)) for choices in itertools.product(*axes.values()))
+    return validated([_job(files, combination, settings) for combination in combinations])
 
 
 def design_settings(splits: object, overlap: str, holdout: str | None) -> dict[str, Any]:
+    """Return the arguments that ask for fixed folds, as `protocol.*` settings."""
     if not isinstance(splits, str | PathLike | None):
         raise InputError(f"splits takes a path, not a {type(splits).__name__}. Save a table of ids and folds as CSV.")
-    return {"splits": None if splits is None else Path(splits), "overlap": overlap, "holdout": holdout}
+    return {"splits": splits, "overlap": overlap, "holdout": holdout}
 
 
-def _check_objects(combinations: list[Choices], settings: Mapping[str, Any], composer: Composer) -> None:
-    for group in STAND_INS.keys() & combinations[0].keys():
-        chosen = [combination[group] for combination in combinations]
-        names = [name for name, value in chosen if _is_object(group, value)]
-        if group != "dataset" and (taken := set(names) & set(composer.options(group))):
-            raise InputError(f"{min(taken)!r} is the name of a config. Give your {group} another.")
-        allowed = {"method.role", "method.unlabelled"}
-        unused = [key for key, _ in flatten(dict(settings)) if key.startswith(f"{group}.") and key not in allowed]
-        if unused and len(names) == len(chosen):
-            where = "read_table or read_bags" if group == "dataset" else f"the {group} itself"
-            raise InputError(f"settings reach configs alone, so give {unused[0].partition('.')[2]} to {where}.")
+def _job(files: ConfigFiles, combination: dict[str, Named], settings: dict[str, Any]) -> Job:
+    given, estimators, dataset = {}, {}, None
+    for key, (name, value) in combination.items():
+        if key == "dataset" and _is_object(key, value):
+            dataset = value
+        elif _is_object(key, value):
+            estimators[key] = _own_estimator(key, name, value, dataset, settings)
+        elif value is not None or key not in ESTIMATOR_GROUPS:
+            given[key] = _plain(key, value)
+    objects = Objects(dataset, estimators)
+    given |= {key: value for key, value in settings.items() if not any(_needs_config(key, of) for of in objects.groups)}
+    return make_job(files, given, objects, from_python=True)
 
 
-def _choices(key: str, given: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(given, Mapping):
-        if any(isinstance(value, str) for value in given.values()):
-            raise InputError(f"A dict names estimators. Give a {key}'s config by its own name, in a list.")
-        pairs = [(str(name), value) for name, value in given.items()]
-    else:
-        listed = given if isinstance(given, list | tuple | range | np.ndarray) else [given]
-        pairs = [(type(value).__name__, value) for value in listed]
-    if not pairs:
-        raise InputError(f"The list for {key} is empty, so there is nothing to run.")
-    return iter(pairs)
+def _own_estimator(
+    group: str, name: str, estimator: Any, dataset: Source | None, settings: dict[str, Any]
+) -> OwnEstimator:
+    if not isinstance(estimator, BaseEstimator):
+        advice = f" Give an instance, as in {estimator.__name__}()." if isinstance(estimator, type) else ""
+        raise InputError(f"A {group} must be a config's name or an instance of a scikit-learn BaseEstimator.{advice}")
+    usual = role_and_use(estimator, dataset) if group in ("method", "prelabel") else {}
+    node = {key: settings.get(f"{group}.{key}", value) for key, value in usual.items()}
+    return OwnEstimator(name, node, usual, estimator)
 
 
 def _is_object(key: str, value: Any) -> bool:
-    return key in STAND_INS and not isinstance(value, str | None)
+    return key in ("dataset", *ESTIMATOR_GROUPS) and not isinstance(value, str | None)
 
 
-def _overrides(combination: Choices) -> Iterator[str]:
-    for key, (_, value) in combination.items():
-        if key not in STAND_INS:
-            yield f"{key}={_as_override(value)}"
-        elif value is not None:
-            yield f"{key}={STAND_INS[key] if _is_object(key, value) else value}"
+def _needs_config(key: str, group: str) -> bool:
+    """Tell whether a setting is of this group, and cannot reach an object in the config's place."""
+    return key.startswith(f"{group}.") and key not in ("method.role", "method.unlabelled")
 
 
-def _with_objects(job: Job, combination: Choices) -> Job:
-    for key, (name, value) in combination.items():
-        job = with_object(job, key, name, value) if _is_object(key, value) else job
-    return job
+def _listed(key: str, given: Any) -> list[Named]:
+    if isinstance(given, Mapping):
+        if any(isinstance(value, str) for value in given.values()):
+            raise InputError(f"A dict names estimators. Give a {key}'s config by its own name, in a list.")
+        choices = [(str(name), value) for name, value in given.items()]
+    else:
+        values = given if isinstance(given, list | tuple | range | np.ndarray) else [given]
+        choices = [(type(value).__name__, value) for value in values]
+    if not choices:
+        raise InputError(f"The list for {key} is empty, so there is nothing to run.")
+    if any(isinstance(value, str) and "," in value for _, value in choices):
+        raise InputError("Give several choices as a list, not with commas.")
+    return choices
 
 
-def _as_override(value: Any) -> str:
-    """Write a value in Hydra's grammar.
+def _check_objects(group: str, choices: list[Named], settings: dict[str, Any], files: ConfigFiles) -> None:
+    """Refuse an estimator that has a config's name, and settings that no config would take."""
+    names = [name for name, value in choices if _is_object(group, value)]
+    if group in ESTIMATOR_GROUPS and (taken := set(names) & set(files.options(group))):
+        raise InputError(f"{min(taken)!r} is the name of a config. Give your {group} another.")
+    unused = [key for key in settings if _needs_config(key, group)]
+    if unused and len(names) == len(choices):
+        where = "read_table or read_bags" if group == "dataset" else f"the {group} itself"
+        raise InputError(f"settings reach configs alone, so give {unused[0].partition('.')[2]} to {where}.")
 
-    >>> _as_override([1, None, "a b", True])
-    '[1,null,"a b",true]'
+
+def _plain(key: str, value: Any) -> Any:
+    """Return a setting's value as the command line would give it.
+
+    >>> _plain("method.alpha", np.arange(2)), _plain("dataset.drop", 7)
+    ([0, 1], ['7'])
     """
+    return as_literal(key, _as_yaml_holds_it(value))
+
+
+def _as_yaml_holds_it(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
-        return f"[{','.join(map(_as_override, value))}]"
-    if isinstance(value, str | Path):
-        return str(value) if str(value).isidentifier() and str(value) not in ("null", "true", "false") else f'"{value}"'
-    if not isinstance(value, int | float | None):
+        return [_as_yaml_holds_it(item) for item in value]
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if not isinstance(value, str | int | float | None):
         raise InputError(f"A setting must be a number, a text or a list of those, not {value!r}.")
-    return repr(value) if isinstance(value, float) else json.dumps(value)
+    return value

@@ -38,14 +38,17 @@ PRIMARY = "config"
 
 
 def callbacks_of(config: DictConfig) -> Any:
+    """Return an object that passes each event to all of `hydra.callbacks`."""
     return Callbacks(config)
 
 
 def expand_sweep(overrides: list[Override]) -> list[list[str]]:
+    """Return the overrides of each combination in a sweep."""
     return [list(job) for job in BasicSweeper.split_arguments(overrides, None)[0]]
 
 
 def failure_of(job: JobReturn) -> str:
+    """Return the error of a job that a launcher ran."""
     return str(job._return_value)
 
 
@@ -77,30 +80,24 @@ class JobLoader(ConfigLoaderImpl):
         self.files = CachingConfigRepository(self.repository)
         parser = OverridesParser.create(config_loader=self)
         self.parse = cache(lambda line: parser.parse_overrides([line])[0])
-        self.options, self._is_group = cache(self.files.get_group_options), cache(self.files.group_exists)
+        self.options = cache(self.files.get_group_options)
         self._merged, self._with_hydra = cache(self._merge), cache(self._merge_with_hydra)
 
-    def load_job(self, lines: list[str], primary: str = PRIMARY) -> tuple[DictConfig, dict[str, str | None]]:
-        """Return the settings, and the option chosen in each group."""
-        choices = tuple(filter(self._chooses_option, lines))
+    def load(self, choices: tuple[str, ...], primary: str = PRIMARY) -> tuple[DictConfig, dict[str, str | None]]:
+        """Return the settings that these choices of configs give, and the option that holds in each group."""
         pickled, chosen = self._merged(choices, primary)
-        config = pickle.loads(pickled)
-        self._apply_overrides_to_config([self.parse(line) for line in lines if line not in choices], config)
-        return config, chosen.overrides.known_choices
+        return pickle.loads(pickled), chosen.overrides.known_choices
 
-    def overridden_groups(self, choices: list[str], primary: str) -> set[str]:
+    def overridden_groups(self, choices: tuple[str, ...], primary: str) -> set[str]:
         """Return the groups whose option a config or an override chose, even if it chose the usual one."""
-        return set(self._merged(tuple(choices), primary)[1].overrides.override_choices)
+        return set(self._merged(choices, primary)[1].overrides.override_choices)
 
     def load_with_hydra(self, primary: str, lines: list[str]) -> DictConfig:
+        """Compose as Hydra itself does, with the `hydra` node."""
         JobRuntime().set("name", "fewlabel")
-        config = copy.deepcopy(self._with_hydra(primary, tuple(lines)))  # Hydra's own classes cannot be pickled
+        config = copy.deepcopy(self._with_hydra(primary, tuple(lines)))  # Hydra's own node cannot be pickled
         config.hydra.runtime.cwd = str(Path.cwd())
         return config
-
-    def _chooses_option(self, line: str) -> bool:
-        override = self.parse(line)
-        return self._is_group(override.key_or_group) and not isinstance(override.value(), dict)
 
     def _merge(self, choices: tuple[str, ...], primary: str) -> tuple[bytes, DefaultsList]:
         overrides = [self.parse(line) for line in choices]

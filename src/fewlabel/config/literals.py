@@ -1,24 +1,34 @@
 """Keeping users' paths and names out of Hydra's grammar, in which `~`, `=`, brackets and accents are errors.
 
-Each such value is swapped for a token before Hydra sees it, and swapped back in the composed settings.
+On a command line each such value is swapped for a token before Hydra parses it, and swapped back afterwards.
 """
 
+import json
 import re
+import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from fewlabel.core.messages import as_typed
+from fewlabel.readers.options import ROLES, Names, Options
 
 PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "protocol.splits", "out")
-TEXT_KEYS = tuple(
-    f"dataset.{key}" for key in ("name", "label", "id", "group", "site", "order", "bag", "positive", "sheet", "decimal")
-)
+TEXT_KEYS = tuple(f"dataset.{key}" for key in (*ROLES, "name", "positive", "sheet", "decimal"))
+LIST_KEYS = tuple(f"dataset.{key}" for key, kind in get_type_hints(Options).items() if kind == Names)
+LITERAL_KEYS = (*PATH_KEYS, *TEXT_KEYS, *LIST_KEYS)
+# The lists that answer the readers' questions. One that is given twice adds up.
 ANSWER_KEYS = tuple(f"dataset.{key}" for key in ("merge", "drop", "keep", "categorical", "numeric", "missing"))
-LIST_KEYS = (*ANSWER_KEYS, "dataset.classes", "dataset.clinical")
 
 _ITEM = re.compile(r"""\s*("(?:[^"]|"")*"|'[^']*'|\[[^][]*(?:\[[^][]*\][^][]*)*\]|[^,]*?)\s*(?:,|$)""")
+_NO_TEXT = re.compile(r"null|true|false|-?(inf|nan|[\d_.]+(e-?\d+)?)", re.IGNORECASE)  # as Hydra reads them
 _TOKEN = re.compile(r"__literal_(\d+)__")
 
 
 class Literals:
+    """The texts of one command line, and their tokens. Only in a sweep does a comma separate values."""
+
     def __init__(self, sweeping: bool) -> None:
         self.sweeping = sweeping
         self.texts: list[str] = []
@@ -44,15 +54,16 @@ class Literals:
         return protected
 
     def protect(self, override: str) -> str:
+        """Return an override with tokens in place of its paths and names."""
         prefix, _, value = override.partition("=")
         key = prefix.lstrip("+")
-        if key not in (*PATH_KEYS, *TEXT_KEYS, *LIST_KEYS) or value == "null":
+        if key not in LITERAL_KEYS or value == "null":
             return override
         if key in LIST_KEYS:
             return f"{prefix}=" + ",".join(f"[{','.join(map(self._token, items))}]" for items in _lists(value))
         values = [_unquoted(value)]
         if key in PATH_KEYS:
-            parts = [str(Path(part).expanduser()) if part.startswith("~/") else part for part in values[0].split(",")]
+            parts = [_from_home(part) for part in values[0].split(",")]
             several = self.sweeping and key != "out" and all(Path(part).exists() for part in parts)
             values = parts if several and not Path(",".join(parts)).exists() else [",".join(parts)]
         elif self.sweeping and key != "dataset.decimal":
@@ -60,7 +71,7 @@ class Literals:
         return f"{prefix}={','.join(map(self._token, values))}"
 
     def restore(self, value: Any) -> Any:
-        """Put the texts back into composed settings."""
+        """Put the texts back into a parsed value."""
         if isinstance(value, dict):
             return {key: self.restore(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -70,6 +81,50 @@ class Literals:
     def _token(self, text: str) -> str:
         self.texts.append(text)
         return f"__literal_{len(self.texts) - 1}__"
+
+
+def as_literal(key: str, value: Any) -> Any:
+    """Return a value from Python as the command line would give it, where paths and names are always text."""
+    if value is None or key not in LITERAL_KEYS:
+        return value
+    if key in LIST_KEYS:
+        return [str(item) for item in value] if isinstance(value, list) else [str(value)]
+    return _from_home(str(value)) if key in PATH_KEYS else str(value)
+
+
+def as_override(key: str, value: Any) -> str:
+    """Write a setting as one word of a command line, before any quoting for the shell.
+
+    >>> as_override("method.sizes", [1, None, "a b", "2", True]), as_override("dataset.path", "a [1].csv")
+    ('method.sizes=[1,null,"a b","2",true]', 'dataset.path=a [1].csv')
+    """
+    if key in LITERAL_KEYS:
+        return shlex.split(as_typed(key, value))[0]
+    return f"+experiment={value}" if key == "experiment" else f"{key}={_in_hydras_grammar(value)}"
+
+
+def escaped(value: Any) -> Any:
+    """Keep OmegaConf from reading text, such as a user's path, as an interpolation."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(escaped, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _in_hydras_grammar(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_in_hydras_grammar(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_in_hydras_grammar, value))}]"
+    if isinstance(value, str):
+        is_plain_word = re.fullmatch(r"[\w./-]+", value, re.ASCII) and not _NO_TEXT.fullmatch(value)
+        return value if is_plain_word else QuotedString(value, Quote.double).with_quotes()
+    return repr(value) if isinstance(value, float) else json.dumps(value)
+
+
+def _from_home(path: str) -> str:
+    return str(Path(path).expanduser()) if path.startswith("~/") else path
 
 
 def _lists(text: str) -> list[list[str]]:

@@ -2,14 +2,16 @@
 
 from omegaconf import OmegaConf
 
-from fewlabel.config.compose import Composer, Job
+from fewlabel.config.compose import Composer
+from fewlabel.config.job import Job
 from fewlabel.core.errors import InputError
 
 
 def settings_text(composer: Composer, jobs: list[Job], part: str, package: str | None) -> str:
+    """Return the jobs' settings as YAML. `part` is "job", "hydra" or "all", and `package` narrows it further."""
     documents = []
     for job in jobs:
-        config = composer.config_with_hydra(job)
+        config = composer.hydra.job_config(job, composer.multirun)
         kept = [key for key in map(str, config) if part == "all" or (key == "hydra") == (part == "hydra")]
         shown = OmegaConf.masked_copy(config, kept)
         if package and (shown := OmegaConf.select(shown, package)) is None:

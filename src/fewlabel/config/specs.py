@@ -1,4 +1,4 @@
-"""A job's settings, cut down to those that its method uses: a spec, with a node for each of the method's parts.
+"""Which of a job's choices its method uses. Those are its spec: a choice for each part, by group.
 
 A method's config says by its `role` what its `_target_` is:
 
@@ -10,78 +10,70 @@ A method's config says by its `role` what its `_target_` is:
 """
 
 from fewlabel.checks import check_choice
-from fewlabel.config.nodes import RESERVED, Settings, class_of, parameters, short_names, takes_trainer
+from fewlabel.config.choices import Choice
+from fewlabel.config.job import Job
+from fewlabel.config.nodes import USE_KEYS, parameters, short_names
+from fewlabel.config.precedence import with_trainer
 from fewlabel.core.errors import InputError
 from fewlabel.methods.rows import MeanEmbedding
 from fewlabel.study.fold import UNLABELLED_MODES
 
+Spec = dict[str, Choice]
+
 ROLES = ("labeler", "rows", "bags", "classifier")
-SUPERVISED = {"role": "classifier", "unlabelled": "ignored"}
+_CLASSIFIER_ALONE = {"role": "classifier", "unlabelled": "ignored"}
+SUPERVISED = Choice("supervised", _CLASSIFIER_ALONE, _CLASSIFIER_ALONE)  # the twin of every labeller
 
 
-def method_spec(settings: Settings, kind: str) -> Settings:
-    method = for_kind(settings["method"], kind)
-    check_choice("A method's role", method["role"], ROLES)
-    check_choice("A method's unlabelled", method["unlabelled"], UNLABELLED_MODES)
+def method_spec(job: Job, kind: str, with_prelabel: bool = True) -> Spec:
+    """Return the parts of the job's method for a table or for bags."""
+    method, embedding = job.choice("method", kind), job.choice("embedding")
+    role = method.node["role"]
+    check_choice("A method's role", role, ROLES)
+    check_choice("A method's unlabelled", method.node["unlabelled"], UNLABELLED_MODES)
     spec = {"method": method}
-    if method["role"] == "labeler" or (method["role"] == "classifier" and class_of(method) is None):
-        spec["classifier"] = settings["classifier"]
-    if method["role"] == "bags" and settings["prelabel"]:
-        spec["prelabel"] = for_kind(settings["prelabel"], "table")
-        if spec["prelabel"]["role"] not in ("labeler", "rows"):
+    if role == "labeler" or (role == "classifier" and method.target is None):
+        spec["classifier"] = job.choice("classifier")
+    if role == "bags" and with_prelabel and job.has_prelabel:
+        spec["prelabel"] = job.choice("prelabel")
+        if spec["prelabel"].node["role"] not in ("labeler", "rows"):
             raise InputError("prelabel takes a table method that infers labels, such as wasserstein_t0.8 or poisson.")
-        spec["method"] = method | {"unlabelled": "used"}
-    embedding = class_of(settings["embedding"])
-    makes_rows = method["role"] != "bags" or "prelabel" in spec
-    if embedding is not MeanEmbedding and (makes_rows or hasattr(embedding, "encode_instances")):
-        spec["embedding"] = settings["embedding"]
-    return spec
+        spec["method"] = method.with_values({"unlabelled": "used"})
+    makes_rows = role != "bags" or "prelabel" in spec
+    if embedding.target is not MeanEmbedding and (makes_rows or hasattr(embedding.target, "encode_instances")):
+        spec["embedding"] = embedding
+    return {group: with_trainer(job, group, choice) for group, choice in spec.items()}
 
 
-def twin_of(settings: Settings, kind: str, name: str) -> tuple[str, Settings] | None:
-    """Return the name and spec of the method that lacks only the unlabelled data, or None if it uses none."""
-    spec = method_spec(settings, kind)
-    if spec["method"]["unlabelled"] != "used":
+def twin_spec(job: Job, kind: str, spec: Spec) -> tuple[str, Spec] | None:
+    """Return the name and spec of the method that lacks only the unlabelled data, or None if `spec` uses none."""
+    if spec["method"].node["unlabelled"] != "used":
         return None
     if "classifier" in spec:
-        return "supervised", spec | {"method": SUPERVISED}
-    twin = method_spec(settings | {"prelabel": None}, kind)
-    if twin["method"]["unlabelled"] == "ignored":
-        return name, twin
-    return f"{name}_twin", twin | {"method": twin["method"] | {"unlabelled": "ignored"}}
+        return SUPERVISED.name, spec | {"method": SUPERVISED}
+    twin = method_spec(job, kind, with_prelabel=False) if "prelabel" in spec else spec
+    method = twin["method"]
+    if method.node["unlabelled"] == "ignored":
+        return method.name, twin
+    return f"{method.name}_twin", twin | {"method": method.with_values({"unlabelled": "ignored"})}
 
 
-def uses_setting(settings: Settings, name: str, key: str) -> bool:
-    """Say whether a key of `method`, `per_method`, `classifier` or `prelabel` matters to the method of this name."""
+def uses_setting(job: Job, key: str) -> bool:
+    """Tell whether a key of `method`, `per_method`, `classifier` or `prelabel` matters to the job's method."""
     group, _, rest = key.partition(".")
-    method = settings["method"]
+    method = job.settings["method"]
     if group == "method":
-        return rest.partition(".")[0] in {*method, *RESERVED["method"], *parameters(method), *short_names(method)}
+        return rest.partition(".")[0] in {*method, *USE_KEYS, *parameters(method), *short_names(method)}
     if group == "per_method":
-        return rest.startswith(f"{name}.")
+        return rest.startswith(f"{job.names['method']}.")
     if key == "prelabel":
-        return for_kind(method, "bags")["role"] == "bags"
-    return any(group in method_spec(settings, kind) for kind in ("table", "bags"))
+        return job.choice("method", "bags").node["role"] == "bags"
+    return any(group in method_spec(job, kind) for kind in ("table", "bags"))
 
 
-def for_kind(method: Settings, kind: str) -> Settings:
-    usual = {"role": "labeler", "unlabelled": method.get("unlabelled", "used")}
-    return usual | (method[kind] if method.get("role") == "by_kind" else method)
-
-
-def with_trainer(node: Settings, usual: Settings, trainer: Settings, asked: Settings) -> Settings:
-    """Give the trainer's settings to a node that holds a network. `usual` is the node as its config file has it.
-
-    What was `asked` of all networks wins over the config file, and what was asked of this one wins over both.
-    """
-    if not takes_trainer(node):
-        return node
-    own, given = own_trainer(usual), node.get("trainer") or {}
-    just_this = {key: value for key, value in given.items() if value != own.get(key, trainer.get(key))}
-    return node | {"trainer": trainer | own | asked | just_this}
-
-
-def own_trainer(usual: Settings) -> Settings:
-    """Return the trainer settings that a config file writes out, as opposed to those it refers to."""
-    own = usual.get("trainer")
-    return {key: value for key, value in own.items() if "${" not in str(value)} if isinstance(own, dict) else {}
+def idle_trainer_notes(jobs: list[Job]) -> list[str]:
+    """Name the learners of bags that changed trainer settings cannot reach, since their rivals do follow them."""
+    changed = [job for job in jobs if job.settings["trainer"] != job.files.defaults()["trainer"]]
+    learners = (job.choice("method", "bags") for job in changed)
+    idle = dict.fromkeys(one.name for one in learners if one.node["role"] == "bags" and not one.takes_trainer)
+    return [f"{name} takes no argument named trainer, so the trainer's settings do not apply to it." for name in idle]

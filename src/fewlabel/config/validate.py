@@ -1,93 +1,109 @@
 """Checking the settings of every job before anything is trained."""
 
 from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
 
 from fewlabel.checks import check_choice, check_number
-from fewlabel.config.compose import OPEN_NODES, Composer, Job
-from fewlabel.config.nodes import NAMED_PARTS, OPTION, RESERVED, Settings, parameters, short_names, takes_trainer
-from fewlabel.config.precedence import per_method, settled
-from fewlabel.config.specs import for_kind
+from fewlabel.config.job import Job
+from fewlabel.config.nodes import NAMED_PARTS, OPTION, RESERVED, Node, parameters, short_names
+from fewlabel.config.precedence import per_method, strongest_values
 from fewlabel.core.conf import GROUPS
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Phrase, Setting
 from fewlabel.core.wording import suggestion
 from fewlabel.study.designs import OVERLAPS
 
+# Their keys are checked against what the chosen target accepts, and not against the built-in config.
+OPEN_NODES = (*GROUPS, "prelabel", "trainer", "per_method")
+# The arguments of Lightning's Trainer that fewlabel sets itself.
 TRAINER_OWN = {"logger", "callbacks", "plugins", "strategy", "num_nodes", "enable_checkpointing", "fast_dev_run"}
 
 
-def validate(jobs: list[Job], composer: Composer) -> None:
+def validated(jobs: list[Job]) -> list[Job]:
     """Raise for a setting that no job knows, and remove from each job those that only others know.
 
-    Afterwards each setting of a nested part is in that part's node.
+    In the returned jobs each setting has its strongest value, and lies in the node of the part that takes it.
     """
-    usual = composer.defaults()
-    accepted: dict[str, set[str]] = defaultdict(set)
-    dropped: set[tuple[str, str]] = set()
-    for job in jobs:
-        settings, unused = job.settings, set[tuple[str, str]]()
-        _check_closed(settings, usual | {"tracker": composer.defaults("tracker", settings["tracker"]["name"])})
-        for name, extra in settings["per_method"].items():
-            check_choice("A key of per_method", name, composer.options("method"))
-            if not isinstance(extra, dict | None):
-                raise InputError(
-                    f"per_method.{name} holds several settings. Set one, as per_method.{name}.<name>=<value>."
-                )
+    sweep = _Sweep()
+    checked = [sweep.checked(job) for job in jobs]
+    for node, key in sorted(sweep.doubtful):
+        if key not in sweep.accepted[node]:
+            raise _unknown(f"{node}.", key, sweep.accepted[node])
+    return checked
+
+
+class _Sweep:
+    """Gathers the keys that some job takes, and those that some job does not, by the name of their node."""
+
+    def __init__(self) -> None:
+        self.accepted: dict[str, set[str]] = defaultdict(set)
+        self.doubtful: set[tuple[str, str]] = set()
+
+    def checked(self, job: Job) -> Job:
+        _check_closed_nodes(job)
+        _check_values(job.settings)
+        settings = dict(job.settings)
+        unused: list[str] = []
+
+        def known_part_of(name: str, node: Node, known: set[str]) -> Node:
+            self.accepted[name] |= known - {"blueprint"}
+            self.doubtful |= {(name, key) for key in node.keys() - known}
+            unused.extend(f"{name}.{key}." for key in node.keys() - known)
+            return {key: value for key, value in node.items() if key in known}
+
         for group in (*GROUPS, "prelabel"):
-            if settings[group] is None:
-                continue
-            if not job.choices[group]:
-                raise InputError("prelabel's settings need a method: add prelabel=<a table method>.")
-            node = settled(job, group, composer)
-            known = {*composer.defaults(group, job.choices[group]), *RESERVED.get(group, ()), *parameters(node)}
-            accepted[group] |= known | short_names(node).keys()
-            unknown = node.keys() - known
-            if group == "method" and (own := unknown & per_method(settings, job).keys()):
-                raise _unknown(f"per_method.{job.choices[group]}.", min(own), known | short_names(node).keys())
-            unused |= {(group, key) for key in unknown}
-            settings[group] = {key: value for key, value in node.items() if key in known}
-        for part in (part for part in NAMED_PARTS if isinstance(settings["method"].get(part), dict)):
-            node = settings["method"][part]
-            known = {"_target_", "_partial_", OPTION, *parameters(node)} if parameters(node) else set(node)
-            accepted[f"method.{part}"] |= known - {OPTION, "blueprint"}
-            unused |= {(f"method.{part}", key) for key in node if key not in known}
-            settings["method"][part] = {key: value for key, value in node.items() if key in known}
-        dropped |= unused
-        starts = tuple(f"{group}.{key}{end}" for group, key in unused for end in "=.")
-        job.overrides[:] = [word for word in job.overrides if not word.lstrip("+").startswith(starts)]
-        if extra := settings["trainer"].keys() - usual["trainer"].keys():
-            accepted["trainer"] = parameters({"_target_": "pytorch_lightning.Trainer"}).keys() - TRAINER_OWN
-            dropped |= {("trainer", key) for key in extra}
-    for group, key in sorted(dropped):
-        if key not in accepted[group]:
-            raise _unknown(f"{group}.", key, accepted[group])
+            if settings.get(group) is not None:
+                settings[group] = known_part_of(group, *_node_and_keys(job, group))
+        for part in NAMED_PARTS:
+            if isinstance(node := settings.get("method", {}).get(part), dict):
+                known = {"_target_", "_partial_", OPTION, *(parameters(node) or node)}
+                settings["method"][part] = known_part_of(f"method.{part}", node, known)
+        if extra := settings["trainer"].keys() - job.files.defaults()["trainer"].keys():
+            self.accepted["trainer"] = parameters({"_target_": "pytorch_lightning.Trainer"}).keys() - TRAINER_OWN
+            self.doubtful |= {("trainer", key) for key in extra}
+        given = {key: value for key, value in job.given.items() if not f"{key}.".startswith(tuple(unused))}
+        return replace(job, settings=settings, given=given)
 
 
-def idle_trainer_notes(jobs: list[Job], composer: Composer) -> list[str]:
-    """Name the learners of bags that changed trainer settings cannot reach, since their rivals do follow them."""
-    changed = [job for job in jobs if job.settings["trainer"] != composer.defaults()["trainer"]]
-    learners = {job.choices["method"]: for_kind(job.settings["method"], "bags") for job in changed}
-    return [
-        f"{name} takes no argument named trainer, so the trainer's settings do not apply to it."
-        for name, node in learners.items()
-        if node["role"] == "bags" and not takes_trainer(node)
-    ]
+def _node_and_keys(job: Job, group: str) -> tuple[Node, set[str]]:
+    """Return a group's node, and the keys that it may have."""
+    name = job.names[group]
+    if not name:
+        advice = Phrase("prelabel=<a table method>", "prelabel='<a table method>'")
+        raise InputError("prelabel's settings need a method: add ", advice, ".")
+    node = strongest_values(job, group)
+    known = {*job.files.defaults(group, name), *RESERVED.get(group, ()), *parameters(node), *short_names(node)}
+    if group == "method" and (unknown := (node.keys() - known) & per_method(job.settings, job).keys()):
+        raise _unknown(f"per_method.{name}.", min(unknown), known)
+    return node, known
 
 
-def _check_closed(settings: Settings, usual: Settings) -> None:
-    for key, value in settings.items():
+def _check_closed_nodes(job: Job) -> None:
+    """Check the keys that are the same for every dataset and method."""
+    usual = job.files.defaults() | {"tracker": job.files.defaults("tracker", job.settings["tracker"]["name"])}
+    for key, value in job.settings.items():
         if key not in usual:
-            inner = [f"{node}.{name}" for node in ("protocol", "trainer") for name in usual[node]]
-            meant = next((name for name in inner if name.endswith(f".{key}")), None)
-            raise (
-                InputError(f"There is no setting {key}. Did you mean {meant}?")
-                if meant
-                else _unknown("", key, set(usual))
-            )
+            for node in ("protocol", "trainer"):
+                if key in usual[node]:
+                    raise InputError(f"There is no setting {key}. Did you mean {node}.{key}?")
+            raise _unknown("", key, usual)
+        known = usual[key] if isinstance(usual[key], dict) else ()
         if isinstance(usual[key], dict) and not isinstance(value, dict):
             raise InputError(f"{key} holds several settings. Set one of them, as {key}.<name>=<value>.")
-        for name in value if isinstance(value, dict) and key not in OPEN_NODES else ():
-            if name not in (usual[key] if isinstance(usual[key], dict) else {}):
-                raise _unknown(f"{key}.", name, set(usual[key]) if isinstance(usual[key], dict) else set())
+        if (
+            isinstance(value, dict)
+            and key not in OPEN_NODES
+            and (unknown := [one for one in value if one not in known])
+        ):
+            raise _unknown(f"{key}.", unknown[0], known)
+    for name, node in job.settings["per_method"].items():
+        check_choice("A key of per_method", name, job.files.options("method"))
+        if not isinstance(node, dict | None):
+            raise InputError(f"per_method.{name} holds several settings. Set one, as per_method.{name}.<name>=<value>.")
+
+
+def _check_values(settings: Node) -> None:
     protocol = settings["protocol"]
     check_number("protocol.folds", protocol["folds"], 2, whole=True)
     check_number("protocol.repeats", protocol["repeats"], 1, whole=True)
@@ -95,7 +111,13 @@ def _check_closed(settings: Settings, usual: Settings) -> None:
     check_number("protocol.labels", protocol["labels"], whole=True, optional=True)
     check_choice("protocol.sampling", protocol["sampling"], ("balanced", "proportional", "chosen"))
     check_choice("protocol.twins", protocol["twins"], (True, False))
-    _check_design(protocol)
+    check_choice("protocol.holdout", protocol["holdout"], (None, "site"))
+    check_choice("protocol.overlap", protocol["overlap"], OVERLAPS)
+    splits, holdout = Setting("protocol.splits"), Setting("protocol.holdout")
+    if protocol["splits"] is not None and not (isinstance(protocol["splits"], str) and protocol["splits"]):
+        raise InputError(splits, " must be the path of a file or folder.")
+    if protocol["splits"] and protocol["holdout"]:
+        raise InputError(splits, " and ", holdout, " each decide the folds. Give one of them.")
     check_choice("report", settings["report"], (True, False))
     for key in ("workers", "repeats_per_job"):
         check_number(key, settings[key], 1, whole=True, optional=True)
@@ -103,16 +125,7 @@ def _check_closed(settings: Settings, usual: Settings) -> None:
         raise InputError("out must be the path of a folder.")
 
 
-def _check_design(protocol: Settings) -> None:
-    check_choice("protocol.holdout", protocol["holdout"], (None, "site"))
-    check_choice("protocol.overlap", protocol["overlap"], OVERLAPS)
-    if protocol["splits"] is not None and not (isinstance(protocol["splits"], str) and protocol["splits"]):
-        raise InputError("protocol.splits must be the path of a file or folder.")
-    if protocol["splits"] and protocol["holdout"]:
-        raise InputError("protocol.splits and protocol.holdout each decide the folds. Give one of them.")
-
-
-def _unknown(prefix: str, key: str, known: set[str]) -> InputError:
+def _unknown(prefix: str, key: str, known: Collection[str]) -> InputError:
     names = sorted(prefix + name for name in known if not name.startswith("_"))
     listing = f" Known here: {', '.join(names)}." if names else ""
     return InputError(f"There is no setting {prefix}{key}.{suggestion(prefix + key, names)}{listing}")

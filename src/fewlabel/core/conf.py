@@ -10,12 +10,12 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1
 
 
 def builtin_options(group: str) -> list[str]:
+    """Return the names of a group's built-in configs."""
     return sorted(path.stem for path in (CONF / group).glob("*.yaml"))
 
 
 def tuned_values(group: str, name: str) -> dict[str, Any]:
-    """Return a built-in config's values, for an estimator that was made in Python and so was given none."""
+    """Return one built-in config file as it is written, without following its `defaults`."""
     import yaml
 
-    values = yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))
-    return {key: value for key, value in values.items() if not key.startswith("_")}
+    return yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))

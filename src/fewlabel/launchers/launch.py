@@ -8,6 +8,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,13 @@ from hydra.core.utils import JobStatus
 from omegaconf import DictConfig
 from tqdm import tqdm
 
-from fewlabel.config.compose import Composer, Job
-from fewlabel.config.hydra_internals import PRIMARY, failure_of
-from fewlabel.config.hydra_settings import escaped
+from fewlabel.config.hydra_internals import PRIMARY, JobLoader, failure_of
+from fewlabel.config.hydra_settings import HydraSettings
+from fewlabel.config.job import Job
+from fewlabel.config.literals import escaped
 from fewlabel.core.hashing import digest
 from fewlabel.records.store import Store
+from fewlabel.study.runner import Executor
 from fewlabel.study.tasks import Fold, batch_key
 from fewlabel.study.workers import die_with, run_folds
 
@@ -42,11 +45,13 @@ class LaunchedJob:
     parent: int | None  # the process that a local job must not outlive
 
     def __call__(self) -> None:
+        """Compute the folds, and write their records to the shared folder."""
         if self.parent:
             die_with(self.parent)
         if self.config_dir:
             sys.path.append(str(self.config_dir))
-        (plans, places), source = cloudpickle.loads(self.folds.read_bytes()), joblib.load(self.source)
+        plans, places = cloudpickle.loads(self.folds.read_bytes())
+        source = joblib.load(self.source)
         plans = {name: replace(plan, source=source) for name, plan in plans.items()}
         run_folds([(plans[name], *place) for name, *place in places], self.store, self.workers, lambda task: None)
 
@@ -57,23 +62,28 @@ class LaunchedJob:
         return DelayedSubmission(self)
 
 
-def wants_launcher(composer: Composer, job: Job) -> bool:
-    return composer.launcher_name(job) != "basic"
+def launcher_of(job: Job, hydra: HydraSettings, store: Store) -> Executor | None:
+    """Return what computes folds through the job's `hydra/launcher`, or None if that is the basic one."""
+    if not hydra.may_be_set(job.experiment) or hydra.of(job.experiment).runtime.choices["hydra/launcher"] == "basic":
+        return None
+    return partial(_launch, job, hydra, store)
 
 
-def launch(composer: Composer, job: Job, store: Store, missing: list[Fold], bar: tqdm) -> None:
+def _launch(job: Job, hydra: HydraSettings, store: Store, missing: list[Fold], bar: tqdm) -> None:
     """Make a job of each slow cell, and one of the quick cells that share splits, and wait for them all."""
-    folder = store.folder.resolve() / "launcher" / uuid.uuid4().hex[:8]
-    config = composer.hydra_config(job.experiment)
+    shared = Store(store.folder.resolve())
+    folder = shared.folder / "launcher" / uuid.uuid4().hex[:8]
+    config = hydra.whole_config(job.experiment)
     config.hydra.sweep.dir = escaped(str(folder))
-    on_cluster = "Slurm" in config.hydra.launcher._target_
-    workers = job.settings["workers"] or (None if on_cluster else 1)  # local jobs are themselves the parallelism
-    parent, shared = None if on_cluster else os.getpid(), Store(store.folder.resolve())
+    workers, parent = job.settings["workers"], None
+    if "Slurm" not in config.hydra.launcher._target_:
+        workers = workers or 1  # local jobs are themselves the parallelism
+        parent = os.getpid()
 
     def jobs_for(folds: list[Fold]) -> Iterator[tuple[LaunchedJob, list[tuple[str, int, int]]]]:
         for number, share in enumerate(_shares(folds, job.settings["repeats_per_job"])):
             own, data = _written(share, folder / "jobs", number)
-            yield LaunchedJob(own, data, shared, workers, composer.config_dir, parent), _places(share)
+            yield LaunchedJob(own, data, shared, workers, job.files.folder, parent), _places(share)
 
     stop = threading.Event()
     watcher = threading.Thread(target=_watch, args=(missing, store, bar, stop), daemon=True)
@@ -82,7 +92,7 @@ def launch(composer: Composer, job: Job, store: Store, missing: list[Fold], bar:
         if "submitit" in config.hydra.launcher._target_:
             _through_submitit(config.hydra.launcher, jobs_for, missing, store, folder)
         else:
-            _through_hydra(composer, config, [one for one, _ in jobs_for(missing)])
+            _through_hydra(job.files.loader, config, [one for one, _ in jobs_for(missing)])
     finally:
         stop.set()
         watcher.join()
@@ -92,7 +102,7 @@ def launch(composer: Composer, job: Job, store: Store, missing: list[Fold], bar:
 def _through_submitit(
     launcher: DictConfig, jobs_for: Callable, missing: list[Fold], store: Store, folder: Path
 ) -> None:
-    from fewlabel.config import cluster
+    from fewlabel.launchers import cluster
 
     with store.lock("launcher"):
         wanted = set(_places(missing))
@@ -109,14 +119,15 @@ def _through_submitit(
                 store.write_failure(*place, cause, "")
 
 
-def _through_hydra(composer: Composer, config: DictConfig, jobs: list[LaunchedJob]) -> None:
+def _through_hydra(loader: JobLoader, config: DictConfig, jobs: list[LaunchedJob]) -> None:
     # Each job composes its settings again, from these alone: without the experiment that may have chosen the launcher.
     chosen = f"hydra/launcher={config.hydra.runtime.choices['hydra/launcher']}"
     own = [word for word in config.hydra.overrides.hydra if word.lstrip("+").startswith("hydra.launcher.")]
-    config.hydra.overrides.task, config.hydra.overrides.hydra = [], [chosen, *NO_JOB_FILES, *own]
+    config.hydra.overrides.task = []
+    config.hydra.overrides.hydra = [chosen, *NO_JOB_FILES, *own]
     config.hydra.job.config_name = PRIMARY
     try:
-        returns = composer.loader.launch(config, lambda job: jobs[job.job](), [[f"+job={n}"] for n in range(len(jobs))])
+        returns = loader.launch(config, lambda job: jobs[job.job](), [[f"+job={n}"] for n in range(len(jobs))])
     except Exception as error:  # such as a killed process. The folds that are left are listed afterwards.
         print(f"The launcher stopped: {type(error).__name__}: {error}", file=sys.stderr)
         return
@@ -138,7 +149,8 @@ def _places(folds: list[Fold]) -> list[tuple[str, int, int]]:
 def _written(folds: list[Fold], folder: Path, number: int) -> tuple[Path, Path]:
     """Write a job's folds, and its data unless another job has them too."""
     source = folds[0][0].source
-    own, data = folder / f"{number}.pkl", folder / f"data{digest(source.name, source.fingerprint)}.pkl"
+    own = folder / f"{number}.pkl"
+    data = folder / f"data{digest(source.name, source.fingerprint)}.pkl"
     folder.mkdir(parents=True, exist_ok=True)
     if not data.exists():
         joblib.dump(source, data)

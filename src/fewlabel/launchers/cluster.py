@@ -26,6 +26,8 @@ Place = tuple[str, int, int]  # a cell's id, a repeat and a fold
 
 @dataclass(frozen=True)
 class Submitted:
+    """One of submitit's jobs, and the folds that it computes."""
+
     job: Any
     places: list[Place]
 
@@ -83,10 +85,12 @@ def wait_for(jobs: list[Submitted]) -> None:
 
 
 def cause_of_failure(one: Submitted) -> str | None:
+    """Say why a job that has ended did not finish, or return None if it did."""
     if not one.job.paths.result_pickle.exists():
         return f"Its job, {one.job.job_id}, was killed or cancelled. Its log is {one.job.paths.stderr}."
-    error = one.job.exception()
-    return error and f"Its job, {one.job.job_id}, failed. Its log is {one.job.paths.stderr}."
+    if one.job.exception():
+        return f"Its job, {one.job.job_id}, failed. Its log is {one.job.paths.stderr}."
+    return None
 
 
 def _not_ended(jobs: list[Submitted], queued: set[str] | None) -> list[Submitted]:

@@ -5,17 +5,19 @@ from typing import Any
 
 import optuna
 from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
-from hydra.utils import instantiate
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
+from fewlabel.parts.building import build
 
 DIGITS = 4  # of a drawn number, which names a cell
 
 
-class Search:
+class Sampler:
+    """Optuna's study of the swept overrides, with the `hydra.sweeper` settings."""
+
     def __init__(self, swept: Sequence[Override], sweeper: DictConfig) -> None:
         check_number("hydra.sweeper.n_trials", sweeper.n_trials, 1, whole=True)
         check_number("hydra.sweeper.n_jobs", sweeper.n_jobs, 1, whole=True)
@@ -24,7 +26,8 @@ class Search:
         self.space = {override.key_or_group: _distribution(override) for override in swept}
         self.n_trials, self.at_once = sweeper.n_trials, sweeper.n_jobs
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        self._study = optuna.create_study(direction="maximize", sampler=instantiate(sweeper.sampler))
+        sampler = sweeper.sampler and build(OmegaConf.to_container(sweeper.sampler, resolve=True))
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
         self._asked: list[optuna.Trial] = []
 
     def ask(self) -> list[list[str]]:
@@ -34,6 +37,7 @@ class Search:
         return [[f"{key}={_written(value)}" for key, value in trial.params.items()] for trial in self._asked]
 
     def tell(self, scores: Sequence[float | None]) -> None:
+        """Report the scores of the trials that `ask` last gave. None marks a failed one."""
         for trial, score in zip(self._asked, scores, strict=True):
             self._study.tell(trial, score, state=optuna.trial.TrialState.FAIL if score is None else None)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from helpers import BRIEF, COMMAND, forked, process, run, scores
+from helpers import BRIEF, COMMAND, forked, run, scores
 
 from fewlabel.config.compose import Composer
 from fewlabel.study import workers
@@ -17,8 +17,8 @@ STUDY = ["dataset=wine", "method=poisson", "protocol.repeats=2"]
 
 @pytest.mark.parametrize("launcher", ["joblib", "local"])
 def test_repeats_split_over_jobs_give_the_same_scores(launcher):
-    done = process("run", "-m", *BRIEF, *STUDY, f"hydra/launcher={launcher}", "repeats_per_job=1")
-    assert done.returncode == 0, done.stderr
+    done = forked("run", "-m", *BRIEF, *STUDY, f"hydra/launcher={launcher}", "repeats_per_job=1")
+    assert done.status == 0, done.err
     run(*STUDY, "out=serial")
     pd.testing.assert_frame_equal(scores(), scores("serial"), check_exact=True)
     if launcher == "local":
@@ -26,7 +26,7 @@ def test_repeats_split_over_jobs_give_the_same_scores(launcher):
 
 
 def test_a_preempted_job_is_requeued_and_resumes():
-    words = ["dataset=wine", "classifier=random_forest", "protocol.folds=20"]
+    words = ["dataset=wine", "classifier=random_forest", "protocol.folds=10"]
     command = subprocess.Popen([*COMMAND, "run", "-m", *BRIEF, *words, "hydra/launcher=local"])
     while not (first := list(Path("study").glob("cells/*/*.npz"))):
         assert command.poll() is None
@@ -44,7 +44,7 @@ def test_a_preempted_job_is_requeued_and_resumes():
 
 
 def test_the_slurm_config_requeues():
-    launcher = Composer(["hydra/launcher=slurm", "hydra.launcher.partition=gpu"]).hydra_config([]).hydra.launcher
+    launcher = Composer(["hydra/launcher=slurm", "hydra.launcher.partition=gpu"]).hydra.of(None).launcher
     assert (launcher._target_.rpartition(".")[2], launcher.partition) == ("SlurmLauncher", "gpu")
     assert launcher.max_num_timeout > 0
 

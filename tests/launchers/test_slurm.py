@@ -43,7 +43,7 @@ else:
 QUICKLY = """
 import signal
 from fewlabel.cli.main import main
-from fewlabel.config import cluster
+from fewlabel.launchers import cluster
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 cluster.QUEUE_SECONDS = 0

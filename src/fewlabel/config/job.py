@@ -1,0 +1,131 @@
+"""A job: all the settings of one combination in a sweep, from the config files and from what the user gave."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from fewlabel.config.choices import Choice
+from fewlabel.config.estimators import OwnEstimator
+from fewlabel.config.files import CHOICE_KEYS, ConfigFiles, explained
+from fewlabel.config.literals import LITERAL_KEYS, as_override, escaped
+from fewlabel.config.nodes import NAMED_PARTS, Node, for_kind, merged
+from fewlabel.data.dataset import Source
+
+
+@dataclass(frozen=True)
+class Objects:
+    """What a Python call gave as objects, in place of the names of configs."""
+
+    dataset: Source | None
+    estimators: Mapping[str, OwnEstimator]  # by group
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups that need no config."""
+        return [*self.estimators] if self.dataset is None else ["dataset", *self.estimators]
+
+
+NO_OBJECTS = Objects(None, {})
+
+
+@dataclass(frozen=True)
+class Job:
+    """One dataset, method and protocol, as plain settings."""
+
+    files: ConfigFiles
+    given: dict[str, Any]  # what the user gave, by dotted key
+    settings: Node  # everything, resolved. A group that was given as an object is not in it.
+    explicit: Node  # the part of `settings` that `given` decided
+    names: dict[str, str]  # of the config that holds in each group
+    objects: Objects
+    from_python: bool
+
+    @property
+    def experiment(self) -> str | None:
+        """The name of its experiment, if it has one."""
+        return self.given.get("experiment")
+
+    @property
+    def overrides(self) -> list[str]:
+        """What the user gave, as the words of a command line."""
+        return [as_override(key, value) for key, value in self.given.items()]
+
+    @property
+    def has_prelabel(self) -> bool:
+        """Whether a table method is to label the bags first."""
+        return "prelabel" in self.objects.estimators or bool(self.settings["prelabel"])
+
+    @property
+    def has_design(self) -> bool:
+        """Whether given splits or held-out sites take the place of random folds."""
+        return any(self.settings["protocol"][key] is not None for key in ("splits", "holdout"))
+
+    def choice(self, group: str, kind: str = "table") -> Choice:
+        """Return the config or estimator of a group, for data of this kind."""
+        if group in self.objects.estimators:
+            return self.objects.estimators[group]
+        node = self.settings[group]
+        usual = self.files.defaults(group, self.names[group])
+        if group in ("method", "prelabel"):
+            node, usual = for_kind(node, kind), for_kind(usual, kind)
+        return Choice(self.names[group], node, usual)
+
+
+def make_job(
+    files: ConfigFiles, given: dict[str, Any], objects: Objects = NO_OBJECTS, from_python: bool = False
+) -> Job:
+    """Load the configs that `given` names, and merge its other values over them. Unknown keys are caught later."""
+    config, names = files.load(named_configs(given))
+    values = dict(_values(given))
+    with explained():
+        for key, value in values.items():
+            replaces_part = key.rpartition(".")[2] in NAMED_PARTS and isinstance(value, list)
+            value = escaped(value) if key in LITERAL_KEYS else value
+            OmegaConf.update(config, key, value, merge=not replaces_part, force_add=True)
+        OmegaConf.set_struct(config, False)
+        for group in objects.groups:
+            del config[group]
+        settings: Any = OmegaConf.to_container(config, resolve=True)
+    explicit = _values_at(reduce(merged, map(_nested, values, values.values()), {}), settings)
+    return Job(files, given, settings, explicit, names, objects, from_python)
+
+
+def named_configs(given: Mapping[str, Any]) -> dict[str, str]:
+    """Return those of the given settings that choose a config file."""
+    names = {key: "null" if value is None else str(value) for key, value in given.items() if key in CHOICE_KEYS}
+    if names.get("prelabel") in ("null", "none"):
+        del names["prelabel"]
+    return names
+
+
+def _values(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the other settings. A part that is given by name has no node yet, so its settings go by short names.
+
+    >>> dict(_values({"method": "ad_mil", "method.aggregator": "top", "method.aggregator.k": 3}))
+    {'method.aggregator': 'top', 'method.k': 3}
+    """
+    by_name = tuple(f"method.{part}." for part in NAMED_PARTS if f"method.{part}" in given)
+    for key, value in given.items():
+        if key.startswith(by_name):
+            yield f"method.{key.split('.', 2)[2]}", value
+        elif key not in CHOICE_KEYS:
+            yield key, value
+
+
+def _nested(key: str, value: Any) -> Node:
+    first, _, rest = key.partition(".")
+    return {first: _nested(rest, value) if rest else value}
+
+
+def _values_at(places: Any, settings: Any) -> Any:
+    """
+    >>> _values_at({"a": {"b": "${c}"}}, {"a": {"b": 1, "d": 2}, "c": 1})
+    {'a': {'b': 1}}
+    """
+    if not (isinstance(places, dict) and isinstance(settings, dict)):
+        return copy.deepcopy(settings)
+    return {key: _values_at(inner, settings[key]) for key, inner in places.items() if key in settings}
