@@ -41,7 +41,8 @@ WORKERS_PER_GPU = 2
 
 def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Callable[[Task], object]) -> None:
     """Run every fold, calling `done` after each task. `workers=None` takes every core that memory allows."""
-    n_gpus = count_gpus() if any(wants_gpu(plan) for plan in {plan for plan, _, _ in folds}) else 0
+    plans = {plan for plan, _, _ in folds}
+    n_gpus = count_gpus() if any(map(wants_gpu, plans)) else 0
     tasks = make_tasks(folds, on_gpu=n_gpus > 0)
     n_workers = min(workers or default_workers(tasks), len(tasks))
     if n_workers <= 1:
