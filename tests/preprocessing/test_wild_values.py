@@ -6,6 +6,7 @@ import pytest
 from helpers import blobs, cases, configured, own_table, run, scores, succeed, witness_bags
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import StandardScaler
+from small_forests import small_forests  # noqa: F401
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table

@@ -6,13 +6,14 @@ from sklearn.datasets import make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 from sklearn.mixture import GaussianMixture
+from small_forests import small_forests  # noqa: F401
 
 from fewlabel.tabular.auto import AutoRows
 from fewlabel.tabular.gaussian_process import GaussianProcess, Moments
 from fewlabel.tabular.kernels import PlainView
 from fewlabel.tabular.mixtures import MixtureView
 from fewlabel.tabular.process_blend import ProcessBlend
-from fewlabel.tabular.student import SoftDiscriminant, sharpened, tilt_to_proportions
+from fewlabel.tabular.student import SoftDiscriminant, prior_correction, sharpened
 from fewlabel.tabular.warps import LocalWhitening, NormalScores
 
 
@@ -50,7 +51,7 @@ def test_balanced_labels_do_not_make_auto_call_half_of_a_lopsided_pool_positive(
     truth = np.r_[np.arange(40) % 2, np.arange(960) % 30 == 0, np.arange(2000) % 2].astype(int)
     X = np.random.default_rng(0).normal(size=(3000, 5)) + 2 * np.outer(truth, [1, 1, 0, 0, 0])
     auto, score, _ = against_twin(X, truth, 40, n_train=1000)
-    assert_allclose(auto.tilt_, 1, atol=0.02)
+    assert_allclose(auto.prior_correction_, 1, atol=0.02)
     assert score > stats.norm.cdf(np.sqrt(2)) - 0.03  # the best possible
 
 
@@ -65,8 +66,9 @@ def test_auto_gives_probabilities_on_degenerate_tables(X):
 
 
 def test_the_last_of_many_unlabelled_rows_counts():
-    X, truth = make_moons(5200, noise=0.3, random_state=0)
-    y, moved = np.where(np.arange(5200) < 20, truth, -1), np.vstack([X[:-1], [[3, 3]]])
+    """The graphs and the mixtures' first steps see only 3,000 rows."""
+    X, truth = make_moons(3100, noise=0.3, random_state=0)
+    y, moved = np.where(np.arange(3100) < 20, truth, -1), np.vstack([X[:-1], [[3, 3]]])
     first, second = (AutoRows().fit(rows, y).predict_proba(X[:9]) for rows in (X, moved))
     assert np.abs(first - second).max() > 1e-6
 
@@ -97,7 +99,7 @@ def test_an_extended_process_is_weighted_ridge_regression_on_all_the_rows():
 @pytest.mark.parametrize("covariance", ["full", "diag"])
 def test_a_mixtures_kernel_is_the_overlap_of_scikit_learns_memberships(covariance):
     X, _ = make_moons(200, noise=0.1, random_state=0)
-    view = MixtureView((3,), covariance, softening=1, steps=100).fit(X, 10)
+    view = MixtureView((3,), covariance, temperature=1, steps=100).fit(X, 10)
     floor = view.floor * X.var(axis=0).mean()
     mixture = GaussianMixture(3, covariance_type=covariance, reg_covar=floor, init_params="k-means++", random_state=3)
     roots = np.sqrt(mixture.fit(X).predict_proba(X))
@@ -123,12 +125,14 @@ def test_the_student_is_discriminant_analysis_with_equal_priors():
     rng, y = np.random.default_rng(0), np.minimum(np.arange(6000) % 6, 2)
     X = (rng.normal(size=(6000, 3)) + np.eye(3)[y]) @ (np.eye(3) + 0.3) + 5
     expected = LinearDiscriminantAnalysis(priors=np.ones(3) / 3).fit(X, y).predict_proba(X)
-    assert_allclose(SoftDiscriminant(floor=0, softening=1).fit(X, np.eye(3)[y]).predict_proba(X), expected, atol=0.005)
+    assert_allclose(
+        SoftDiscriminant(floor=0, temperature=1).fit(X, np.eye(3)[y]).predict_proba(X), expected, atol=0.005
+    )
 
 
-def test_a_tilt_evens_out_a_slightly_biased_classifier():
+def test_a_prior_correction_evens_out_a_slightly_biased_classifier():
     first = stats.logistic.cdf(np.random.default_rng(0).normal(0.1, 1, 20_000))
     probabilities = np.column_stack([first, 1 - first])
-    tilt = tilt_to_proportions(probabilities, np.array([5, 5]), most=1)
-    assert np.log(tilt[1] / tilt[0]) == pytest.approx(0.1, abs=0.02)
-    assert_allclose(sharpened(probabilities * tilt).mean(axis=0), 0.5, atol=0.002)
+    factors = prior_correction(probabilities, np.array([5, 5]), most=1)
+    assert np.log(factors[1] / factors[0]) == pytest.approx(0.1, abs=0.02)
+    assert_allclose(sharpened(probabilities * factors).mean(axis=0), 0.5, atol=0.002)

@@ -5,6 +5,7 @@ import pytest
 from helpers import configured, witness_bags
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
+from small_forests import small_forests  # noqa: F401
 
 from fewlabel.data.examples import Bags
 from fewlabel.tabular.feature_bags import InstanceTrees

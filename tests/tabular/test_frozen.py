@@ -1,24 +1,27 @@
 """The arrays that saved models hold in place of scikit-learn's objects, against those objects."""
 
+from copy import deepcopy
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from fewlabel.preprocessing.encoding import MAX_CATEGORIES, OneHot, Standardiser
 from fewlabel.tabular import frozen
+from fewlabel.tabular.svm import SoftmaxSVC
 
 CLASSIFIERS = [
     LogisticRegression(),
     LogisticRegression(fit_intercept=False, class_weight="balanced"),
     *(SVC(kernel=kernel, coef0=0.3) for kernel in frozen.KERNELS),
     SVC(gamma=0.7, class_weight="balanced"),
-    ExtraTreesClassifier(20, class_weight="balanced", min_weight_fraction_leaf=0.02, random_state=0),
-    RandomForestClassifier(20, random_state=0),
+    ExtraTreesClassifier(8, class_weight="balanced", min_weight_fraction_leaf=0.02, random_state=0),
+    RandomForestClassifier(8, random_state=0),
     RandomForestClassifier(3, min_samples_split=1000, random_state=0),  # trees of one leaf
     HistGradientBoostingClassifier(max_iter=20, min_samples_leaf=5),
 ]
@@ -39,16 +42,33 @@ def test_a_frozen_classifier_predicts_as_scikit_learn_does(classifier, n_classes
         assert_allclose(getattr(arrays, output)(rows), getattr(fitted, output)(rows), rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32, int])
-def test_standardising_is_scikit_learns_to_the_bit(dtype):
-    X = (np.random.default_rng(0).normal(size=(40, 4)) * [1, 0, 1e6, 7] + 3.1).astype(dtype)
-    expected = StandardScaler().fit(X[:30]).transform(X)
-    assert_array_equal(Standardiser().fit(X[:30]).transform(X), expected, strict=True)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda fitted: vars(fitted).pop("_predictors"),
+        lambda fitted: setattr(fitted, "_baseline_prediction", fitted._baseline_prediction + 1),
+    ],
+    ids=["attribute_is_gone", "attribute_means_something_else"],
+)
+def test_a_classifier_whose_private_attributes_have_changed_is_not_frozen(change):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    fitted = HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=5).fit(X, X[:, 0] > 0)
+    assert frozen.frozen(type(fitted).__name__, fitted) is not None
+    fitted.predict_proba = deepcopy(fitted).predict_proba
+    change(fitted)
+    assert frozen.frozen(type(fitted).__name__, fitted) is None
 
 
-def test_one_hot_is_scikit_learns_with_rare_and_unseen_values():
-    sizes = [1, 3, MAX_CATEGORIES - 1, MAX_CATEGORIES, MAX_CATEGORIES + 1, 400]
-    texts = np.random.default_rng(0).integers(0, sizes, (900, 6)).astype(str).astype(object)
-    texts[-1] = "unseen"
-    oracle = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_CATEGORIES, sparse_output=False)
-    assert_array_equal(OneHot().fit(texts[:600]).transform(texts), oracle.fit(texts[:600]).transform(texts))
+@pytest.mark.parametrize("gamma", ["scale", "auto", 0.7])
+def test_the_svm_is_scikit_learns_and_needs_none_of_its_private_attributes(gamma, monkeypatch):
+    y = np.arange(60) % 3
+    X = 3 * np.random.default_rng(0).normal(size=(60, 4)) + np.eye(4)[y]
+    expected = SVC(gamma=gamma).fit(X, y).decision_function(X)
+
+    def fit_and_keep_what_is_public(svc, *data, fit=SVC.fit):
+        names = [name for name in vars(fit(svc, *data)) if not name.startswith("_")]
+        return SimpleNamespace(**{name: getattr(svc, name) for name in [*names, "n_support_"]})
+
+    monkeypatch.setattr(SVC, "fit", fit_and_keep_what_is_public)
+    svm = SoftmaxSVC(gamma=gamma).fit(X, y)
+    assert_allclose(svm.predict_proba(X), softmax(expected / svm.temperature_, axis=1), atol=1e-10)

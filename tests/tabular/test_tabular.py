@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
+from small_forests import small_forests  # noqa: F401
 
 from fewlabel import ConnectivityLabeler, TopologicalLabeler
 from fewlabel.parts.base import copy_for

@@ -6,6 +6,7 @@ import pytest
 from helpers import blobs, configured
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_moons
@@ -105,8 +106,9 @@ def test_engines_agree_on_loops(options):
 
 
 def test_fast_engine_refuses_what_it_cannot_compute():
-    with pytest.raises(InputError, match="engine=ripser"):
+    with pytest.raises(InputError, match="engine='ripser'") as raised:
         TopologicalLabeler(dimension=1).fit(SLIDES, [0, 1, -1])
+    assert raised.value.message.endswith("Add method.engine=ripser or gudhi.")
 
 
 def test_threads_and_processes_change_nothing():
@@ -114,7 +116,9 @@ def test_threads_and_processes_change_nothing():
     points, X = rng.normal(size=(6, 3)), rng.normal(size=(2 * CHUNK_ROWS + 5, 3))
     serial = fast_changes(points, X, "wasserstein", 2, n_jobs=1)
     assert_array_equal(fast_changes(points, X, "wasserstein", 2, n_jobs=3), serial)
-    assert_allclose(Reference("ripser", "wasserstein").changes(points, X[:70], n_jobs=2), serial[:70], atol=1e-6)
+    with parallel_config("multiprocessing"):  # whose workers need not import everything again
+        in_processes = Reference("ripser", "wasserstein").changes(points, X[:70], n_jobs=2)
+    assert_allclose(in_processes, serial[:70], atol=1e-6)
 
 
 def test_rounds_reach_farther_along_a_manifold():

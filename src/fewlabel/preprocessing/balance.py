@@ -6,12 +6,29 @@ from fewlabel.outcomes.base import UNLABELED
 
 
 def class_sizes(y: np.ndarray) -> np.ndarray:
+    """Count the labels of each class, up to the last class that has any."""
     return np.bincount(y[y != UNLABELED])
 
 
 def is_imbalanced(y: np.ndarray) -> bool:
-    """Classes that shared a budget equally may still differ by one label."""
+    """Tell whether classes differ by over one label. Those that shared a budget equally may still differ by one."""
     return bool(np.ptp(class_sizes(y)) > 1)
+
+
+def size_ratio(y: np.ndarray) -> float:
+    """Return the size of the smallest class over that of the largest."""
+    sizes = class_sizes(y)
+    return sizes.min() / sizes.max()
+
+
+def first_of_each(y: np.ndarray, n: int) -> np.ndarray:
+    """Mark all the labelled rows, or if there are over `n`, the first of each class up to an equal part of `n`."""
+    marks = y != UNLABELED
+    if marks.sum() > n:
+        n_classes = y.max() + 1
+        for code in range(n_classes):
+            marks[np.flatnonzero(y == code)[n // n_classes :]] = False
+    return marks
 
 
 def with_equal_priors(probabilities: np.ndarray, sizes: np.ndarray) -> np.ndarray:

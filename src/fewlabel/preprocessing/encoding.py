@@ -26,6 +26,7 @@ class Standardiser(TransformerMixin, Part):
         self.clip = clip
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Find each column's mean and standard deviation."""
         if self.clip:
             self.limits_ = find_limits(np.asarray(X, dtype=np.float64))
         scaler = StandardScaler().fit(self.clipped(X))
@@ -38,6 +39,7 @@ class Standardiser(TransformerMixin, Part):
         return rows.clip(*self.limits_, out=rows) if self.clip else rows
 
     def transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the rows with each column centred and scaled, in their own floating-point precision."""
         rows = self.clipped(X)
         rows -= self.mean_.astype(rows.dtype)
         rows /= self.scale_.astype(rows.dtype)
@@ -54,6 +56,7 @@ class OneHot(TransformerMixin, Part):
     """
 
     def fit(self, texts: np.ndarray, y: None = None) -> Self:
+        """Find the values of each column of an array of texts."""
         encoder = OneHotEncoder(max_categories=MAX_CATEGORIES).fit(texts)
         self.categories_, self.indicators_ = encoder.categories_, []
         for seen, rare in zip(encoder.categories_, encoder.infrequent_categories_, strict=True):
@@ -62,6 +65,7 @@ class OneHot(TransformerMixin, Part):
         return self
 
     def transform(self, texts: np.ndarray) -> np.ndarray:
+        """Return the indicators of all the columns, side by side."""
         starts = np.cumsum([0, *(indicators.max() + 1 for indicators in self.indicators_)])
         X = np.zeros((len(texts), starts[-1]))
         for column, (seen, indicators) in enumerate(zip(self.categories_, self.indicators_, strict=True)):
@@ -98,7 +102,7 @@ class TableEncoder(TransformerMixin, Part):
         self.clip = clip
 
     def fit(self, table: Table, y: np.ndarray | None = None) -> Self:
-        """The training labels `y` only tell a rare class's extreme values from typing errors."""
+        """Learn each column's encoding. The labels only serve to tell a rare class's extremes from typing errors."""
         numbers = table.frame.select_dtypes("number")
         self.number_columns_ = list(numbers.columns)
         self.text_columns_ = [name for name in table.frame.columns if name not in numbers.columns]
@@ -113,6 +117,7 @@ class TableEncoder(TransformerMixin, Part):
         return self
 
     def transform(self, table: Table) -> np.ndarray:
+        """Return a row of floats for each case: the standardised numbers, and then the indicators."""
         blocks = [self.scaler_.transform(self._numbers(table))] if self.number_columns_ else []
         if self.text_columns_:
             blocks.append(self.one_hot_.transform(self._texts(table)))
@@ -134,10 +139,12 @@ class InstanceCleaner(Part):
     """Clip instances' features to about their range in the training bags. The attributes are as `TableEncoder`'s."""
 
     def fit(self, bags: Bags) -> Self:
+        """Find the limits of each feature."""
         self.fences_ = self.replacements_ = find_limits(extremes_of(summarise(bags)))
         return self
 
     def transform(self, instances: np.ndarray) -> np.ndarray:
+        """Return one bag's instances, clipped. They are not copied if all are within the limits."""
         if not is_wild(instances, self.fences_).any():
             return instances
         return replace_beyond(instances, self.fences_, self.replacements_).astype(np.float32)

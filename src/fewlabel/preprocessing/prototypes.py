@@ -49,11 +49,13 @@ class PrototypeEmbedding(TransformerMixin, Part):
     random_state: int = 0
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         check_number("embedding.prototypes", self.prototypes, 1, whole=True)
         check_number("embedding.whitening", self.whitening, 0, 0.5)
         check_number("embedding.sample", self.sample, 2, whole=True)
 
     def fit(self, bags: Bags, y: None = None) -> Self:
+        """Whiten a sample of the instances, and cluster their directions."""
         self.cleaner_ = None if bags.are_images else InstanceCleaner().fit(bags)
         instances = self._drawn(bags)
         self.scaler_ = Standardiser().fit(instances)
@@ -67,6 +69,7 @@ class PrototypeEmbedding(TransformerMixin, Part):
         return self
 
     def transform(self, bags: Bags) -> np.ndarray:
+        """Return a row for each bag, of shape (bags, prototypes + features)."""
         return np.stack([self._row(self._as_rows(bag)) for bag in bags])
 
     def cosines(self, instances: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""`auto` for rows: the labels themselves say how far the shape of the unlabelled rows is to be trusted."""
+"""`auto` for rows. It relies on the structure of the unlabelled rows as far as that explains the labels."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,16 +10,17 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from fewlabel.checks import check_number
 from fewlabel.outcomes.base import UNLABELED
-from fewlabel.preprocessing.balance import class_sizes, is_imbalanced
+from fewlabel.parts.base import StoredPart
+from fewlabel.preprocessing.balance import class_sizes, is_imbalanced, size_ratio, with_prevalence
 from fewlabel.tabular.base import RowClassifier
-from fewlabel.tabular.committee import Committee, balanced_trees, evenness_of
+from fewlabel.tabular.committee import Committee, balanced_trees
 from fewlabel.tabular.kernels import ComponentView, GraphView, PlainView, WarpedView
 from fewlabel.tabular.mixtures import MixtureView
 from fewlabel.tabular.process_blend import ProcessBlend
-from fewlabel.tabular.student import SoftDiscriminant, sharpened, tilt_to_proportions
+from fewlabel.tabular.student import SoftDiscriminant, prior_correction, sharpened
 from fewlabel.tabular.warps import LocalWhitening, NormalScores
 
-PLAIN = "features"  # the view that owes nothing to the unlabelled rows
+PLAIN = "features"  # the name of the view that does not use the unlabelled rows
 LEAST_ADVANTAGE = 0.5  # of the other views, for the note to name one
 TRIED_SHARE, MAX_TRIED = 0.7, 200  # of the columns, at each split of a tree
 LABELS_FOR_PAIRS = 10  # of each class, from which a leaf holds two rows
@@ -27,6 +28,7 @@ MAX_TREE_ROWS = 3000  # beyond which each tree draws its own sample of the label
 
 
 def usual_views(n_classes: int) -> dict[str, Any]:
+    """Return the views whose kernels `auto` tries, by the names that its note gives them."""
     sizes = tuple(min(n_classes * each, 40) for each in (1, 2, 4, 8))
     return {
         PLAIN: PlainView(),
@@ -48,7 +50,8 @@ class AutoRows(RowClassifier):
     Parameters
     ----------
     trust, trust_slope : float
-        The log odds of the processes against the supervised learners are `trust + trust_slope * asinh(advantage)`.
+        The log odds of the processes against the supervised learners are `trust + trust_slope * asinh(advantage)`,
+        where the advantage is that of `ProcessBlend`.
     tree_share : float
         Of the supervised learners' part, what goes to trees that seek out the best columns. The committee has the rest.
     student_share : float
@@ -61,7 +64,7 @@ class AutoRows(RowClassifier):
     ----------
     members_, shares_ : list, ndarray
         The fitted `ProcessBlend`, committee, trees and student, and their shares of a prediction.
-    tilt_ : ndarray
+    prior_correction_ : ndarray
         The factor on each class's probability.
     notes_ : list of str
         What was chosen.
@@ -74,41 +77,50 @@ class AutoRows(RowClassifier):
     student_share: float = 0.5
     max_tilt: float = 0.15
 
+    @classmethod
+    def migrate(cls, stored: StoredPart) -> None:
+        """Rename the attribute that older models hold."""
+        stored.rename("tilt_", "prior_correction_")
+
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         check_number("method.trust", self.trust, -100, 100)
         check_number("method.trust_slope", self.trust_slope)
         for name in ("tree_share", "student_share", "max_tilt"):
             check_number(f"method.{name}", getattr(self, name), 0, 1)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the processes and the supervised learners, then the student, then the correction of the prior."""
         rows, codes = self._prepare(X, y)
         known, n_classes = codes != UNLABELED, len(self.classes_)
         processes = ProcessBlend(usual_views(n_classes), random_state=self.random_state).fit(rows, codes)
         committee = Committee(random_state=self.random_state).fit(rows[known], codes[known])
         self.members_: list[Any] = [processes, committee, self._fit_trees(rows[known], codes[known])]
         # With many labels, the trees and the SVM resolve more than the processes' few columns or a linear student can.
-        plenty = known.sum() / processes.max_columns
-        doubt = 1 - expit(self.trust + self.trust_slope * np.arcsinh(processes.advantage_)) / np.sqrt(max(plenty, 1))
-        self.shares_ = np.array([1 - doubt, doubt * (1 - self.tree_share), doubt * self.tree_share])
+        labels_per_column = known.sum() / processes.max_columns
+        log_odds = self.trust + self.trust_slope * np.arcsinh(processes.advantage_)
+        supervised = 1 - expit(log_odds) / np.sqrt(max(labels_per_column, 1))
+        self.shares_ = np.array([1 - supervised, supervised * (1 - self.tree_share), supervised * self.tree_share])
 
         targets = np.eye(n_classes)[codes]
         if not known.all():
             inferred = self._blend(rows[~known])
             targets[~known] = sharpened(inferred)
-        student, share = SoftDiscriminant().fit(rows, targets), self.student_share * doubt / (1 + plenty)
+        student = SoftDiscriminant().fit(rows, targets)
+        share = self.student_share * supervised / (1 + labels_per_column)
         self.members_.append(student)
         self.shares_ = np.append((1 - share) * self.shares_, share)
 
-        self.tilt_, self.notes_ = np.ones(n_classes), []
+        self.prior_correction_, self.notes_ = np.ones(n_classes), []
         if not known.all():
             inferred = (1 - share) * inferred + share * student.predict_proba(rows[~known])
-            self.tilt_ = tilt_to_proportions(inferred, class_sizes(codes), self.max_tilt)
+            self.prior_correction_ = prior_correction(inferred, class_sizes(codes), self.max_tilt)
             self.notes_ = [_choice(processes)]
         return self
 
     def _fit_trees(self, X: np.ndarray, y: np.ndarray) -> ExtraTreesClassifier:
         """Unlike the committee's, these try most columns at each split, so they find the few that decide."""
-        trees = balanced_trees(y, evenness_of(y) if is_imbalanced(y) else 1.0).set_params(
+        trees = balanced_trees(y, size_ratio(y) if is_imbalanced(y) else 1.0).set_params(
             max_features=int(np.clip(TRIED_SHARE * X.shape[1], 1, MAX_TRIED)),
             min_samples_leaf=2 if class_sizes(y).min() >= LABELS_FOR_PAIRS else 1,
             random_state=self.random_state,
@@ -121,8 +133,7 @@ class AutoRows(RowClassifier):
         return np.tensordot(self.shares_, [member.predict_proba(X) for member in self.members_], 1)
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        tilted = self._blend(X) * self.tilt_
-        return tilted / tilted.sum(axis=1, keepdims=True)
+        return with_prevalence(self._blend(X), self.prior_correction_)
 
 
 def _choice(processes: ProcessBlend) -> str:

@@ -15,10 +15,12 @@ class RowClassifier(ClassifierMixin, Part, ABC):
     """Works on class codes, with -1 for an unlabelled row, and predicts the most probable class."""
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's probabilities, as (rows, classes) in the order of `classes_`."""
         check_is_fitted(self)
         return self._probabilities(validate_data(self, X, dtype=np.float64, reset=False))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -28,13 +28,16 @@ class InstanceTrees(Part):
     random_state: int = 0
 
     def fit(self, bags: Bags, y: np.ndarray) -> Self:
+        """Grow the trees on a sample of the instances. Every bag must be labelled."""
         drawn = bags.drawn(self.sample, np.random.default_rng(self.random_state))
         sizes = np.array([len(instances) for instances in drawn])
         trees = ExtraTreesClassifier(min_samples_leaf=self.leaf_size, random_state=self.random_state)
-        self.trees_ = trees.fit(np.vstack(drawn), y.repeat(sizes), (1 / sizes / np.bincount(y)[y]).repeat(sizes))
+        weights = 1 / sizes / np.bincount(y)[y]
+        self.trees_ = trees.fit(np.vstack(drawn), y.repeat(sizes), weights.repeat(sizes))
         return self
 
     def predict_proba(self, bags: Bags) -> np.ndarray:
+        """Return each bag's probabilities, as (bags, classes)."""
         blocks = [bags.take(block) for block in bags.blocks(self.sample)]
         return np.vstack([self._pooled(block) for block in blocks if len(block)])
 
@@ -65,15 +68,18 @@ class FeatureBlend(Part):
     random_state: int = 0
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         check_number("method.features.rows_share", self.rows_share, 0, 1)
 
     def fit(self, bags: Bags, y: np.ndarray) -> Self:
+        """Fit the prototypes and `rows` on all the bags, and the other members on the labelled ones."""
         self.prototypes_ = self.copy_of(self.prototypes).fit(bags)
-        bags, known = bags.mapped(self.prototypes_.cleaner_.transform), np.flatnonzero(y != UNLABELED)
+        bags = bags.mapped(self.prototypes_.cleaner_.transform)
         self.means_scaler_ = Standardiser(clip=True)
         means = np.stack([bag.mean(axis=0, dtype=np.float64) for bag in bags])
         self.rows_ = self.copy_of(self.rows).fit(self.means_scaler_.fit_transform(means), y)
 
+        known = np.flatnonzero(y != UNLABELED)
         labelled, labels = bags.take(known), y[known]
         means, *others = self._summaries(labelled)
         self.scalers_ = [Standardiser(clip=True).fit(rows) for rows in others]
@@ -83,22 +89,16 @@ class FeatureBlend(Part):
         return self
 
     def infer(self, bags: Bags) -> Prediction:
-        of_rows, *others = self.opinions(bags)
-        return Prediction(self.rows_share * of_rows + (1 - self.rows_share) * np.mean(others, axis=0))
-
-    def opinions(self, bags: Bags) -> list[np.ndarray]:
-        """Return each member's probabilities, those of `rows` first."""
+        """Return the weighted mean of the members' probabilities. There is no attention."""
         bags = bags.mapped(self.prototypes_.cleaner_.transform)
         summaries = self._summaries(bags)
-        seen = zip(self.processes_, self._scaled(*summaries), strict=True)
-        return [
-            self.rows_.predict_proba(self.means_scaler_.transform(summaries[0])),
-            *(process.predict_proba(rows) for process, rows in seen),
-            self.trees_.predict_proba(bags),
-        ]
+        of_rows = self.rows_.predict_proba(self.means_scaler_.transform(summaries[0]))
+        inputs = zip(self.processes_, self._scaled(*summaries), strict=True)
+        others = [process.predict_proba(rows) for process, rows in inputs] + [self.trees_.predict_proba(bags)]
+        return Prediction(self.rows_share * of_rows + (1 - self.rows_share) * np.mean(others, axis=0))
 
     def _summaries(self, bags: Bags) -> list[np.ndarray]:
-        """Return the bags' means, their features' extremes, and their likeness to each prototype."""
+        """Return the bags' means, their features' extremes, and their cosine to each prototype."""
         each = [
             (bag.mean(axis=0, dtype=float), np.r_[bag.min(axis=0), bag.max(axis=0)], self.prototypes_.cosines(bag))
             for bag in bags

@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from fewlabel.parts.base import Part
+from fewlabel.tabular.logits import from_logits
 
 MOST_UNCOMPILED = 20_000  # rows x trees, which Python walks in less time than Numba takes to start
 
@@ -42,9 +42,11 @@ class FrozenForest(Part):
         )
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        """Return the trees' mean probabilities, as (rows, classes)."""
         return self.mean_of_leaves(np.asarray(X, dtype=np.float32))  # the precision in which the trees were grown
 
     def mean_of_leaves(self, X: np.ndarray) -> np.ndarray:
+        """Return for each row the mean of `shares` over the leaves that it reaches, one in each tree."""
         walk = _compiled() if len(X) * len(self.roots) > MOST_UNCOMPILED else _mean_shares
         return walk(np.ascontiguousarray(X), self.roots, self.children, self.features, self.thresholds, self.shares)
 
@@ -54,21 +56,23 @@ class FrozenBoosting(Part):
     """What a `HistGradientBoostingClassifier` predicts with. Two classes have one logit."""
 
     trees: FrozenForest  # whose shares are what each leaf adds to the logits
-    baseline: np.ndarray
+    baseline: np.ndarray  # the logits before any tree
 
     @classmethod
     def of(cls, fitted: Any) -> Self:
         """Copy the trees of a fitted booster, which scikit-learn keeps only in private attributes."""
         trees = []
         for of_a_round in fitted._predictors:
-            for nodes, logit in zip((tree.nodes for tree in of_a_round), np.eye(len(of_a_round)), strict=True):
-                added = np.outer(nodes["value"], logit)
+            for tree, own_logit in zip(of_a_round, np.eye(len(of_a_round)), strict=True):
+                nodes = tree.nodes
+                added = np.outer(nodes["value"], own_logit)
                 trees.append(Tree(nodes["left"], nodes["right"], nodes["feature_idx"], nodes["num_threshold"], added))
         return cls(flatten_trees(trees), fitted._baseline_prediction)
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        """Return the probabilities that the sum of the trees gives, as (rows, classes)."""
         logits = self.baseline + len(self.trees.roots) * self.trees.mean_of_leaves(np.asarray(X, dtype=float))
-        return expit(np.hstack([-logits, logits])) if logits.shape[1] == 1 else softmax(logits, axis=1)
+        return from_logits(logits)
 
 
 def flatten_trees(trees: Sequence[Tree]) -> FrozenForest:

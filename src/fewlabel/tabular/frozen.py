@@ -1,15 +1,21 @@
-"""Fitted scikit-learn classifiers as plain arrays, which predict the same under every version of scikit-learn."""
+"""Fitted scikit-learn classifiers as plain arrays, which predict the same under every version of scikit-learn.
+
+`frozen` is the only step that reads private attributes of scikit-learn, and it tests its copy against the original.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator
 
 from fewlabel.core.distances import squared_distances
 from fewlabel.parts.base import Part
+from fewlabel.tabular.forest import FrozenBoosting, FrozenForest
+from fewlabel.tabular.logits import from_logits
 
 CHUNK_VALUES = 2**20  # kernel values that are held at once
+TEST_ROWS = 16  # on which a copy must agree with the original
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
 FORESTS = ("ExtraTreesClassifier", "RandomForestClassifier")
 ALWAYS_FROZEN = ("LogisticRegression", *FORESTS)
@@ -22,13 +28,9 @@ class FrozenLogistic(Part):
     weights: np.ndarray
     intercepts: np.ndarray
 
-    @classmethod
-    def of(cls, fitted: Any) -> Self:
-        return cls(fitted.coef_, fitted.intercept_)
-
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        logits = X @ self.weights.T + self.intercepts
-        return expit(np.hstack([-logits, logits])) if len(self.weights) == 1 else softmax(logits, axis=1)
+        """Return each row's probabilities, as (rows, classes)."""
+        return from_logits(X @ self.weights.T + self.intercepts)
 
 
 @dataclass(eq=False, repr=False)
@@ -45,9 +47,10 @@ class FrozenSVC(Part):
     intercepts: np.ndarray  # (n_pairs,)
 
     @classmethod
-    def of(cls, fitted: Any) -> Self:
-        kernel = fitted.kernel, float(fitted._gamma), fitted.degree, fitted.coef0
-        return cls(*kernel, fitted.support_vectors_, fitted._n_support, fitted.dual_coef_, fitted.intercept_)
+    def of(cls, svc: Any, gamma: float, class_sizes: np.ndarray) -> Self:
+        """Copy a fitted `SVC`, given the number that its `gamma` stood for and its `n_support_`."""
+        kernel = svc.kernel, float(gamma), svc.degree, svc.coef0
+        return cls(*kernel, svc.support_vectors_, class_sizes, svc.dual_coef_, svc.intercept_)
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         """Return a value for each row, or of more than two classes each class's votes, with ties broken by margin."""
@@ -60,9 +63,9 @@ class FrozenSVC(Part):
             return K @ self.duals[0] + self.intercepts[0]
         ends = np.cumsum(self.class_sizes)[:-1]
         blocks = zip(np.split(K, ends, axis=1), np.split(self.duals, ends, axis=1), strict=True)
-        pulls = np.stack([values @ duals.T for values, duals in blocks], axis=1)  # (rows, class, other class)
+        sums = np.stack([values @ duals.T for values, duals in blocks], axis=1)  # (rows, class, other class)
         first, second = np.triu_indices(n_classes, 1)
-        for_first = pulls[:, first, second - 1] + pulls[:, second, first] + self.intercepts
+        for_first = sums[:, first, second - 1] + sums[:, second, first] + self.intercepts
         margins, wins = np.zeros((2, len(X), n_classes, n_classes))
         margins[:, first, second], margins[:, second, first] = for_first, -for_first
         wins[:, first, second], wins[:, second, first] = for_first >= 0, for_first < 0
@@ -80,20 +83,35 @@ class FrozenSVC(Part):
 
 
 def frozen(class_name: str, fitted: Any) -> Part | None:
-    """Return the arrays that stand for a scikit-learn classifier of this name, or None if there are none.
+    """Return the arrays that stand for a fitted scikit-learn classifier, or None if it must be kept as it is.
 
-    Only the attributes of `fitted` are read.
+    That is so for other classifiers, and if a version of scikit-learn keeps its state in another form than the one
+    that is expected. `fitted` may also be just the attributes that a file holds, which cannot be tested.
     """
-    if class_name == "LogisticRegression":
-        return FrozenLogistic.of(fitted)
-    if class_name == "SVC" and fitted.kernel in KERNELS and getattr(fitted, "probability", None) is not True:
-        return FrozenSVC.of(fitted)
-    if class_name in FORESTS and getattr(fitted, "categorical_features", None) is None:
-        from fewlabel.tabular.forest import FrozenForest  # which imports numba
+    if not isinstance(fitted, BaseEstimator):
+        return _copy(class_name, fitted)
+    try:
+        copy = _copy(class_name, fitted)
+        return copy if copy and _predicts_alike(copy, fitted) else None
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None
 
+
+def _copy(class_name: str, fitted: Any) -> Part | None:
+    if class_name == "LogisticRegression":
+        return FrozenLogistic(fitted.coef_, fitted.intercept_)
+    if class_name == "SVC" and fitted.kernel in KERNELS and getattr(fitted, "probability", None) is not True:
+        return FrozenSVC.of(fitted, fitted._gamma, fitted._n_support)  # as models of format 1 hold them
+    if class_name in FORESTS and getattr(fitted, "categorical_features", None) is None:
         return FrozenForest.of(fitted)
     if class_name == "HistGradientBoostingClassifier" and fitted.is_categorical_ is None:
-        from fewlabel.tabular.forest import FrozenBoosting
-
         return FrozenBoosting.of(fitted)
     return None
+
+
+def _predicts_alike(copy: Any, fitted: Any) -> bool:
+    if isinstance(copy, FrozenSVC):
+        rows = copy.vectors[:TEST_ROWS]
+        return np.allclose(copy.decision_function(rows), fitted.decision_function(rows), atol=1e-6)
+    rows = np.random.default_rng(0).normal(size=(TEST_ROWS, fitted.n_features_in_))  # classifiers get standardised rows
+    return np.allclose(copy.predict_proba(rows), fitted.predict_proba(rows), atol=1e-6)

@@ -7,7 +7,7 @@ from scipy.linalg import helmert, pinvh
 from scipy.special import log_softmax, logsumexp, softmax
 
 from fewlabel.parts.base import Part
-from fewlabel.tabular.svm import fit_temperature
+from fewlabel.tabular.logits import fit_temperature
 
 NOISE = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10])  # the variances that a process averages over, relative to its own
 USUAL_GAIN = 4  # from regressed labels to logits, before calibration
@@ -31,7 +31,9 @@ class GaussianProcess(Part):
     """
 
     def fit(self, K: np.ndarray, y: np.ndarray) -> Self:
-        n_rows, n_classes, sizes = len(y), y.max() + 1, np.bincount(y)
+        """Fit on the kernel matrix among the labelled rows, and their class codes."""
+        sizes = np.bincount(y)
+        n_rows, n_classes = len(y), len(sizes)
         targets = np.eye(n_classes)[y] - sizes / n_rows
         basis, spectrum = _centred_eigenbasis(K)
         scale = max(spectrum.sum() / n_rows, 1e-12)
@@ -47,7 +49,8 @@ class GaussianProcess(Part):
 
         self.coef_ = gain * np.tensordot(noise_weights, duals, 1) / scale
         self.intercept_ = -K.mean(axis=0) @ self.coef_
-        self.gain_, self.noise_ = gain, float(scale * np.exp(noise_weights @ np.log(NOISE)))
+        self.gain_ = gain
+        self.noise_ = float(scale * np.exp(noise_weights @ np.log(NOISE)))
         self.evidence_ = float(logsumexp(evidence))
         log_likelihoods = log_softmax(gain * left_out, axis=1)[np.arange(n_rows), y]
         self.left_out_fit_ = float(log_likelihoods @ (n_rows / n_classes / sizes[y]))
@@ -62,6 +65,7 @@ class GaussianProcess(Part):
         self.intercept_ = -mean_kernel @ self.coef_
 
     def predict_proba(self, K: np.ndarray) -> np.ndarray:
+        """Return probabilities, given the kernel's values between new rows and the labelled ones."""
         return softmax(K @ self.coef_ + self.intercept_, axis=1)
 
 
@@ -73,7 +77,9 @@ class Moments:
         self.kernel_kernel, self.kernel_label = np.zeros((n_columns, n_columns)), np.zeros((n_columns, n_classes))
 
     def add(self, K: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        labels, rooted = np.eye(len(self.label))[y] * weights[:, None], K * np.sqrt(weights)[:, None]
+        """Add some rows' kernel values and class codes to the sums."""
+        labels = np.eye(len(self.label))[y] * weights[:, None]
+        rooted = K * np.sqrt(weights)[:, None]
         self.weight += weights.sum()
         self.kernel += weights @ K
         self.label += labels.sum(axis=0)

@@ -1,7 +1,6 @@
 """The sparse neighbour graph that the graph methods share."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,12 @@ def edge_weights(distances: np.ndarray, decay: float) -> np.ndarray:
     return np.exp(-decay * (distances / reach) ** 2)
 
 
+def adjacency(neighbours: np.ndarray, weights: np.ndarray, n_nodes: int) -> sparse.csr_array:
+    """Return the (rows, n_nodes) matrix that has each row's weights at its neighbours. Both are given as (rows, k)."""
+    n_rows, k = neighbours.shape
+    return sparse.csr_array((weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * k), shape=(n_rows, n_nodes))
+
+
 def neighbour_graph(X: np.ndarray, n_neighbors: int, decay: float = DECAY) -> sparse.csr_array:
     """Return the symmetric weights of the k-nearest-neighbour graph. Memory grows with rows x k."""
     k = min(n_neighbors, len(X) - 1)
@@ -29,21 +34,24 @@ def neighbour_graph(X: np.ndarray, n_neighbors: int, decay: float = DECAY) -> sp
         distances, neighbours = NearestNeighbors(n_neighbors=k).fit(X - X.mean(axis=0)).kneighbors()
     else:
         distances, neighbours = approximate_neighbours(X, k)
-    starts = np.arange(len(X) + 1) * k
-    weights = edge_weights(distances, decay)
-    directed = sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), shape=(len(X),) * 2)
+    directed = adjacency(neighbours, edge_weights(distances, decay), len(X))
     return (directed + directed.T).tocsr() / 2
 
 
 def approximate_neighbours(X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Search the nearest k-means cells by compressed rows, and rank those candidates exactly. No thread changes it."""
+    """Return the distances and positions of about the k nearest other rows, whatever the number of threads.
+
+    The nearest k-means cells are searched by compressed rows, and those candidates are ranked exactly.
+    """
     import faiss
 
     rows = np.zeros((len(X), X.shape[1] + X.shape[1] % 2), dtype=np.float32)  # columns are compressed in pairs
     np.subtract(X, X.mean(axis=0), out=rows[:, : X.shape[1]], casting="same_kind")
     index: Any = faiss.index_factory(rows.shape[1], f"IVF{int(len(X) ** 0.5)},PQ{rows.shape[1] // 2}x4fs,RFlat")
-    faiss.extract_index_ivf(index).nprobe, index.k_factor = CELLS_SEARCHED, CANDIDATES
-    faiss.extract_index_ivf(index).cp.max_points_per_centroid = 64
+    index.k_factor = CANDIDATES
+    cells = faiss.extract_index_ivf(index)
+    cells.nprobe = CELLS_SEARCHED
+    cells.cp.max_points_per_centroid = 64
     index.train(rows)
     index.add(rows)
     found = [index.search(part, k + 1) for part in np.array_split(rows, len(rows) // MOST_EXACT + 1)]
@@ -61,8 +69,9 @@ def inverse_powers(S: sparse.csr_array, B: np.ndarray, shifts: Sequence[float]) 
     All are Chebyshev series in S, so they share their sparse products.
     """
     degree = int(np.ceil(1.2 * -np.log(TOLERANCE) / np.arccosh(min(shifts))))
-    series = np.array([chebinterpolate(partial(_power, shift, -p), degree) for shift in shifts for p in (1, 2)])
-    twice, blocks = (2 * S).astype(np.float32), []
+    series = np.array([chebinterpolate(_power, degree, (shift, -p)) for shift in shifts for p in (1, 2)])
+    twice = (2 * S).astype(np.float32)
+    blocks = []
     for block in np.array_split(B, -(-B.shape[1] // BLOCK_COLUMNS), axis=1):
         terms = np.empty((degree + 1, *block.shape), dtype=np.float32)
         terms[0], terms[1] = block, S @ block
@@ -72,5 +81,5 @@ def inverse_powers(S: sparse.csr_array, B: np.ndarray, shifts: Sequence[float]) 
     return np.concatenate(blocks, axis=2, dtype=float)
 
 
-def _power(shift: float, exponent: int, x: Any) -> Any:
+def _power(x: Any, shift: float, exponent: int) -> Any:
     return (shift - x) ** exponent

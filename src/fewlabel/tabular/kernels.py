@@ -1,19 +1,18 @@
-"""Ways of saying which rows are alike. All but the plain one are shaped by the unlabelled rows.
+"""Views: families of kernels between rows. All but the plain one are shaped by the unlabelled rows.
 
-Each view is fitted on rows whose first `n_labelled` are the labelled ones, and yields several kernels as matrices
-of shape (rows, n_labelled).
+A view has three methods. `fit(X, n_labelled)` takes rows of which the first `n_labelled` are the labelled ones.
+`kernels(X)` returns a list of matrices of shape (rows, n_labelled), and `among_labelled()` those of the labelled rows.
 """
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from fewlabel.core.distances import squared_distances
 from fewlabel.parts.base import Part
-from fewlabel.tabular.graph import DECAY, edge_weights, inverse_powers, neighbour_graph
+from fewlabel.tabular.graph import DECAY, adjacency, edge_weights, inverse_powers, neighbour_graph
 from fewlabel.tabular.warps import leading_axes
 
 
@@ -24,13 +23,16 @@ class PlainView(Part):
     sharpness: tuple[float, ...] = (0.25, 1.0, 4.0)  # of a Gaussian, relative to the labelled rows' squared distances
 
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
+        """Keep the labelled rows, which come first."""
         self.labelled_ = X[:n_labelled].copy()
         return self
 
     def among_labelled(self) -> list[np.ndarray]:
+        """Return each kernel's matrix among the labelled rows."""
         return self.kernels(self.labelled_)
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return the linear kernel and each Gaussian one, between these rows and the labelled ones."""
         centre = self.labelled_.mean(axis=0)
         return [(X - centre) @ (self.labelled_ - centre).T, *self._gaussians(X, self.labelled_)]
 
@@ -46,10 +48,12 @@ class ComponentView(PlainView):
     components: tuple[int, ...] = (1, 2, 4, 8, 16, 32)  # how many of them each kernel sees, ascending
 
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
+        """Find the principal axes of all the rows, and keep the labelled ones."""
         self.axes_ = leading_axes(X, self.components[-1])
         return super().fit(X, n_labelled)
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return the Gaussian kernels for each number of components that is below that of the features."""
         rows, labelled = X @ self.axes_, self.labelled_ @ self.axes_
         sizes = [size for size in self.components if size < max(X.shape[1], 2)]
         return [kernel for size in sizes for kernel in self._gaussians(rows[:, :size], labelled[:, :size])]
@@ -68,6 +72,7 @@ class GraphView(Part):
     max_nodes: int = 3000
 
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
+        """Build each graph, and keep its kernels' columns for the labelled rows."""
         X = X[: self.max_nodes].copy()
         self.nodes_, self.n_labelled_ = X, n_labelled
         self.columns_: list[list[np.ndarray]] = []
@@ -80,17 +85,18 @@ class GraphView(Part):
         return self
 
     def among_labelled(self) -> list[np.ndarray]:
+        """Return each kernel's matrix among the labelled rows."""
         return [columns[: self.n_labelled_] for same_graph in self.columns_ for columns in same_graph]
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return each graph's kernels between these rows and the labelled ones."""
         index = NearestNeighbors(n_neighbors=min(self.neighbours[-1], len(self.nodes_))).fit(self.nodes_)
         distances, nearest = index.kneighbors(X)
         found = []
         for k, same_graph in zip(self.neighbours, self.columns_, strict=True):
             weights = edge_weights(distances[:, :k], self.decay)
             weights /= weights.sum(axis=1, keepdims=True)
-            starts = np.arange(len(X) + 1) * weights.shape[1]
-            mean = sparse.csr_array((weights.ravel(), nearest[:, :k].ravel(), starts), shape=(len(X), len(self.nodes_)))
+            mean = adjacency(nearest[:, :k], weights, len(self.nodes_))
             found += [mean @ columns for columns in same_graph]
         return found
 
@@ -103,6 +109,7 @@ class WarpedView(Part):
     view: Any
 
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
+        """Fit each warp on the rows that the one before gives, and the view on those of the last."""
         self.warps_ = []
         for warp in self.warps:
             self.warps_.append(self.copy_of(warp).fit(X))
@@ -111,9 +118,11 @@ class WarpedView(Part):
         return self
 
     def among_labelled(self) -> list[np.ndarray]:
+        """Return each kernel's matrix among the labelled rows."""
         return self.view_.among_labelled()
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return the view's kernels between these rows, once they are warped, and the labelled ones."""
         for warp in self.warps_:
             X = warp.transform(X)
         return self.view_.kernels(X)

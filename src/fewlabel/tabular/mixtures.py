@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from fewlabel.parts.base import Part
+from fewlabel.parts.base import Part, StoredPart
 from fewlabel.tabular.warps import leading_axes
 
 ROWS_PER_COMPONENT = 10  # at least
@@ -31,11 +31,17 @@ class MixtureView(Part):
     covariance: str = "full"  # or "diag"
     max_axes: int = 16
     floor: float = 0.02  # added to each variance, relative to the features' mean one
-    softening: float = 2.0  # divides the log memberships, which are overconfident
+    temperature: float = 2.0  # divides the log memberships, which are overconfident
     steps: int = 10  # of EM on the first `sample` rows. One step on all the rows follows.
     sample: int = 3000
 
+    @classmethod
+    def migrate(cls, stored: StoredPart) -> None:
+        """Rename the setting that older models hold."""
+        stored.rename("softening", "temperature")
+
     def fit(self, X: np.ndarray, n_labelled: int) -> Self:
+        """Fit the mixtures to all the rows, and keep the memberships of the labelled ones, which come first."""
         self.axes_ = leading_axes(X, self.max_axes) if X.shape[1] > self.max_axes else None
         rows = self._projected(X)
         sizes = sorted({min(size, max(len(X) // ROWS_PER_COMPONENT, 2)) for size in self.sizes})
@@ -44,9 +50,11 @@ class MixtureView(Part):
         return self
 
     def among_labelled(self) -> list[np.ndarray]:
+        """Return each kernel's matrix among the labelled rows."""
         return self._overlaps(self.labelled_)
 
     def kernels(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return each kernel's values between these rows and the labelled ones."""
         return self._overlaps(self._memberships(X))
 
     def _fit_mixture(self, rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -69,10 +77,11 @@ class MixtureView(Part):
         return X if self.axes_ is None else X @ self.axes_
 
     def _memberships(self, X: np.ndarray) -> list[np.ndarray]:
-        rows, found = self._projected(X), []
+        rows = self._projected(X)
+        found = []
         for log_weights, means, factors in self.mixtures_:
             densities = np.column_stack([_log_density(rows, *one) for one in zip(means, factors, strict=True)])
-            found.append(softmax((densities + log_weights) / self.softening, axis=1))
+            found.append(softmax((densities + log_weights) / self.temperature, axis=1))
         return found
 
     def _overlaps(self, memberships: list[np.ndarray]) -> list[np.ndarray]:
@@ -81,7 +90,7 @@ class MixtureView(Part):
 
 
 def _log_density(rows: np.ndarray, mean: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    """Up to a constant. `factor` is a triangular matrix, or just its diagonal."""
+    """Return a Gaussian's log density, up to a constant. `factor` is a triangular matrix, or just its diagonal."""
     is_diagonal = factor.ndim == 1
     whitened = (rows - mean) * factor if is_diagonal else (rows - mean) @ factor
     return np.log(factor if is_diagonal else factor.diagonal()).sum() - np.einsum("ij,ij->i", whitened, whitened) / 2

@@ -51,6 +51,7 @@ class MLP(RowClassifier):
     random_state: int = 0
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used, also among the trainer's."""
         for name in ("width", "depth", "batch_size"):
             check_number(f"classifier.{name}", getattr(self, name), 1, whole=True)
         for name in ("dropout", "learning_rate", "weight_decay"):
@@ -58,9 +59,11 @@ class MLP(RowClassifier):
         make_trainer(self.trainer)
 
     def network_accelerator(self) -> str:
+        """Return the device that the trainer asks for."""
         return accelerator_of(self.trainer)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train the network on these rows, all of which must be labelled, and keep its weights as arrays."""
         rows, codes = self._prepare(X, y)
         steps = min(-(-len(rows) // self.batch_size), MAX_STEPS_PER_EPOCH)
 
@@ -78,6 +81,8 @@ class MLP(RowClassifier):
 
 
 class MLPModule(Trainable):
+    """The network that an `MLP` trains."""
+
     def __init__(self, settings: MLP) -> None:
         super().__init__(settings.learning_rate, settings.weight_decay)
         layers: list[nn.Module] = []
@@ -86,11 +91,14 @@ class MLPModule(Trainable):
         self.layers = nn.Sequential(*layers, nn.Linear(settings.width, len(settings.classes_)))
 
     def loss_terms(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        """Return the mean cross-entropy of a batch of rows and their class codes."""
         return {"loss": nn.functional.cross_entropy(self.layers(batch[0]), batch[1])}
 
 
 @dataclass
 class RowBatches:
+    """Rows and their class codes on the training device, which each epoch splits into `steps` batches."""
+
     X: Tensor
     y: Tensor
     steps: int
@@ -99,5 +107,6 @@ class RowBatches:
         return self.steps
 
     def epoch(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield every row once, in shuffled batches of about equal size."""
         for rows in torch.from_numpy(rng.permutation(len(self.y))).to(self.y.device).tensor_split(self.steps):
             yield self.X[rows], self.y[rows]

@@ -9,8 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.parts.base import Part
-from fewlabel.preprocessing.balance import class_sizes
-from fewlabel.tabular.committee import first_of_each
+from fewlabel.preprocessing.balance import class_sizes, first_of_each
 from fewlabel.tabular.gaussian_process import GaussianProcess, Moments
 
 CHUNK_VALUES = 2**19
@@ -38,9 +37,11 @@ class ProcessBlend(Part):
     random_state: int = 0
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        """Fit the views on all the rows, and a process for each of their kernels. -1 in `y` is unlabelled."""
         is_column = first_of_each(y, self.max_columns)
         others = np.random.default_rng(self.random_state).permutation(np.flatnonzero(~is_column))
-        rows, labels = X[np.concatenate([np.flatnonzero(is_column), others])], y[is_column]
+        rows = X[np.concatenate([np.flatnonzero(is_column), others])]
+        labels = y[is_column]
         views = {name: self.copy_of(view).fit(rows, len(labels)) for name, view in self.views.items()}
         processes = {
             name: [GaussianProcess().fit(K, labels) for K in view.among_labelled()] for name, view in views.items()
@@ -49,21 +50,22 @@ class ProcessBlend(Part):
         self.shares_ = {name: of_view for name, of_view in zip(views, shares, strict=True) if of_view.any()}
         self.views_ = {name: views[name] for name in self.shares_}
         self.processes_ = {name: processes[name] for name in self.shares_}
-        if (known := y != UNLABELED).sum() > len(labels):
+        known = y != UNLABELED
+        if known.sum() > len(labels):
             self._regress_all(X[known], y[known], labels)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return np.concatenate(
-            [
-                sum(share * process.predict_proba(K) for share, process, K in self._kept(X[chunk]))
-                for chunk in self._chunks(len(X))
-            ]
-        )
+        """Return the weighted mean of the processes' probabilities, as (rows, classes)."""
+        return np.concatenate([self._blend(X[chunk]) for chunk in self._chunks(len(X))])
+
+    def _blend(self, X: np.ndarray) -> Any:
+        return sum(share * process.predict_proba(K) for share, process, K in self._kept(X))
 
     def _weigh(self, processes: list[list[GaussianProcess]], n_classes: int) -> tuple[list[np.ndarray], float]:
         counts = [len(of_view) for of_view in processes]
-        log_prior, starts = -np.log(np.repeat(counts, counts)), np.cumsum(counts)[:-1]
+        log_prior = -np.log(np.repeat(counts, counts))
+        starts = np.cumsum(counts)[:-1]
         criteria = np.array([(one.evidence_, one.left_out_fit_) for of_view in processes for one in of_view])
         temperatures = np.array([self.evidence_temperature, self.left_out_temperature]) * np.sqrt(n_classes - 1)
         by_evidence, by_left_out = (criteria / temperatures).T + log_prior
@@ -77,24 +79,20 @@ class ProcessBlend(Part):
         # The classes keep the proportions for which the processes were calibrated, and no row counts more than once.
         weights = class_sizes(of_columns) / class_sizes(y)
         weights /= weights.max()
-        kept = [
-            (process, K, Moments(len(of_columns), len(weights)))
-            for name, view in self.views_.items()
-            for share, process, K in zip(self.shares_[name], self.processes_[name], view.among_labelled(), strict=True)
-            if share
-        ]
+        kept = [(process, K, Moments(len(of_columns), len(weights))) for _, process, K in self._kept()]
         for chunk in self._chunks(len(X)):
             for (_, _, moments), (_, _, K) in zip(kept, self._kept(X[chunk]), strict=True):
                 moments.add(K, y[chunk], weights[y[chunk]])
         for process, K, moments in kept:
             process.extend(K, moments)
 
-    def _kept(self, X: np.ndarray) -> Iterator[tuple[float, GaussianProcess, np.ndarray]]:
-        """Yield each process that has a share, with that and its kernel's values for these rows."""
+    def _kept(self, X: np.ndarray | None = None) -> Iterator[tuple[float, GaussianProcess, np.ndarray]]:
+        """Yield each share above 0, its process, and its kernel's values for these rows or else the labelled ones."""
         for name, view in self.views_.items():
-            yield from (
-                one for one in zip(self.shares_[name], self.processes_[name], view.kernels(X), strict=True) if one[0]
-            )
+            kernels = view.among_labelled() if X is None else view.kernels(X)
+            for share, process, K in zip(self.shares_[name], self.processes_[name], kernels, strict=True):
+                if share:
+                    yield share, process, K
 
     def _chunks(self, n_rows: int) -> list[np.ndarray]:
         n_columns = len(next(iter(self.processes_.values()))[0].coef_)

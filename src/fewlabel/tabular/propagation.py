@@ -5,6 +5,7 @@ before labels have reached the far rows of a large or thin graph.
 """
 
 from abc import abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -23,13 +24,14 @@ def solve(A: sparse.csr_array, B: np.ndarray) -> np.ndarray:
     return np.column_stack([cg(A, b, rtol=1e-10, maxiter=5000, M=preconditioner)[0] for b in B.T])
 
 
+@dataclass(eq=False, repr=False)
 class GraphLabeler(Labeler):
     """Labels each connected part of the graph that joins every row to its `n_neighbors` nearest."""
 
-    def __init__(self, n_neighbors: int = 10) -> None:
-        self.n_neighbors = n_neighbors
+    n_neighbors: int = 10
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         check_number("method.n_neighbors", self.n_neighbors, 1, whole=True)
 
     def _label(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -52,6 +54,7 @@ class GraphLabeler(Labeler):
 
 
 def laplacian(W: sparse.csr_array) -> sparse.csr_array:
+    """Return D − W, where D is the diagonal matrix of the nodes' degrees."""
     return (sparse.diags_array(W.sum(axis=1)) - W).tocsr()
 
 
@@ -59,24 +62,26 @@ class LabelPropagation(GraphLabeler):
     """Zhu and Ghahramani: labelled rows are fixed, and every other row is the weighted mean of its neighbours."""
 
     def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
+        """Return the harmonic function that equals Y on the labelled rows."""
         free = np.flatnonzero(~Y.any(axis=1))
         U = Y.copy()
         U[free] = solve(laplacian(W)[free][:, free], W[free] @ Y)
         return U
 
 
+@dataclass(eq=False, repr=False)
 class LabelSpreading(GraphLabeler):
     """Zhou et al.: U = (I − α D^−½ W D^−½)⁻¹ Y."""
 
-    def __init__(self, n_neighbors: int = 10, alpha: float = 0.9) -> None:
-        super().__init__(n_neighbors)
-        self.alpha = alpha
+    alpha: float = 0.9
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         super().check()
         check_number("method.alpha", self.alpha, 0.001, 0.9999)
 
     def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
+        """Solve for U with the symmetrically normalised graph."""
         scale = sparse.diags_array(W.sum(axis=1) ** -0.5)
         return solve(sparse.eye_array(len(Y)) - self.alpha * (scale @ W @ scale), Y)
 
@@ -88,6 +93,8 @@ class PoissonLabeler(GraphLabeler):
     """
 
     def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
-        known = Y.sum(axis=1) > 0
-        U = solve(laplacian(W), (Y - Y[known].mean(axis=0)) * known[:, None])
+        """Solve the Poisson equation, and centre U by the nodes' degrees."""
+        known = Y.any(axis=1)
+        sources = np.where(known[:, None], Y - Y[known].mean(axis=0), 0)
+        U = solve(laplacian(W), sources)
         return U - np.average(U, axis=0, weights=W.sum(axis=1))

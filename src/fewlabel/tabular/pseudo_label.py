@@ -39,6 +39,7 @@ class PseudoLabelClassifier(RowClassifier):
         self.classifier = classifier
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Infer labels and fit the classifier. Either fit is reused if another method of this fold has made it."""
         rows, codes = self._prepare(X, y)
         shared = self.context.shared or SharedFits()
         given = codes != UNLABELED

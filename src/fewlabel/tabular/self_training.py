@@ -28,6 +28,7 @@ class SelfTraining(Labeler):
         self.rounds = rounds
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         check_number("method.threshold", self.threshold, 0, 0.9999)
         check_number("method.rounds", self.rounds, 1, whole=True)
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
+from scipy.stats import rankdata
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
@@ -15,7 +16,8 @@ def leading_axes(X: np.ndarray, most: int) -> np.ndarray:
     """Return at most so many principal axes of the rows, as columns."""
     if X.shape[1] > max(10 * len(X), 1000):  # then they come far quicker from the rows' products with each other
         centred = X - X.mean(axis=0)
-        variances, mixes = (values[..., ::-1][..., :most] for values in np.linalg.eigh(centred @ centred.T))
+        variances, mixes = np.linalg.eigh(centred @ centred.T)
+        variances, mixes = variances[::-1][:most], mixes[:, ::-1][:, :most]
         return centred.T @ (mixes / np.sqrt(np.where(variances > 1e-10 * variances[0], variances, np.inf)))
     with np.errstate(invalid="ignore"):  # constant rows have no variance to share out
         return PCA(min(most, *X.shape), iterated_power=10, random_state=0).fit(X).components_.T
@@ -28,30 +30,21 @@ class NormalScores(Part):
     quantiles: int = 200
 
     def fit(self, X: np.ndarray) -> Self:
+        """Find each column's quantiles, and the normal score of each."""
         levels = (np.arange(self.quantiles) + 0.5) / self.quantiles
-        self.knots_ = np.sort(X, axis=0)[(levels * len(X)).astype(int)].T  # (columns, quantiles)
-        self.columns_ = np.flatnonzero((np.diff(self.knots_) > 0).sum(axis=1) > 1)
-        self.knots_ = self.knots_[self.columns_]
-        normal = ndtri(np.arange(2 * self.quantiles + 1) / (2 * self.quantiles))[_twice_middle_ranks(self.knots_)]
+        knots = np.sort(X, axis=0)[(levels * len(X)).astype(int)].T  # (columns, quantiles)
+        self.columns_ = np.flatnonzero((np.diff(knots) > 0).sum(axis=1) > 1)
+        self.knots_ = knots[self.columns_]
+        normal = ndtri((rankdata(self.knots_, axis=1) - 0.5) / self.quantiles)  # equal knots share their mean rank
         self.scores_ = normal * (self.knots_.std(axis=1) / normal.std(axis=1))[:, None]
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        """Return the rows' normal scores, interpolated between the quantiles."""
         columns = X.T.copy()
         for column, knots, scores in zip(self.columns_, self.knots_, self.scores_, strict=True):
             columns[column] = np.interp(columns[column], knots, scores)
         return columns.T.copy()
-
-
-def _twice_middle_ranks(ascending: np.ndarray) -> np.ndarray:
-    """Return, for each value of each row, how many are less plus how many are not greater.
-
-    >>> _twice_middle_ranks(np.array([[1, 5, 5, 7]]))
-    array([[1, 4, 4, 7]])
-    """
-    n, rises = ascending.shape[1], np.diff(ascending) > 0
-    less, greater = (np.maximum.accumulate(steps * np.arange(1, n), axis=1) for steps in (rises, rises[:, ::-1]))
-    return np.pad(less, ((0, 0), (1, 0))) + n - np.pad(greater, ((0, 0), (1, 0)))[:, ::-1]
 
 
 @dataclass(eq=False, repr=False)
@@ -64,6 +57,7 @@ class LocalWhitening(Part):
     max_rows: int = 3000  # the first so many are searched for neighbours
 
     def fit(self, X: np.ndarray) -> Self:
+        """Find the axes that whiten the differences between neighbours."""
         axes = leading_axes(X[: self.max_rows], self.max_axes)
         rows = X[: self.max_rows] @ axes
         nearest = NearestNeighbors(n_neighbors=min(self.neighbours, len(rows) - 1)).fit(rows).kneighbors()[1]
@@ -73,4 +67,5 @@ class LocalWhitening(Part):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        """Return the rows' coordinates on those axes."""
         return X @ self.axes_

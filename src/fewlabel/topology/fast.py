@@ -44,7 +44,8 @@ def fast_changes(points: np.ndarray, X: np.ndarray, measure: str, ground_norm: f
 
     starts = range(0, len(X), CHUNK_ROWS)
     with ThreadPoolExecutor(n_jobs) as pool:
-        list((pool.map if n_jobs > 1 and len(starts) > 1 else map)(fill, starts))
+        apply = pool.map if n_jobs > 1 and len(starts) > 1 else map
+        list(apply(fill, starts))
     return changes
 
 
@@ -70,7 +71,7 @@ def _changes(
             a, b = m[merges[j, 0]], m[merges[j, 1]]
             m[n + j] = min(a, b)
             changed[k], fresh[k] = j, max(a, b)
-            k += max(a, b) < heights[j]
+            k += max(a, b) < heights[j]  # keep that entry only if the merge moves. This has no branch.
         changed[k], fresh[k] = n - 1, m[2 * n - 2]
         for i in range(1, k + 1):  # insertion sort: few bars change
             value, place = fresh[i], i

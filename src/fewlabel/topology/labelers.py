@@ -1,6 +1,7 @@
 """The labellers of Inés, Domínguez, Heras, Mata and Rubio: a point joins the class whose shape it changes least."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from typing import Self
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewlabel.checks import check_choice, check_number
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Phrase, Settings
 from fewlabel.methods.labeler import Labeler, decode_labels
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.topology.fast import CHUNK_ROWS, fast_changes
@@ -20,6 +22,8 @@ from fewlabel.topology.reference import Reference
 
 TIE = 1e-9  # changes are tied if they differ by less than this share of the labelled points' extent
 UNCHANGED = 1e-5  # the authors' tolerance in connectivity1
+USE_RIPSER = Settings({"method.engine": "ripser"})
+IN_A_CONSTRUCTOR = Phrase("", " A labeller that you construct yourself takes engine='ripser'.")
 
 
 @cache
@@ -32,12 +36,13 @@ def _run_once(engine: str) -> None:
 
 
 class ShapeLabeler(Labeler):
-    """Judges each point on its own against the labelled classes, which do not grow. A tie abstains."""
+    """Compares each point on its own with the labelled classes, which do not grow. A tie abstains."""
 
     engine: str
     n_jobs: int | None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Keep each class's labelled points, and label the rows that are marked -1."""
         self.tie_, self.unchanged_ = TIE, UNCHANGED
         return super().fit(X, y)
 
@@ -48,15 +53,18 @@ class ShapeLabeler(Labeler):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return each row's class, or -1 where the labeller abstains."""
-        distances = self.class_distances(X)
+        distances = self.class_distances(X)  # first, as it checks that the labeller is fitted
         return decode_labels(self.classes_, self._decide(distances))
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         check_choice("method.engine", self.engine, ("fast", "ripser", "gudhi"))
         if self.engine == "gudhi" and not (find_spec("gudhi") and find_spec("ot")):
-            raise InputError("method.engine=gudhi needs `pip install gudhi pot`. method.engine=ripser does not.")
+            asked = Settings({"method.engine": "gudhi"})
+            raise InputError(asked, " needs `pip install gudhi pot`. ", USE_RIPSER, " does not.", IN_A_CONSTRUCTOR)
 
     def warm_up(self) -> None:
+        """Compile the fast engine or import another, so that no fold's time includes that."""
         _run_once(self.engine)
 
     def _label(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -78,12 +86,15 @@ class ShapeLabeler(Labeler):
         return np.where(accepted, distances.argmin(axis=1), UNLABELED)
 
     @abstractmethod
-    def _changes(self, points: np.ndarray, X: np.ndarray, n_jobs: int) -> np.ndarray: ...
+    def _changes(self, points: np.ndarray, X: np.ndarray, n_jobs: int) -> np.ndarray:
+        """Return, for each row of X, how much adding it alone changes the shape of one class's points."""
 
     @abstractmethod
-    def _accepts(self, least: np.ndarray, second: np.ndarray) -> np.ndarray: ...
+    def _accepts(self, least: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Mark the rows that may be labelled, given each one's two smallest changes."""
 
 
+@dataclass(eq=False, repr=False)
 class TopologicalLabeler(ShapeLabeler):
     """Label each point with the class whose persistence diagram it moves least.
 
@@ -117,27 +128,17 @@ class TopologicalLabeler(ShapeLabeler):
     array([ 0,  0,  1,  1,  0, -1])
     """
 
-    def __init__(
-        self,
-        distance: str = "bottleneck",
-        threshold: float | None = None,
-        max_distance: float | None = None,
-        dimension: int = 0,
-        order: float = 1.0,
-        ground_norm: float = 2.0,
-        engine: str = "fast",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.distance = distance
-        self.threshold = threshold
-        self.max_distance = max_distance
-        self.dimension = dimension
-        self.order = order
-        self.ground_norm = ground_norm
-        self.engine = engine
-        self.n_jobs = n_jobs
+    distance: str = "bottleneck"
+    threshold: float | None = None
+    max_distance: float | None = None
+    dimension: int = 0
+    order: float = 1.0
+    ground_norm: float = 2.0
+    engine: str = "fast"
+    n_jobs: int | None = None
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         super().check()
         check_choice("method.distance", self.distance, ("bottleneck", "wasserstein"))
         check_number("method.threshold", self.threshold, 0, 1, optional=True)
@@ -146,7 +147,8 @@ class TopologicalLabeler(ShapeLabeler):
         check_number("method.order", self.order, 1, 100)
         check_number("method.ground_norm", self.ground_norm, 1)
         if self.engine == "fast" and (self.dimension or (self.distance == "wasserstein" and self.order != 1)):
-            raise InputError("The fast engine serves dimension 0 and order 1. Add method.engine=ripser or gudhi.")
+            cause = "The fast engine serves dimension 0 and order 1."
+            raise InputError(cause, " Add ", USE_RIPSER, " or gudhi.", IN_A_CONSTRUCTOR)
 
     def _changes(self, points: np.ndarray, X: np.ndarray, n_jobs: int) -> np.ndarray:
         if self.engine == "fast":
@@ -159,6 +161,7 @@ class TopologicalLabeler(ShapeLabeler):
         return near & (second >= (self.threshold or 0) * (least + second))
 
 
+@dataclass(eq=False, repr=False)
 class ConnectivityLabeler(ShapeLabeler):
     """Label each point with the class whose radius it changes least.
 
@@ -177,15 +180,13 @@ class ConnectivityLabeler(ShapeLabeler):
         As in `TopologicalLabeler`.
     """
 
-    def __init__(
-        self, radius: str = "connected", rule: str = "least", engine: str = "fast", n_jobs: int | None = None
-    ) -> None:
-        self.radius = radius
-        self.rule = rule
-        self.engine = engine
-        self.n_jobs = n_jobs
+    radius: str = "connected"
+    rule: str = "least"
+    engine: str = "fast"
+    n_jobs: int | None = None
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         super().check()
         check_choice("method.radius", self.radius, ("connected", "diameter"))
         check_choice("method.rule", self.rule, ("least", "unchanged"))

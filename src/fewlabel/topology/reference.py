@@ -12,6 +12,8 @@ CHUNK_ROWS = 64
 
 @dataclass(frozen=True)
 class Reference:
+    """The slow engines, which serve any dimension and order, and against which the fast one is tested."""
+
     engine: str  # "ripser" or "gudhi"
     measure: str  # "bottleneck", "wasserstein" or "radius"
     dimension: int = 0
@@ -43,6 +45,7 @@ class Reference:
         return lengths[bars[np.isfinite(bars[:, 1])].astype(int)]
 
     def distance(self, P: np.ndarray, Q: np.ndarray) -> float:
+        """Return how far apart two diagrams are, by `measure`."""
         if self.measure == "radius":
             return abs(P[:, 1].max(initial=0) - Q[:, 1].max(initial=0))
         if self.engine == "gudhi":

@@ -10,7 +10,7 @@ MAX_JOINING = 200  # points a class and round: a class's tree costs the square o
 
 
 class GrowingLabeler(TopologicalLabeler):
-    """In each round the surest points of each class join it, so that later points are judged against more of it.
+    """In each round the surest points of each class join it, so that later points are compared with more of it.
 
     Parameters
     ----------
@@ -37,12 +37,14 @@ class GrowingLabeler(TopologicalLabeler):
         self.growth = growth
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         super().check()
         check_number("method.rounds", self.rounds, 1, whole=True)
         check_number("method.growth", self.growth, 0, 1)
 
     def _label(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        codes, classes = y.copy(), range(len(self.classes_))
+        codes = y.copy()
+        classes = range(len(self.classes_))
         quota = np.clip(int(self.growth * np.count_nonzero(y == UNLABELED) / len(classes)), 1, MAX_JOINING)
         for _ in range(self.rounds):
             self.class_points_ = [X[codes == code] for code in classes]
@@ -54,5 +56,6 @@ class GrowingLabeler(TopologicalLabeler):
             for code in classes:
                 rows = np.flatnonzero(votes == code)
                 least, second = np.sort(distances[rows], axis=1)[:, :2].T
-                codes[pool[rows[np.argsort(least / second, kind="stable")[:quota]]]] = code
+                surest = rows[np.argsort(least / second, kind="stable")]
+                codes[pool[surest[:quota]]] = code
         return codes
