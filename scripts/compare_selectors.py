@@ -20,7 +20,7 @@ from skactiveml import pool as strategies
 from skactiveml.classifier import ParzenWindowClassifier, SklearnClassifier
 
 from fewlabel.labelling.selector import Pool
-from fewlabel.labelling.simulation import chosen_labels, round_size, with_every_class
+from fewlabel.labelling.simulation import chosen_labels, round_size, with_every_stratum
 from fewlabel.stats.multipliers import labels_needed
 from fewlabel.study.budgets import keep_labels
 from fewlabel.tabular.committee import Committee
@@ -61,7 +61,7 @@ def trial(task, seed):
     X, y, least = Pool.of(pool.examples, None).X, pool.y, pool.outcome.least_per_stratum
     with warnings.catch_warnings(action="ignore"):
         picks = {name: rival_picks(name, X, y, budget, seed) for name in RIVALS} | {"random": list(range(budget))}
-    labels = {name: with_every_class(y, taken, least) for name, taken in picks.items()}
+    labels = {name: with_every_stratum(pool.outcome, y, taken, least) for name, taken in picks.items()}
     labels["chosen"] = chosen_labels(pool, np.arange(len(y)), budget, least)
     labels |= {factor: keep_labels(pool.outcome, y, int(factor * budget), "proportional") for factor in (0.5, 1, 2)}
     return {name: true_score(replace(pool, y=given), others) for name, given in labels.items()}

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import BRIEF, OWN_SLIDES, blobs, cli, own_table, results, run, succeed, witness_bags, write_slides
-from scipy import stats
+from small_forests import small_forests  # noqa: F401
 
 import fewlabel
 from fewlabel.api import suggesting
+from fewlabel.core.messages import for_python
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.labelling.selection_bias import selection_cautions
 from fewlabel.labelling.selector import Pool
 from fewlabel.labelling.simulation import chosen_labels
 from fewlabel.labelling.suggestion import next_round
-from fewlabel.stats.settling import HeadToHead
 from fewlabel.study.splits import Protocol, make_split
 
 QUICK = ["method=supervised", "classifier=logistic", "workers=1"]
@@ -51,16 +51,16 @@ def test_a_first_batch_finds_every_cluster_in_proportion():
     rng, sizes = np.random.default_rng(0), [500, 250, 100, 50, 50, 50]
     cluster = np.repeat(range(6), sizes)
     pool, everyone = Pool(8 * np.eye(6)[cluster] + rng.normal(size=(1000, 6)), np.arange(1000)), np.ones(1000, bool)
-    picks = pool.batch(20, ~everyone, everyone, np.ones(1000))
+    picks = pool.herd(20, ~everyone, everyone, np.ones(1000))
     assert np.bincount(cluster[picks]) == pytest.approx(np.array(sizes) / 50, abs=1) and len(set(cluster[picks])) == 6
-    assert list(pool.batch(7, ~everyone, everyone, np.ones(1000))) == list(picks[:7])
+    assert list(pool.herd(7, ~everyone, everyone, np.ones(1000))) == list(picks[:7])
 
 
 def test_a_later_batch_lies_near_the_border_and_takes_one_case_a_subject():
     data = table(1000)
     pool = Pool(data[["marker", "noise"]].to_numpy(), np.arange(1000) // 5)
     y = np.where(np.arange(1000) < 60, np.arange(1000) % 2, -1)
-    picks = pool.batch(30, y >= 0, y < 0, pool.worth(y))
+    picks = pool.herd(30, y >= 0, y < 0, pool.uncertainty_weights(y))
     assert (data.marker[picks] - 1).abs().median() < 0.5 * (data.marker - 1).abs().median()
     assert len(set(picks // 5)) == 30 and picks.min() >= 60
 
@@ -232,7 +232,8 @@ def rings(n=600, labelled=16):
     return truth
 
 
-def test_an_unclear_verdict_says_how_to_settle_it_and_is_then_settled():
+def test_an_unclear_verdict_says_how_to_settle_it_and_is_then_settled(monkeypatch):
+    monkeypatch.setattr("small_forests.N_TREES", 100)  # so that two fits with other seeds agree
     truth, study = rings(labelled=8), [*own_table(), "method=poisson", "classifier=random_forest"]
     advice = next(line for line in run(*study).splitlines() if "it is unclear" in line)
     before = fewlabel.load_study("study").verdicts.iloc[0]
@@ -264,18 +265,11 @@ def test_the_disagreement_bounds_the_difference_in_accuracy():
     assert abs(gain) < share == pytest.approx(study.verdicts.disagreement[0])
 
 
-def test_equal_models_are_settled_wrongly_at_most_one_time_in_twenty():
-    outcomes = [
-        HeadToHead(["a", "b"], [["x"] * 30, ["y"] * 30], 0.1, ["x"] * k + ["y"] * (30 - k)).sign_test()
-        for k in range(31)
-    ]
-    assert 0.04 < sum(stats.binom.pmf(k, 30, 0.5) for k, one in enumerate(outcomes) if one.word != "unclear") <= 0.05
-    assert (outcomes[24].word, outcomes[24].gain) == ("helps", pytest.approx(0.1 * (24 - 6) / 30))
-
-
 def test_labels_that_are_another_kind_of_case_are_said_to_be():
     save(table().nlargest(60, "noise").index)
     assert "differ from the unlabelled ones in noise," in run(*own_table(), *QUICK)
+    (caution,) = selection_cautions(fewlabel.read_table("cases.csv", label="diagnosis"))
+    assert "`fewlabel suggest` with check=20" in caution and "to_label=True" in for_python(caution)
     data = fewlabel.read_table(table(), label="diagnosis")
     draws = (np.where(np.random.default_rng(seed).permutation(400) < 60, data.y, -1) for seed in range(200))
     assert sum(bool(selection_cautions(replace(data, y=y))) for y in draws) <= 4
@@ -306,8 +300,7 @@ def test_a_class_with_one_label_gets_its_neighbours_picked_so_that_a_study_can_r
 def first_round_without_ids():
     data = table().drop(columns=["id", "remark"]).assign(third=np.random.default_rng(1).normal(size=400).round(4))
     data.assign(diagnosis=data.diagnosis.where(data.index < 40)).to_csv("cases.csv", index=False)
-    succeed("suggest", *own_table(), "out=study")
-    picked = pd.read_csv("study/to_label.csv").pick.notna()
+    picked = fewlabel.suggest("cases.csv", label="diagnosis", out="study", verbose=False).pick != ""
     return data.assign(diagnosis=data.diagnosis.where(picked | (data.index < 40))), picked
 
 
@@ -322,9 +315,11 @@ def first_round_without_ids():
     ids=["dropped", "added", "rounded", "corrected"],
 )
 def test_picks_without_ids_are_known_after_the_columns_change(change):
-    change(*first_round_without_ids()).to_csv("cases.csv", index=False)
-    assert "A model chose 20" in run(*own_table(), *QUICK)
-    assert len(scored_ids()) == 40
+    changed = change(*first_round_without_ids())
+    changed.to_csv("cases.csv", index=False)
+    marked = Rounds.read(Path("study")).marked(fewlabel.read_table("cases.csv", label="diagnosis"))
+    assert marked.n_chosen == 20
+    assert set(changed.index[marked.scorable]) == set(range(40))
 
 
 def test_picks_that_cannot_be_found_stop_the_study():

@@ -1,1 +1,1 @@
-"""What to label next, and how to keep the scores honest once a model has chosen labels."""
+"""Choosing the cases to label next, and keeping those that a model chose out of its scores."""

@@ -1,4 +1,4 @@
-"""Which instances of a picked bag are worth a look."""
+"""Which instances of a picked bag to look at first."""
 
 from collections.abc import Sequence
 
@@ -13,20 +13,21 @@ SAMPLE_BAGS, SAMPLE_INSTANCES = 100, 5000
 
 
 def unusualness(bags: Bags, picked: Bags) -> list[np.ndarray]:
-    """Return each picked instance's squared distance from the typical one. It serves while no model can attend."""
+    """Return each picked instance's squared distance from the mean one, for when labels are too few for a model."""
     rng = np.random.default_rng(0)
-    sample = np.vstack(bags.take(rng.permutation(len(bags))[:SAMPLE_BAGS]).drawn(SAMPLE_INSTANCES, rng)).astype(
-        np.float32
-    )
-    centre, spread = sample.mean(axis=0), sample.std(axis=0) + 0.1 * sample.std() + 1e-12
+    some_bags = bags.take(rng.permutation(len(bags))[:SAMPLE_BAGS])
+    sample = np.vstack(some_bags.drawn(SAMPLE_INSTANCES, rng)).astype(np.float32)
+    centre = sample.mean(axis=0)
+    spread = sample.std(axis=0) + 0.1 * sample.std() + 1e-12
     return [np.square((bag - centre) / spread).reshape(len(bag), -1).sum(axis=1) for bag in picked]
 
 
 def instance_table(dataset: Dataset, positions: np.ndarray, weights: Sequence[np.ndarray], by: str) -> pd.DataFrame:
-    """Return the weightiest instances of each bag, first to last. They are numbered from 0, as they were read."""
+    """Return the instances of each bag that have the highest weights. They are numbered from 0, as they were read."""
     rows = []
     for position, of_bag in zip(positions, weights, strict=True):
         coords = dataset.coords[position] if dataset.coords else None
         for instance in np.argsort(-of_bag, kind="stable")[:SHOWN]:
-            rows.append((dataset.ids[position], instance, *((None, None) if coords is None else coords[instance]), by))
+            x, y = (None, None) if coords is None else coords[instance]
+            rows.append((dataset.ids[position], instance, x, y, by))
     return pd.DataFrame(rows, columns=["id", "instance", "x", "y", "by"])

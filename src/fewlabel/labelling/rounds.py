@@ -14,16 +14,17 @@ from fewlabel.core.wording import counted, some
 from fewlabel.data.dataset import Dataset, Source
 from fewlabel.data.picks import SHEET, TEACH, Picks
 from fewlabel.labelling.case_lists import CaseList, Places
-from fewlabel.outcomes.base import UNLABELED
 from fewlabel.stats.settling import HeadToHead
 
 FILE, FORMAT_VERSION = "rounds.json", 2
 MAX_RANKED = 1000
-NO_ACCIDENT = 0.01  # the chance below which new labels are taken to follow `label_next`
+MAX_P_VALUE = 0.01  # below which new labels are taken to follow `label_next`
 
 
 @dataclass(frozen=True)
 class Round:
+    """One batch of picks, with the kind of each: teach, check or settle."""
+
     number: int
     cases: CaseList
     kinds: list[str]
@@ -45,7 +46,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The top of a fit's `label_next`."""
+    """The top of a fit's `label_next`, kept to notice if the next labels follow it."""
 
     cases: CaseList
     n_labelled: int
@@ -54,12 +55,15 @@ class Ranking:
 
 @dataclass
 class Rounds:
+    """A folder's rounds.json: the picks of `suggest` and the rankings of `fit`, for any data that were used there."""
+
     folder: Path
     rounds: list[Round] = field(default_factory=list)
     rankings: list[Ranking] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read a folder's rounds. It has none if the file is not there."""
         if not (path := folder / FILE).is_file():
             return cls(folder)
         try:
@@ -76,11 +80,13 @@ class Rounds:
         return cls(folder, rounds, rankings)
 
     def write(self) -> None:
+        """Replace the folder's file in one step."""
         lists = {"rounds": [one.stored() for one in self.rounds], "rankings": list(map(asdict, self.rankings))}
         with replacing(self.folder / FILE) as draft:
             draft.write_text(json.dumps({"format": FORMAT_VERSION, **lists}), encoding="utf-8")
 
     def marking(self, source: Source) -> Source:
+        """Return `marked` data if they are a user's own, and built-in or generated data as they are."""
         return self.marked(source.fixed) if source.fixed and not source.public else source
 
     def marked(self, dataset: Dataset) -> Dataset:
@@ -88,10 +94,10 @@ class Rounds:
         if not (self.rounds or self.rankings):
             return dataset
         places = self._places(dataset)
-        own = [one.cases.dataset for one, found in zip(self.rounds, places, strict=True) if _are_there(found)]
-        name = own[0] if own and dataset.name.startswith(SHEET) else dataset.name
-        notes = [] if dataset.picks else self._doubts(places, dataset.name, bool(own))
-        picks = self._picks(dataset, places, int(np.count_nonzero(dataset.y != UNLABELED)))
+        old_names = [one.cases.dataset for one, found in zip(self.rounds, places, strict=True) if _are_there(found)]
+        name = old_names[0] if old_names and dataset.name.startswith(SHEET) else dataset.name
+        notes = [] if dataset.picks else self._notes_on_lost_picks(places, dataset.name, old_names)
+        picks = self._picks(dataset, places, dataset.n_labels)
         if picks is None and not notes:
             return dataset
         return replace(dataset, name=name, picks=picks, notes=(*dataset.notes, *notes))
@@ -101,7 +107,7 @@ class Rounds:
         return self._picks(cohort, self._places(cohort), n_labelled)
 
     def add_round(self, new: Round) -> None:
-        """An earlier round of that number was never labelled, but stays known in case a copy of its file is."""
+        """Remember a round. An earlier one of that number stays too, in case a copy of its sheet is labelled later."""
         if new not in self.rounds:
             self.rounds.append(new)
 
@@ -121,77 +127,70 @@ class Rounds:
         """
         before = list(self.rounds)
         for number, one in enumerate(before):
-            if one.head_to_head and _are_there(found := one.cases.found_in(dataset)):
-                codes = np.where(found.positions >= 0, dataset.y[found.positions], UNLABELED)
-                labels = np.array([*dataset.classes, ""])[codes].tolist()
-                if one.cases.dataset == dataset.name or labels.count("") < one.head_to_head.labels.count(""):
-                    cases, head_to_head = (
-                        replace(one.cases, dataset=dataset.name),
-                        replace(one.head_to_head, labels=labels),
-                    )
-                    self.rounds[number] = replace(one, cases=cases, head_to_head=head_to_head)
+            if not one.head_to_head or not _are_there(places := one.cases.found_in(dataset)):
+                continue
+            labels = np.where(places.found, dataset.outcome.texts(dataset.y[places.positions]), "").tolist()
+            if one.cases.dataset == dataset.name or labels.count("") < one.head_to_head.labels.count(""):
+                cases = replace(one.cases, dataset=dataset.name)
+                self.rounds[number] = replace(one, cases=cases, head_to_head=replace(one.head_to_head, labels=labels))
         return self.rounds != before
 
     def head_to_head_of(self, dataset: str, names: list[str]) -> HeadToHead | None:
         """Return the last head-to-head test of these two that has labels, with them in this order."""
-        head_to_heads = [
-            one.head_to_head
-            for one in self.rounds
-            if one.head_to_head and one.cases.dataset == dataset and any(one.head_to_head.labels)
-        ]
-        return next(
-            (
-                way
-                for head_to_head in reversed(head_to_heads)
-                for way in (head_to_head, head_to_head.swapped())
-                if way.names == names
-            ),
-            None,
-        )
+        for one in reversed(self.rounds):
+            if one.head_to_head and one.cases.dataset == dataset and any(one.head_to_head.labels):
+                for test in (one.head_to_head, one.head_to_head.swapped()):
+                    if test.names == names:
+                        return test
+        return None
 
     def add_ranking(self, dataset: Dataset, best_first: np.ndarray) -> None:
-        n_labelled = int(np.count_nonzero(dataset.y != UNLABELED))
-        new = Ranking(CaseList.of(dataset, best_first[:MAX_RANKED]), n_labelled, len(best_first))
+        """Remember the order in which a fit advised labelling these cases."""
+        new = Ranking(CaseList.of(dataset, best_first[:MAX_RANKED]), dataset.n_labels, len(best_first))
         self.rankings = [*(one for one in self.rankings if one != new), new]
 
     def _places(self, dataset: Dataset) -> list[Places]:
-        places, taken = [], np.zeros(len(dataset.y), dtype=bool)
+        all_places, taken = [], np.zeros(len(dataset.y), dtype=bool)
         for one in self.rounds:
-            places.append(found := one.cases.found_in(dataset, taken))
-            taken[found.positions[found.positions >= 0]] = True
-        return places
+            places = one.cases.found_in(dataset, taken)
+            taken[places.positions[places.found]] = True
+            all_places.append(places)
+        return all_places
 
     def _picks(self, dataset: Dataset, places: list[Places], n_labelled: int) -> Picks | None:
-        """What the data's own table marks comes first."""
+        """Join the rounds' picks and the cases that followed a ranking. What the data's own table marks comes first."""
         picks = Picks.none(len(dataset.y))
-        for one, (positions, _) in zip(self.rounds, places, strict=True):
-            picks.kinds[positions[positions >= 0]] = np.array(one.kinds, dtype=object)[positions >= 0]
-            picks.rounds[positions[positions >= 0]] = one.number
+        for one, of_round in zip(self.rounds, places, strict=True):
+            positions = of_round.positions[of_round.found]
+            picks.kinds[positions] = np.array(one.kinds, dtype=object)[of_round.found]
+            picks.rounds[positions] = one.number
         picks = picks if dataset.picks is None else dataset.picks.over(picks)
         counts = [*(one.n_labelled for one in self.rankings), n_labelled]
         for ranking in self.rankings:
             # The labels that came between this ranking and the next that had more, or now.
             if n_new := min((n - ranking.n_labelled for n in counts if n > ranking.n_labelled), default=0):
-                followed = _followed(ranking, ranking.cases.found_in(dataset).positions, dataset.y, picks, n_new)
-                picks.kinds[followed] = TEACH
+                picks.kinds[_followed(ranking, dataset, picks, n_new)] = TEACH
         return picks if (picks.kinds != "").any() else dataset.picks
 
-    def _doubts(self, places: list[Places], name: str, has_own: bool) -> list[str]:
-        """Stop if most picks of a round in these data are lost, and else return notes on whatever is unsure."""
-        path, advice = self.folder / FILE, f"Copy the columns pick and pick_round from {SHEET}.csv into your table."
-        own = {name} | {one.cases.dataset for one, found in zip(self.rounds, places, strict=True) if _are_there(found)}
-        lost, others = dict[str, None](), dict[str, None]()
-        for one, (positions, _) in zip(self.rounds, places, strict=True):
-            missing = np.array(one.cases.ids)[positions < 0]
-            if one.cases.dataset == name and len(missing) > len(positions) / 2:
+    def _notes_on_lost_picks(self, places: list[Places], name: str, old_names: list[str]) -> list[str]:
+        """Say which picks are not found for sure, or stop if that is most of a round in data of this name.
+
+        `old_names` are the names that these same data had in the rounds that are found.
+        """
+        path = self.folder / FILE
+        advice = f"Copy the columns pick and pick_round from {SHEET}.csv into your table."
+        lost, others = dict[str, None](), dict[str, None]()  # as ordered sets
+        for one, of_round in zip(self.rounds, places, strict=True):
+            n_picks, missing = len(one.kinds), np.array(one.cases.ids)[~of_round.found]
+            if one.cases.dataset == name and len(missing) > n_picks / 2:
                 raise InputError(
-                    f"{path} knows {len(positions)} picks of round {one.number} in {name}, and {len(missing)} of them "
+                    f"{path} knows {n_picks} picks of round {one.number} in {name}, and {len(missing)} of them "
                     f"can no longer be found by id or by values, so cases that a model chose might score it. {advice} "
                     "If these are other data, choose another out=."
                 )
-            if one.cases.dataset in own:
+            if one.cases.dataset in (name, *old_names):
                 lost |= dict.fromkeys(missing)
-            elif not has_own:
+            elif not old_names:
                 others[one.cases.dataset] = None
         notes = []
         if lost:
@@ -213,13 +212,16 @@ class Rounds:
 
 
 def _are_there(places: Places) -> bool:
-    return bool((places.positions >= 0).mean() >= 0.5)
+    return bool(places.found.mean() >= 0.5)
 
 
-def _followed(ranking: Ranking, places: np.ndarray, y: np.ndarray, picks: Picks, n_new: int) -> np.ndarray:
+def _followed(ranking: Ranking, dataset: Dataset, picks: Picks, n_new: int) -> np.ndarray:
     """Return the cases at the top of a ranking that have been labelled since, if they are too many for chance."""
-    top = places[: 2 * n_new]
-    hits = top[(top >= 0) & (y[top] != UNLABELED) & (picks.kinds[top] == "")]
+    top = ranking.cases.found_in(dataset).positions[: 2 * n_new]
+    hits = top[(top >= 0) & dataset.labelled[top] & (picks.kinds[top] == "")]
+    is_a_choice = 1 < n_new < ranking.n_unlabelled  # to label all the cases is not to follow their order
+    if not len(hits) or (is_a_choice and np.array_equal(hits, top[:n_new])):
+        return hits
     chance = min(len(top) / ranking.n_unlabelled, 1.0)
-    is_run = 1 < n_new < ranking.n_unlabelled and np.array_equal(hits, places[:n_new])  # to label all is no choice
-    return hits if is_run or (len(hits) and bdtrc(min(len(hits), n_new) - 1, n_new, chance) < NO_ACCIDENT) else hits[:0]
+    p_value = bdtrc(min(len(hits), n_new) - 1, n_new, chance)
+    return hits if p_value < MAX_P_VALUE else hits[:0]

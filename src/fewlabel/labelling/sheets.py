@@ -8,7 +8,6 @@ from fewlabel.core.outputs import Output, Outputs
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.data.picks import PICK, ROUND, SHEET, Picks, Sheet
-from fewlabel.outcomes.base import UNLABELED
 from fewlabel.readers.tables.raw import name_key
 from fewlabel.readers.tables.table_files import read_raw
 
@@ -17,7 +16,7 @@ def sheet_for(dataset: Dataset) -> Sheet:
     """Return the table that the data came with, or else make one."""
     if dataset.sheet is not None:
         return dataset.sheet
-    reading, is_table = dataset.reading, isinstance(dataset.examples, Table)
+    reading = dataset.reading
     label, id_at = reading.label or "label", reading.id or "id"
     named = {reading.group or "group": dataset.subjects, reading.site or "site": dataset.sites}
     cells = pd.DataFrame({id_at: dataset.ids} | {name: values for name, values in named.items() if values is not None})
@@ -25,14 +24,14 @@ def sheet_for(dataset: Dataset) -> Sheet:
     if features is not None:
         cells = cells.rename(columns={name: f"{name} of the case" for name in cells if name in features.frame})
         cells = cells.join(features.frame)
-    cells[label] = np.array([*dataset.classes, ""])[dataset.y]
-    return Sheet(cells, dataset.ids, label, None if is_table else id_at)
+    cells[label] = dataset.outcome.texts(dataset.y)
+    return Sheet(cells, dataset.ids, label, None if dataset.kind == "table" else id_at)
 
 
 def check_no_labels_left_behind(dataset: Dataset, outputs: Outputs, of_others: set[str]) -> None:
     """Refuse to ask again for labels that were typed into a sheet, while the data are another file that lacks them."""
     label = sheet_for(dataset).label
-    n_known = 0 if dataset.picks is None else np.count_nonzero((dataset.picks.kinds != "") & (dataset.y != UNLABELED))
+    n_known = 0 if dataset.picks is None else np.count_nonzero(dataset.picks.kinds[dataset.labelled] != "")
     for path in sorted(outputs.folder.glob(f"{SHEET}*.csv")):
         if path.name in of_others or any(map(path.samefile, dataset.inputs)):
             continue
@@ -46,7 +45,7 @@ def check_no_labels_left_behind(dataset: Dataset, outputs: Outputs, of_others: s
 
 
 def marked_table(sheet: Sheet, dataset: Dataset, picks: Picks) -> pd.DataFrame:
-    """A table of labels gains a row for each case that it lacks."""
+    """Return the sheet with the columns that mark the picks. A table of labels gains a row for each case it lacks."""
     cells, cases = sheet.cells.reset_index(drop=True), sheet.cases
     if own := [name for name in cells if name_key(name) in (PICK, ROUND)]:
         raise InputError(

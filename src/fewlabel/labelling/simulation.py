@@ -7,29 +7,30 @@ import numpy as np
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.labelling.selector import FIRST_LABELS, Pool
-from fewlabel.outcomes.base import UNLABELED
+from fewlabel.outcomes.base import Outcome
 
 LEAST_ROUND, GROWTH = 10, 0.25  # a later round adds so many labels, or this share of those so far
 
 
-def chosen_labels(dataset: Dataset, train: np.ndarray, budget: int, least_a_class: int) -> np.ndarray:
+def chosen_labels(dataset: Dataset, train: np.ndarray, budget: int, least: int) -> np.ndarray:
     """Return the labels of the cases `train`, with all hidden but those that the rounds asked for."""
-    return with_every_class(dataset.y[train], _picks(dataset, train.tobytes(), budget), least_a_class)
+    return with_every_stratum(dataset.outcome, dataset.y[train], _picks(dataset, train.tobytes(), budget), least)
 
 
-def with_every_class(y: np.ndarray, picked: Sequence[int], least_a_class: int) -> np.ndarray:
-    """Keep the picks' labels. A class that they have too little of gets its first in place of the last picks."""
-    picks = list(picked)
-    for code in range(y.max() + 1):
-        lacking = max(least_a_class - np.count_nonzero(y[picks] == code), 0)
-        for case in np.setdiff1d(np.flatnonzero(y == code), picks)[:lacking]:
-            picks.pop(np.flatnonzero(np.bincount(y[picks])[y[picks]] > least_a_class)[-1])
+def with_every_stratum(outcome: Outcome, y: np.ndarray, picked: Sequence[int], least: int) -> np.ndarray:
+    """Hide all labels but the picks'. A stratum with under `least` gets its first cases in place of the last picks."""
+    strata, picks = outcome.strata(y), list(picked)
+    for stratum in range(strata.max() + 1):
+        lacking = max(least - np.count_nonzero(strata[picks] == stratum), 0)
+        for case in np.setdiff1d(np.flatnonzero(strata == stratum), picks)[:lacking]:
+            can_be_spared = np.bincount(strata[picks])[strata[picks]] > least
+            picks.pop(np.flatnonzero(can_be_spared)[-1])
             picks.append(case)
-    return np.where(np.isin(np.arange(len(y)), picks), y, UNLABELED)
+    return outcome.hide(y, ~np.isin(np.arange(len(y)), picks))
 
 
 def round_size(n_so_far: int) -> int:
-    """It ignores the budget, so that a smaller one picks a part of what a larger one does."""
+    """Return the next round's size. It ignores the budget, so a small one picks a part of what a large one does."""
     return max(LEAST_ROUND, round(GROWTH * n_so_far)) if n_so_far else FIRST_LABELS
 
 
@@ -37,9 +38,11 @@ def round_size(n_so_far: int) -> int:
 def _picks(dataset: Dataset, packed_train: bytes, budget: int) -> tuple[int, ...]:
     train = np.frombuffer(packed_train, dtype=int)
     pool = Pool.of(dataset.examples.take(train), None if dataset.subjects is None else dataset.subjects[train])
-    y, taken, picks = dataset.y[train], np.zeros(len(train), dtype=bool), list[int]()
-    while len(picks) < budget and (allowed := ~taken & (y != UNLABELED)).any():
-        seen = np.where(taken, y, UNLABELED)
-        picks += list(pool.round(round_size(len(picks)), seen, taken, allowed, pool.worth(seen)))
+    outcome, y = dataset.outcome, dataset.y[train]
+    taken = np.zeros(len(train), dtype=bool)
+    picks: list[int] = []
+    while len(picks) < budget and (allowed := ~taken & outcome.known(y)).any():
+        strata = outcome.strata(outcome.hide(y, ~taken))
+        picks.extend(pool.pick(round_size(len(picks)), strata, taken, allowed, pool.uncertainty_weights(strata)))
         taken[picks] = True
     return tuple(picks[:budget])

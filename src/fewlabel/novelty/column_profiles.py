@@ -8,6 +8,7 @@ import pandas as pd
 
 from fewlabel.core.wording import counted, some
 from fewlabel.data.wild_values import LARGEST, find_fences, is_wild
+from fewlabel.novelty.shift import ShiftTest, differences_from_deciles
 from fewlabel.novelty.tails import upper_bounds
 
 RANGE_SHARE, CATEGORY_SHARE = 0.2, 0.05  # of the false alarms, for all the columns together
@@ -18,29 +19,12 @@ FINER = 3  # a size this many times below the step between a column's values is 
 RARE = 2  # a category of so few subjects suggests that others have not been seen yet
 
 
-class Finding(NamedTuple):
-    """A sentence on one column, and the rows that it makes unfamiliar."""
+class Anomaly(NamedTuple):
+    """How a column of new cases differs from training: in words, and by the rows that are unfamiliar for it."""
 
     column: str
     text: str
-    rows: np.ndarray | None = None  # (n,) bool
-
-
-@dataclass(frozen=True)
-class ShiftTest:
-    """Tells whether the shares of training and of new cases below a value, or in a category, really differ."""
-
-    chance: float  # of a false alarm in one column
-    least_difference: float
-    rows_a_subject: float  # in training; new files are taken to be alike in this
-
-    def is_passed(
-        self, difference: np.ndarray, n_training: np.ndarray | int, n_new: np.ndarray | int, tries: int = 1
-    ) -> np.ndarray:
-        """Use the bound of Kolmogorov and Smirnov's test, with subjects as the sample."""
-        subjects = n_training * n_new / np.maximum(n_training + n_new, 1) / self.rows_a_subject
-        bound = 2 * tries * np.exp(-2 * subjects * np.square(difference))
-        return (difference >= self.least_difference) & (bound < self.chance)
+    rows: np.ndarray | None = None  # (n,) bool, or None if the column has only shifted
 
 
 @dataclass(frozen=True)
@@ -57,6 +41,7 @@ class NumberProfile:
 
     @classmethod
     def of(cls, numbers: pd.DataFrame, false_alarms: float, rows_a_subject: float) -> Self:
+        """Describe the training columns. `false_alarms` is the share of ordinary cases that all rules may mark."""
         X = numbers.to_numpy(dtype=np.float64)
         fences = find_fences(X)
         wild = is_wild(X, fences)
@@ -69,21 +54,25 @@ class NumberProfile:
 
     @property
     def varies(self) -> np.ndarray:
-        """No model relies on the other columns, so they make no case unfamiliar."""
+        """Marks the columns that varied in training. No model relies on the others, so they make no case unfamiliar."""
         return self.deciles[0] < self.deciles[-1]
 
-    def findings(self, frame: pd.DataFrame, test: ShiftTest, unit_factors: tuple[float, float] | None) -> list[Finding]:
-        """Return at most one finding of a column's whole, and one of its cells. With no factors, no unit is doubted."""
+    def anomalies(
+        self, frame: pd.DataFrame, test: ShiftTest, unit_factors: tuple[float, float] | None
+    ) -> list[Anomaly]:
+        """Find the columns in another unit, and among the rest those with outlying cells and those that have shifted.
+
+        Without `unit_factors`, no column is taken to be in another unit.
+        """
         X = frame[self.names].to_numpy(dtype=np.float64)
         far = self.varies & (is_wild(_sizes(X), self.size_fences) | is_wild(X, self.fences))
-        shifted = test.is_passed(_difference(X, self.deciles), self.counts, _counts(X))
+        shifted = test.finds_shift(differences_from_deciles(X, self.deciles), self.counts, _counts(X))
         rescaled = {} if unit_factors is None else self._in_other_units(X, shifted, test, unit_factors)
+        in_same_unit = ~np.isin(np.arange(len(self.names)), list(rescaled))
         found = [self._rescaled(X[:, at], at, factor, far[:, at]) for at, factor in rescaled.items()]
-        with_far = np.flatnonzero(far.any(axis=0)).tolist()
-        found += [self._far(X[:, at], at, far[:, at]) for at in with_far if at not in rescaled]
-        new_deciles = _deciles(X[:, shifted]).T
-        moved = zip(np.flatnonzero(shifted).tolist(), new_deciles, strict=True)
-        return found + [self._shifted(deciles, at) for at, deciles in moved if at not in rescaled]
+        found += [self._far(X[:, at], at, far[:, at]) for at in np.flatnonzero(far.any(axis=0) & in_same_unit).tolist()]
+        moved = np.flatnonzero(shifted & in_same_unit).tolist()
+        return found + list(map(self._shifted, _deciles(X[:, moved]).T, moved))
 
     def _in_other_units(
         self, X: np.ndarray, shifted: np.ndarray, test: ShiftTest, unit_factors: tuple[float, float]
@@ -92,43 +81,43 @@ class NumberProfile:
 
         Sicker patients can double a column too. But then other columns move as well, and it stays in its range.
         """
-        sizes, (least, beyond_doubt) = _sizes(X), unit_factors
-        before = _difference(sizes, self.size_deciles)
-        changed = self.varies & test.is_passed(before, self.size_counts, _counts(sizes))
+        sizes = _sizes(X)
+        least_factor, least_over_others = unit_factors
+        before = differences_from_deciles(sizes, self.size_deciles)
+        changed = self.varies & test.finds_shift(before, self.size_counts, _counts(sizes))
         if not changed.any():
             return {}
         log_ratios = np.log(_deciles(sizes)) - np.log(self.size_deciles)
         log_factors = np.nan_to_num(log_ratios[2:-2].mean(axis=0))
-        factors, times = np.exp(log_factors), np.exp(np.abs(log_factors))
+        factors = np.exp(log_factors)
+        times = np.exp(np.abs(log_factors))  # larger or smaller
         left_range = is_wild(sizes, self.size_deciles[[0, -1]]).sum(axis=0) > _counts(sizes) / 2
-        is_explained = _difference(sizes / factors, self.size_deciles) < before * 2 / 3
+        is_explained = differences_from_deciles(sizes / factors, self.size_deciles) < before * 2 / 3
         is_alone = (np.count_nonzero(shifted | changed) == 1) & (before > 3 * _usual(before, 0))
-        stands_out = times >= beyond_doubt * _usual(times, 1)
-        rescaled = changed & (times >= least) & (left_range | (is_explained & (is_alone | stands_out)))
+        stands_out = times >= least_over_others * _usual(times, 1)
+        rescaled = changed & (times >= least_factor) & (left_range | (is_explained & (is_alone | stands_out)))
         return {int(at): float(factors[at]) for at in np.flatnonzero(rescaled)}
 
-    def _rescaled(self, values: np.ndarray, at: int, factor: float, far: np.ndarray) -> Finding:
+    def _rescaled(self, values: np.ndarray, at: int, factor: float, far: np.ndarray) -> Anomaly:
         sizes, usual = _sizes(values), self.size_deciles[[0, -1], at]
         fits_only_as_it_is = ~is_wild(sizes, usual) & is_wild(sizes / factor, usual * [1 / FINER, FINER])
         rows = far | ~(np.isnan(sizes) | fits_only_as_it_is)
         times = f"{_rounded(max(factor, 1 / factor), 2)} times {'larger' if factor > 1 else 'smaller'}"
         span = _span(np.array([np.nanmin(values), np.nanmax(values)]))
         text = f"is about {times} than in training, as in another unit: {span}, against {_span(self.deciles[:, at])}."
-        return Finding(self.names[at], f"{text} That marks {cases(rows.sum())}.", rows)
+        return Anomaly(self.names[at], f"{text} That marks {cases(rows.sum())}.", rows)
 
-    def _far(self, values: np.ndarray, at: int, far: np.ndarray) -> Finding:
-        usual, examples = self.deciles[:, at], some(map(_rounded, pd.unique(values[far])), 3)
-        within = ((usual[0] <= values[far]) & (values[far] <= usual[-1])).all()
-        how = "far nearer to 0 than any other value in" if within else "far outside"
-        return Finding(
-            self.names[at], f"is {how} its training range, {_span(usual)}, in {cases(far.sum())}: {examples}.", far
-        )
+    def _far(self, values: np.ndarray, at: int, far: np.ndarray) -> Anomaly:
+        usual = self.deciles[:, at]
+        examples = some(map(_rounded, pd.unique(values[far])), 3)
+        how = "far outside" if is_wild(values[far], usual[[0, -1]]).any() else "far nearer to 0 than any other value in"
+        text = f"is {how} its training range, {_span(usual)}, in {cases(far.sum())}: {examples}."
+        return Anomaly(self.names[at], text, far)
 
-    def _shifted(self, deciles: np.ndarray, at: int) -> Finding:
+    def _shifted(self, deciles: np.ndarray, at: int) -> Anomaly:
         now, then = (f"{_rounded(np.median(one))} ({_span(one[1:-1])})" for one in (deciles, self.deciles[:, at]))
-        return Finding(
-            self.names[at], f"has shifted: its median (and middle 80%) is {now}, against {then} in training."
-        )
+        text = f"has shifted: its median (and middle 80%) is {now}, against {then} in training."
+        return Anomaly(self.names[at], text)
 
 
 @dataclass(frozen=True)
@@ -143,6 +132,7 @@ class TextProfile:
 
     @classmethod
     def of(cls, values: pd.Series, subjects: np.ndarray, false_alarms: float) -> Self:
+        """Describe a training column, in which a new category may mark this share of ordinary cases."""
         shares = values.value_counts(normalize=True)
         n_subjects = pd.Series(subjects).groupby(values.to_numpy()).nunique()
         are_rare = shares[n_subjects.index[n_subjects <= RARE]].sum() > false_alarms
@@ -150,27 +140,31 @@ class TextProfile:
         kept = shares.iloc[:MAX_CATEGORIES]
         return cls(str(values.name), list(kept.index), kept.to_numpy(dtype=float), int(values.count()), is_closed)
 
-    def findings(self, frame: pd.DataFrame, test: ShiftTest) -> list[Finding]:
+    def anomalies(self, frame: pd.DataFrame, test: ShiftTest) -> list[Anomaly]:
+        """Find the cells with a new category, and whether the share of some category has shifted."""
         values, found = frame[self.name], []
         unseen = (values.notna() & ~values.isin(self.categories)).to_numpy()
         if self.is_closed and unseen.any():
             words = some(map(repr, values[unseen].unique()), 3)
-            found.append(
-                Finding(self.name, f"has a value not seen in training in {cases(unseen.sum())}: {words}.", unseen)
-            )
+            text = f"has a value not seen in training in {cases(unseen.sum())}: {words}."
+            found.append(Anomaly(self.name, text, unseen))
         if not self.categories:
             return found
         shares = values.value_counts(normalize=True).reindex(self.categories, fill_value=0).to_numpy(dtype=float)
         differences = np.abs(shares - self.shares)
         at = int(differences.argmax())
-        if test.is_passed(differences[at], self.count, int(values.count()), tries=len(shares)):
+        if test.finds_shift(differences[at], self.count, int(values.count()), tries=len(shares)):
             now = f"{self.categories[at]!r} in {shares[at]:.0%} of the cases"
-            found.append(Finding(self.name, f"has shifted: it is {now}, against {self.shares[at]:.0%} in training."))
+            found.append(Anomaly(self.name, f"has shifted: it is {now}, against {self.shares[at]:.0%} in training."))
         return found
 
 
 def text_profiles(texts: pd.DataFrame, subjects: np.ndarray, false_alarms: float) -> list[TextProfile]:
-    """Describe each column. Where many have rare categories, few rows do not show that the others have none."""
+    """Describe each column of text.
+
+    If many columns have rare categories and there are few subjects, the other columns probably have some that were
+    not seen. Then no new category counts as a surprise.
+    """
     each = CATEGORY_SHARE * false_alarms / max(texts.shape[1], 1)
     profiles = [TextProfile.of(values, subjects, each) for _, values in texts.items()]
     closed = [one.is_closed for one in profiles if len(one.categories) > 1]
@@ -180,6 +174,7 @@ def text_profiles(texts: pd.DataFrame, subjects: np.ndarray, false_alarms: float
 
 
 def cases(count: int) -> str:
+    """Write a number of cases, such as "1 case"."""
     return counted(count, "case")
 
 
@@ -200,9 +195,8 @@ def _size_fences(X: np.ndarray, chance: float, rows_a_subject: float) -> np.ndar
     """Return (2, columns): the sizes below and above which a new value lies with this chance, or less."""
     sizes = _sizes(X)
     with np.errstate(over="ignore"):
-        low, high = (
-            np.exp(end * upper_bounds(end * np.log(sizes), chance, rows_a_subject, TAIL_MARGIN)) for end in (-1, 1)
-        )
+        low = np.exp(-upper_bounds(-np.log(sizes), chance, rows_a_subject, TAIL_MARGIN))
+        high = np.exp(upper_bounds(np.log(sizes), chance, rows_a_subject, TAIL_MARGIN))
     crosses_zero = (X < 0).any(axis=0) & (X > 0).any(axis=0)
     low = np.where(crosses_zero, 0, np.fmin(low, np.fmin.reduce(sizes) / FAR))
     return np.stack([np.maximum(low, _steps(sizes) / FINER), np.fmax(high, np.fmax.reduce(sizes) * FAR)])
@@ -220,15 +214,6 @@ def _deciles(X: np.ndarray) -> np.ndarray:
     counts = _counts(X)
     places = np.minimum(np.arange(11)[:, None] * counts // 10, np.maximum(counts - 1, 0))
     return np.take_along_axis(np.sort(X, axis=0), places, axis=0)
-
-
-def _difference(X: np.ndarray, deciles: np.ndarray) -> np.ndarray:
-    """Return each column's greatest difference from the training share below a decile. Ties never add to it."""
-    counts, greatest = np.maximum(_counts(X), 1), np.zeros(X.shape[1])
-    for level, decile in zip(np.linspace(0, 1, len(deciles)), deciles, strict=True):
-        below, up_to = (decile > X).sum(axis=0) / counts, (decile >= X).sum(axis=0) / counts
-        greatest = np.maximum(greatest, np.maximum(below - level, level - up_to))
-    return greatest
 
 
 def _rounded(value: float, digits: int = 4) -> str:

@@ -10,11 +10,12 @@ from fewlabel.checks import check_number
 from fewlabel.core.wording import some
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.data.folds import assign_folds
-from fewlabel.novelty.column_profiles import Finding, NumberProfile, ShiftTest, TextProfile, cases, text_profiles
+from fewlabel.novelty.column_profiles import Anomaly, NumberProfile, TextProfile, cases, text_profiles
 from fewlabel.novelty.mahalanobis import Ellipsoid
+from fewlabel.novelty.shift import ShiftTest
 from fewlabel.novelty.tails import upper_bounds
 from fewlabel.parts.base import Part
-from fewlabel.preprocessing.bag_rows import are_embeddings, bag_table
+from fewlabel.preprocessing.bag_rows import are_embeddings, as_table
 from fewlabel.preprocessing.encoding import TableEncoder
 
 FOLDS = 10
@@ -22,20 +23,23 @@ MIN_SUBJECTS = 5  # fewer show nothing of how cases vary
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 5000, 2_000_000  # of the sample on which the distance is fitted
 LEAST_SHRINKAGE = 0.01  # so that a column which is the sum of others may be rounded differently
 EMBEDDING_SHRINKAGE = 0.5  # another organ differs along the main axes, and an odd slide along the least
-MAX_FINDINGS = 6  # that get a sentence each
+MAX_ANOMALIES = 6  # that get a sentence each
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """Which new cases are unlike the training cases, and what to tell the user about them."""
+
     unfamiliar: np.ndarray  # (n_examples,) bool
     sentences: tuple[str, ...]  # for the user; none if no case is unfamiliar and nothing has shifted
 
 
+@dataclass(eq=False, repr=False)
 class Familiarity(Part):
     """Learns what the training cases are like, with no labels, and marks new cases that are unlike them all.
 
-    A case is judged on its own, but for one thing: where a whole column seems to be in another unit, each case with a
-    value in it other than 0 is marked. A bag is judged by its row in `bag_table`.
+    Whether a case is marked does not depend on the other new cases, with one exception: where a whole column seems to
+    be in another unit, each case with a value in it other than 0 is marked. A bag is compared by its row in `as_table`.
 
     Parameters
     ----------
@@ -61,19 +65,13 @@ class Familiarity(Part):
     n_cases_ : int
     """
 
-    def __init__(
-        self,
-        false_alarms: float = 0.02,
-        shift_chance: float = 0.01,
-        least_shift: float = 0.2,
-        unit_factors: tuple[float, float] = (1.8, 5.0),
-    ) -> None:
-        self.false_alarms = false_alarms
-        self.shift_chance = shift_chance
-        self.least_shift = least_shift
-        self.unit_factors = unit_factors
+    false_alarms: float = 0.02
+    shift_chance: float = 0.01
+    least_shift: float = 0.2
+    unit_factors: tuple[float, float] = (1.8, 5.0)
 
     def check(self) -> None:
+        """Raise an InputError for a setting that cannot be used."""
         for name in ("false_alarms", "shift_chance", "least_shift"):
             check_number(name, getattr(self, name), 1e-6, 1)
         for factor in self.unit_factors:
@@ -82,7 +80,7 @@ class Familiarity(Part):
     def fit(self, examples: Examples, groups: np.ndarray | None = None) -> Self:
         """Fit on all training examples, labelled or not. `groups` has each one's subject."""
         self.check()
-        table = _as_table(examples)
+        table = as_table(examples)
         frame, self.n_cases_ = table.frame, len(table)
         subjects = np.arange(len(table)) if groups is None else pd.factorize(groups)[0]
         rows_a_subject = _rows_a_subject(subjects)
@@ -98,39 +96,45 @@ class Familiarity(Part):
         return self
 
     def judge(self, examples: Examples) -> Judgement:
-        table = _as_table(examples)
+        """Mark the unfamiliar cases, and say in which columns they or the whole file differ."""
+        table = as_table(examples)
         are_named = isinstance(examples, Table) or examples.feature_names is not None
-        test = ShiftTest(**self.shift_test_)
-        findings = NumberProfile(**self.numbers_).findings(table.frame, test, self.unit_factors if are_named else None)
-        findings += [one for text in self.texts_ for one in TextProfile(**text).findings(table.frame, test)]
-        findings.sort(key=lambda one: 0 if one.rows is None else -int(one.rows.sum()))
-        by_column = np.any(
-            [np.zeros(len(table), bool), *(one.rows for one in findings if one.rows is not None)], axis=0
-        )
+        anomalies = self._anomalies(table.frame, self.unit_factors if are_named else None)
+        by_column = np.zeros(len(table), dtype=bool)
+        for anomaly in anomalies:
+            if anomaly.rows is not None:
+                by_column |= anomaly.rows
         empty = _gap_shares(table.frame) > self.max_gaps_
         contributions = Ellipsoid(**self.ellipsoid_).contributions(self.encoder_.transform(table))
         distances = np.sqrt(contributions.sum(axis=1).clip(0))
         distant = (distances > self.max_distance_) & ~by_column & ~empty
         unfamiliar = by_column | empty | distant
+
         sentences = self._count_sentences(unfamiliar)
         if are_embeddings(examples):
-            return Judgement(
-                unfamiliar, (*sentences, *self._feature_sentences(findings, distances, table.frame.shape[1] - 1))
-            )
+            sentences += self._feature_sentences(anomalies, distances, table.frame.shape[1] - 1)
+            return Judgement(unfamiliar, tuple(sentences))
         are_means = isinstance(examples, Bags) and not examples.are_images
-        sentences += _column_sentences(findings, "The bags' mean of " if are_means else "")
+        sentences += _column_sentences(anomalies, "The bags' mean of " if are_means else "")
         if empty.any():
             sentences.append(f"Most cells are empty in {cases(empty.sum())}.")
         if distant.any():
-            causes = pd.Series(self._encoded_names()[contributions[distant].argmax(axis=1)]).value_counts().index
-            sentences.append(
-                f"The values are unusual together in {cases(distant.sum())}, above all: {some(causes, 3)}."
-            )
+            causes = pd.Series(self._encoded_names()[contributions[distant].argmax(axis=1)])
+            commonest = some(causes.value_counts().index, 3)
+            sentences.append(f"The values are unusual together in {cases(distant.sum())}, above all: {commonest}.")
         return Judgement(unfamiliar, tuple(sentences))
 
     def rows(self, examples: Examples) -> np.ndarray:
         """Return the standardised row by which each case is compared with others."""
-        return self.encoder_.transform(_as_table(examples))
+        return self.encoder_.transform(as_table(examples))
+
+    def _anomalies(self, frame: pd.DataFrame, unit_factors: tuple[float, float] | None) -> list[Anomaly]:
+        """Return what is amiss in single columns. What marks the most cases comes first."""
+        test = ShiftTest(**self.shift_test_)
+        found = NumberProfile(**self.numbers_).anomalies(frame, test, unit_factors)
+        for fields in self.texts_:
+            found += TextProfile(**fields).anomalies(frame, test)
+        return sorted(found, key=lambda one: 0 if one.rows is None else -int(one.rows.sum()))
 
     def _fit_distance(self, table: Table, subjects: np.ndarray, shrinkage: float) -> None:
         self.encoder_, ellipsoid = _fitted_ellipsoid(table, shrinkage)
@@ -138,7 +142,8 @@ class Familiarity(Part):
         self.usual_distance_ = self.max_distance_ = float("inf")
         if len(np.unique(subjects)) < MIN_SUBJECTS:
             return
-        folds, distances = assign_folds(np.zeros(len(table), dtype=int), subjects, FOLDS, seed=0), np.empty(len(table))
+        folds = assign_folds(np.zeros(len(table), dtype=int), subjects, FOLDS, seed=0)
+        distances = np.empty(len(table))
         for fold in np.unique(folds):
             encoder, others = _fitted_ellipsoid(table.take(np.flatnonzero(folds != fold)), shrinkage)
             distances[folds == fold] = others.distances(encoder.transform(table.take(np.flatnonzero(folds == fold))))
@@ -146,7 +151,8 @@ class Familiarity(Part):
         distances = np.maximum(distances, ellipsoid.distances(self.encoder_.transform(table)))
         logs = np.log(distances.clip(1e-6))[:, None]
         bound = upper_bounds(logs, self.false_alarms, _rows_a_subject(subjects))
-        self.usual_distance_, self.max_distance_ = float(np.exp(np.median(logs))), float(np.exp(bound[0]))
+        self.usual_distance_ = float(np.exp(np.median(logs)))
+        self.max_distance_ = float(np.exp(bound[0]))
 
     def _encoded_names(self) -> np.ndarray:
         """Return the column from which each of the encoder's outputs comes."""
@@ -162,9 +168,10 @@ class Familiarity(Part):
             f"model was trained on. About {100 * self.false_alarms:g}% of ordinary cases are marked too."
         ]
 
-    def _feature_sentences(self, findings: list[Finding], distances: np.ndarray, width: int) -> list[str]:
+    def _feature_sentences(self, anomalies: list[Anomaly], distances: np.ndarray, width: int) -> list[str]:
         """Say how far off bags are whose features have no names."""
-        n_shifted, typical = sum(one.rows is None for one in findings), np.median(distances)
+        n_shifted = sum(one.rows is None for one in anomalies)
+        typical = np.median(distances)
         sentences = [f"Of the {width:,} features, {min(n_shifted, width):,} shifted."] if n_shifted else []
         if (n_shifted or typical > self.max_distance_) and np.isfinite(self.usual_distance_):
             sentences.append(
@@ -173,10 +180,6 @@ class Familiarity(Part):
                 "Check the tissue, stain, scanner and feature extractor."
             )
         return sentences
-
-
-def _as_table(examples: Examples) -> Table:
-    return examples if isinstance(examples, Table) else bag_table(examples)
 
 
 def _rows_a_subject(subjects: np.ndarray) -> float:
@@ -192,8 +195,8 @@ def _fitted_ellipsoid(table: Table, shrinkage: float) -> tuple[TableEncoder, Ell
     return encoder, Ellipsoid.around(encoder.transform(table), shrinkage)
 
 
-def _column_sentences(findings: list[Finding], opening: str) -> list[str]:
-    told, others = findings[:MAX_FINDINGS], findings[MAX_FINDINGS:]
+def _column_sentences(anomalies: list[Anomaly], opening: str) -> list[str]:
+    told, others = anomalies[:MAX_ANOMALIES], anomalies[MAX_ANOMALIES:]
     sentences = [f"{opening}{one.column!r} {one.text}" for one in told]
     named = {one.column for one in told}
     if more := list(dict.fromkeys(one.column for one in others if one.column not in named)):

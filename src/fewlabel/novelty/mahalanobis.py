@@ -23,6 +23,7 @@ class Ellipsoid:
 
     @classmethod
     def around(cls, X: np.ndarray, least_shrinkage: float) -> Self:
+        """Fit the rows' covariance, shrunk towards a sphere by Ledoit and Wolf's share or else the least one."""
         used = np.ptp(X, axis=0) > 0
         centre = X[:, used].mean(axis=0)
         if not used.any():
@@ -33,7 +34,8 @@ class Ellipsoid:
         variances, vectors = variances[::-1], vectors[:, ::-1]
         kept = min(np.count_nonzero(variances > 1e-9 * variances[0]), max(MAX_STORED // width, 1))
         axes = vectors[:, :kept].T if width <= n else vectors[:, :kept].T @ X / np.sqrt(n * variances[:kept, None])
-        mean_variance, shrinkage = variances.sum() / width, max(_shrinkage(X, variances), least_shrinkage)
+        mean_variance = variances.sum() / width
+        shrinkage = max(_shrinkage(X, variances), least_shrinkage)
         rest = variances[kept:].sum() / max(width - kept, 1)
         shrunk = (1 - shrinkage) * np.append(variances[:kept], rest) + shrinkage * mean_variance
         return cls(used, centre, axes.copy(), shrunk[:-1], float(shrunk[-1]))
@@ -46,6 +48,7 @@ class Ellipsoid:
         return parts
 
     def distances(self, X: np.ndarray) -> np.ndarray:
+        """Return each row's Mahalanobis distance from the centre."""
         return np.sqrt(self.contributions(X).sum(axis=1).clip(0))
 
 

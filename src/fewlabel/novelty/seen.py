@@ -20,7 +20,7 @@ SHORT_NUMBER = 9999  # any other cohort may use such ids too
 
 @dataclass(frozen=True)
 class Overlap:
-    """Masks over new cases. A case is in the first that applies."""
+    """How new cases are known to a model, as masks. A case is marked only in the first that applies."""
 
     same_values: np.ndarray  # as a labelled training case
     same_group: np.ndarray
@@ -30,6 +30,7 @@ class Overlap:
 
     @property
     def seen(self) -> np.ndarray:
+        """Marks the cases that must not score the model, since it saw their label or their subject's."""
         return self.same_values | self.same_group | self.same_id
 
 
@@ -39,25 +40,30 @@ class SeenCases(Part):
     n_cases_ = 0  # labelled or not. Version 1 does not say.
 
     def fit(self, dataset: Dataset, labelled: np.ndarray, used_pool: bool) -> Self:
-        values, pool = dataset.values, np.flatnonzero(~labelled & used_pool)
+        """Keep digests of the `labelled` cases, and of the others too if the method `used_pool`."""
+        values = dataset.values
+        pool = np.flatnonzero(~labelled & used_pool)
         self.digests_ = [_as_fields(one) for one in digests_of(values, np.flatnonzero(labelled))]
         self.pool_digests_ = [_as_fields(one) for one in islice(digests_of(values, pool), 1)]  # they are only counted
-        self.means_, self.ids_ = values.take(labelled).means(), _of_texts(dataset.ids[labelled])
-        self.groups_ = self.ids_ if dataset.subjects is None else _of_texts(dataset.subjects[labelled])
-        self.has_groups_, self.n_cases_ = dataset.reading.group is not None, len(labelled)
+        self.means_ = values.take(labelled).means()
+        self.ids_ = _text_digests(dataset.ids[labelled])
+        self.groups_ = self.ids_ if dataset.subjects is None else _text_digests(dataset.subjects[labelled])
+        self.has_groups_ = dataset.reading.group is not None
+        self.n_cases_ = len(labelled)
         return self
 
     def overlap(self, cases: Cases) -> Overlap:
-        ids = _of_texts(cases.ids)
+        """Find the new cases that the model was trained on, by their values, subjects or ids."""
+        ids = _text_digests(cases.ids)
         by_values = self._by_values if hasattr(self, "digests_") else self._as_version_1
         same_values, unlabelled, alike = by_values(cases.examples, ids)
         most_counted = max(SHORT_NUMBER, self.n_cases_)
         same_group = np.zeros(len(ids), dtype=bool)
         if cases.groups is not None:
-            are_telling = self.has_groups_ | _are_telling(cases.groups, most_counted)
-            same_group = np.isin(_of_texts(cases.groups), self.groups_) & are_telling
+            are_distinctive = self.has_groups_ | _are_distinctive(cases.groups, most_counted)
+            same_group = np.isin(_text_digests(cases.groups), self.groups_) & are_distinctive
             same_group |= pd.Index(cases.groups).isin(cases.groups[same_values])
-        same_id = np.isin(ids, self.ids_) & cases.has_own_ids & _are_telling(cases.ids, most_counted)
+        same_id = np.isin(ids, self.ids_) & cases.has_own_ids & _are_distinctive(cases.ids, most_counted)
         same_group &= ~same_values
         same_id &= ~same_values & ~same_group
         is_new = ~(same_values | same_group | same_id)
@@ -72,7 +78,7 @@ class SeenCases(Part):
         return labelled.found, pool.found, labelled.views == 0
 
     def _as_version_1(self, examples: Examples, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """It has one digest of each case, which cannot be turned into others, and so knows no rounded case."""
+        """Do the same for a part of version 1. It kept one digest of each case, so it cannot find a rounded copy."""
         stored, values = vars(self), _version_1_digests(examples)
         are_equal = np.isin(values, stored["values_"])
         same = are_equal if stored["values_tell_"] else np.isin(values ^ ids, stored["values_"] ^ self.ids_)
@@ -87,11 +93,12 @@ def _from_fields(fields: dict[str, Any]) -> Digests:
     return Digests(**fields)._replace(view=View(**fields["view"]))
 
 
-def _are_telling(ids: np.ndarray, most_counted: int) -> np.ndarray:
+def _are_distinctive(ids: np.ndarray, most_counted: int) -> np.ndarray:
+    """Mark the ids that are not just small numbers, such as any cohort might count its cases by."""
     return np.array([not (text.isdecimal() and int(text[:18]) <= most_counted) for text in map(str, ids)], dtype=bool)
 
 
-def _of_texts(texts: np.ndarray) -> np.ndarray:
+def _text_digests(texts: np.ndarray) -> np.ndarray:
     return as_numbers(digest(group_key(text)) for text in map(str, texts))
 
 

@@ -19,11 +19,12 @@ def upper_bounds(logs: np.ndarray, chance: float, rows_a_subject: float = 1, mar
     counts = np.count_nonzero(~np.isnan(logs), axis=0)
     descending = -np.sort(-logs, axis=0)  # gaps come last
     columns, last = np.arange(logs.shape[1]), np.maximum(counts - 1, 0)
-    k = np.clip(round(TAIL * rows_a_subject), 0, last // 2 + (last == 1))
+    k = np.clip(round(TAIL * rows_a_subject), 0, np.where(last == 1, 1, last // 2))
     start = descending[k, columns]
     excess = np.nansum((descending[: k.max(initial=0)] - start).clip(0), axis=0) + margin * k
     rarity = (k + 1) / (counts + 1) / chance
     independent = np.maximum(k / rows_a_subject, 1)
     predicted = start + excess * independent / np.maximum(k, 1) * (rarity ** (1 / independent) - 1)
     seen = descending[np.clip(np.floor(chance * (counts + 1)).astype(int) - 1, 0, last), columns]
-    return np.where(counts < 2, np.inf, np.where(chance * (counts + 1) >= TAIL / 2 * rows_a_subject, seen, predicted))
+    has_enough = chance * (counts + 1) >= TAIL / 2 * rows_a_subject
+    return np.select([counts < 2, has_enough], [np.inf, seen], predicted)

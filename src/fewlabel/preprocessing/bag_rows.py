@@ -6,6 +6,7 @@ from sklearn.preprocessing import normalize
 from fewlabel.data.examples import Bags, Examples, Table
 
 MIN_EMBEDDING_WIDTH = 32
+CHANNELS = {1: ["grey"], 3: ["red", "green", "blue"]}
 IMAGE_MEASURES = ("level", "contrast within images", "variation between images", "sharpness")
 
 
@@ -16,21 +17,23 @@ def are_embeddings(examples: Examples) -> bool:
     return examples.feature_names is None and examples.instance_shape[0] >= MIN_EMBEDDING_WIDTH
 
 
-def bag_table(bags: Bags) -> Table:
-    """Return the mean of each feature, or a few measures of each channel of images. Each bag is read once.
+def as_table(examples: Examples) -> Table:
+    """Return a table as it is, and for bags each feature's mean or a few measures of each channel of images.
 
-    The mean of an embedding is given as its direction and its length. The length mostly tells how varied a slide is,
-    and would otherwise make every small or uniform slide far off in all features at once.
+    Each bag is read once. The mean of an embedding is given as its direction and its length. The length mostly tells
+    how varied a slide is, and would otherwise make every small or uniform slide far off in all features at once.
     """
+    return examples if isinstance(examples, Table) else _bag_table(examples)
+
+
+def _bag_table(bags: Bags) -> Table:
     if not bags.are_images:
         means = np.stack([bag.mean(axis=0, dtype=np.float64) for bag in bags])
         if are_embeddings(bags):
             means = np.column_stack([normalize(means), np.linalg.norm(means, axis=1)])
         return Table.from_array(means, bags.feature_names)
     n_channels = bags.instance_shape[0]
-    channels = {1: ["grey"], 3: ["red", "green", "blue"]}.get(
-        n_channels, [f"channel {n + 1}" for n in range(n_channels)]
-    )
+    channels = CHANNELS.get(n_channels) or [f"channel {n + 1}" for n in range(n_channels)]
     names = [f"{measure} ({channel})" for measure in IMAGE_MEASURES for channel in channels]
     return Table.from_array(np.stack([_image_measures(bag) for bag in bags]), names)
 
