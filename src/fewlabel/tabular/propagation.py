@@ -94,7 +94,7 @@ class PoissonLabeler(GraphLabeler):
 
     def scores(self, W: sparse.csr_array, Y: np.ndarray) -> np.ndarray:
         """Solve the Poisson equation, and centre U by the nodes' degrees."""
-        known = Y.any(axis=1)
+        known = Y.sum(axis=1) > 0
         sources = np.where(known[:, None], Y - Y[known].mean(axis=0), 0)
         U = solve(laplacian(W), sources)
         return U - np.average(U, axis=0, weights=W.sum(axis=1))
