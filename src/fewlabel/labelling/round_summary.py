@@ -9,7 +9,7 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.data.picks import CHECK, SETTLE, TEACH
 from fewlabel.labelling.rounds import Round
 from fewlabel.labelling.selector import LABELS_FOR_A_STUDY, lacking_labels
-from fewlabel.labelling.suggestion import CHECKS_A_CLASS, scoring_subjects
+from fewlabel.labelling.suggestion import CHECKS_A_STRATUM, scoring_subjects
 
 PURPOSES = {
     TEACH: "to teach the model",
@@ -29,11 +29,14 @@ def round_summary(dataset: Dataset, picked: Round, positions: np.ndarray, n: int
         details.append("These are numbers of rows, from 1 for the first below the header.")
     if len(positions) < n:
         details.append("No more are left." if dataset.subjects is None else "No more are left, at one a subject.")
-    if lacking := [name for name, n_more in zip(dataset.classes, lacking_labels(dataset.y), strict=False) if n_more]:
-        details.append(f"A study needs {LABELS_FOR_A_STUDY} labels of each class, and has fewer of {some(lacking)}.")
-    unchecked = np.array(dataset.classes)[scoring_subjects(dataset) < CHECKS_A_CLASS]
+    outcome = dataset.outcome
+    names, noun = np.array(outcome.stratum_names), outcome.stratum_noun
+    lacking = names[np.flatnonzero(lacking_labels(outcome.strata(dataset.y)))]
+    if len(lacking):
+        details.append(f"A study needs {LABELS_FOR_A_STUDY} labels of each {noun}, and has fewer of {some(lacking)}.")
+    unchecked = names[scoring_subjects(dataset) < CHECKS_A_STRATUM]
     if CHECK in picked.kinds and n_check is None and len(unchecked):
-        details.append(f"Checks go on until each class has {CHECKS_A_CLASS}. Fewer so far: {some(unchecked)}.")
+        details.append(f"Checks go on until each {noun} has {CHECKS_A_STRATUM}. Fewer so far: {some(unchecked)}.")
     if rivals := picked.head_to_head:
         details.append(f"{' and '.join(rivals.names)} disagree on {rivals.disagreement:.1%} of the unlabelled cases.")
     headline = f"Round {picked.number}: label {counted(len(positions), 'case')}, those with pick_round {picked.number}."

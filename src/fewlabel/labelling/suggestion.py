@@ -12,7 +12,7 @@ from fewlabel.stats.settling import LEAST_TO_SETTLE, HeadToHead
 
 # Subjects whose labels may score a model, in all and of each known stratum. Until there are so many, half of a round
 # is for them.
-ENOUGH_CHECKS, CHECKS_A_CLASS = 30, 3
+ENOUGH_CHECKS, CHECKS_A_STRATUM = 30, 3
 RANKED_BY_HERDING = 30
 
 
@@ -83,7 +83,7 @@ def _checks_wanted(dataset: Dataset) -> int:
     """
     n_scored = len(set(_subjects(dataset)[dataset.scorable]))
     in_strata = scoring_subjects(dataset)
-    for_strata = (CHECKS_A_CLASS - in_strata) * (n_scored + 1) / (in_strata + 0.5)
+    for_strata = (CHECKS_A_STRATUM - in_strata) * (n_scored + 1) / (in_strata + 0.5)
     return int(np.ceil(for_strata.max(initial=max(ENOUGH_CHECKS - n_scored, 0))))
 
 

@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 
 from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
+from fewlabel.outcomes.kinds import OUTCOMES
 from fewlabel.parts.base import Part
 from fewlabel.preprocessing.encoding import InstanceCleaner, Standardiser
 
@@ -42,6 +43,8 @@ class PrototypeEmbedding(TransformerMixin, Part):
     prototypes_ : ndarray of shape (prototypes, axes)
         Of unit length.
     """
+
+    outcomes = tuple(OUTCOMES)  # it sees no label
 
     prototypes: int = 256
     whitening: float = 0.25
