@@ -56,6 +56,9 @@ def test_classic_bags(real_data, name, counts):
 
 
 def test_colon_from_each_form_and_from_the_cache(real_data, monkeypatch):
+    files, cut_patches = {}, colon._cut_patches  # the archive takes seconds to unpack, so its files are kept
+    monkeypatch.setattr(colon, "_cut_patches", lambda read, source: files.update(read) or cut_patches(read, source))
+    monkeypatch.setenv("FEWLABEL_CACHE", "cache")
     dataset = load("colon_cancer")
     bags = dataset.examples
     assert (len(bags), bags.sizes.sum(), bags.instance_shape) == (100, 22_444, (3, 27, 27))
@@ -64,11 +67,10 @@ def test_colon_from_each_form_and_from_the_cache(real_data, monkeypatch):
     x, y = dataset.coords[0][inside].round().astype(int)
     assert_array_equal(bags[0][inside][:, 13, 13], dataset.pictures[0][y, x])
 
-    with tarfile.open(next((real_data / "crchistophenotypes").glob("*.tar.xz"))) as tar:
-        files = {m.name: tar.extractfile(m).read() for m in tar if m.isfile() and "/img1/" in m.name}
     with zipfile.ZipFile("one.zip", "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
+        for name in [name for name in files if name.startswith(("img1.", "img1_"))]:
+            archive.writestr(f"set/Classification/img1/{name}", files[name])
+            archive.writestr(f"set/Detection/img1/{name}", b"not to be read")
         archive.extractall("unpacked")
     for path in ("one.zip", "unpacked"):
         assert_array_equal(colon.colon_cancer("one", path).examples[0], bags[0])

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Set these variables inside the block, and restore the earlier values after it."""
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)
     try:

@@ -22,6 +22,7 @@ def digest(*parts: Any) -> str:
 
 
 def as_numbers(digests: Iterable[str]) -> np.ndarray:
+    """Return digests as integers, which are stored and searched as one array."""
     return np.array([int(one[:15], 16) for one in digests], dtype=np.int64)
 
 

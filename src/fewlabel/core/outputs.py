@@ -36,6 +36,8 @@ class Output:
 
 
 def starts_with(opening: str) -> Callable[[Path], bool]:
+    """Return a `looks_ours` test for the files that begin with this text."""
+
     def test(path: Path) -> bool:
         with path.open("rb") as file:
             return file.read(len(opening)) == opening.encode()
@@ -76,11 +78,12 @@ class Outputs:
 
     @property
     def notes(self) -> list[str]:
+        """What the user should be told: which files went elsewhere, and which were kept under another name."""
         notes = [
             f"{path} is yours and was left alone. fewlabel wrote {new} instead." for path, new in self._diverted.items()
         ]
         if self._kept:
-            more = f", and {len(self._kept) - 1} more likewise" * (len(self._kept) > 1)
+            more = f", and {len(self._kept) - 1} more likewise" if len(self._kept) > 1 else ""
             notes.append(f"Kept an earlier file that may have been edited as {self._kept[0]}{more}.")
         return notes
 
@@ -92,7 +95,7 @@ class Outputs:
             blocked = dict(filter(None, map(self.obstacle, outputs)))
         if blocked:
             path, cause = next(iter(blocked.items()))
-            more = f" (nor are {len(blocked) - 1} more)" * (len(blocked) > 1)
+            more = f" (nor are {len(blocked) - 1} more)" if len(blocked) > 1 else ""
             choose = Message("Choose another ", self.elsewhere, ", or move") if self.elsewhere else "Move"
             moves = " && ".join(shlex.join(["mv", "--", str(one), str(_unused(one, "mine"))]) for one in blocked)
             raise InputError(f"{path} {cause}, so it is not replaced{more}. ", choose, f" it aside with: {moves}")
@@ -144,7 +147,7 @@ class Outputs:
                 if len(contents) > 1 or not output.path.is_file() or output.path.read_bytes() != content:
                     drafts.enter_context(replacing(output.path)).write_bytes(content)
             for output, content in contents.items():
-                self._note(output.path, hashlib.sha256(content).hexdigest())
+                self._record(output.path, hashlib.sha256(content).hexdigest())
             if len(contents) > 1:
                 next(iter(contents)).path.unlink(missing_ok=True)
 
@@ -160,7 +163,7 @@ class Outputs:
                     else:
                         self._keep(output.path)
 
-    def _note(self, path: Path, digest: str) -> None:
+    def _record(self, path: Path, digest: str) -> None:
         """List the new content beside the present one before it is written, so that a crash leaves either listed."""
         ledger = read_ledger(path.parent)
         present = _file_digest(path) if path.is_file() else digest

@@ -25,6 +25,7 @@ DATE = (
 
 
 def is_date(cell: object) -> bool:
+    """Tell whether a cell is a date in a common form, with or without a time."""
     return isinstance(cell, str) and re.fullmatch(DATE, cell, re.IGNORECASE) is not None
 
 
@@ -50,8 +51,13 @@ def label_key(label: object) -> str:
     return exact_key(label).casefold()
 
 
+def gap_keys(missing: Iterable[object] | None) -> frozenset[str]:
+    """Return the `label_key` of each mark for an empty cell: the usual ones, and the user's `missing`."""
+    return GAPS | set(map(label_key, missing or []))
+
+
 def loose_key(label: str) -> str:
-    """Return what labels have in common that may be slips for each other. Signs count: HER2+ is not HER2-.
+    """Return what labels have in common that may be typing errors for each other. Signs count: HER2+ is not HER2-.
 
     >>> loose_key("Non-tumour.") == loose_key("non tumour"), loose_key("HER2-") == loose_key("HER2")
     (True, False)
@@ -70,7 +76,9 @@ def case_matters(values: Iterable[str]) -> bool:
     for value in filter(None, map(exact_key, values)):
         spellings[value.casefold()].add(value)
     for key, forms in spellings.items():
-        usual = {key, key.upper()} | ({key.capitalize(), key.title()} if len(key) > 2 or key in NO else set())
+        usual = {key, key.upper()}
+        if len(key) > 2 or key in NO:
+            usual |= {key.capitalize(), key.title()}
         if len(forms) > 1 and (forms - usual or (len(spellings) == 1 and len(key) <= 2)):
             return True
     return False

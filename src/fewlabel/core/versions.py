@@ -7,5 +7,6 @@ from importlib.metadata import version
 
 @cache
 def versions() -> dict[str, str]:
+    """Return the version of Python and of each library that a result depends on."""
     packages = ("fewlabel", "numpy", "scipy", "scikit-learn", "numba", "torch", "pytorch-lightning")
     return {"python": platform.python_version()} | {name: version(name) for name in packages}

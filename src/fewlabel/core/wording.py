@@ -11,11 +11,12 @@ def suggestion(word: object, known: Iterable[str]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """
+    """Write a number with its noun, in the plural if it needs one.
+
     >>> counted(1, "case"), counted(1200, "case")
     ('1 case', '1,200 cases')
     """
-    return f"{number:,} {noun}{'s' * int(number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def some(names: Iterable[object], limit: int = 8) -> str:

@@ -19,6 +19,7 @@ def _matches(pattern: str, name: str) -> bool:
 
 
 def names_ids(column: str) -> bool:
+    """Tell whether a name suggests ids of any kind, such as `sample_id`, `barcode` or `patient`."""
     return _matches(rf"\b({_ID})$|^id |^(index|row|row ?({_NUMBERING}))$", column) or names_subjects(column)
 
 
@@ -32,22 +33,27 @@ def names_subjects(column: str) -> bool:
 
 
 def names_subject_ids(column: str) -> bool:
+    """Tell whether a name ends as `patient_id` and `mouse number` do."""
     return _matches(rf"\b({_PERSON}) ?({_ID}|{_NUMBERING}|name)$", column)
 
 
 def names_a_numbering(column: str) -> bool:
+    """Tell whether a name ends in a word such as number or code, which a count may have too."""
     return _matches(rf"\b({_NUMBERING})$", column)
 
 
 def names_names(column: str) -> bool:
+    """Tell whether a column may hold people's names, as `first_name` and `surname` do."""
     return _matches(r"name$", column)
 
 
 def names_dates(column: str) -> bool:
+    """Tell whether a name has a word for a date."""
     return _matches(r"\b(date|datum|fecha|dob|timestamp|datetime)\b", column)
 
 
 def names_a_time(column: str) -> bool:
+    """Tell whether a column may order the rows in time, as `day`, `frame` and `date` do."""
     return _matches(rf"\b({_DURATION}|t|frame|epoch|seconds?)\b|time$", column) or names_dates(column)
 
 
@@ -59,7 +65,9 @@ def names_follow_up(column: str) -> bool:
 
 
 def names_a_duration(column: str) -> bool:
-    is_age, units = _matches(r"\bage\b|birth", column), "days|weeks|wks|months|mos|mths|years|yrs"
+    """Tell whether a name suggests a length of time that is no age."""
+    is_age = _matches(r"\bage\b|birth", column)
+    units = "days|weeks|wks|months|mos|mths|years|yrs"
     return not is_age and _matches(rf"\b({units}|duration|time|t|os|pfs|dfs|rfs|fup?|f u)\b|time$", column)
 
 

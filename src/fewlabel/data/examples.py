@@ -21,6 +21,7 @@ class Table:
 
     @classmethod
     def from_array(cls, X: np.ndarray, columns: Sequence[str] | None = None) -> Self:
+        """Make a table of numbers. Without `columns`, they are named x1, x2 and so on."""
         names = [f"x{i + 1}" for i in range(X.shape[1])] if columns is None else [str(name) for name in columns]
         return cls(pd.DataFrame(np.asarray(X, dtype=np.float64), columns=names))
 
@@ -28,9 +29,11 @@ class Table:
         return len(self.frame)
 
     def take(self, positions: np.ndarray) -> Self:
+        """Return the rows at these positions."""
         return type(self)(self.frame.take(positions).reset_index(drop=True))
 
     def digest(self) -> str:
+        """Return a digest of the column names and the cells, for the dataset's fingerprint."""
         return digest(list(self.frame.columns), pd.util.hash_pandas_object(self.frame, index=False).to_numpy())
 
 
@@ -86,10 +89,12 @@ class Bags:
 
     @classmethod
     def from_list(cls, bags: Sequence[np.ndarray]) -> Self:
+        """Make bags from an array for each. They are copied into one block of memory."""
         return cls.from_packed(np.concatenate(bags), np.array([len(bag) for bag in bags]))
 
     @property
     def are_images(self) -> bool:
+        """Whether the instances are images, and not vectors of features."""
         return len(self.instance_shape) == 3
 
     @property
@@ -113,6 +118,7 @@ class Bags:
         return (self[position] for position in range(len(self)))
 
     def take(self, positions: np.ndarray) -> Self:
+        """Return the bags at these positions, without reading or copying any."""
         clinical = None if self.clinical is None else self.clinical.take(positions)
         return replace(self, positions=self.positions[positions], sizes=self.sizes[positions], clinical=clinical)
 
@@ -130,6 +136,7 @@ class Bags:
         return replace(self, source=_Mapped(self.source, change), source_digest=None)
 
     def digest(self) -> str:
+        """Return a digest of the instances and the clinical columns, for the dataset's fingerprint."""
         if self.clinical is not None:
             return digest(replace(self, clinical=None).digest(), self.clinical.digest())
         if self.source_digest is not None:

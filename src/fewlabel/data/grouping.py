@@ -1,6 +1,7 @@
-"""Merging several ways of saying which examples belong together."""
+"""Groups of examples that belong together: numbering, comparing and merging them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,24 @@ def merge_groups(*groupings: np.ndarray) -> np.ndarray:
     >>> merge_groups(np.array(["a", "b", "b", "c"]), np.array([1, 1, 2, 3])).tolist()
     ['a', 'a', 'a', 'c']
     """
-    n = len(groupings[0])
-    examples, leaders = np.tile(np.arange(n), len(groupings)), np.concatenate(list(map(_first_alike, groupings)))
-    links = coo_array((np.ones(len(examples)), (examples, leaders)), shape=(n, n))
-    return np.asarray(groupings[0])[_first_alike(connected_components(links, directed=False)[1])]
+    groups = np.arange(len(groupings[0]))
+    for grouping in groupings:
+        groups = linked(groups, np.arange(len(groups)), _first_alike(grouping))
+    return np.asarray(groupings[0])[_first_alike(groups)]
+
+
+def linked(codes: np.ndarray, cases: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return new codes of groups, in which the group of each of `cases` is merged with that of its one of `others`."""
+    links = coo_array((np.ones(len(cases)), (codes[cases], codes[others])), shape=(len(codes), len(codes)))
+    return connected_components(links, directed=False)[1][codes]
+
+
+def grouped_by(key: Callable[[str], str], texts: Iterable[str]) -> defaultdict[str, list[str]]:
+    """Return the texts that have each key, in their order. Blanks are passed over."""
+    groups = defaultdict(list)
+    for text in filter(None, texts):
+        groups[key(text)].append(text)
+    return groups
 
 
 def _first_alike(values: np.ndarray) -> np.ndarray:

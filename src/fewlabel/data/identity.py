@@ -45,6 +45,7 @@ class Values:
 
     @classmethod
     def of(cls, examples: Examples) -> Self:
+        """Take a table's rows, or a summary of each bag."""
         frame = examples.frame if isinstance(examples, Table) else summary_frame(examples)
         is_text = np.array([dtype.kind not in "biuf" for dtype in frame.dtypes], dtype=bool)
         cells = np.empty(frame.shape, dtype=np.float32)
@@ -59,9 +60,11 @@ class Values:
         return len(self.cells)
 
     def take(self, positions: np.ndarray) -> Self:
+        """Return the cases at these positions."""
         return replace(self, cells=self.cells[positions])
 
     def select(self, columns: Sequence[int] | np.ndarray) -> Self:
+        """Return the columns at these positions."""
         return type(self)(self.names[columns], self.cells[:, columns], self.is_text[columns])
 
     def by_variety(self) -> np.ndarray:
@@ -78,6 +81,7 @@ class Values:
         finite = np.where(np.isfinite(self.cells), self.cells, 0)
         is_measured = ((finite != np.rint(finite)).any(axis=0) & ~self.is_text)[columns]
         can_change = is_measured | ((np.abs(finite) > 100).any(axis=0) & ~self.is_text)[columns]
+        # A rounded view takes only as many of the columns that rounding can change as it needs to tell cases apart.
         filled = np.maximum((finite != 0).mean(axis=0), ROUNDED_CELLS / MAX_ROUNDED_COLUMNS)[columns]
         whole = columns[~can_change | (np.cumsum(np.where(can_change, filled, 0)) <= ROUNDED_CELLS)]
         measured = columns[is_measured][np.cumsum(filled[is_measured]) <= ROUNDED_CELLS]
@@ -96,7 +100,8 @@ class Values:
         nearest = self.cells[:, view.columns]
         if view.rounding is None:
             return nearest, nearest
-        other, are_numbers = nearest.copy(), ~self.is_text[view.columns]
+        other = nearest.copy()
+        are_numbers = ~self.is_text[view.columns]
         numbers = nearest[:, are_numbers].astype(float)
         decimals, digits = view.rounding
         step = _last_place(numbers, decimals, digits or MOST_DIGITS)
@@ -110,18 +115,27 @@ class Values:
 
     def are_rounded(self, view: View) -> np.ndarray:
         """Mark the cases that have no more digits than the view."""
-        numbers = self.cells[:, view.columns][:, ~self.is_text[view.columns]].astype(float)
+        are_rounded = np.ones(len(self), dtype=bool)
         if view.rounding is None or view.rounding == ROUNDINGS[0]:
-            return np.ones(len(self), dtype=bool)
-        steps = np.nan_to_num(numbers, posinf=0, neginf=0) / _last_place(numbers, *view.rounding)
-        return (np.abs(steps - np.rint(steps)) <= NOISE * np.abs(steps)).all(axis=1)
+            return are_rounded
+        # The first column rules out most cases of a large table, which spares looking at their others.
+        for columns in np.split(view.columns[~self.is_text[view.columns]], [1]):
+            numbers = self.cells[np.ix_(are_rounded, columns)].astype(float)
+            steps = np.nan_to_num(numbers, posinf=0, neginf=0) / _last_place(numbers, *view.rounding)
+            are_rounded[are_rounded.copy()] = (np.abs(steps - np.rint(steps)) <= NOISE * np.abs(steps)).all(axis=1)
+            if not are_rounded.any():
+                break
+        return are_rounded
 
     def digests(self, view: View) -> tuple[np.ndarray, np.ndarray]:
         """Return positions of cases and their digests. A case has one for each way to round its cells."""
         nearest, other = self.rounded(view)
-        cases, digests = np.arange(len(self)), _cell_digests(nearest).sum(axis=1)
-        is_tie, n_ties = nearest != other, np.zeros(len(self), dtype=int)
+        cases = np.arange(len(self))
+        digests = _cell_digests(nearest).sum(axis=1)
+        is_tie = nearest != other
+        n_ties = np.zeros(len(self), dtype=int)
         for at in np.flatnonzero(is_tie.any(axis=0)).tolist():
+            # Each digest of a case with a tie here gets a twin, in which this cell is rounded the other way.
             n_ties += is_tie[:, at]
             again = np.flatnonzero((is_tie[:, at] & (n_ties <= MAX_TIES))[cases])
             before, after = (_cell_digests(side[cases[again], at, None], at)[:, 0] for side in (nearest, other))
@@ -144,6 +158,7 @@ class Values:
         return n_others * chances[kinds[np.searchsorted(rows, cases)]]
 
     def means(self) -> np.ndarray:
+        """Return each column's mean, in which a gap counts as 0."""
         return np.nan_to_num(self.cells, posinf=0, neginf=0).mean(axis=0, dtype=float)
 
     def have_means(self, means: np.ndarray) -> bool:
@@ -203,8 +218,11 @@ def match(values: Values, known: Iterable[Digests], namesakes: np.ndarray, are_s
     With `are_same_table`, the two are known to be the same as a whole, so a case need not be rare to be found.
     """
     n, used = len(values), []
-    views, digests, chances = np.full(n, -1), np.zeros(n, dtype=np.uint64), np.full(n, np.inf)
-    by_id, crowds = np.zeros(n, dtype=bool), np.zeros(n)
+    views = np.full(n, -1)
+    digests = np.zeros(n, dtype=np.uint64)
+    chances = np.full(n, np.inf)
+    by_id = np.zeros(n, dtype=bool)
+    crowds = np.zeros(n)  # the share of the known cases that each equals
     for number, one in enumerate(known):
         used.append(one)
         left = np.flatnonzero(views < 0)
@@ -212,16 +230,20 @@ def match(values: Values, known: Iterable[Digests], namesakes: np.ndarray, are_s
         by_digest = pd.Series(one.chances).groupby(one.digests).agg(["max", "size"])
         at = by_digest.index.get_indexer(theirs)
         cases, theirs, at = left[positions[at >= 0]], theirs[at >= 0], at[at >= 0]
-        views[cases], digests[cases], chances[cases] = number, theirs, by_digest["max"].to_numpy()[at]
+        views[cases], digests[cases] = number, theirs
+        chances[cases] = by_digest["max"].to_numpy()[at]
         if len(cases) and one.merged:  # a case with more digits than the view may only be close
             are_finer = cases[~values.take(cases).are_rounded(one.view)]
             chances[are_finer] = np.maximum(chances[are_finer], one.merged)
         crowds[cases] = by_digest["size"].to_numpy()[at] / (one.cases.max(initial=0) + 1)
+        # A digest plus a position stands for both, so one look-up tells whether a case equals its namesake.
         with_ids = pd.Index(theirs + namesakes[cases].astype(np.uint64))
         by_id[cases[with_ids.isin(one.digests + one.cases.astype(np.uint64)) & (namesakes[cases] >= 0)]] = True
         if (views >= 0).all():
             break
-    by_id &= _is_mostly(by_id[namesakes >= 0], 0 if are_same_table or not by_id.any() else crowds[by_id].mean())
+    chance_to_agree = 0 if are_same_table or not by_id.any() else crowds[by_id].mean()
+    if not _is_mostly(by_id[namesakes >= 0], chance_to_agree):
+        by_id[:] = False
     found = np.zeros(n, dtype=bool)
     found[~by_id] = beyond_chance(chances[~by_id])
     if (views >= 0).any() and (are_same_table or (found.mean() > 0.5 and (views >= 0).mean() > 0.95)):

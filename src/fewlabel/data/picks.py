@@ -13,11 +13,14 @@ SHEET = "to_label"  # the stem of the tables that have them
 
 @dataclass(frozen=True)
 class Picks:
+    """For each case, whether it was picked to teach, to check or to settle, and in which round."""
+
     kinds: np.ndarray  # (n,) text; blank for a case that was not picked
     rounds: np.ndarray  # (n,) from 1, or 0
 
     @classmethod
     def none(cls, n: int) -> "Picks":
+        """Return the picks of `n` cases of which none was picked."""
         return cls(np.full(n, "", dtype=object), np.zeros(n, dtype=int))
 
     def chosen(self, groups: np.ndarray | None, labelled: np.ndarray) -> np.ndarray:
@@ -25,13 +28,14 @@ class Picks:
 
         Once no subject is left untouched, picks go to those that had labels before, and then only the picks count.
         """
-        picks, touched = np.isin(self.kinds, CHOSEN), labelled | (self.kinds != "")
+        picks = np.isin(self.kinds, CHOSEN)
+        touched = labelled | (self.kinds != "")
         if groups is None or np.isin(groups, groups[touched]).all():
             return picks
         return np.isin(groups, groups[picks]) & (self.kinds != CHECK)
 
     def take(self, positions: np.ndarray) -> "Picks":
-        """A position of -1 gives no pick."""
+        """Return the picks of some cases. A position of -1 gives no pick."""
         return Picks(np.append(self.kinds, "")[positions], np.append(self.rounds, 0)[positions])
 
     def over(self, others: "Picks") -> "Picks":
@@ -51,6 +55,7 @@ class Sheet:
     picks: Picks | None = None  # (rows,)
 
     def picks_of(self, ids: np.ndarray) -> Picks | None:
+        """Return the picks of the cases with these ids. Of a case's rows, the first with a pick counts."""
         if self.picks is None:
             return None
         picked = pd.Series(range(len(self.cases)), self.cases)[self.picks.kinds != ""]

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.spelling import exact_key, label_key
 from fewlabel.data.examples import Bags, Examples
 
 MAX_INSTANCES = 100_000  # from which the columns of bags are described
@@ -30,6 +31,10 @@ class Column:
     novelty_rate: float = 0.5  # the chance that a new cell holds an unseen category, or lies outside the range
     varies: bool = True  # if not, no model relies on it
 
+    def key(self, text: str) -> str:
+        """Return the category that a cell of this column spells."""
+        return exact_key(text) if self.exact_case else label_key(text)
+
     def describing(self, values: pd.Series) -> Self:
         """Return this column with what its training values show."""
         present = values.dropna() if self.is_text else values.to_numpy()[~np.isnan(values.to_numpy())]
@@ -42,9 +47,11 @@ class Column:
             return replace(self, categories=list(counts.index), gap_rate=gap_rate, novelty_rate=novelty, varies=varies)
         if not len(present) or present.min() == present.max():
             return replace(self, gap_rate=gap_rate, varies=False)
-        ordered, sizes = np.sort(present), np.sort(np.abs(present[present != 0]))
-        low, high = (float(ordered[place]) for place in (len(ordered) // 100, -1 - len(ordered) // 100))
-        novelty = 2 * (len(ordered) // 100 + 1) / (len(ordered) + 1)
+        ordered = np.sort(present)
+        sizes = np.sort(np.abs(present[present != 0]))
+        n_cut = len(ordered) // 100
+        low, high = float(ordered[n_cut]), float(ordered[-1 - n_cut])
+        novelty = 2 * (n_cut + 1) / (len(ordered) + 1)
         outliers = ordered[(ordered < 2 * low - high) | (ordered > 2 * high - low)]
         return replace(
             self,
@@ -90,16 +97,16 @@ class Schema:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        columns, clinical = (
-            {name: Column(**column) for name, column in stored.get(key, {}).items()} for key in ("columns", "clinical")
-        )
+        """Rebuild a schema from a model's schema.json. Fields that an older release lacked get their defaults."""
+        columns = {name: Column(**column) for name, column in stored.get("columns", {}).items()}
+        clinical = {name: Column(**column) for name, column in stored.get("clinical", {}).items()}
         return replace(cls(**stored), columns=columns, clinical=clinical)
 
     def describing(self, examples: Examples) -> Self:
+        """Return this schema with the kind and shape of the training examples, and the values of their columns."""
         if not isinstance(examples, Bags):
-            return replace(
-                self, kind=examples.kind, columns=_described(self.columns, examples.frame), instance_shape=[]
-            )
+            columns = _described(self.columns, examples.frame)
+            return replace(self, kind=examples.kind, columns=columns, instance_shape=[])
         return replace(
             self,
             kind=examples.kind,

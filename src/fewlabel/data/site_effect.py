@@ -1,4 +1,7 @@
-"""Whether the site alone predicts the label, in which case a model can score well by recognising the site."""
+"""Whether the site alone predicts the label, in which case a model can score well by recognising the site.
+
+A class here is a stratum of the outcome.
+"""
 
 from dataclasses import replace
 
@@ -8,7 +11,6 @@ from scipy.stats import random_table
 
 from fewlabel.core.messages import Message, Settings
 from fewlabel.data.dataset import Dataset
-from fewlabel.outcomes.base import UNLABELED
 
 SHUFFLES = 999
 FALSE_ALARMS = 0.01
@@ -52,17 +54,18 @@ def held_out_score(counts: np.ndarray) -> float:
     """
     sizes = counts.sum(axis=0)
     sites, classes = np.nonzero(counts)
-    cells, shares = np.arange(len(sites)), (counts / sizes)[sites]
+    cells = np.arange(len(sites))
+    shares = (counts / sizes)[sites]
     shares[cells, classes] = (counts[sites, classes] - 1) / (sizes[classes] - 1)
     are_best = shares == shares.max(axis=1, keepdims=True)
-    right = counts[sites, classes] * are_best[cells, classes] / are_best.sum(axis=1)
+    right = np.where(are_best[cells, classes], counts[sites, classes] / are_best.sum(axis=1), 0)
     return float((np.bincount(classes, right) / sizes).mean())
 
 
 def _subjects_by_site_and_class(dataset: Dataset, sites: np.ndarray) -> np.ndarray:
     """Count one labelled case of each subject, drawn at random, since a subject's cases share their site and label."""
     subjects = dataset.ids if dataset.groups is None else dataset.groups
-    cases = pd.DataFrame({"subject": subjects, "site": sites, "y": dataset.y})[(dataset.y != UNLABELED) & (sites != "")]
-    drawn = cases.sample(frac=1, random_state=0).drop_duplicates("subject")
+    cases = pd.DataFrame({"subject": subjects, "site": sites, "y": dataset.outcome.strata(dataset.y)})
+    drawn = cases[dataset.labelled & (sites != "")].sample(frac=1, random_state=0).drop_duplicates("subject")
     drawn = drawn[drawn.y.duplicated(keep=False)]
-    return pd.crosstab(drawn.site, drawn.y).to_numpy()
+    return drawn.groupby(["site", "y"]).size().unstack(fill_value=0).to_numpy()

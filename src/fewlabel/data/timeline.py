@@ -12,12 +12,14 @@ BLOCK_PREFIX = "time block "  # of their names as groups
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
+    """Where each case lies in time, on a scale whose whole numbers part the blocks."""
+
     times: np.ndarray  # (n,) in blocks: the labelled cases are spread evenly from 0 to BLOCKS
     subjects: np.ndarray | None  # the groups that the cases have apart from their time
 
     @classmethod
     def of(cls, places: np.ndarray, subjects: np.ndarray | None, labelled: np.ndarray) -> Self:
-        """`places` number the cases in order of time. A subject's cases all get the time of their middle one."""
+        """Make it from `places`, which number the cases in order. A subject's cases all get their middle one's time."""
         codes = np.arange(len(places)) if subjects is None else pd.factorize(subjects)[0]
         turns = pd.Series(places).groupby(codes).median().rank(method="first").to_numpy()[codes]
         known = np.unique(turns[labelled])

@@ -21,7 +21,7 @@ SHARE_OF_CLASS = 0.2  # of its labels, from which wild values are a sign of it a
 UNSEEN_RANGE = 2  # divided by the number of values: about the share of the range that a sample misses at each end
 
 
-class BagSummary(NamedTuple):
+class FeatureRanges(NamedTuple):
     """Each feature's least, greatest and mean value in each bag, as (bags, features)."""
 
     least: np.ndarray
@@ -48,6 +48,7 @@ def find_fences(X: np.ndarray) -> np.ndarray:
         return np.nan_to_num(np.take_along_axis(ordered, np.stack([depth, counts - 1 - depth]), axis=0))
 
     def around(low: np.ndarray, high: np.ndarray, reach_if_constant: float) -> np.ndarray:
+        """Return the fences for values that range from `low` to `high`."""
         span = high - low
         tail_weight = span / np.maximum(middle_half, span / GREATEST_REACH + np.finfo(float).tiny)
         reach = span * np.maximum(tail_weight, LEAST_REACH) * (1 + FEW_VALUES / counts)
@@ -65,7 +66,7 @@ def find_fences(X: np.ndarray) -> np.ndarray:
 
 
 def find_limits(X: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
-    """Return (2, columns): the values to which cells are clipped. `X` may have gaps, and `y` unlabelled rows.
+    """Return (2, columns): the values to which cells are clipped. `X` may have gaps. `y` has each row's stratum.
 
     They lie just outside the range of the values that are not wild, since a kernel or a graph knows nothing of a place
     far from every training row. Where the wild values at one end may be a rare class, the limit is one more width of
@@ -79,7 +80,8 @@ def find_limits(X: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
     fences = find_fences(X)
     below, above = fences[0] > X, fences[1] < X
     tame = np.where(below | above, np.nan, X) if below.any() or above.any() else X
-    low, high = (np.nan_to_num(end.reduce(tame, initial=np.nan)) for end in (np.fmin, np.fmax))
+    low = np.nan_to_num(np.fmin.reduce(tame, initial=np.nan))
+    high = np.nan_to_num(np.fmax.reduce(tame, initial=np.nan))
     usual = UNSEEN_RANGE / np.maximum(np.count_nonzero(~np.isnan(tame), axis=0), UNSEEN_RANGE)
     under, over = (np.where(_may_be_a_class(X, wild, y), 1, usual) * (high - low) for wild in (below, above))
     return np.stack([low - under, high + over])
@@ -98,6 +100,7 @@ def _may_be_a_class(X: np.ndarray, wild: np.ndarray, y: np.ndarray | None) -> np
 
 
 def is_wild(X: np.ndarray, fences: np.ndarray) -> np.ndarray:
+    """Mark the cells that lie beyond their column's fences."""
     return (fences[0] > X) | (fences[1] < X)
 
 
@@ -106,13 +109,14 @@ def replace_beyond(X: np.ndarray, fences: np.ndarray, replacements: np.ndarray) 
     return np.where(fences[0] > X, replacements[0], np.where(fences[1] < X, replacements[1], X))
 
 
-def summarise(bags: Bags) -> BagSummary:
+def summarise(bags: Bags) -> FeatureRanges:
+    """Read each bag once for the range and mean of each of its features."""
     with np.errstate(over="ignore", invalid="ignore"):
         each = [(bag.min(axis=0), bag.max(axis=0), bag.mean(axis=0)) for bag in bags]
-    return BagSummary(*np.array(each, dtype=np.float64).swapaxes(0, 1))
+    return FeatureRanges(*np.array(each, dtype=np.float64).swapaxes(0, 1))
 
 
-def extremes_of(summary: BagSummary) -> np.ndarray:
+def extremes_of(summary: FeatureRanges) -> np.ndarray:
     """Return the rows that stand for all instances in `find_fences` and `find_limits`, so that no two bags are held."""
     counted_once = np.where(summary.least < summary.greatest, summary.least, np.nan)
     return np.concatenate([counted_once, summary.greatest])

@@ -1,1 +1,1 @@
-"""The built-in sets."""
+"""The built-in datasets: finding or downloading their files, and reading them."""

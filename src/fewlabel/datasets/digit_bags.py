@@ -28,6 +28,8 @@ MNIST = {
 
 @dataclass(frozen=True, eq=False)
 class Digits:
+    """Images of digits, and the digit that each shows."""
+
     images: np.ndarray  # (n, 1, side, side) uint8
     digits: np.ndarray  # (n,)
 
@@ -64,15 +66,16 @@ class DigitBags(Source):
         check_number("dataset.target", self.target, 0, 9, whole=True)
         for key, least in {"bag_size": 1, "bag_spread": 0, "n_train": 4, "n_test": 2}.items():
             check_number(f"dataset.{key}", getattr(self, key), least, whole=key.startswith("n_"))
-        self.classes = (f"no {self.target}", f"has {self.target}")
-        self.outcome = Classes(self.classes)
+        self.outcome = Classes((f"no {self.target}", f"has {self.target}"))
 
     @cached_property
     def fingerprint(self) -> str:
+        """A digest of the source images and of the settings by which bags are drawn."""
         sources = [digest(source.images, source.digits) for source in (self.train, self.test) if source]
         return digest(sources, self.bag_size, self.bag_spread, self.target, self.n_train, self.n_test)
 
     def fold(self, seed: int, repeat: int, fold: int, folds: int) -> Fold:
+        """Draw one fold's training and test bags, from images that no other side of it has."""
         test = self.test or self.train
         if folds > (most := np.count_nonzero(test.digits == self.target)):
             raise InputError(
@@ -88,6 +91,7 @@ class DigitBags(Source):
         return Fold(self._dataset(bags, f"r{repeat}f{fold}b"), ~held_out, held_out)
 
     def whole(self, seed: int = 0) -> Dataset:
+        """Draw training bags from all the training images."""
         rng = np.random.default_rng(derive_seed("bags", seed))
         return self._dataset(self._bags(self.train, np.ones(len(self.train.digits), bool), self.n_train, rng), "b")
 
@@ -96,8 +100,9 @@ class DigitBags(Source):
         targets, others = np.flatnonzero(allowed & is_target), np.flatnonzero(allowed & ~is_target)
         bags = []
         for number in range(n_bags):
-            size, n_targets = max(1, round(rng.normal(self.bag_size, self.bag_spread))), 0
-            while number % 2 and not n_targets:
+            size = max(1, round(rng.normal(self.bag_size, self.bag_spread)))
+            n_targets = 0
+            while number % 2 and not n_targets:  # every other bag is positive
                 n_targets = rng.binomial(size, len(targets) / (len(targets) + len(others)))
             wanted = ((targets, n_targets), (others, size - n_targets))
             members = rng.permutation(np.concatenate([rng.choice(pool, n, n > len(pool)) for pool, n in wanted]))
@@ -109,12 +114,13 @@ class DigitBags(Source):
         hits = PackedArrays(np.concatenate([bag.digits for bag in bags]) == self.target, examples.sizes)
         y = np.array([self.target in bag.digits for bag in bags], dtype=int)
         ids = np.array([f"{prefix}{number}" for number in range(len(bags))])
-        return Dataset(self.name, examples, y, self.classes, ids, instance_labels=hits, public=True)
+        return Dataset(self.name, examples, y, (), ids, outcome=self.outcome, instance_labels=hits, public=True)
 
 
 def mnist_bags(
     name: str, bag_size: float, bag_spread: float, target: int, n_train: int, n_test: int, test_images: str = "test"
 ) -> DigitBags:
+    """Make bags from MNIST. `test_images` says which of its two parts the test bags come from."""
     check_choice("dataset.test_images", test_images, ("test", "train"))
     test = _mnist("t10k") if test_images == "test" else None
     return DigitBags(name, _mnist("train"), test, bag_size, bag_spread, target, n_train, n_test)

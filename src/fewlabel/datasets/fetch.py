@@ -17,6 +17,8 @@ from fewlabel.core.files import replacing
 
 @dataclass(frozen=True)
 class Remote:
+    """A published file: where it is kept on disk, where it comes from, and how it is verified."""
+
     path: str  # below FEWLABEL_DATA or the cache
     url: str
     checksum: str  # "<algorithm>:<hex digits>" of the file at `path`, not of the archive that holds it
@@ -24,11 +26,13 @@ class Remote:
 
 
 def data_folders() -> list[Path]:
+    """Return the folders in which built-in data are looked for, in order."""
     given = os.environ.get("FEWLABEL_DATA")
     return [*([Path(given).expanduser()] if given else []), cache_folder()]
 
 
 def find(path: str) -> Path | None:
+    """Return a file from the first of the data folders that has it. Nothing is downloaded."""
     return next((folder / path for folder in data_folders() if (folder / path).exists()), None)
 
 

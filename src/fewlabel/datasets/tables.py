@@ -70,13 +70,11 @@ def bundled_table(table: str, name: str, positive: object = None, classes: Class
 
 
 def moons(name: str, n_rows: int, noise: float) -> Dataset:
+    """Draw two interleaved half circles, the same each time."""
     X, y = datasets.make_moons(n_rows, noise=noise, random_state=0)
     return _dataset(name, Table.from_array(X), y, None)
 
 
 def _dataset(name: str, table: Table, labels: np.ndarray, positive: object, classes: ClassNames = None) -> Dataset:
-    coding = Classes.read([str(label) for label in labels], name, positive=positive, classes=classes)
-    ids = (coding.keep + 1).astype(str)
-    return Dataset(
-        name, table.take(coding.keep), coding.y, (), ids, outcome=coding.outcome, notes=coding.notes, public=True
-    )
+    outcome, y, kept, notes = Classes.read([str(label) for label in labels], name, positive=positive, classes=classes)
+    return Dataset(name, table.take(kept), y, (), (kept + 1).astype(str), outcome=outcome, notes=notes, public=True)

@@ -26,20 +26,23 @@ _BARCODE = re.compile(r"TCGA-\w\w-\w{4}(?![^\W_])", re.IGNORECASE)
 
 def all_parts(column: str, ids: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     """Yield the name and values of each part that groups the ids in a new way. Of TCGA's barcodes it is the patient."""
-    seen = {pd.factorize(np.array(ids, dtype=object))[0].tobytes(), bytes(8 * len(ids))}
+    seen = {_grouping(ids), _grouping(["one group"] * len(ids))}
     for name, values in _parts(column, ids):
-        if (grouping := pd.factorize(np.array(values, dtype=object))[0].tobytes()) not in seen:
+        if (grouping := _grouping(values)) not in seen:
             seen.add(grouping)
             yield name, values
 
 
-def completed(ids: Sequence[str], groups: Sequence[str]) -> list[str]:
+def fill_in_groups(ids: Sequence[str], groups: Sequence[str]) -> list[str]:
     """Fill in the blank groups, by the widest part of the ids that agrees with all the known ones.
 
-    >>> completed(["he_p1", "he_p2", "cd3_p2", "he_p21"], ["Ann", "Bob", "", ""])
+    >>> fill_in_groups(["he_p1", "he_p2", "cd3_p2", "he_p21"], ["Ann", "Bob", "", ""])
     ['Ann', 'Bob', 'Bob', '']
     """
-    known, parts = codes_of(groups), [values for _, values in all_parts("", ids)] if "" in groups else []
+    if "" not in groups:
+        return list(groups)
+    known = codes_of(groups)
+    parts = [values for _, values in all_parts("", ids)]
     agreeing = [part for part in parts if lies_within(codes_of(part), known) and len(ids) <= MAX_SIZE * len(set(part))]
     part = min(agreeing, key=lambda part: len(set(part)), default=ids)
     shown = {value: group for value, group in zip(part, groups, strict=True) if value and group}
@@ -62,6 +65,7 @@ def whole_of(part: str) -> str:
 
 
 def are_barcodes(ids: Sequence[str]) -> bool:
+    """Tell whether most of the ids hold a TCGA barcode."""
     return 2 * sum(map(bool, barcode_patients(ids[:1000]))) > len(ids[:1000])
 
 
@@ -72,6 +76,11 @@ def barcode_patients(ids: Sequence[str]) -> list[str]:
     ['TCGA-55-8507', '']
     """
     return [match[0] if (match := _BARCODE.search(name)) else "" for name in ids]
+
+
+def _grouping(values: Sequence[str]) -> bytes:
+    """Return what is equal for two parts that group the ids in the same way."""
+    return pd.factorize(np.array(values, dtype=object))[0].tobytes()
 
 
 def _parts(column: str, ids: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
@@ -97,13 +106,15 @@ def _sometimes_holds(values: list[str], numbered: list[str]) -> bool:
 
 def _parts_by_place(column: str, ids: Sequence[str], sample: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     for cut, pattern in _CUTS.items():
-        some = list(map(pattern.split, sample))
-        lengths = {len(one) // 2 for one in some}
-        varying = [at + 1 for at in range(max(lengths)) if len(set(_span(some, at + 1, at + 1))) > 1][:MAX_TOKENS]
+        sampled = list(map(pattern.split, sample))
+        lengths = {len(one) // 2 for one in sampled}
+        varying = [at for at in range(1, max(lengths) + 1) if len(set(_span(sampled, at, at))) > 1][:MAX_TOKENS]
         if len(varying) < 2 or (cut == "piece" and len(lengths) > MAX_LENGTHS):  # as in random letters and digits
             continue
-        tokens, ends = list(map(pattern.split, ids)), [(varying[1], -1), (-1, -1), (-2, -2)]
-        for first, last in [*((1, at) for at in varying), *((at, at) for at in varying[1:]), *ends]:
+        tokens = list(map(pattern.split, ids))
+        starts = [(1, at) for at in varying]
+        singles = [(at, at) for at in varying[1:]]
+        for first, last in [*starts, *singles, (varying[1], -1), (-1, -1), (-2, -2)]:
             name = f"{column} {cut} {first}" if first == last else f"{column} {cut}s {first} to {last}"
             yield name, _span(tokens, first, last)
 
@@ -115,7 +126,8 @@ def _moving_numbers(ids: Sequence[str]) -> list[str]:
     ['P']
     """
     any_numbered = re.compile(_NUMBERED.format(r"[^\W\d_]+"))
-    n_ids, places = Counter[str](), set[tuple[str, int]]()
+    n_ids: Counter[str] = Counter()
+    places = set()
     for name in ids:
         first_starts = {match[1]: match.start() for match in reversed(list(any_numbered.finditer(name)))}
         n_ids.update(first_starts.keys())

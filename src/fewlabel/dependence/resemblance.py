@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
+from fewlabel.core.distances import squared_distances
+
 MAX_COLUMNS = 64
 MAX_PAIRS, PAIRS_A_GROUP = 2000, 5
 MIN_AUC = 0.75  # the chance that two rows of one group are nearer than two of neighbouring groups
-MAX_P, READY_P = 1e-5, 0.01
+MAX_P, LENIENT_P = 1e-5, 0.01
 MAX_ROWS_TRIED = 200  # whose nearest neighbours are looked for
 MIN_SHARE, TIMES_CHANCE = 0.35, 3  # of the rows whose nearest neighbour is also near in time
 
@@ -23,11 +25,11 @@ class Resemblance:
     def __init__(self, features: pd.DataFrame) -> None:
         self.features = features.iloc[:, :: features.shape[1] // MAX_COLUMNS + 1]
 
-    def follows(self, codes: np.ndarray, name: str, known: np.ndarray, readily: bool = False) -> bool:
+    def follows(self, codes: np.ndarray, name: str, known: np.ndarray, lenient: bool = False) -> bool:
         """Tell whether rows with one code are much more alike than rows with neighbouring codes.
 
         Rows of one age are alike too, but hardly more than those a year apart. `name` is the codes' own column.
-        `readily` asks for less evidence, where a wrong yes costs little.
+        `lenient` asks for less evidence, where a wrong yes costs little.
         """
         from scipy.stats import mannwhitneyu
 
@@ -41,21 +43,21 @@ class Resemblance:
         # One column that agrees may only say the same in other words, as a code and its name do.
         others = np.argsort(apart.mean(axis=0) - same.mean(axis=0))[:-1]
         test = mannwhitneyu(apart[:, others].mean(axis=1), same[:, others].mean(axis=1), alternative="greater")
-        return bool(
-            test.statistic >= MIN_AUC * len(same) * len(apart) and test.pvalue < (READY_P if readily else MAX_P)
-        )
+        auc = test.statistic / (len(same) * len(apart))
+        return bool(auc >= MIN_AUC and test.pvalue < (LENIENT_P if lenient else MAX_P))
 
     def nearest(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return some rows, and for each the nearest that differs from it. All the columns must hold numbers."""
         ranks = self._ranks
         rows = np.random.default_rng(0).permutation(len(ranks))[:MAX_ROWS_TRIED]
-        same = pd.factorize(ranks @ np.random.default_rng(0).random(ranks.shape[1]))[0]
-        norms, nearest = np.square(ranks).sum(axis=1), []
-        for some in np.array_split(rows, len(ranks) // 20_000 + 1):
-            distances = norms - 2 * ranks[some] @ ranks.T
-            distances[(known[some, None] == known) | (same[some, None] == same)] = np.inf
-            nearest += list(np.where(np.isfinite(distances.min(axis=1)), distances.argmin(axis=1), -1))
-        return rows[np.array(nearest) >= 0], np.array(nearest)[np.array(nearest) >= 0]
+        equal = pd.factorize(ranks @ np.random.default_rng(0).random(ranks.shape[1]))[0]  # a code for equal rows
+        found = []
+        for block in np.array_split(rows, len(ranks) // 20_000 + 1):
+            distances = squared_distances(ranks[block], ranks)
+            distances[(known[block, None] == known) | (equal[block, None] == equal)] = np.inf
+            found.append(np.where(np.isfinite(distances.min(axis=1)), distances.argmin(axis=1), -1))
+        nearest = np.concatenate(found)
+        return rows[nearest >= 0], nearest[nearest >= 0]
 
     @cached_property
     def _ranks(self) -> np.ndarray:
@@ -74,9 +76,9 @@ def share_near_in_time(pairs: tuple[np.ndarray, np.ndarray], places: np.ndarray,
 
     Chance is what the places give when they are shuffled within `strata`, so sorting by class counts for nothing.
     """
-    rng, by_stratum = np.random.default_rng(0), np.argsort(strata, kind="stable")
     shuffled = np.empty_like(places)
-    shuffled[by_stratum] = places[np.lexsort((rng.random(len(places)), strata))]
+    lots = np.random.default_rng(0).random(len(places))
+    shuffled[np.argsort(strata, kind="stable")] = places[np.lexsort((lots, strata))]
     n_near, by_chance = (np.count_nonzero(np.abs(at[pairs[0]] - at[pairs[1]]) <= gap) for at in (places, shuffled))
     n_pairs = max(len(pairs[0]), 1)
     chance = min(max(by_chance / n_pairs, 2 * gap / len(places)), 1)
@@ -100,7 +102,8 @@ def _pairs(codes: np.ndarray, known: np.ndarray) -> list[tuple[np.ndarray, np.nd
     shuffled = shuffled[~pd.Series(codes[shuffled] * (known.max() + 1) + known[shuffled]).duplicated()]
     rows = shuffled[np.argsort(codes[shuffled], kind="stable")]
     sizes = np.bincount(codes[rows])
-    starts, turn = (np.cumsum(sizes) - sizes)[:, None], np.arange(max(PAIRS_A_GROUP, 100 // len(sizes)))
+    starts = (np.cumsum(sizes) - sizes)[:, None]  # of each group in `rows`
+    turn = np.arange(max(PAIRS_A_GROUP, 100 // len(sizes)))  # the places in a group that are tried
     within = (starts + turn)[turn + 1 < sizes[:, None]][:MAX_PAIRS]
     both = turn < np.minimum(sizes[:-1], sizes[1:])[:, None]
     left, right = (rows[(side + turn)[both][:MAX_PAIRS]] for side in (starts[:-1], starts[1:]))

@@ -87,10 +87,12 @@ class Grouping:
 
     @property
     def is_shaped_like_subjects(self) -> bool:
+        """Two of these hold: the groups are many, they are small, and they lie in blocks or are of one size."""
         return sum([self.n_groups >= MANY, self.is_small, self.in_blocks or self.is_even]) >= 2
 
     @property
     def looks_like_ids(self) -> bool:
+        """Its name or the form of its values is that of ids."""
         return bool(self.parent) or names_subjects(self.name) or self.is_code or self.counts_up or self.is_long_number
 
     @property

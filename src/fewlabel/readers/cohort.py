@@ -1,7 +1,6 @@
 """Reading labelled cases on which a saved model is scored."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -10,24 +9,31 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import Option, Setting
+from fewlabel.core.messages import Message, Option, Setting
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
 from fewlabel.data.picks import Picks
 from fewlabel.data.schema import Schema
+from fewlabel.outcomes.base import Outcome
+from fewlabel.outcomes.classes import Classes
 from fewlabel.readers.as_options import settings_as_options
 from fewlabel.readers.bags.array_bags import bag_keys
-from fewlabel.readers.bags.found_bags import one_each
-from fewlabel.readers.bags.given_labels import setting_of
+from fewlabel.readers.bags.found_bags import value_per_bag
 from fewlabel.readers.bags.id_matching import remembered_ids
 from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.case_table import CaseTable
-from fewlabel.readers.columns import roles
-from fewlabel.readers.columns.subjects import column_or_part
+from fewlabel.readers.columns.subjects import KEPT_TOGETHER, column_or_part
+from fewlabel.readers.labels import (
+    LABEL_NAMES,
+    encode_for_model,
+    expected_columns,
+    options_for_model,
+    read_labels,
+)
 from fewlabel.readers.new_cases import Cases, NewData, check_instances, read_cases, read_new_data
 from fewlabel.readers.options import Options
-from fewlabel.readers.per_case import aligned, with_values
+from fewlabel.readers.per_case import aligned, is_keyed_by_name, setting_of, with_values
 from fewlabel.readers.pick_columns import sheet_of
 from fewlabel.readers.tables.raw import RawTable, cell_text
 from fewlabel.readers.tables.sources import is_table, read_side_table, table_source
@@ -35,19 +41,22 @@ from fewlabel.readers.tables.sources import is_table, read_side_table, table_sou
 
 @dataclass(frozen=True)
 class Cohort:
+    """New cases with labels, on which a model is scored."""
+
     cases: Cases  # those with a label that the model knows
-    y: np.ndarray  # positions in the model's classes
+    y: np.ndarray  # as the model's outcome encodes them
     notes: list[str]  # how the labels were read, and what was left out; `cases.notes` are about the features
     picks: Picks | None = None  # where its table marks any
 
     def take(self, positions: np.ndarray, notes: list[str]) -> "Cohort":
+        """Return some of the cases, with these notes in place of the present ones."""
         return Cohort(self.cases.take(positions), self.y[positions], notes, self.picks and self.picks.take(positions))
 
 
 def read_cohort(
     data: Any,
     schema: Schema,
-    classes: Sequence[str],
+    outcome: Outcome | Sequence[str],
     *,
     labels: Any = None,
     label: object = None,
@@ -64,15 +73,14 @@ def read_cohort(
     table or of `data`, by default those of the training data. `group` and `site` may also hold a value for each case.
     A model's clinical columns are read from `clinical`, or else from the table of labels.
     """
+    outcome = outcome if isinstance(outcome, Outcome) else Classes(tuple(outcome))
     if isinstance(data, Dataset):
         if any(given is not None for given in (labels, label, group, site, clinical)):
             raise InputError(
                 "A Dataset has its own labels, groups, sites and clinical columns. Give them to its reader."
             )
-        return _of_dataset(data, schema, list(classes), accept)
-    options = Options(
-        label=label, group=group, site=site, classes=list(classes), missing=schema.missing, for_model=True
-    )
+        return _of_dataset(data, schema, outcome, accept)
+    options = replace(options_for_model(outcome, schema.missing), label=label, group=group, site=site)
     if not is_table(labels):
         if label is not None:
             raise InputError(
@@ -87,18 +95,19 @@ def read_cohort(
         options = with_values(table.raw, options, _given_values(data, new, options))
         if labels is not None:
             matched = _in_label_table(labels, new, schema, options, sheet)
-            table = matched.table.beside(table)
+            table = matched.table.with_columns_of(table)
         else:
             matched = Matched(_own_labels(new, table.raw, schema, options), table)
-        cases = _described(new, table, schema, options)
-    sheets = [matched.sheet, new.raw and new.rows is None and sheet_of(new.raw, cases.ids, "")]
-    picks = next((sheet.picks_of(cases.ids) for sheet in sheets if sheet and sheet.picks), None)
-    notes = [note for note in table.raw.notes if "each fold" not in note]  # a cohort has no folds
-    return _known_part(cases, matched.labels or [], list(classes), notes, picks)
+        cases = _with_groups_and_sites(new, table, schema, options)
+    picks = matched.sheet.picks_of(cases.ids) if matched.sheet else None
+    if picks is None and new.raw and new.rows is None:
+        picks = sheet_of(new.raw, cases.ids, "").picks_of(cases.ids)
+    notes = [note for note in table.raw.notes if not note.endswith(KEPT_TOGETHER)]  # a cohort has no folds
+    return _labelled_part(cases, matched.labels, outcome, notes, picks)
 
 
-def _of_dataset(dataset: Dataset, schema: Schema, classes: list[str], accept: Collection[str]) -> Cohort:
-    """Its columns were read on their own terms, so they are read again by the model's."""
+def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Collection[str]) -> Cohort:
+    """Read a dataset's columns and labels again as the model's were read, since its reader knew no model."""
     examples = dataset.examples
     if examples.kind != schema.kind:
         raise InputError(f"This model was trained on {schema.kind}, and {dataset.name} holds {examples.kind}.")
@@ -112,65 +121,67 @@ def _of_dataset(dataset: Dataset, schema: Schema, classes: list[str], accept: Co
                 raise InputError(f"The model has the columns {some(ours)}, and {dataset.name} has: {some(theirs)}.")
         cases = Cases(examples if schema.clinical else replace(examples, clinical=None), dataset.ids)
     cases = replace(cases, ids=dataset.ids, groups=dataset.subjects, sites=dataset.sites, has_own_ids=True)
-    written = pd.Series(np.array([*dataset.classes, ""])[dataset.y])
-    options = Options(classes=classes, missing=schema.missing, for_model=True)
-    return _known_part(cases, _spelled(written, options), classes, [], dataset.picks)
+    labels = _spelled(pd.Series(dataset.outcome.texts(dataset.y)), options_for_model(outcome, schema.missing))
+    return _labelled_part(cases, labels, outcome, [], dataset.picks)
 
 
 def _given_values(data: Any, new: NewData, options: Options) -> dict[str, pd.Series]:
     """Return what is given in Python, in the order of the cases, by a DataFrame's index, or by the cases' ids."""
-    ids, values = list(new.cases.ids), {}
+    ids = pd.Index(list(new.cases.ids))
     keys = data.index if isinstance(data, pd.DataFrame) and new.found is None else bag_keys(data)
-    keys = keys if keys is not None and len(keys) == len(ids) else None
+    if keys is not None and len(keys) != len(ids):
+        keys = None
     is_folder = new.raw is None and new.cases.has_own_ids and isinstance(data, str | PathLike)
+    values = {}
     for role, one in options.per_case().items():
-        has_names = isinstance(one, Mapping) or (isinstance(one, pd.Series) and one.index.dtype.kind not in "iu")
-        if is_folder and not has_names:
-            raise InputError(
-                "These bags have no order. Give ", Setting(f"dataset.{setting_of(role)}"), " as a dict from their ids."
-            )
-        by_id = has_names and (keys is None or not keys.isin(list(one.keys())).any())
-        one = pd.Series(one).rename(index=cell_text) if by_id else one
-        values[role] = aligned(one, setting_of(role), len(ids), pd.Index(ids) if by_id else keys)
+        setting = setting_of(role)
+        if is_keyed_by_name(one) and (keys is None or not keys.isin(list(one.keys())).any()):
+            values[role] = aligned(pd.Series(one).rename(index=cell_text), setting, len(ids), ids)
+        elif is_folder:
+            advice = Message("Give ", Setting(f"dataset.{setting}"), " as a dict from their ids.")
+            raise InputError("These bags have no order. ", advice)
+        else:
+            values[role] = aligned(one, setting, len(ids), keys)
     return values
 
 
 def _spelled(labels: pd.Series, options: Options) -> list[str]:
     """Return labels that come from no table as the model spells them."""
     raw = RawTable("the cases", pd.DataFrame(index=labels.index))
-    return roles.read_labels(raw, str(with_values(raw, options, {"label": labels}).label), options)
+    return read_labels(raw, str(with_values(raw, options, {"label": labels}).label), options)
 
 
 def _own_labels(new: NewData, table: RawTable, schema: Schema, options: Options) -> list[str]:
     """Return the labels that were given in Python, or that the cases' own file holds."""
     if options.label in table.derived:
-        return roles.read_labels(table, str(options.label), options)
+        return read_labels(table, str(options.label), options)
     if new.raw is not None:
         raw = replace(new.raw, notes=table.notes)
-        labels = roles.read_labels(raw, _label_column(raw, schema, options), options)
-        return labels if new.rows is None else one_each(raw.source, new.rows, "labels", labels)
+        labels = read_labels(raw, _label_column(raw, schema, options), options)
+        return labels if new.rows is None else value_per_bag(raw.source, new.rows, "labels", labels)
     if options.label is None and new.found and any(new.found.labels):
         return _spelled(pd.Series(new.found.labels), options)
     raise InputError("These cases come with no labels. Give a table of their ids and labels as ", Option("labels"), ".")
 
 
 def _in_label_table(labels: Any, new: NewData, schema: Schema, options: Options, sheet: str | None) -> Matched:
-    source, ids = table_source(labels, "dataset.labels"), list(new.cases.ids)
-    table = read_side_table(source, roles.expected(options.label or schema.label), "labels", None if new.raw else sheet)
+    ids, names = list(new.cases.ids), expected_columns(options.label or schema.label)
+    table = read_side_table(table_source(labels, "dataset.labels"), names, "labels", None if new.raw else sheet)
     options = replace(options, id=remembered_ids(table, schema.id, ids), label=_label_column(table, schema, options))
     return match_labels(table, ids, options, "bags" if new.raw is None else "cases")
 
 
-def _described(new: NewData, table: CaseTable, schema: Schema, options: Options) -> Cases:
+def _with_groups_and_sites(new: NewData, table: CaseTable, schema: Schema, options: Options) -> Cases:
     """Return the cases with their subjects and sites: by the options, or else by the columns of the training data."""
     raw, group = table.raw, options.group
     if group is None:
         group = column_or_part(raw, schema.group)
     if group is None and table.listed is not None:  # the table of labels may show subjects all the same
-        group = table.subjects([], pd.DataFrame(index=raw.cells.index), [""] * len(raw.cells), options, None).column
+        no_features, no_labels = pd.DataFrame(index=raw.cells.index), [""] * len(raw.cells)
+        group = table.find_subjects([], no_features, no_labels, options, None).column
     elif group not in (None, "none"):
         group = column_or_part(raw, group) or raw.column(group, "dataset.group")
-    cases = new.described_by(raw, group, table.site_column(options) or schema.site, schema.missing)
+    cases = new.with_groups_and_sites(raw, group, table.site_column(options) or schema.site, schema.missing)
     if group is None:  # a table of clinical columns may have given them
         return replace(cases, groups=new.cases.groups)
     return replace(cases, groups=None) if group == "none" else cases
@@ -179,29 +190,15 @@ def _described(new: NewData, table: CaseTable, schema: Schema, options: Options)
 def _label_column(raw: RawTable, schema: Schema, options: Options) -> str:
     if options.label is not None:
         return raw.column(options.label, "dataset.label")
-    if column := raw.find(filter(None, [schema.label, *roles.LABEL_NAMES])):
+    if column := raw.find(schema.label, *LABEL_NAMES):
         return column
     raise InputError(
-        f"{raw.source} has no column {schema.label or 'label'!r}. Name its column of labels with ",
-        Option("label"),
-        ", or give a table of ids and labels as ",
-        Option("labels"),
-        f". Its columns are: {some(raw.cells.columns, 30)}.",
+        f"{raw.source} has no column {schema.label or 'label'!r}. ",
+        Message("Name its column of labels with ", Option("label"), ", or give a table of ids and labels as "),
+        Message(Option("labels"), f". Its columns are: {some(raw.cells.columns, 30)}."),
     )
 
 
-def _known_part(cases: Cases, labels: list[str], classes: list[str], notes: list[str], picks: Picks | None) -> Cohort:
-    y = pd.Index(classes).get_indexer(pd.Index(labels))
-    unknown = Counter(label for label, code in zip(labels, y, strict=True) if label and code < 0)
-    listing = some(f"{label!r} ({count})" for label, count in unknown.most_common())
-    if not (y >= 0).any():
-        found = f"Their labels are: {listing}." if unknown else "All their labels are blank."
-        raise InputError(
-            f"None of the {len(y)} cases has a label that the model knows, so it cannot be scored. {found} "
-            f"The model's classes are: {some(map(repr, classes), 20)}."
-        )
-    if n_blank := labels.count(""):
-        notes.append(f"Left out {n_blank} cases with no label.")
-    if unknown:
-        notes.append(f"Left out {unknown.total()} cases of classes that the model does not know: {listing}.")
-    return Cohort(cases, y, notes, picks).take(np.flatnonzero(y >= 0), notes)
+def _labelled_part(cases: Cases, labels: list[str], outcome: Outcome, notes: list[str], picks: Picks | None) -> Cohort:
+    _, y, kept, left_out = encode_for_model(labels, outcome)
+    return Cohort(cases.take(kept), y, [*notes, *left_out], picks and picks.take(kept))

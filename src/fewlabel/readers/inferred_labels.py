@@ -8,7 +8,7 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import counted
-from fewlabel.readers.tables.raw import TEXT, RawTable, name_key
+from fewlabel.readers.tables.raw import TEXT, RawTable
 
 INFERRED = "(inferred)"  # among a table's derived text: blank, or the name of the column that says so
 SOURCES = ("given", "inferred", "abstained")
@@ -16,27 +16,32 @@ SOURCES = ("given", "inferred", "abstained")
 
 def with_sources_apart(raw: RawTable) -> RawTable:
     """Take out the columns of labels.csv that describe its labels, whatever ending a merge has given their names."""
-    ranks, confidences = _named(raw, "label_next"), _named(raw, "confidence")
-    candidates = raw.cells.columns if ranks or confidences else _named(raw, "source")
-    sources = [name for name in candidates if raw.cells[name].dtype == TEXT and _holds_sources(raw, name)]
-    if not (sources or ranks):
-        return raw
+    ranks, confidences = named_like(raw, "label_next"), named_like(raw, "confidence")
+    candidates = raw.cells.columns if ranks or confidences else named_like(raw, "source")
+    sources = [name for name in candidates if _holds_sources(raw.cells[name])]
     signs = sources or ranks
+    if not signs:
+        return raw
     texts = np.char.lower(np.array([raw.text(name) for name in signs], dtype=str))
     marks = texts == "inferred" if sources else texts != ""  # only a case with no label has a rank
-    cells = raw.cells.drop(columns=[*sources, *ranks, *(name for name in confidences if _is_sure(raw, name, texts))])
+    of_the_model = [name for name in confidences if _is_models_confidence(raw, name, texts)]
     inferred = np.where(np.any(marks, axis=0), signs[0], "").astype(object)
+    cells = raw.cells.drop(columns=[*sources, *ranks, *of_the_model])
     return replace(raw, cells=cells, derived=raw.derived | {INFERRED: inferred})
 
 
 def given_labels(raw: RawTable, column: str) -> np.ndarray:
     """Return the labels in a column. Those that a model inferred are made blank, also in the table."""
     labels = raw.text(column)
-    _refuse_predictions(raw, column, labels)
-    if INFERRED not in raw.derived or not (inferred := (raw.derived[INFERRED] != "") & (labels != "")).any():
+    if INFERRED not in raw.derived:
         return labels
-    marked, sign = raw.derived[INFERRED] != "", raw.derived[INFERRED][inferred][0]
-    beside = (raw.text(name) for name in _named(raw, "label") if name != column)
+    marked = raw.derived[INFERRED] != ""
+    inferred = marked & (labels != "")
+    if not inferred.any():
+        return labels
+    sign = raw.derived[INFERRED][inferred][0]
+    # After a merge with labels.csv, the model's labels may have a column of their own.
+    beside = (raw.text(name) for name in named_like(raw, "label") if name != column)
     guesses = next((one for one in beside if (one[marked] != "").all() and set(one[marked]) & set(labels)), None)
     if guesses is not None and (labels != guesses)[inferred].any():
         if (labels[marked] == "").any():
@@ -56,32 +61,18 @@ def given_labels(raw: RawTable, column: str) -> np.ndarray:
     return labels
 
 
-def _refuse_predictions(raw: RawTable, column: str, labels: np.ndarray) -> None:
-    """They stand beside a probability for each class. `evaluate` also writes the true labels there."""
-    if not any(_named(raw, name) for name in ("prediction_set", "unfamiliar")) and name_key(column) != "prediction":
-        return
-    classes = set(labels) - {""}
-    has_probabilities = bool(classes) and all(raw.find([f"p_{name}"]) for name in classes)
-    if has_probabilities and raw.find(["prediction"]) in (None, column):
-        raise InputError(
-            f"The column {column!r} of {raw.source} stands beside a model's probabilities, so it seems to hold that "
-            "model's predictions, which cannot score one. Give labels that someone has checked, in a table without "
-            "the columns of predictions.csv."
-        )
-
-
-def _named(raw: RawTable, name: str) -> list[str]:
+def named_like(raw: RawTable, name: str) -> list[str]:
     """Return the columns of this name, and those that a merge or a spreadsheet has made of it, such as label_y."""
     pattern = re.compile(rf"{name}([_.]\w+)?", re.IGNORECASE)
     return [column for column in raw.cells if pattern.fullmatch(column)]
 
 
-def _is_sure(raw: RawTable, column: str, sources: np.ndarray) -> bool:
+def _is_models_confidence(raw: RawTable, column: str, sources: np.ndarray) -> bool:
     """Tell the model's confidence, which is 1 for each given label, from a column of the user's."""
     given = np.isin(sources, ("given", "")).all(axis=0)
     return bool(pd.Series(raw.text(column)[given]).str.fullmatch(r"(1([.,]0*)?)?").all())
 
 
-def _holds_sources(raw: RawTable, column: str) -> bool:
-    values = {value.casefold() for value in raw.cells[column].unique()} - {""}
+def _holds_sources(cells: pd.Series) -> bool:
+    values = {value.casefold() for value in cells.unique()} - {""} if cells.dtype == TEXT else set()
     return bool(values) and values <= set(SOURCES)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError, Question
-from fewlabel.core.messages import Option
+from fewlabel.core.messages import Message, Option
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_ids, names_subjects
 from fewlabel.data.copies import find_copies
@@ -25,7 +25,7 @@ from fewlabel.readers.as_options import settings_as_options
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.clinical_columns import read_new_clinical, rows_of_new_bags
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
-from fewlabel.readers.bags.found_bags import FoundBags, shape_text
+from fewlabel.readers.bags.found_bags import FoundBags, dimensions
 from fewlabel.readers.bags.long_bags import BAG_NAMES, bag_rows, pack
 from fewlabel.readers.bags.mat_bags import read_mat_bags
 from fewlabel.readers.case_table import CaseTable, by_case
@@ -40,11 +40,13 @@ from fewlabel.readers.tables.raw import RawTable
 from fewlabel.readers.tables.sources import read_side_table, table_source
 from fewlabel.readers.tables.table_files import existing, read_raw
 from fewlabel.readers.tables.transposed import Transposed
-from fewlabel.readers.user_bags import is_per_bag
+from fewlabel.readers.user_bags import Layout, layout_of
 
 
 @dataclass(frozen=True)
 class Cases:
+    """New cases in the form that a model's method takes, with what else is known of them."""
+
     examples: Examples
     ids: np.ndarray
     coords: Sequence[np.ndarray | None] | None = None
@@ -55,6 +57,7 @@ class Cases:
     has_own_ids: bool = True  # if not, the ids only number the cases
 
     def take(self, positions: np.ndarray) -> "Cases":
+        """Return some of the cases, with the notes on all of them."""
         return replace(
             self,
             examples=self.examples.take(positions),
@@ -80,22 +83,26 @@ class NewData:
             return CaseTable.of_names(list(self.cases.ids)).raw
         return self.raw if self.rows is None else by_case(self.raw, self.rows, checked)
 
-    def described_by(self, table: RawTable, group: object, site: object, missing: list[str]) -> Cases:
-        """Return the cases with the subjects and sites in these columns of a table, if it has them."""
-        ids, group_at, site_at = list(self.cases.ids), column_or_part(table, group), table.present([site])
+    def with_groups_and_sites(self, table: RawTable, group: object, site: object, missing: list[str]) -> Cases:
+        """Return the cases with the subjects and sites in these columns of a table, if it has them.
+
+        Bags are also grouped by the patients in their TCGA barcodes, and with their copies.
+        """
+        ids = list(self.cases.ids)
+        group_at, site_at = column_or_part(table, group), table.find(site)
         written = list(table.text(group_at)) if group_at else [""] * len(ids)
         copies = None
         if self.found is not None:
             written = [given or patient for given, patient in zip(written, barcode_patients(ids), strict=True)]
             copies = find_copies(self.found.bags)
-        groups = group_names(written, ids) if any(written) or copies is not None else None
-        sites = site_names(table.text(site_at[0]), missing) if site_at else None
-        return replace(
-            self.cases, groups=groups if groups is None or copies is None else merge_groups(groups, copies), sites=sites
-        )
+        groups = group_names(written, ids) if any(written) else None
+        if copies is not None:
+            groups = merge_groups(group_names(written, ids), copies)
+        return replace(self.cases, groups=groups, sites=site_names(table.text(site_at), missing) if site_at else None)
 
 
 def schema_of(dataset: Dataset) -> Schema:
+    """Return what a model keeps of its training data, to read new cases the same way and to check them."""
     return dataset.reading.describing(dataset.examples)
 
 
@@ -117,13 +124,12 @@ def read_cases(
 def read_new_data(
     data: Any, schema: Schema, accept: Collection[str], decimal: str | None, sheet: str | None, clinical: Any
 ) -> NewData:
+    """Do the work of `read_cases`, and keep the table or bags that were read."""
     accept = [accept] if isinstance(accept, str) else accept
     if clinical is None and schema.clinical:
         raise InputError(
-            f"This model needs each bag's {some(schema.clinical, 20)}. Give a table of the bags' ids and these columns "
-            "as ",
-            Option("clinical"),
-            ".",
+            f"This model needs each bag's {some(schema.clinical, 20)}. ",
+            Message("Give a table of the bags' ids and these columns as ", Option("clinical"), "."),
         )
     if clinical is not None and not (schema.clinical or (schema.kind == "bags" and schema.group)):
         raise InputError(
@@ -132,13 +138,13 @@ def read_new_data(
     new = _read_examples(data, schema, accept, decimal, sheet)
     own = new.table([schema.group, schema.site])
     if clinical is None:
-        return replace(new, cases=new.described_by(own, schema.group, schema.site, schema.missing))
+        return replace(new, cases=new.with_groups_and_sites(own, schema.group, schema.site, schema.missing))
     with settings_as_options():
         source = table_source(clinical, "dataset.clinical")
     table = read_side_table(source, list(schema.clinical), "clinical columns", None if new.raw else sheet)
     rows = rows_of_new_bags(table, list(new.cases.ids), schema)
-    both = CaseTable(rows.table([schema.group])).beside(CaseTable(own)).raw
-    cases = new.described_by(both, schema.group, schema.site, schema.missing)
+    both = CaseTable(rows.table([schema.group])).with_columns_of(CaseTable(own)).raw
+    cases = new.with_groups_and_sites(both, schema.group, schema.site, schema.missing)
     if schema.clinical:
         assert isinstance(cases.examples, Bags)
         columns, doubts = read_new_clinical(rows, schema, accept, decimal)
@@ -151,7 +157,8 @@ def read_new_data(
 
 
 def check_instances(bags: Bags, schema: Schema) -> None:
-    shapes = [shape_text(shape) for shape in (bags.instance_shape, schema.instance_shape)]
+    """Refuse bags whose instances have another shape than the model's."""
+    shapes = [dimensions(shape) for shape in (bags.instance_shape, schema.instance_shape)]
     if shapes[0] != shapes[1]:
         raise InputError(f"These instances have size {shapes[0]}, and the model was trained on {shapes[1]}.")
 
@@ -162,7 +169,7 @@ def _read_examples(
     check_choice("The decimal mark", decimal, (None, *STYLES))
     if schema.kind == "bags" and (found := _whole_bags(data, schema)):
         check_instances(found.bags, schema)
-        are_named = bag_keys(data) is not None if holds_arrays(data) else Path(data).suffix.lower() != ".mat"
+        are_named = bag_keys(data) is not None if holds_arrays(data) else layout_of(Path(data)) is not Layout.MAT
         cases = Cases(found.bags, np.array(found.ids), found.coords, found.notes, has_own_ids=are_named)
         return NewData(cases, found=found)
     if not schema.columns:
@@ -172,13 +179,14 @@ def _read_examples(
     if id_at is None and schema.kind == "table":  # only their places name the cases, so an empty one keeps its place
         raw = raw.with_empty_rows()
     reader = SchemaReader(raw, schema, accept, decimal)
-    frame, doubts = reader.read(), [note for note in raw.notes if note.startswith(LEFT_OUT)] + reader.doubts
+    frame = reader.read()
+    doubts = [note for note in raw.notes if note.startswith(LEFT_OUT)] + reader.doubts  # those rows get no prediction
     raw.notes[:] = [note for note in raw.notes if note not in doubts]
     if schema.kind == "table":
         ids = raw.text(id_at) if id_at else raw.row_numbers()
         are_named = id_at is not None and not _only_counts_rows(id_at, ids)
         return NewData(Cases(Table(frame), ids, None, raw.notes, doubts, has_own_ids=are_named), raw)
-    rows = bag_rows(raw, raw.find(filter(None, [schema.bag, *BAG_NAMES])) or raw.column(schema.bag, "The bag ids"))
+    rows = bag_rows(raw, raw.find(schema.bag, *BAG_NAMES) or raw.column(schema.bag, "The bag ids"))
     found = pack(raw, rows, frame)
     return NewData(Cases(found.bags, np.array(found.ids), found.coords, found.notes, doubts), raw, found, rows)
 
@@ -190,11 +198,9 @@ def _only_counts_rows(column: str, ids: np.ndarray) -> bool:
 
 
 def _id_column(raw: RawTable, schema: Schema) -> str | None:
-    features = {raw.find([name]) for name in schema.columns}
-    id_like = (
-        name for name in raw.cells if name not in features and (names_ids(name) or re.fullmatch(ROW_NAMES, name))
-    )
-    return raw.find(filter(None, [schema.id])) or next(id_like, None)
+    features = {raw.find(name) for name in schema.columns}
+    id_like = [name for name in raw.cells if names_ids(name) or re.fullmatch(ROW_NAMES, name)]
+    return raw.find(schema.id, *(name for name in id_like if name not in features))
 
 
 def _whole_bags(data: Any, schema: Schema) -> FoundBags | None:
@@ -204,9 +210,9 @@ def _whole_bags(data: Any, schema: Schema) -> FoundBags | None:
         return None
     if isinstance(data, str | PathLike):
         path = existing(data, "the data")
-        if is_per_bag(path):
+        if layout_of(path) is Layout.FILES:
             return scan_bags(path, bag_paths(path), schema.image_size, shape[0] if len(shape) == 3 else None)
-        return read_mat_bags(path) if path.suffix.lower() == ".mat" else None
+        return read_mat_bags(path) if layout_of(path) is Layout.MAT else None
     if not holds_arrays(data):
         raise InputError(f"Give a list of arrays of shape (instances, {some(shape)}); images must be uint8.")
     return read_arrays(data, schema.image_size)
@@ -214,7 +220,8 @@ def _whole_bags(data: Any, schema: Schema) -> FoundBags | None:
 
 def _raw_table(data: Any, schema: Schema, sheet: str | None) -> RawTable:
     names = list(schema.columns)
-    data = data.to_frame().T.reset_index(drop=True).infer_objects() if isinstance(data, pd.Series) else data
+    if isinstance(data, pd.Series):  # a single case
+        data = data.to_frame().T.reset_index(drop=True).infer_objects()
     if isinstance(data, str | PathLike):
         path = existing(data, "the data")
         try:

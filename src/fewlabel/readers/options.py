@@ -15,7 +15,7 @@ ROLES = ("label", "group", "site", "order", "id", "bag")  # each names a column,
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """A column is given by its name or position. docs/own-data.md explains each setting."""
+    """The settings of one reading. A column is given by its name or position. docs/own-data.md explains each."""
 
     label: object = None
     id: object = None
@@ -41,15 +41,16 @@ class Options:
     questions: Questions = field(default_factory=Questions)  # what is left open; copies of these options share it
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
+        for setting in fields(self):  # a single name stands for a list of one
             if setting.type == Names and isinstance(value := getattr(self, setting.name), str | int | float):
                 object.__setattr__(self, setting.name, [value])
 
     def per_case(self) -> dict[str, Any]:
-        """Return the roles that hold values, and name no column."""
+        """Return the roles that were given a value for each case in Python, in place of a column's name."""
         return {role: getattr(self, role) for role in ROLES if is_list_like(getattr(self, role))}
 
     def without(self, roles: Iterable[str]) -> Self:
+        """Return the options with these roles unset."""
         unset: dict[str, Any] = dict.fromkeys(roles)
         return replace(self, **unset)
 
@@ -60,9 +61,14 @@ class Options:
 
 def parse_arguments(given: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
     """Return a reader's arguments as options, and as the settings that a record keeps of them."""
-    arguments = {one.name: given[one.name] for one in fields(Options) if one.name in given and one.name != "to_label"}
-    per_case = {name: value for name, value in arguments.items() if name in ROLES and is_list_like(value)}
-    settings = {name: _plain(value) for name, value in arguments.items() if value is not None and name not in per_case}
+    settings: dict[str, Any] = {}
+    per_case: dict[str, Any] = {}
+    for name in (one.name for one in fields(Options) if one.name != "to_label"):
+        value = given.get(name)
+        if name in ROLES and is_list_like(value):
+            per_case[name] = value
+        elif value is not None:
+            settings[name] = _plain(value)
     return Options(**settings, **per_case, to_label=given["to_label"]), settings
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,16 @@ import pandas as pd
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
-from fewlabel.outcomes.base import UNLABELED
+from fewlabel.readers.labels import (
+    label_texts,
+)
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.raw import GIVEN, RawTable, cell_text
 
 
 def aligned(values: Any, setting: str, n_cases: int, keys: pd.Index | None) -> pd.Series:
     """Return a value for each case, in order. A dict or Series is looked up by the cases' `keys`, if they have any."""
+    name = Setting(f"dataset.{setting}")
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if keys is not None and isinstance(values, Mapping | pd.Series):
@@ -27,7 +29,9 @@ def aligned(values: Any, setting: str, n_cases: int, keys: pd.Index | None) -> p
         raise InputError(
             Setting(f"dataset.{setting}"), f" takes a flat sequence in the order of the cases here, not {found}."
         )
-    series = pd.Series(values if isinstance(values, pd.Series | pd.Categorical) else _as_list(values))
+    if not isinstance(values, pd.Series | pd.Categorical):
+        values = values.tolist() if hasattr(values, "tolist") else list(values)
+    series = pd.Series(values)
     if len(series) != n_cases:
         raise InputError(
             Setting(f"dataset.{setting}"), f" has {len(series)} values, and needs one for each of {n_cases}."
@@ -35,29 +39,35 @@ def aligned(values: Any, setting: str, n_cases: int, keys: pd.Index | None) -> p
     return series
 
 
+def is_keyed_by_name(values: object) -> bool:
+    """Tell a dict, or a Series whose index names the cases, from values that only have an order."""
+    return isinstance(values, Mapping) or (isinstance(values, pd.Series) and values.index.dtype.kind not in "iu")
+
+
+def setting_of(role: str) -> str:
+    """Return the name of the setting that gives a role's value for each bag."""
+    return "labels" if role == "label" else role
+
+
 def with_values(raw: RawTable, options: Options, values: Mapping[str, pd.Series]) -> Options:
     """Add these values to a table, beside its own columns. Return the options with the names that they have there."""
     for role, series in values.items():
-        text = np.array([cell_text(value) for value in series], dtype=object)
         if role == "label":
-            text[_marked_unlabelled(series, options)] = ""
-        raw.derived[_name(role)] = text
+            raw.derived[_column_for(role)] = label_texts(series, options)
+        else:
+            raw.derived[_column_for(role)] = np.array([cell_text(value) for value in series], dtype=object)
         if isinstance(series.dtype, pd.CategoricalDtype):
-            raw.nominal.add(_name(role))
-    return replace(options, **{role: _name(role) for role in values})  # type: ignore[arg-type]
+            raw.nominal.add(_column_for(role))
+    return replace(options, **{role: _column_for(role) for role in values})  # type: ignore[arg-type]
 
 
 def by_name(options: Options) -> Options:
     """Return options in which each role that holds values has the name that `with_values` gives them."""
-    return replace(options, **{role: _name(role) for role in options.per_case()})  # type: ignore[arg-type]
+    return replace(options, **{role: _column_for(role) for role in options.per_case()})  # type: ignore[arg-type]
 
 
-def _name(role: str) -> str:
+def _column_for(role: str) -> str:
     return f"{GIVEN}{role}s)"
-
-
-def _as_list(values: Any) -> list[object]:
-    return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
 def _looked_up(values: pd.Series, setting: str, keys: pd.Index) -> pd.Series:
@@ -77,10 +87,3 @@ def _looked_up(values: pd.Series, setting: str, keys: pd.Index) -> pd.Series:
             "Give it the index or keys of the data, or give a list in their order.",
         )
     return values.reindex(keys)
-
-
-def _marked_unlabelled(labels: pd.Series, options: Options) -> np.ndarray:
-    """Mark each -1, as scikit-learn reads it, unless the classes are -1 and 1 or it is listed as a class."""
-    marked = np.array([isinstance(label, Real) and label == UNLABELED for label in labels], dtype=bool)
-    is_a_class = set(map(cell_text, labels[~marked])) - {""} == {"1"} or "-1" in map(cell_text, options.classes or [])
-    return marked & (not is_a_class)

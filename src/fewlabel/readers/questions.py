@@ -1,7 +1,7 @@
 """Collecting what a user's files leave open, so that one run asks all of it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.messages import joined
@@ -10,26 +10,31 @@ Answers = dict[str, dict[str, Any]]  # the settings that each answer stands for
 MAX_CAUSES = 12  # that are printed for one question
 
 
+class _Asked(NamedTuple):
+    cause: str
+    answers: Answers
+    column: str | None  # that it is about
+
+
 class Questions:
     """A reader goes on with a guess after each question. The `with` block around it raises them all at its end."""
 
     def __init__(self) -> None:
-        self._asked: list[tuple[str, Answers, str | None]] = []
+        self._asked: list[_Asked] = []
 
     def add(self, cause: str, answers: Answers, column: str | None) -> None:
-        """Whether a column is a feature is asked once, with all the causes."""
-        for earlier in [one for one in self._asked if column and one[2] == column]:
-            if _offers(earlier[1], "keep") and _offers(answers, "keep"):
+        """Keep a question. Whether a column is a feature is asked only once, with all the causes."""
+        for earlier in [one for one in self._asked if column and one.column == column]:
+            if _offers(earlier.answers, "keep") and _offers(answers, "keep"):
                 self._asked.remove(earlier)
-                cause, answers = (
-                    joined("\n", [earlier[0], cause]),
-                    earlier[1] if _offers(earlier[1], "group") else answers,
-                )
-        self._asked.append((cause, answers, column))
+                cause = joined("\n", [earlier.cause, cause])
+                if _offers(earlier.answers, "group"):
+                    answers = earlier.answers
+        self._asked.append(_Asked(cause, answers, column))
 
     def withdraw(self, column: str) -> None:
         """Forget the questions about a column that turns out to be no feature."""
-        self._asked = [one for one in self._asked if one[2] != column]
+        self._asked = [one for one in self._asked if one.column != column]
 
     def __enter__(self) -> None:
         pass

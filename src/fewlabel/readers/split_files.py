@@ -30,6 +30,8 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 @dataclass(frozen=True)
 class GivenSplit:
+    """One of the user's splits: the cases that it puts on each side."""
+
     name: str  # for messages
     train: np.ndarray  # masks over the dataset's cases
     val: np.ndarray
@@ -49,6 +51,7 @@ def split_files(path: Path) -> list[Path]:
 
 
 def read_splits(source: TableSource, dataset: Dataset) -> list[GivenSplit]:
+    """Read a table of splits, or a folder of them, and find the dataset's cases on each side of each."""
     tables = split_files(source) if isinstance(source, Path) else [source]
     if not tables:
         raise InputError(Setting("protocol.splits"), f": {source} holds no split files, such as splits_0.csv.")
@@ -60,7 +63,7 @@ def read_splits(source: TableSource, dataset: Dataset) -> list[GivenSplit]:
 
 
 def _splits_in(raw: RawTable, dataset: Dataset) -> Iterator[GivenSplit]:
-    of_sides = {side: column for side, words in SIDES.items() if (column := raw.find(words))}
+    of_sides = {side: column for side, words in SIDES.items() if (column := raw.find(*words))}
     if "train" in of_sides and len(of_sides) > 1:
         yield _from_side_columns(raw, of_sides, dataset)
         return
@@ -76,7 +79,8 @@ def _splits_in(raw: RawTable, dataset: Dataset) -> Iterator[GivenSplit]:
             yield _matched(name, {side: names[sides == side] for side in SIDES}, dataset)
             continue
         are_numbers = np.char.isdecimal(cells) | (cells == ALWAYS_TRAINS)
-        if are_numbers.sum() > (are_words := ~are_numbers & (cells != "")).sum():
+        are_words = ~are_numbers & (cells != "")
+        if are_numbers.sum() > are_words.sum():
             _refuse_strays(raw, column, are_words, "a fold's number")
         for fold in sorted(set(cells) - {"", ALWAYS_TRAINS}, key=_in_natural_order):
             listed = {"train": names[(cells != fold) & (cells != "")], "test": names[cells == fold]}
@@ -98,7 +102,7 @@ def _from_side_columns(raw: RawTable, columns: dict[str, str], dataset: Dataset)
 
 def _fold_columns(raw: RawTable) -> list[str]:
     """Return the columns of folds: fold_0, fold_1 and so on, or one with a usual name, or one of train and test."""
-    are_sides = [name for name in raw.cells if set() < set(_keys(raw, name)) - {""} <= _SIDE_OF.keys()]
+    are_sides = [name for name in raw.cells if _holds_only_sides(raw, name)]
     numbered = [name for name in are_sides if re.fullmatch(r"(fold|split)_?\d+", name_key(name))]
     named = [name for name in raw.cells if name_key(name) in FOLD_NAMES]
     columns = numbered or named or are_sides
@@ -114,7 +118,13 @@ def _fold_columns(raw: RawTable) -> list[str]:
     return columns
 
 
+def _holds_only_sides(raw: RawTable, column: str) -> bool:
+    words = set(_keys(raw, column)) - {""}
+    return bool(words) and words <= _SIDE_OF.keys()
+
+
 def _keys(raw: RawTable, column: str) -> np.ndarray:
+    """Return a column's cells in lower case, with blanks for its gaps."""
     codes, written = pd.factorize(raw.text(column))
     return np.array(["" if key in GAPS else key for key in map(label_key, written)], dtype=str)[codes]
 
@@ -139,24 +149,24 @@ def _names(raw: RawTable, taken: list[str], dataset: Dataset) -> np.ndarray:
     """Return the cells of the column that names the cases, or else their subjects."""
     if usual := remembered_ids(raw, dataset.reading.id, list(dataset.ids)):
         return raw.text(usual)
-    features = filter(None, (raw.find([name]) for name in dataset.reading.columns))  # they match row numbers by chance
+    features = raw.present(dataset.reading.columns)  # they match row numbers by chance
     others = RawTable(raw.source, raw.cells.drop(columns=[*taken, *features]))
     try:
         return raw.text(id_column(others, list(dataset.ids), "", "cases"))
     except NoIdColumn:
-        if dataset.subjects is None or not any(
-            links(others, name, list(set(dataset.subjects))) for name in others.cells
-        ):
+        subjects = [] if dataset.subjects is None else sorted(set(dataset.subjects))
+        if not any(links(others, name, subjects) for name in others.cells):
             raise
-        return raw.text(id_column(others, sorted(set(dataset.subjects)), "", "subjects"))
+        return raw.text(id_column(others, subjects, "", "subjects"))
 
 
 def _matched(name: str, listed: dict[str, np.ndarray], dataset: Dataset) -> GivenSplit:
     """Find the cases that each side lists, by their ids or else by their subjects."""
     written = np.concatenate(list(listed.values()))
     sides = np.repeat(list(listed), [len(names) for names in listed.values()])
-    for names in (dataset.ids, *([] if dataset.subjects is None else [dataset.subjects])):
-        keys, found = pd.Index([slide_key(one) for one in names]), pd.Index(resolve(written, names))
+    for names in (one for one in (dataset.ids, dataset.subjects) if one is not None):
+        keys = pd.Index([slide_key(one) for one in names])
+        found = pd.Index(resolve(written, names))
         if (known := found.isin(keys)).any():
             train, val, test = (keys.isin(found[sides == side]) for side in SIDES)
             return GivenSplit(name, train, val, test, "test" in sides, set(written[~known]) - {""})
@@ -166,7 +176,8 @@ def _matched(name: str, listed: dict[str, np.ndarray], dataset: Dataset) -> Give
 
 
 def _in_natural_order(name: str) -> list[str]:
-    """
+    """Return a key that sorts the numbers in names by their size.
+
     >>> sorted(["splits_10", "splits_2"], key=_in_natural_order)
     ['splits_2', 'splits_10']
     """

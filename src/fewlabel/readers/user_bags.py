@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,10 @@ from fewlabel.core.messages import Message, Setting, Settings, joined
 from fewlabel.core.wording import some
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
-from fewlabel.outcomes.classes import Classes
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, is_features
 from fewlabel.readers.bags.bag_search import SeveralSets
-from fewlabel.readers.bags.clinical_columns import parted, with_clinical
+from fewlabel.readers.bags.clinical_columns import split_options, with_clinical
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.given_labels import GivenLabels
@@ -29,6 +29,9 @@ from fewlabel.readers.bags.long_bags import read_long_table
 from fewlabel.readers.bags.mat_bags import read_mat_bags
 from fewlabel.readers.case_table import BAG_NAME
 from fewlabel.readers.columns.subjects import Subjects
+from fewlabel.readers.labels import (
+    encode_labels,
+)
 from fewlabel.readers.options import Names, Options, parse_arguments
 from fewlabel.readers.per_case import aligned, by_name
 from fewlabel.readers.pick_columns import with_sheet
@@ -40,8 +43,22 @@ PATH, LABEL, LABELS, ID = (Setting(f"dataset.{name}") for name in ("path", "labe
 NO_TABLE = Message("no table is given as ", LABELS)
 
 
-def is_per_bag(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in FEATURE_SUFFIXES
+class Layout(Enum):
+    """How bags are stored."""
+
+    ARRAYS = auto()  # a list or dict of them, in memory
+    FILES = auto()  # a file of features, or a folder of images, for each
+    MAT = auto()  # one MATLAB file
+    LONG = auto()  # a table with a row for each instance
+
+
+def layout_of(source: object) -> Layout:
+    """Tell the layout from a path's ending, or from the type of data in memory."""
+    if not isinstance(source, Path):
+        return Layout.ARRAYS if holds_arrays(source) else Layout.LONG
+    if source.is_dir() or source.suffix.lower() in FEATURE_SUFFIXES:
+        return Layout.FILES
+    return Layout.MAT if source.suffix.lower() == ".mat" else Layout.LONG
 
 
 def read_bags(
@@ -125,43 +142,35 @@ def read_bags(
     bags: 3 bags of instances with 3 features; normal 1, tumour 1 (positive); 1 unlabelled
     """
     options, settings = parse_arguments(locals())
-    for_clinical, options = parted(options)
-    source = existing(path, "dataset.path") if is_path(path) else path
-    given = _given_labels(source, labels, slides, options)
-    _refuse_idle_settings(source, given, options)
-    files: list[object] = [source]
-    subjects, in_order = None, not (isinstance(source, Path) and is_per_bag(source))
+    for_clinical, options = split_options(options)
+    source: Any = existing(path, "dataset.path") if is_path(path) else path
+    layout = layout_of(source)
+    given = _given_labels(layout, labels, slides, options)
+    _refuse_idle_settings(source, layout, given, options)
+    files, subjects = [source], None
     with options.questions:
-        if holds_arrays(source):
+        if layout is Layout.ARRAYS:
             found, given = _from_arrays(source, given, options)
             matched = given.match(found.ids)
-        elif isinstance(source, Path) and is_per_bag(source):
-            paths = _cohort(source, given.has_labels or to_label, image_size)
+        elif layout is Layout.FILES:
+            paths = _paths_of_bags(source, given.has_labels or to_label, image_size)
             matched = given.match(list(paths))  # before the slow scan
-            found = scan_bags(source, paths, image_size, tables=[one for one in given.tables if isinstance(one, Path)])
+            found = scan_bags(source, paths, image_size, tables=files_among(*given.tables))
             files = list(paths.values())
-        elif _is_mat(source):
-            found = read_mat_bags(Path(str(source)))
+        elif layout is Layout.MAT:
+            found = read_mat_bags(source)
             matched = given.match(found.ids)
         else:
             found, matched, subjects = read_long_table(source, given, options)
         name = name or (stem(source) if isinstance(source, Path) else "bags")
-        dataset = _dataset(found, matched, subjects, str(name), by_name(options), in_order)
+        dataset = _dataset(found, matched, subjects, str(name), by_name(options), in_order=layout is not Layout.FILES)
         if matched.clinical is not None:
             kept = pd.Index(found.ids).get_indexer(dataset.ids)
             dataset = with_clinical(dataset, matched.clinical.take(kept), for_clinical)
     return replace(dataset, settings=settings, inputs=files_among(*files, *given.tables))
 
 
-def _is_mat(source: object) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() == ".mat"
-
-
-def _is_long_table(source: object) -> bool:
-    return not (holds_arrays(source) or _is_mat(source) or (isinstance(source, Path) and is_per_bag(source)))
-
-
-def _given_labels(source: object, labels: object, slides: object, options: Options) -> GivenLabels:
+def _given_labels(layout: Layout, labels: object, slides: object, options: Options) -> GivenLabels:
     """Sort what is said about whole bags into tables and values. A long table's rows may have values of their own."""
     tables, values = [], {}
     if not is_table(labels):
@@ -172,20 +181,21 @@ def _given_labels(source: object, labels: object, slides: object, options: Optio
         _refuse_idle(NO_TABLE, slides=slides)
     elif slides is not None:
         tables.append(table_source(slides, "dataset.slides"))
-    per_case, is_long = options.per_case(), _is_long_table(source)
-    if "label" in per_case and (labels is not None or not is_long):
+    per_case = options.per_case()
+    if "label" in per_case and (labels is not None or layout is not Layout.LONG):
         raise InputError("Give the labels of whole bags as ", LABELS, ". Here ", LABEL, " names a table's column.")
-    if "id" in per_case and not holds_arrays(source):
+    if "id" in per_case and layout is not Layout.ARRAYS:
         raise InputError("These bags have ids already. Here ", ID, " names a column of ", LABELS, ".")
     for role in ("group", "site", "order"):
-        if role in per_case and (not is_long or isinstance(per_case[role], Mapping)):
+        if role in per_case and (layout is not Layout.LONG or isinstance(per_case[role], Mapping)):
             values[role] = per_case[role]
     return GivenLabels(tables, values, options)
 
 
-def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) -> None:
+def _refuse_idle_settings(source: object, layout: Layout, given: GivenLabels, options: Options) -> None:
+    """Refuse each setting that would do nothing for these data, since the user then expects something else."""
     where = source if isinstance(source, Path) else f"the {type(source).__name__}"
-    is_long = _is_long_table(source)
+    is_long, may_hold_labels = layout is Layout.LONG, layout in (Layout.LONG, Layout.MAT)
 
     def refuse(reason: str, *settings: str) -> None:
         _refuse_idle(reason, **{setting: getattr(options, setting) for setting in settings})
@@ -194,24 +204,33 @@ def _refuse_idle_settings(source: object, given: GivenLabels, options: Options) 
     if not given.tables:
         refuse(NO_TABLE, "clinical")
     if not is_long:
-        refuse(f"{where} is no long table", "bag", "drop", "keep", "numeric", *["decimal"] * (not options.clinical))
+        decimal = [] if options.clinical else ["decimal"]
+        refuse(f"{where} is no long table", "bag", "drop", "keep", "numeric", *decimal)
     if not any(file.suffix.lower() in SPREADSHEETS for file in files_among(source, *given.tables)):
         refuse("no workbook is read", "sheet")
-    if is_long or _is_mat(source):
+    if may_hold_labels:
         refuse(f"{where} holds no images", "image_size")
-    if given.tables or not (given.has_labels or is_long or _is_mat(source)):  # bags with no labels are refused later
+    if given.tables or not (given.has_labels or may_hold_labels):  # bags with no labels are refused later
         return
-    has_own_labels = is_long and not given.has_labels
     if "id" not in options.per_case():
         refuse(NO_TABLE, "id")
-    if not has_own_labels:
+    if given.has_labels or not is_long:
         refuse(NO_TABLE, "label")
+    if is_long:
+        return
     for role in ("group", "site", "order"):
         value = getattr(options, role)
-        if not (is_long or role in given.values or value == "none" or str(value).startswith(BAG_NAME)):
+        if not (role in given.values or value == "none" or str(value).startswith(BAG_NAME)):
             refuse(NO_TABLE, role)
-    if not is_long and not given.has_labels:
+    if not given.has_labels:
         refuse(NO_TABLE, "missing", "merge")
+
+
+def _refuse_idle(reason: str, **settings: object) -> None:
+    given = [key for key, value in settings.items() if (bool(value) if isinstance(value, list) else value is not None)]
+    if given:
+        names = joined(", ", [Setting(f"dataset.{key}") for key in given])
+        raise InputError("Leave out ", names, ", which would do nothing: ", reason, ".")
 
 
 def _from_arrays(source: object, given: GivenLabels, options: Options) -> tuple[FoundBags, GivenLabels]:
@@ -229,16 +248,7 @@ def _from_arrays(source: object, given: GivenLabels, options: Options) -> tuple[
     return found, given.for_arrays(keys, found.ids, are_named=ids is not None)
 
 
-def _refuse_idle(reason: str, **settings: object) -> None:
-    if given := [
-        Setting(f"dataset.{key}")
-        for key, value in settings.items()
-        if value is not None and not (isinstance(value, list) and not value)
-    ]:
-        raise InputError("Leave out ", joined(", ", given), ", which would do nothing: ", reason, ".")
-
-
-def _cohort(source: Path, has_labels: bool, image_size: int | None) -> dict[str, Path]:
+def _paths_of_bags(source: Path, has_labels: bool, image_size: int | None) -> dict[str, Path]:
     """Return the bags in a folder, if they are one cohort and have labels."""
     try:
         paths = bag_paths(source)
@@ -247,17 +257,13 @@ def _cohort(source: Path, has_labels: bool, image_size: int | None) -> dict[str,
         raise Question(f"{sets.cause} Which should be read?", answers) from sets
     if any(map(is_features, paths.values())):
         _refuse_idle(f"the bags in {source} are features, not images", image_size=image_size)
-    if source.is_file() or not has_labels:
-        scan_bags(source, dict([next(iter(paths.items()))]), image_size)  # says so if these are no bags at all
-        give = (
-            f"holds {len(paths)} bags. Give"
-            if source.is_dir()
-            else Message("is one bag. Give its folder as ", PATH, ", and")
-        )
-        raise InputError(
-            f"{source} ", give, " the table of their labels as ", Settings({LABELS.key: "labels.csv"}), "."
-        )
-    return paths
+    if source.is_dir() and has_labels:
+        return paths
+    scan_bags(source, dict([next(iter(paths.items()))]), image_size)  # says so if these are no bags at all
+    advice = Message("the table of their labels as ", Settings({LABELS.key: "labels.csv"}), ".")
+    if source.is_file():
+        raise InputError(f"{source} is one bag. Give its folder as ", PATH, ", and ", advice)
+    raise InputError(f"{source} holds {len(paths)} bags. Give ", advice)
 
 
 def _dataset(
@@ -265,24 +271,15 @@ def _dataset(
 ) -> Dataset:
     """`subjects` are given if they have been looked for already. `in_order` says whether the bags have an order."""
     labels = matched.labels or found.labels
-    coding = Classes.read(labels, name, positive=options.positive, classes=options.classes, to_label=options.to_label)
-    bags, table, means = (
-        found.bags.take(coding.keep),
-        matched.table.take(coding.keep),
-        found.mean_frame().take(coding.keep),
-    )
+    outcome, y, kept, notes = encode_labels(labels, name, options)
+    bags = found.bags.take(kept)
+    table = matched.table.take(kept)
+    means = found.mean_frame().take(kept)
     copies = None if options.group == "none" else find_copies(bags)
-    subjects = subjects or table.subjects([], means, list(np.array(labels)[coding.keep]), options, copies)
+    subjects = subjects or table.find_subjects([], means, [labels[bag] for bag in kept], options, copies)
     table.raw.notes[:0] = found.notes
-    dataset = Dataset(
-        name,
-        bags,
-        coding.y,
-        (),
-        np.array(found.ids)[coding.keep],
-        outcome=coding.outcome,
-        coords=None if found.coords is None else [found.coords[position] for position in coding.keep],
-        notes=coding.notes,
-        reading=replace(found.reading, id=matched.id),
-    )
-    return with_sheet(table.onto(dataset, subjects, means, copies, options, in_order), matched.sheet, options)
+    ids = np.array(found.ids)[kept]
+    coords = None if found.coords is None else [found.coords[bag] for bag in kept]
+    reading = replace(found.reading, id=matched.id)
+    dataset = Dataset(name, bags, y, (), ids, outcome=outcome, coords=coords, notes=notes, reading=reading)
+    return with_sheet(table.complete(dataset, subjects, means, copies, options, in_order), matched.sheet, options)

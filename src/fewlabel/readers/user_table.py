@@ -8,16 +8,21 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import Setting
+from fewlabel.core.messages import Message, Setting
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
-from fewlabel.outcomes.classes import Classes
-from fewlabel.readers.bags.label_table import match_labels
+from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.case_table import CaseTable
-from fewlabel.readers.columns import non_features, roles
+from fewlabel.readers.columns import non_features
 from fewlabel.readers.columns.features import Features, read_features
 from fewlabel.readers.columns.giveaways import check_for_giveaways
+from fewlabel.readers.labels import (
+    encode_labels,
+    expected_columns,
+    label_column,
+    read_labels,
+)
 from fewlabel.readers.options import Names, Options, parse_arguments
 from fewlabel.readers.pick_columns import sheet_of, with_label_column, with_sheet
 from fewlabel.readers.tables.raw import RawTable
@@ -117,63 +122,74 @@ def read_table(
     """
     options, settings = parse_arguments(locals())
     if labels is not None and ("label" in options.per_case() or not is_table(labels)):
-        raise InputError(
-            Setting("dataset.labels"),
-            " takes a table of ids and labels. Give a sequence as ",
-            Setting("dataset.label"),
-            ", alone.",
-        )
+        advice = Message("Give a sequence as ", Setting("dataset.label"), ", alone.")
+        raise InputError(Setting("dataset.labels"), " takes a table of ids and labels. ", advice)
     file = existing(path, "dataset.path") if is_path(path) else None
-    raw, options = read_main_table(file or path, roles.expected(label, id, group, site), options)
+    raw, options = read_main_table(file or path, expected_columns(label, id, group, site), options)
     side = None if labels is None else table_source(labels, "dataset.labels")
-    label_table = None if side is None else read_side_table(side, roles.expected(label), "labels")
+    label_table = None if side is None else read_side_table(side, expected_columns(label), "labels")
     with options.questions:
         dataset = _dataset(raw, label_table, str(name or (stem(file) if file else "table")), options)
     return replace(dataset, settings=settings, inputs=files_among(file, side))
 
 
 def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Options) -> Dataset:
-    raw = raw if label_table else with_label_column(raw, options)
-    has_labels = label_table is not None or options.label in raw.derived or raw.find(roles.expected(options.label))
-    if raw.transposed and not has_labels:
-        raise InputError(
-            f"No row of {raw.source} is named {roles.expected(options.label)[0]!r}. Name the row of labels with ",
-            Setting("dataset.label"),
-            ", or give a table with each case's id and label as ",
-            Setting("dataset.labels"),
-            ".",
-        )
     if label_table is None:
-        id_at = None if options.id is None else raw.column(options.id, "dataset.id")
-        label_at = roles.label_column(raw, options.label)
-        table, labels, sheet = CaseTable(raw, id_at, label_at), roles.read_labels(raw, label_at, options), None
+        raw = with_label_column(raw, options)
+        matched = _own_labels(raw, options)
     else:
-        id_at = next(iter(raw.present([options.id])), raw.cells.columns[0])
-        id_there = None if raw.has(options.id) and not label_table.has(options.id) else options.id
-        matched = match_labels(label_table, list(roles.check_ids(raw, id_at)), replace(options, id=id_there), "cases")
-        table, labels, sheet = CaseTable(raw, id_at).beside(matched.table), matched.labels or [], matched.sheet
-        label_at = None
-    coding = Classes.read(labels, name, positive=options.positive, classes=options.classes, to_label=options.to_label)
-    table, labels = table.take(coding.keep), list(np.array(labels, dtype=object)[coding.keep])
+        matched = _labels_by_id(raw, label_table, options)
+    outcome, y, kept, notes = encode_labels(matched.labels, name, options)
+    table = matched.table.take(kept)
+    own = replace(raw.take(kept), notes=table.raw.notes)  # without the columns of the table of labels
 
-    own = replace(raw.take(coding.keep), notes=table.raw.notes)
     features = read_features(own, [column for column in table.free_columns(options) if column in own.cells], options)
-    measured = features.frame() if features.values else pd.DataFrame(index=range(len(labels)))
+    measured = features.frame()
     copies = find_copies(Table(measured)) if options.group != "none" and features.values else None
-    subjects = table.subjects(features.ids, measured, labels, options, copies)
+    subjects = table.find_subjects(features.ids, measured, [matched.labels[row] for row in kept], options, copies)
     features.leave_out(subjects.id_columns, non_features.ID, options)
-    frame = features.finished(own)
-    check_for_giveaways(own, frame, np.array(labels), table.label, options)
+    frame = features.finish(own)
+    check_for_giveaways(own, frame, outcome, y, table.label, options)
 
-    id_at = id_at or _usable_id(own, features, subjects.column)
-    ids = roles.check_ids(own, id_at).astype(str) if id_at else raw.row_numbers()[coding.keep]
-    reading = replace(features.schema(raw, label_at), id=raw.own(id_at))
-    dataset = Dataset(
-        name, Table(frame), coding.y, (), ids, outcome=coding.outcome, notes=coding.notes, reading=reading
-    )
-    cases = pd.Series(ids, coding.keep).reindex(range(len(raw.cells)), fill_value="").to_numpy()
-    dataset = table.onto(dataset, subjects, frame, copies, options)
-    return with_sheet(dataset, sheet or sheet_of(raw, cases, str(label_at)), options)
+    id_at = table.id or _usable_id(own, features, subjects.column)
+    ids = _distinct_ids(own, id_at).astype(str) if id_at else raw.row_numbers()[kept]
+    reading = replace(features.schema(raw, table.label if label_table is None else None), id=raw.own(id_at))
+    dataset = Dataset(name, Table(frame), y, (), ids, outcome=outcome, notes=notes, reading=reading)
+    dataset = table.complete(dataset, subjects, frame, copies, options)
+    id_of_row = pd.Series(ids, kept).reindex(range(len(raw.cells)), fill_value="").to_numpy()
+    return with_sheet(dataset, matched.sheet or sheet_of(raw, id_of_row, str(table.label)), options)
+
+
+def _own_labels(raw: RawTable, options: Options) -> Matched:
+    names = expected_columns(options.label)
+    if raw.transposed and not raw.find(*names):
+        raise InputError(
+            f"No row of {raw.source} is named {names[0]!r}. ",
+            Message("Name the row of labels with ", Setting("dataset.label")),
+            Message(", or give a table with each case's id and label as ", Setting("dataset.labels"), "."),
+        )
+    id_at = None if options.id is None else raw.column(options.id, "dataset.id")
+    label_at = label_column(raw, options.label)
+    return Matched(read_labels(raw, label_at, options), CaseTable(raw, id_at, label_at))
+
+
+def _labels_by_id(raw: RawTable, label_table: RawTable, options: Options) -> Matched:
+    """`options.id` may name the column of ids in either table, or in both."""
+    id_at = raw.find(options.id) or raw.cells.columns[0]
+    if raw.find(options.id) and not label_table.find(options.id):
+        options = replace(options, id=None)
+    matched = match_labels(label_table, list(_distinct_ids(raw, id_at)), options, "cases")
+    return replace(matched, table=CaseTable(raw, id_at).with_columns_of(matched.table))
+
+
+def _distinct_ids(raw: RawTable, column: str) -> np.ndarray:
+    ids = raw.text(column)
+    if (bad := (ids == "") | pd.Series(ids).duplicated().to_numpy()).any():
+        row = int(bad.argmax())
+        what = f"repeats the id {ids[row]!r}" if ids[row] else "has no id"
+        advice = Message("Ids must differ; a patient's column is ", Setting("dataset.group"), ".")
+        raise InputError(f"{raw.place(column, row)} {what}. ", advice)
+    return ids
 
 
 def _usable_id(raw: RawTable, features: Features, subject: str | None) -> str | None:

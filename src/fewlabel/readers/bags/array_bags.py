@@ -9,10 +9,9 @@ import pandas as pd
 
 from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
-from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.bag_files import BadBag, as_features
-from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, odd_shapes, refuse
+from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, odd_shapes, refuse_bags
 from fewlabel.readers.tables.raw import cell_text
 
 
@@ -48,13 +47,13 @@ def read_arrays(data: Any, image_size: int | None = None) -> FoundBags:
             problems[problem.message].append(name)
         except ValueError:
             problems["instances of different sizes"].append(name)
-    refuse(where, problems)
-    refuse(where, odd_shapes([(name, bag.shape[1:]) for name, bag in zip(ids, bags, strict=True)]))
-    packed = Bags.from_list(checked_bags(where, ids, bags))
-    return FoundBags(packed, ids, [""] * len(ids), reading=Schema(image_size=image_size))
+    refuse_bags(where, problems)
+    refuse_bags(where, odd_shapes([(name, bag.shape[1:]) for name, bag in zip(ids, bags, strict=True)]))
+    return FoundBags(checked_bags(where, ids, bags), ids, reading=Schema(image_size=image_size))
 
 
 def _instances(array: np.ndarray, image_size: int | None) -> np.ndarray:
+    """Return one bag as float32 features, or as uint8 images with their channels first."""
     if array.ndim < 3 or (array.ndim == 3 and len(array) == 1 and array.dtype != np.uint8):
         return as_features(array)
     if array.dtype != np.uint8 or array.ndim > 4:

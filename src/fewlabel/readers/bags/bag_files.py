@@ -30,7 +30,7 @@ Bag = tuple[np.ndarray, np.ndarray | None]  # instances and coordinates
 
 
 class BadBag(ExplainedError):
-    """Its message says what is wrong, in words that several bags can share."""
+    """A bag cannot be read. The message says what is wrong, in words that several bags can share."""
 
 
 class NoFeatures(BadBag):
@@ -46,10 +46,12 @@ def contents(folder: Path) -> list[Path]:
 
 
 def is_features(path: Path) -> bool:
+    """Tell by its ending whether a path is a file of features."""
     return path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
 
 
 def is_image(path: Path) -> bool:
+    """Tell by its ending whether a path is an image file, be its format read or refused."""
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
 
 
@@ -62,15 +64,17 @@ def files_of(bag: Path) -> list[Path]:
 
 
 def read_bag(path: Path, image_size: int | None = None, channels: int = 3, picks: np.ndarray | None = None) -> Bag:
-    """`picks` are the instances to read of a file of features, which then comes without coordinates."""
+    """Return a bag's instances and, if it has them, their coordinates.
+
+    `picks` are the instances to read of a file of features, which then comes without coordinates.
+    """
     try:
         return _read_features(path, picks) if is_features(path) else _read_images(files_of(path), image_size, channels)
     except BadBag:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
-        raise BadBag(
-            f"damaged, or holding objects that only running code could load ({type(error).__name__})"
-        ) from error
+        kind = type(error).__name__
+        raise BadBag(f"damaged, or holding objects that only running code could load ({kind})") from error
 
 
 def extractor_of(path: Path) -> str:
@@ -94,6 +98,7 @@ def count_channels(bags: list[Path]) -> int:
 
 
 def has_many_pages(path: Path) -> bool:
+    """Tell whether an image file is a stack, which may be a bag by itself."""
     with suppress(Exception):  # reading the bag reports it
         return sum(1 for _ in _pages(path)) > 1
     return False
@@ -133,12 +138,12 @@ def _read_torch(path: Path) -> dict[str, np.ndarray]:
     with torch.serialization.safe_globals(allowed):
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     named = content if isinstance(content, dict) else {"features": content}
-    tensors = {
-        key: torch.as_tensor(value).detach()
-        for key, value in named.items()
-        if isinstance(value, torch.Tensor | np.ndarray)
-    }
-    return {key: (t.float() if t.is_floating_point() else t).numpy() for key, t in tensors.items()}
+    arrays = {}
+    for key, value in named.items():
+        if isinstance(value, torch.Tensor | np.ndarray):
+            tensor = torch.as_tensor(value).detach()
+            arrays[key] = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    return arrays
 
 
 def _arrays(content: Any, picks: np.ndarray | None) -> Bag:

@@ -21,7 +21,7 @@ from fewlabel.readers.bags.bag_files import (
     is_image,
     read_bag,
 )
-from fewlabel.readers.bags.found_bags import refuse
+from fewlabel.readers.bags.found_bags import refuse_bags
 
 _CLAM_FOLDERS = {"h5_files", "pt_files"}  # the same features twice
 _TILES = re.compile(r"tiles?|patch(es)?|images?|imgs?|crops?|instances|(level|mag)[_-]?\d+|[\d.]+x|", re.I)
@@ -40,6 +40,8 @@ class SeveralSets(InputError):
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder's visible contents, which are listed once for the whole search."""
+
     path: Path
     files: list[Path]
     inner: list["Folder"]
@@ -58,6 +60,7 @@ class Folder:
         return cls(path, files, inner, list(filter(is_image, files)))
 
     def walk(self) -> Iterator["Folder"]:
+        """Yield this folder, and then all those inside it at any depth."""
         yield self
         for folder in self.inner:
             yield from folder.walk()
@@ -92,17 +95,19 @@ def unused(where: Path, used: Iterable[Path]) -> list[str]:
         loose += [file.relative_to(root.path).as_posix() for file in folder.files if file not in files]
         for inner in (inner for inner in folder.inner if inner.path not in needed):
             count = sum(len(part.files) for part in inner.walk())
-            folders.append(f"{inner.path.relative_to(root.path).as_posix()}/ ({count} file{'s' * (count != 1)})")
+            folders.append(
+                f"{inner.path.relative_to(root.path).as_posix()}/ ({count} {'file' if count == 1 else 'files'})"
+            )
     return folders + loose
 
 
 def _feature_files(root: Folder) -> list[Named]:
     """Return the files of features, but not arrays that go with a bag's images, nor folders of coordinates alone."""
-    sets = [
-        files
-        for folder in root.walk()
-        if (files := list(filter(is_features, folder.files))) and (folder is root or len(files) >= folder.n_images)
-    ]
+    sets = []
+    for folder in root.walk():
+        files = list(filter(is_features, folder.files))
+        if files and (folder is root or len(files) >= folder.n_images):
+            sets.append(files)
     if len(sets) > 1:
         sets = [files for files in sets if any(map(_may_hold_features, files))] or sets
     return [(_bag_name(file), file) for files in sets for file in files]
@@ -122,6 +127,7 @@ def _may_hold_features(file: Path) -> bool:
 
 
 def _image_bags(root: Folder) -> list[Named]:
+    """Return the folders of images and the many-page TIFFs that are bags. A bag's images may lie in a subfolder."""
     stacked = any(map(has_many_pages, _tiffs(root)))
     if not stacked and not any(folder.n_images for folder in root.inner):
         return []
@@ -140,7 +146,8 @@ def _image_bags(root: Folder) -> list[Named]:
         return [bag for part in tiles for bag in bags_in(part, name)] or collected(folder)
 
     def collected(folder: Folder) -> list[Named]:
-        stacks = [(file.stem, file) for file in _tiffs(folder) if stacked]
+        """Return the bags in a folder that is no bag itself."""
+        stacks = [(file.stem, file) for file in _tiffs(folder)] if stacked else []
         parts = [part for part in folder.inner if part.n_images or not stacks]
         return stacks + [bag for part in parts for bag in bags_in(part, part.path.name)]
 
@@ -161,13 +168,12 @@ def _one_per_name(where: Path, found: list[Named]) -> dict[str, Path]:
         by_name[name].append(path)
     clashes = [paths for paths in by_name.values() if not all(_alike(paths[0], other) for other in paths[1:])]
     homes = sorted({_home(path) for paths in clashes for path in paths})
-    apart = all(len(set(map(_home, paths))) > 1 for paths in clashes) and not set(homes) & {
-        parent for home in homes for parent in home.parents
-    }
-    if clashes and apart and len(homes) <= len(by_name):
+    are_nested = any(parent in homes for home in homes for parent in home.parents)
+    are_in_different_homes = all(len(set(map(_home, paths))) > 1 for paths in clashes)
+    if clashes and are_in_different_homes and not are_nested and len(homes) <= len(by_name):
         raise SeveralSets(where, homes)
     listed = [" and ".join(path.relative_to(where).as_posix() for path in paths[:3]) for paths in clashes]
-    refuse(where, {"one bag's name for different contents": listed})
+    refuse_bags(where, {"one bag's name for different contents": listed})
     return {name: paths[0] for name, paths in by_name.items()}
 
 

@@ -4,8 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
@@ -23,7 +21,7 @@ from fewlabel.readers.tables.raw import RawTable, name_key
 _ABOUT_COLUMNS = ("drop", "keep", "numeric", "categorical")
 
 
-def parted(options: Options) -> tuple[Options, Options]:
+def split_options(options: Options) -> tuple[Options, Options]:
     """Return the options for the clinical columns, and those for the rest. Each list keeps the names of its own."""
     clinical = set(map(name_key, options.clinical or []))
 
@@ -48,8 +46,8 @@ def with_clinical(dataset: Dataset, raw: RawTable, options: Options) -> Dataset:
     features = read_features(raw, list(raw.cells), options)
     if not features.values and not features.left_out:  # dataset.drop names them all
         return replace(dataset, notes=(*dataset.notes, *raw.notes))
-    frame = features.finished(raw)
-    check_for_giveaways(raw, frame, np.array([*dataset.classes, ""])[dataset.y], dataset.reading.label, options)
+    frame = features.finish(raw)
+    check_for_giveaways(raw, frame, dataset.outcome, dataset.y, dataset.reading.label, options)
     note = f"Clinical columns, which join the model where they help: {some(frame.columns, 20)}."
     return replace(
         dataset,
@@ -60,7 +58,8 @@ def with_clinical(dataset: Dataset, raw: RawTable, options: Options) -> Dataset:
 
 
 def rows_of_new_bags(table: RawTable, ids: Sequence[str], schema: Schema) -> NamedRows:
-    others = RawTable(table.source, table.cells.drop(columns=_present(table, schema)))
+    """Match a table of clinical columns to new bags, by the training table's column of ids if it has that."""
+    others = RawTable(table.source, table.cells.drop(columns=table.present(schema.clinical)))
     try:
         return NamedRows(table, remembered_ids(table, schema.id, ids) or id_column(others, ids, "", "bags"), ids)
     except Question as question:
@@ -72,21 +71,16 @@ def read_new_clinical(
 ) -> tuple[Table, list[str]]:
     """Return the model's columns for new bags, and the doubts about them."""
     table = rows.raw
-    if absent := [name for name in schema.clinical if not table.find([name])]:
+    if absent := [name for name in schema.clinical if not table.find(name)]:
         raise InputError(
             f"{table.source} lacks clinical columns that the model needs: {some(absent, 20)}. It has: "
             f"{some(table.cells.columns, 20)}."
         )
-    reader = SchemaReader(
-        rows.columns(_present(table, schema)), replace(schema, columns=schema.clinical), accept, decimal
-    )
+    columns = rows.columns(table.present(schema.clinical))
+    reader = SchemaReader(columns, replace(schema, columns=schema.clinical), accept, decimal)
     frame = reader.read()
     if unlisted := rows.unlisted:
         reader.doubts.append(
             f"{len(unlisted)} bags have no row in {table.source}, so no clinical values: {some(unlisted, 3)}."
         )
     return Table(frame), reader.doubts
-
-
-def _present(table: RawTable, schema: Schema) -> list[str]:
-    return list(filter(None, (table.find([name]) for name in schema.clinical)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -20,43 +20,48 @@ from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.bag_files import BadBag, count_channels, extractor_of, files_of, is_features, read_bag
 from fewlabel.readers.bags.bag_search import find_bags, unused
-from fewlabel.readers.bags.found_bags import FoundBags, mean_instance, odd_shapes, refuse
+from fewlabel.readers.bags.found_bags import NOT_FINITE, FoundBags, mean_instance, odd_shapes, refuse_bags
 
 IN_MEMORY_BYTES = 128 * 2**20  # a larger cohort stays on disk
+
+
+class BagFile(NamedTuple):
+    """A bag's file or folder, and two ways to tell that it has changed."""
+
+    path: Path
+    stamp: str  # see `_stamp`
+    digest: str  # of its instances
 
 
 @dataclass(frozen=True)
 class FileSource(Sequence[np.ndarray]):
     """Reads each bag when it is asked for, and refuses one that is no longer what was fingerprinted."""
 
-    paths: list[Path]
-    stamps: list[str]
-    digests: list[str]
+    files: list[BagFile]
     image_size: int | None
     channels: int
     summaries: list[tuple[str, np.ndarray]]  # so that no bag is read again to be recognised
 
     def __len__(self) -> int:
-        return len(self.paths)
+        return len(self.files)
 
     def __getitem__(self, position: Any) -> Any:
-        path = self.paths[position]
+        file = self.files[position]
         try:
-            instances = read_bag(path, self.image_size, self.channels)[0]
-            if _stamp(path) != self.stamps[position] and digest(instances) != self.digests[position]:
+            instances = read_bag(file.path, self.image_size, self.channels)[0]
+            if _stamp(file.path) != file.stamp and digest(instances) != file.digest:
                 raise BadBag("a bag of other values")
-        except BadBag as problem:
-            raise InputError(
-                f"{path} changed while it was in use. It is now: ",
-                problem.message,
-                Phrase(". Run the command again.", ". Read the data again."),
-            ) from problem
+        except BadBag as bad:
+            again = Phrase("Run the command again.", "Read the data again.")
+            raise InputError(f"{file.path} changed while it was in use. It is now: ", bad.message, ". ", again) from bad
         return instances
 
     def instances(self, position: int, picks: np.ndarray) -> np.ndarray:
+        """Return some instances of a bag. Of a file of features, the others are not read."""
+        file = self.files[position]
         with suppress(BadBag):  # reading all of it says what is wrong
-            if is_features(path := self.paths[position]) and _stamp(path) == self.stamps[position]:
-                return read_bag(path, picks=picks)[0]
+            if is_features(file.path) and _stamp(file.path) == file.stamp:
+                return read_bag(file.path, picks=picks)[0]
         return self[position][picks]
 
 
@@ -79,52 +84,48 @@ def scan_bags(
     check_number("dataset.image_size", image_size, 2, whole=True, optional=True)
     channels = channels or count_channels(list(paths.values()))
     problems: dict[str, list[str]] = defaultdict(list)
-    held: list[np.ndarray] = []
-    means: list[np.ndarray] = []
-    blank: list[str] = []
     extractors: dict[str, list[str]] = defaultdict(list)
-    shapes, sizes, coords, stamps, digests, contents, n_bytes = {}, [], [], [], [], [], 0
+    files, shapes, sizes, coords, summaries, means, all_zero, held = [], [], [], [], [], [], [], []
+    n_bytes = 0
     for path in tqdm(paths.values(), "Reading", unit="bag", leave=False, delay=2, disable=None):
         name = path.name if path == where else path.relative_to(where).as_posix()
         try:
-            stamps.append(_stamp(path))
+            stamp = _stamp(path)
             instances, xy = read_bag(path, image_size, channels)
             if not np.isfinite(instances).all():
-                raise BadBag("missing or non-finite values")
+                raise BadBag(NOT_FINITE)
         except BadBag as problem:
             problems[problem.message].append(name)
             continue
-        shapes[name] = instances.shape[1:]
+        files.append(BagFile(path.resolve(), stamp, digest(instances)))
+        shapes.append((name, instances.shape[1:]))
         sizes.append(len(instances))
         coords.append(xy)
-        digests.append(digest(instances))
-        contents.append(bag_summary(instances))
+        summaries.append(bag_summary(instances))
         means.append(mean_instance(instances))
         if not instances.any():
-            blank.append(name)
+            all_zero.append(name)
         extractors[extractor_of(path)].append(name)
         n_bytes += instances.nbytes
-        held = [*held, instances] if n_bytes <= IN_MEMORY_BYTES else []
-    refuse(where, problems | odd_shapes(list(shapes.items())))
-    shape = next(iter(shapes.values()), ())
-    source = FileSource([path.resolve() for path in paths.values()], stamps, digests, image_size, channels, contents)
-    lazy = Bags(source, np.arange(len(sizes)), np.array(sizes), shape, source_digest=digest(digests))
-    bags = Bags.from_list(held) if held else lazy
-    others = unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))])
-    notes = [f"Not read, of what {where} holds: {some(others)}."] if others else []
-    if blank:
-        notes.append(f"Every value is 0 in {some(blank, 20)}. Check whether their extraction failed.")
-    if len(named := [f"{name} ({some(files, 3)})" for name, files in extractors.items() if name]) > 1:
+        held.append(instances)
+        if n_bytes > IN_MEMORY_BYTES:
+            held.clear()
+    refuse_bags(where, problems | odd_shapes(shapes))
+
+    if held:
+        bags = Bags.from_list(held)
+    else:
+        source = FileSource(files, image_size, channels, summaries)
+        whole_digest = digest([file.digest for file in files])
+        bags = Bags(source, np.arange(len(sizes)), np.array(sizes), shapes[0][1], source_digest=whole_digest)
+    notes = []
+    if others := unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))]):
+        notes.append(f"Not read, of what {where} holds: {some(others)}.")
+    if all_zero:
+        notes.append(f"Every value is 0 in {some(all_zero, 20)}. Check whether their extraction failed.")
+    if len(named := [f"{extractor} ({some(names, 3)})" for extractor, names in extractors.items() if extractor]) > 1:
         notes.append(f"The files name different extractors, whose features cannot be compared: {some(named)}.")
-    return FoundBags(
-        bags,
-        list(paths),
-        [""] * len(paths),
-        coords=coords,
-        notes=notes,
-        means=means,
-        reading=Schema(image_size=image_size),
-    )
+    return FoundBags(bags, list(paths), coords=coords, notes=notes, means=means, reading=Schema(image_size=image_size))
 
 
 def _stamp(bag: Path) -> str:

@@ -13,47 +13,48 @@ from fewlabel.core.wording import some
 from fewlabel.readers.bags.label_table import Matched
 from fewlabel.readers.bags.slide_table import match_tables
 from fewlabel.readers.case_table import CaseTable
-from fewlabel.readers.columns import roles
+from fewlabel.readers.labels import (
+    read_labels,
+)
 from fewlabel.readers.options import Options
-from fewlabel.readers.per_case import aligned, by_name, with_values
+from fewlabel.readers.per_case import aligned, by_name, is_keyed_by_name, setting_of, with_values
 from fewlabel.readers.tables.raw import cell_text
 from fewlabel.readers.tables.sources import TableSource
 
 
 @dataclass(frozen=True)
 class GivenLabels:
+    """The labels, groups, sites and times that the user gave for whole bags."""
+
     tables: list[TableSource]  # of labels, and perhaps of slides
     values: dict[str, Any]  # by role, a dict or Series from the bags' ids
     options: Options
 
     @property
     def has_labels(self) -> bool:
+        """Whether labels were given at all. If not, the bags' own file may hold them."""
         return bool(self.tables) or "label" in self.values
 
     def match(self, ids: Sequence[str]) -> Matched:
+        """Return what was given for the bags with these ids, in their order."""
         table = CaseTable.of_names(ids)
         values = {role: _by_id(one, setting_of(role), ids) for role, one in self.values.items()}
         named = with_values(table.raw, self.options, values)
         if self.tables:
             matched = match_tables(self.tables, ids, by_name(self.options))
-            return replace(matched, table=table.beside(matched.table))
+            return replace(matched, table=table.with_columns_of(matched.table))
         if "label" not in values:
-            return Matched(None, table)
-        labels = roles.read_labels(table.raw, str(named.label), named)
+            return Matched([], table)
+        labels = read_labels(table.raw, str(named.label), named)
         return Matched(labels, replace(table, listed=np.array(labels) != ""))
 
     def for_arrays(self, keys: pd.Index | None, ids: Sequence[str], are_named: bool) -> "GivenLabels":
         """Return the values by id. They follow the arrays' `keys`, or their order, or the ids that they were given."""
         values = {}
         for role, one in self.values.items():
-            has_names = isinstance(one, Mapping) or (isinstance(one, pd.Series) and one.index.dtype.kind not in "iu")
-            by_given_id = keys is None and are_named and has_names
+            by_given_id = keys is None and are_named and is_keyed_by_name(one)
             values[role] = one if by_given_id else aligned(one, setting_of(role), len(ids), keys).set_axis(list(ids))
         return replace(self, values=values)
-
-
-def setting_of(role: str) -> str:
-    return "labels" if role == "label" else role
 
 
 def _by_id(values: Any, setting: str, ids: Sequence[str]) -> pd.Series:

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
+from fewlabel.data.grouping import grouped_by
 from fewlabel.readers.tables.raw import RawTable, name_key
 
 # Only known endings are removed, because ids hold dots too.
@@ -22,7 +22,8 @@ class NoIdColumn(InputError):
 
 
 def slide_key(name: str) -> str:
-    """
+    """Return what a bag's id and the name of its slide or file have in common.
+
     >>> slide_key("TCGA-01.AB12.svs")
     'tcga-01.ab12'
     """
@@ -47,8 +48,10 @@ def resolve(written: Iterable[str], ids: Iterable[str]) -> list[str]:
     >>> resolve(["7.0", "8", "08", "9"], ["007", "8", "09", "009"])
     ['007', '8', '08', '9']
     """
-    cells, keys = [slide_key(cell) for cell in written], set(map(slide_key, ids))
-    spare_ids, spare_cells = _by(_loose_key, keys.difference(cells)), _by(_loose_key, set(cells) - keys)
+    cells = [slide_key(cell) for cell in written]
+    keys = set(map(slide_key, ids))
+    spare_ids = grouped_by(_loose_key, keys.difference(cells))
+    spare_cells = grouped_by(_loose_key, set(cells) - keys)
     respelled = {
         forms[0]: spare_ids[loose][0]
         for loose, forms in spare_cells.items()
@@ -65,7 +68,7 @@ def links(raw: RawTable, column: str, ids: Sequence[str]) -> set[tuple[int, str]
 
 def remembered_ids(raw: RawTable, name: str | None, ids: Sequence[str]) -> str | None:
     """Return the column that has the name of another table's ids, if it names any of these."""
-    column = raw.find(filter(None, [name]))
+    column = raw.find(name)
     return column if column and links(raw, column, ids) else None
 
 
@@ -80,16 +83,14 @@ def id_column(raw: RawTable, ids: Sequence[str], label_at: str, noun: str) -> st
         )
     most = max(counts.values())
     for_files = {column for column in counts if _NAMES_FILES.fullmatch(name_key(column))}
-    rivals: list[str] = []
+    rivals: list[str] = []  # the columns that each link rows to ids in a way of their own, the best first
     for column in sorted(counts, key=lambda column: (-counts[column], column not in for_files, _is_unnamed(column))):
-        adds_nothing = any(linked[column] <= linked[rival] for rival in rivals)
-        is_measurement = counts[column] < min(most, len(linked[column])) and not _NAMES_SOMETHING.search(
-            name_key(column)
-        )
+        if any(linked[column] <= linked[rival] for rival in rivals):
+            continue
+        matches_few_often = counts[column] < min(most, len(linked[column]))
+        is_measurement = matches_few_often and not _NAMES_SOMETHING.search(name_key(column))
         is_row_number = bool(rivals) and _is_unnamed(column) and len(linked[rivals[0]]) == len(raw.cells)
-        if not adds_nothing and (
-            column in for_files or (2 * counts[column] >= most and not is_measurement and not is_row_number)
-        ):
+        if column in for_files or (2 * counts[column] >= most and not is_measurement and not is_row_number):
             rivals.append(column)
     named = [column for column in rivals if column in for_files]
     if len(rivals) == 1 or (len(named) == 1 and 2 * counts[named[0]] >= most):
@@ -103,10 +104,3 @@ def id_column(raw: RawTable, ids: Sequence[str], label_at: str, noun: str) -> st
 
 def _is_unnamed(column: str) -> bool:
     return column.lower().startswith("unnamed")
-
-
-def _by(key: Callable[[str], str], values: Iterable[str]) -> defaultdict[str, list[str]]:
-    found = defaultdict(list)
-    for value in filter(None, values):
-        found[key(value)].append(value)
-    return found

@@ -6,8 +6,7 @@ import numpy as np
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
-from fewlabel.data.examples import Bags
-from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, members
+from fewlabel.readers.bags.found_bags import FoundBags, checked_bags, rows_by_value
 
 NEEDED = "Bags need the variables features (instances x features), bag_ids and labels (one per instance)."
 
@@ -32,7 +31,7 @@ def read_mat_bags(path: Path) -> FoundBags:
         raise InputError(
             f"{path} has {len(features)} instances, {len(bag_ids)} bag ids, {len(labels)} labels. {NEEDED}"
         )
-    rows = members(np.array([str(bag).removesuffix(".0") for bag in bag_ids]))
+    rows = rows_by_value(np.array([str(bag).removesuffix(".0") for bag in bag_ids]))
     bags = checked_bags(path, list(rows), [features[inside] for inside in rows.values()])
     highest = [float(labels[inside].max()) for inside in rows.values()]
-    return FoundBags(Bags.from_list(bags), list(rows), ["" if np.isnan(label) else f"{label:g}" for label in highest])
+    return FoundBags(bags, list(rows), ["" if np.isnan(label) else f"{label:g}" for label in highest])

@@ -11,7 +11,10 @@ from fewlabel.core.messages import Message, Setting
 from fewlabel.core.wording import some
 from fewlabel.readers.bags.id_matching import NoIdColumn, links, resolve, slide_key
 from fewlabel.readers.bags.label_table import Matched, match_labels
-from fewlabel.readers.columns import roles
+from fewlabel.readers.labels import (
+    expected_columns,
+    label_column,
+)
 from fewlabel.readers.options import Options
 from fewlabel.readers.tables.raw import TEXT, RawTable
 from fewlabel.readers.tables.sources import TableSource, read_side_table
@@ -23,12 +26,12 @@ _MAX_NEIGHBOURS, _MAX_NEIGHBOUR_BYTES = 20, 2**22
 
 def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Options) -> Matched:
     """Return the bags' labels and rows, from one table or two."""
-    names = roles.expected(options.label, options.id, options.group, options.site)
+    names = expected_columns(options.label, options.id, options.group, options.site)
     raw = read_side_table(tables[0], names, "labels", options.sheet)
     if len(tables) == 2:
         other = read_side_table(tables[1], names, "slides", options.sheet)
         patients, slides = sorted([raw, other], key=lambda table: not _has_labels(table, options))
-        return match_labels(_joined(patients, slides), ids, options)
+        return match_labels(_slides_with_patients(patients, slides), ids, options)
     try:
         return match_labels(raw, ids, options)
     except InputError as error:
@@ -37,32 +40,32 @@ def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Opt
             raise
         if isinstance(tables[0], Path) and (answers := dict(_partners(tables[0], raw, ids, options))):
             raise Question(error.message + " A table beside it has what it lacks.", answers) from error
-        raise InputError(
-            error.message,
-            " If there is a table of patients and one of their slides, give the first as ",
-            Message(Setting("dataset.labels"), " and the second as ", Setting("dataset.slides"), "."),
-        ) from error
+        advice = " If there is a table of patients and one of their slides, give the first as "
+        second = Message(" and the second as ", Setting("dataset.slides"), ".")
+        raise InputError(error.message, advice, Setting("dataset.labels"), second) from error
 
 
-def _joined(patients: RawTable, slides: RawTable) -> RawTable:
+def _slides_with_patients(patients: RawTable, slides: RawTable) -> RawTable:
     """Return a row for each slide with its patient's cells."""
     in_patients, in_slides = _shared_column(patients, slides)
     names = patients.text(in_patients)
-    patient_keys, slide_keys = [slide_key(name) for name in names], resolve(slides.text(in_slides), names)
-    twice = [column for column in slides.cells.columns if patients.find([column]) and column != in_slides]
+    patient_keys = [slide_key(name) for name in names]
+    slide_keys = resolve(slides.text(in_slides), names)
+    twice = [column for column in slides.cells.columns if patients.find(column) and column != in_slides]
     left = _as_text(slides).rename(columns={column: f"{column} of {slides.source}" for column in twice})
     right = _as_text(patients).drop(columns=in_patients).set_axis(patient_keys).drop(index="", errors="ignore")
     cells = left.assign(_patient=slide_keys).join(right, on="_patient").drop(columns="_patient").fillna("")
     notes = [*patients.notes, *slides.notes, f"Joined {slides.source} to {patients.source} by {in_slides!r}."]
-    for raw, column, keys, other, other_keys in (
-        (patients, in_patients, patient_keys, slides, set(slide_keys)),
-        (slides, in_slides, slide_keys, patients, set(patient_keys)),
-    ):
-        if alone := {
-            name: None for name, key in zip(raw.text(column), keys, strict=True) if key and key not in other_keys
-        }:
-            notes.append(f"{len(alone)} patients of {raw.source} have no row in {other.source}: {some(alone, 3)}.")
+    notes += _note_on_unmatched(patients, in_patients, patient_keys, slides, set(slide_keys))
+    notes += _note_on_unmatched(slides, in_slides, slide_keys, patients, set(patient_keys))
     return RawTable(f"{slides.source} with {patients.source}", cells, notes=notes, subject_columns={in_slides})
+
+
+def _note_on_unmatched(raw: RawTable, column: str, keys: list[str], other: RawTable, other_keys: set[str]) -> list[str]:
+    alone = dict.fromkeys(
+        name for name, key in zip(raw.text(column), keys, strict=True) if key and key not in other_keys
+    )
+    return [f"{len(alone)} patients of {raw.source} have no row in {other.source}: {some(alone, 3)}."] if alone else []
 
 
 def _as_text(raw: RawTable) -> pd.DataFrame:
@@ -73,7 +76,7 @@ def _shared_column(patients: RawTable, slides: RawTable) -> tuple[str, str]:
     """Return the column of patients in each table: of those that both have, the one that links the most."""
     linked = {}  # for each shared column, the patient's row of each slide
     for column in patients.cells.columns:
-        if (twin := slides.find([column])) and not column.lower().startswith("unnamed"):
+        if (twin := slides.find(column)) and not column.lower().startswith("unnamed"):
             names = patients.text(column)
             row_of = {slide_key(name): row for row, name in enumerate(names) if name}
             linked[column, twin] = tuple(row_of.get(key) for key in resolve(slides.text(twin), names))
@@ -95,7 +98,7 @@ def _names_bags(raw: RawTable, ids: Sequence[str]) -> bool:
 
 def _has_labels(raw: RawTable, options: Options) -> bool:
     with suppress(InputError):
-        return bool(roles.label_column(raw, options.label))
+        return bool(label_column(raw, options.label))
     return False
 
 
@@ -107,11 +110,13 @@ def _partners(
     has_slides = _names_bags(raw, ids)
     for other in neighbours[:_MAX_NEIGHBOURS]:
         with suppress(InputError, OSError):
-            if other.stat().st_size <= _MAX_NEIGHBOUR_BYTES:
-                partner = read_raw(other)
-                patients, slides = (partner, raw) if has_slides else (raw, partner)
-                if _has_labels(patients, options) and _names_bags(slides, ids) and _shared_column(patients, slides):
-                    if has_slides:
-                        yield f"If {other.name} has the patients' labels", {"labels": other, "slides": path}
-                    else:
-                        yield f"If {other.name} lists each patient's slides", {"slides": other}
+            if other.stat().st_size > _MAX_NEIGHBOUR_BYTES:
+                continue
+            partner = read_raw(other)
+            patients, slides = (partner, raw) if has_slides else (raw, partner)
+            if not (_has_labels(patients, options) and _names_bags(slides, ids) and _shared_column(patients, slides)):
+                continue
+            if has_slides:
+                yield f"If {other.name} has the patients' labels", {"labels": other, "slides": path}
+            else:
+                yield f"If {other.name} lists each patient's slides", {"slides": other}

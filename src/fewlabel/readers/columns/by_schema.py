@@ -11,10 +11,10 @@ from scipy.special import bdtrc
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Message, Option
-from fewlabel.core.spelling import GAPS, NO, YES, exact_key, label_key
+from fewlabel.core.spelling import NO, YES, gap_keys, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema, relative_spread
-from fewlabel.readers.columns.features import refuse_infinite
+from fewlabel.readers.columns.features import refuse_infinite, words_in
 from fewlabel.readers.tables.numbers import OTHER_MARK, Amounts, read_amounts, read_columns
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
@@ -31,7 +31,10 @@ MIN_ROWS_FOR_SCALE = 5
 
 
 class SchemaReader:
-    """`accept` names columns to take as they come. `decimal` is the file's mark, if it is not the training file's."""
+    """Reads a model's columns from a new table, and collects how they differ from the training data.
+
+    `accept` names columns to take as they come. `decimal` is the file's mark, if it is not the training file's.
+    """
 
     def __init__(self, raw: RawTable, schema: Schema, accept: Collection[str] = (), decimal: str | None = None) -> None:
         self.raw, self.schema, self.accept, self.decimal = raw, schema, list(accept), decimal
@@ -39,18 +42,19 @@ class SchemaReader:
         self.doubts: list[str] = []  # what is unlike them, and too little to refuse the file
 
     def read(self) -> pd.DataFrame:
+        """Return the model's columns in its order. Refuse the table if it lacks some or they are unlike the model's."""
         raw, columns = self.raw, self.schema.columns
-        found = {name: raw.find([name]) or "" for name in columns}
+        found = {name: raw.find(name) or "" for name in columns}
         if absent := [name for name, place in found.items() if not place]:
             has = f"It has: {some(raw.cells.columns, 20)}." if raw.has_header else "It has no header."
             raise InputError(f"{raw.source} lacks columns that the model needs: {some(absent, 20)}. {has}")
         if raw.cells.empty:
             raise InputError(f"{raw.source} has no rows.")
         numbers = [name for name, column in columns.items() if not column.is_text]
-        read = zip(
-            numbers, read_columns(raw.cells, [found[name] for name in numbers], self.schema.missing), strict=True
-        )
-        amounts = {name: self._checked(found[name], columns[name], one) for name, one in read}
+        read = read_columns(raw.cells, [found[name] for name in numbers], self.schema.missing)
+        amounts = {
+            name: self._checked(found[name], columns[name], one) for name, one in zip(numbers, read, strict=True)
+        }
         has_other_mark = any(one.only_under(OTHER_MARK[columns[name].decimal]).any() for name, one in amounts.items())
         values = {}
         for name, column in columns.items():
@@ -72,7 +76,7 @@ class SchemaReader:
         refuse_infinite(self.raw, name, amounts)
         if amounts.words.any():
             row = self.raw.cells.index[amounts.words.argmax()]
-            words = some(map(repr, dict.fromkeys(self.raw.text(name)[amounts.words])), 3)
+            words = some(map(repr, words_in(self.raw, name, amounts)), 3)
             self.unlike[name] = f"holds {words} among its numbers, first in row {row}; a word can only count as a gap"
         units = set() if amounts.units is None else set(amounts.units[amounts.are_numbers])
         if column.unit is not None and (others := sorted(units - {"", column.unit})):
@@ -103,7 +107,8 @@ class SchemaReader:
         beyond = np.maximum(column.low - values, values - column.high)
         just_outside = beyond < JUST_OUTSIDE * np.abs(values.clip(column.low, column.high))
         far = (beyond > column.high - column.low) | (_is_far_off(values, column, OTHER_SCALE) & ~just_outside)
-        n_rows, n_outside, n_far = len(values), int((beyond > 0).sum()), int(far.sum())
+        n_rows = len(values)
+        n_outside, n_far = int((beyond > 0).sum()), int(far.sum())
         shifted = n_outside > MANY_UNSEEN * n_rows and _is_no_accident(n_outside, n_rows, column.novelty_rate)
         moved = values if n_outside >= MOSTLY_OUTSIDE * n_rows else values[far]
         rescaled = shifted and _are_many(len(moved), n_rows) and _is_in_another_unit(moved, column)
@@ -120,17 +125,15 @@ class SchemaReader:
 
     def _categories(self, name: str, column: Column) -> pd.api.extensions.ExtensionArray:
         codes, written = pd.factorize(self.raw.text(name))
-        key = exact_key if column.exact_case else label_key
-        gaps = GAPS | set(map(label_key, self.schema.missing))
+        key, gaps = column.key, gap_keys(self.schema.missing)
         known = _synonyms(column.categories) | {key(one): one for one in column.categories}
         unseen = np.array([key(text) not in known and label_key(text) not in gaps for text in written])
         read = [key(text) if is_new else known.get(key(text)) for text, is_new in zip(written, unseen, strict=True)]
         if count := int(unseen[codes].sum()):
             words = f"{count} of {len(codes)} rows: {some(map(repr, written[unseen]), 4)}"
             if _are_many(count, len(codes)) and _is_no_accident(count, len(codes), column.novelty_rate):
-                self.unlike[name] = (
-                    f"has unknown words in {words}. The model knows: {some(map(repr, column.categories))}"
-                )
+                categories = some(map(repr, column.categories))
+                self.unlike[name] = f"has unknown words in {words}. The model knows: {categories}"
             else:
                 self.doubts.append(f"{name} has values that the model has not seen, and ignores, in {words}.")
         return pd.array(read, dtype=TEXT)[codes]
@@ -146,8 +149,8 @@ class SchemaReader:
             self.doubts.append(f"{name} is empty in {n_gaps} of {n_rows} rows, more often than in training.")
 
     def _refuse_unlike_columns(self) -> None:
-        accepted = {self.raw.find([name]) for name in self.accept}
-        relied_on = {self.raw.find([name]) for name, column in self.schema.columns.items() if column.varies}
+        accepted = {self.raw.find(name) for name in self.accept}
+        relied_on = {self.raw.find(name) for name, column in self.schema.columns.items() if column.varies}
         refused = [name for name in self.unlike if name in relied_on - accepted]
         if refused:
             lines = [f"  {name!r} {self.unlike[name]}." for name in refused[:10]]
@@ -161,7 +164,8 @@ class SchemaReader:
 
 def _synonyms(categories: list[str]) -> dict[str, str]:
     """Map other words for yes and no to a column's own, if those are all that it holds."""
-    yes, no = ([one for one in categories if label_key(one) in words] for words in (YES, NO))
+    yes = [one for one in categories if label_key(one) in YES]
+    no = [one for one in categories if label_key(one) in NO]
     if len(yes) == len(no) == 1 and all(one in (*yes, *no) or len(one) > 1 for one in categories):
         return dict.fromkeys(YES, yes[0]) | dict.fromkeys(NO, no[0])
     return {}
@@ -181,7 +185,8 @@ def _is_in_another_unit(values: np.ndarray, column: Column) -> bool:
     seen_alike = sum(1 / ALIKE < one / typical < ALIKE for one in column.outliers)  # as a rare class may have been
     if seen_alike > 1 or (1 / LEAST_UNIT_FACTOR < factor < LEAST_UNIT_FACTOR and typical * column.high > 0):
         return False
-    beyond, width = max(column.low - typical, typical - column.high), column.high - column.low
+    beyond = max(column.low - typical, typical - column.high)
+    width = column.high - column.low
     is_impossible = beyond > FAR_BEYOND * width or factor < 1 / FAR_SMALLER or (typical < -width and column.low >= 0)
     if is_impossible or column.relative_spread is None:
         return True

@@ -14,7 +14,7 @@ import pandas as pd
 from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Message, Setting, joined
-from fewlabel.core.spelling import GAPS, case_matters, exact_key, label_key
+from fewlabel.core.spelling import case_matters, gap_keys, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Column, Schema
 from fewlabel.readers.columns import non_features
@@ -34,14 +34,17 @@ Values: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 class Features:
     """The columns that are read, in the order of the table, and those that are not."""
 
+    n_rows: int
     values: dict[str, Values] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # with the reason
 
     def put(self, name: str, column: Column, values: Values) -> None:
+        """Add a feature, or replace one in its place."""
         self.columns[name], self.values[name] = column, values
 
     def leave_out(self, columns: Iterable[str], reason: str, options: Options) -> None:
+        """Give up any of these columns that are features so far, and the questions about them."""
         for column in filter(self.values.__contains__, columns):
             self.left_out[column] = reason
             del self.values[column], self.columns[column]
@@ -49,12 +52,14 @@ class Features:
 
     @property
     def ids(self) -> list[str]:
+        """The columns that were left out as ids, whose parts may name subjects."""
         return [name for name, reason in self.left_out.items() if reason in (non_features.ID, non_features.FREE_TEXT)]
 
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.values)
+        """Return the features so far."""
+        return pd.DataFrame(self.values, index=range(self.n_rows))
 
-    def finished(self, raw: RawTable) -> pd.DataFrame:
+    def finish(self, raw: RawTable) -> pd.DataFrame:
         """Return the features, and note what was left out."""
         for reason in dict.fromkeys(self.left_out.values()):
             names = some(name for name, why in self.left_out.items() if why == reason)
@@ -83,25 +88,23 @@ def read_features(raw: RawTable, names: Sequence[str], options: Options) -> Feat
     dropped = raw.columns(options.drop, "dataset.drop")
     if dropped:
         raw.notes.append(Message("Left out by ", Setting("dataset.drop"), f": {some(dropped)}."))
-    features, numbers = Features(), {}
+    features, numbers = Features(len(raw.cells)), {}
     names = [name for name in names if name not in dropped]
     for name, amounts in zip(names, read_columns(raw.cells, names, options.missing), strict=True):
         if name not in kept:
-            if reason := non_features.why_not(raw, name, amounts):
+            if reason := non_features.reason_to_leave_out(raw, name, amounts):
                 features.left_out[name] = reason
                 continue
             non_features.ask_if_unclear(raw, name, amounts, options)
         if name in categorical or (name not in numeric and _holds_categories(raw, name, amounts, options)):
             column = Column(is_text=True, exact_case=case_matters(raw.cells[name].unique()))
-            features.put(name, column, read_categories(raw, name, column, options.missing))
+            features.put(name, column, _read_categories(raw, name, column, options.missing))
             continue
         refuse_infinite(raw, name, amounts)
         if name not in numeric:
             _ask_about_gaps(raw, name, amounts, options)
         elif amounts.words.any():
-            raw.notes.append(
-                f"Read as gaps in {name}: {some(map(repr, dict.fromkeys(raw.text(name)[amounts.words])))}."
-            )
+            raw.notes.append(f"Read as gaps in {name}: {some(map(repr, words_in(raw, name, amounts)))}.")
         features.put(name, Column(), np.empty(0))  # holds its place until the file's decimal mark is known
         numbers[name] = amounts
     _read_numbers(raw, numbers, options, features)
@@ -118,15 +121,20 @@ def _read_numbers(raw: RawTable, numbers: dict[str, Amounts], options: Options, 
         raw.notes.append(f"Read a value such as <5 as half of its limit, and >5 as the limit, in: {some(limited)}.")
 
 
-def read_categories(raw: RawTable, name: str, column: Column, missing: Names) -> pd.api.extensions.ExtensionArray:
+def _read_categories(raw: RawTable, name: str, column: Column, missing: Names) -> pd.api.extensions.ExtensionArray:
     """Return a column as text in which spacing, and mostly letter case, do not count, and gaps are missing."""
     codes, written = pd.factorize(raw.text(name))
-    gaps = GAPS | set(map(label_key, missing or []))
-    key = exact_key if column.exact_case else label_key
-    return pd.array([None if label_key(value) in gaps else key(value) for value in written], dtype=TEXT)[codes]
+    gaps = gap_keys(missing)
+    return pd.array([None if label_key(value) in gaps else column.key(value) for value in written], dtype=TEXT)[codes]
+
+
+def words_in(raw: RawTable, name: str, amounts: Amounts) -> list[str]:
+    """Return the different cells of a column that are neither numbers nor gaps, in their order."""
+    return list(dict.fromkeys(raw.text(name)[amounts.words]))
 
 
 def refuse_infinite(raw: RawTable, name: str, amounts: Amounts) -> None:
+    """Stop at a number that is infinite, which no method can use."""
     if (infinite := np.isinf(amounts.under["."])).any():
         raise InputError(f"{raw.place(name, int(infinite.argmax()))} is infinite. Correct the cell or empty it.")
 
@@ -155,7 +163,7 @@ def _holds_categories(raw: RawTable, name: str, amounts: Amounts, options: Optio
 
 def _ask_about_gaps(raw: RawTable, name: str, amounts: Amounts, options: Options) -> None:
     if amounts.words.any():
-        words = list(dict.fromkeys(raw.text(name)[amounts.words]))
+        words = words_in(raw, name, amounts)
         others = f", and also {some(map(repr, words[1:]), 3)}" if words[1:] else ""
         as_gaps = {"missing": words} if len(words) <= MAX_WORDS_AS_GAPS else {"numeric": [name]}
         cause = f"{raw.first_cell(name, amounts.words)} in a column of numbers{others}."

@@ -1,4 +1,7 @@
-"""Columns that may be known only after the label is. They are asked about, and never left out unasked."""
+"""Columns that may be known only after the label is. They are asked about, and never left out unasked.
+
+A class here is a stratum of the outcome.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,23 +9,24 @@ import pandas as pd
 from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_a_duration, names_an_event, names_follow_up
-from fewlabel.readers.columns.roles import MIN_ROWS_TO_JUDGE
+from fewlabel.outcomes.base import Outcome
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
-from fewlabel.readers.tables.raw import RawTable
+from fewlabel.readers.tables.raw import MIN_ROWS_TO_JUDGE, RawTable
 
 MIN_LABELS = 10
 BEYOND_ANY_MARKER = 50  # labelled rows that a real marker would not match without one error
+VALUES_A_CLASS = 3  # a column with more is a measurement, and not the label in other words
 NEARLY_ALL = 0.98
 CHANCE = 1e-3  # that any column's gaps go with a class by accident
 
 
 def check_for_giveaways(
-    raw: RawTable, features: pd.DataFrame, labels: np.ndarray, label_at: str | None, options: Options
+    raw: RawTable, features: pd.DataFrame, outcome: Outcome, y: np.ndarray, label_at: str | None, options: Options
 ) -> None:
-    """`labels` has each row's class, and is blank where it has none. `label_at` is the name of their column."""
-    known = labels != ""
-    y, classes = pd.factorize(labels[known])
+    """Ask about each feature whose name or values suggest that it follows from the label, in the column `label_at`."""
+    known = outcome.known(y)
+    strata, classes = outcome.strata(y)[known], np.array(outcome.stratum_names, dtype=object)
     unasked = features.drop(columns=raw.columns(options.keep, "dataset.keep"), errors="ignore")
     numbers = unasked.select_dtypes("float")
     # Those who have the event are followed for less time. No value shows that this is not the event's cause.
@@ -32,15 +36,14 @@ def check_for_giveaways(
         for name in numbers
         if names_follow_up(name) or (is_event and names_a_duration(name))
     }
-    if len(y) >= MIN_LABELS and len(classes) > 1:
-        causes |= _empty_in_a_class(unasked[known], y, classes)
+    if len(strata) >= MIN_LABELS and len(classes) > 1:
+        causes |= _empty_in_a_class(unasked[known], strata, classes)
         labelled = numbers.to_numpy()[known]
-        n_values = (np.diff(np.sort(labelled, axis=0), axis=0) != 0).sum(axis=0) + 1
-        measured = numbers.columns[n_values - np.isnan(labelled).sum(axis=0) > 3 * len(classes)]
+        measured = numbers.columns[_count_values(labelled) > VALUES_A_CLASS * len(classes)]
         for name, column in unasked.drop(columns=measured).items():
-            if _is_recoded(_values(column), known, y, classes):
+            if _is_recoded(_values(column), known, strata, classes):
                 causes[name] = f"may be the label in another form: the class can be read off {name!r}"
-        if parting := [name for name in numbers.columns[_separates(labelled, y)] if name not in causes]:
+        if parting := [name for name in numbers.columns[_separates(labelled, strata)] if name not in causes]:
             raw.notes.append(f"Each of these alone parts the classes, so check where it comes from: {some(parting)}.")
     for name, cause in causes.items():
         answers: Answers = {
@@ -48,6 +51,11 @@ def check_for_giveaways(
             "If it is known before": {"keep": [name]},
         }
         options.ask(f"Column {name!r} of {raw.source} {cause}.", answers, name)
+
+
+def _count_values(numbers: np.ndarray) -> np.ndarray:
+    """Count the different values in each column, gaps aside."""
+    return (np.diff(np.sort(numbers, axis=0), axis=0) != 0).sum(axis=0) + 1 - np.isnan(numbers).sum(axis=0)
 
 
 def _empty_in_a_class(features: pd.DataFrame, y: np.ndarray, classes: np.ndarray) -> dict[str, str]:
@@ -58,7 +66,8 @@ def _empty_in_a_class(features: pd.DataFrame, y: np.ndarray, classes: np.ndarray
         return {}
     from scipy.stats import hypergeom
 
-    counts, sizes = filled.groupby(y).sum().to_numpy(), np.bincount(y)[:, None]
+    counts = filled.groupby(y).sum().to_numpy()  # (classes, columns)
+    sizes = np.bincount(y)[:, None]
     is_telling = hypergeom.cdf(counts, len(y), counts.sum(axis=0), sizes) < CHANCE / filled.shape[1]
     is_empty = is_telling & (counts <= (1 - NEARLY_ALL) * np.minimum(sizes, counts.sum(axis=0)))
     return {
@@ -71,20 +80,20 @@ def _empty_in_a_class(features: pd.DataFrame, y: np.ndarray, classes: np.ndarray
 def _is_recoded(values: np.ndarray, known: np.ndarray, y: np.ndarray, classes: np.ndarray) -> bool:
     """Tell whether a few values name the class, and something beyond a few labels shows that this is no marker."""
     codes, written = pd.factorize(values[known], use_na_sentinel=False)
-    if len(written) > min(len(y) / 4, 3 * len(classes)):
+    if len(written) > min(len(y) / 4, VALUES_A_CLASS * len(classes)):
         return False
     counts = np.zeros((len(written), len(classes)))
     np.add.at(counts, (codes, y), 1)
     named = counts.argmax(axis=1)
-    right = (np.bincount(named, counts.max(axis=1), minlength=len(classes)) / counts.sum(axis=0)).min()
-    if right < NEARLY_ALL:
+    worst_recall = (np.bincount(named, counts.max(axis=1), minlength=len(classes)) / counts.sum(axis=0)).min()
+    if worst_recall < NEARLY_ALL:
         return False
     filled_with_the_label = not known.all() and pd.isna(values[~known]).mean() >= 0.9
     keys = [(label_key(value), label_key(classes[code])) for value, code in zip(written, named, strict=True)]
     spells_the_label = all(value.startswith(label) or label.startswith(value) for value, label in keys)
     if filled_with_the_label or (spells_the_label and not all(value.isdecimal() for value, _ in keys)):
         return True
-    return bool(right == 1 and (known.all() or len(y) >= BEYOND_ANY_MARKER))
+    return bool(worst_recall == 1 and (known.all() or len(y) >= BEYOND_ANY_MARKER))
 
 
 def _values(column: pd.Series) -> np.ndarray:
@@ -94,5 +103,6 @@ def _values(column: pd.Series) -> np.ndarray:
 def _separates(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Mark the columns in which no two classes' ranges overlap."""
     by_class = [values[y == code] for code in range(y.max() + 1)]
-    lows, highs = (np.sort([end.reduce(rows) for rows in by_class], axis=0) for end in (np.fmin, np.fmax))
+    lows = np.sort([np.fmin.reduce(rows) for rows in by_class], axis=0)
+    highs = np.sort([np.fmax.reduce(rows) for rows in by_class], axis=0)
     return np.logical_and.reduce(lows[1:] > highs[:-1]) & (len(y) >= MIN_ROWS_TO_JUDGE)

@@ -7,11 +7,10 @@ import pandas as pd
 
 from fewlabel.core.spelling import DATE, GAPS, is_date, label_key, spell_dates
 from fewlabel.data.column_names import names_a_numbering, names_dates, names_ids, names_names
-from fewlabel.readers.columns.roles import MIN_ROWS_TO_JUDGE
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.numbers import Amounts
-from fewlabel.readers.tables.raw import TEXT, RawTable
+from fewlabel.readers.tables.raw import MIN_ROWS_TO_JUDGE, TEXT, RawTable
 
 EMPTY, DATES, ID, FREE_TEXT = "empty", "dates or times", "an id", "an id or free text"
 RECENT_DAYS = (36_526, 51_136)  # 2000 to 2040, as spreadsheets number days
@@ -21,12 +20,12 @@ NEIGHBOURS_OF_A_COUNTER = 17  # a measurement has so many values 1 apart and no 
 FEW_CATEGORIES, MANY_CATEGORIES = 10, 50
 
 
-def why_not(raw: RawTable, name: str, amounts: Amounts) -> str | None:
+def reason_to_leave_out(raw: RawTable, name: str, amounts: Amounts) -> str | None:
     """Return why a column is no feature, or None if it is one."""
     if name in raw.index_columns or re.fullmatch(ROW_NAMES, name):
         return ID
     values = _numbers(amounts)
-    if amounts.words.any() and (reason := _why_not_text(raw, name, amounts, _are_whole(values))):
+    if amounts.words.any() and (reason := _reason_against_text(raw, name, amounts, _are_whole(values))):
         return reason
     if not len(values):  # "none" and "unknown" differ
         return None if amounts.words.any() or len(set(map(label_key, raw.text(name))) - GAPS) > 1 else EMPTY
@@ -35,8 +34,8 @@ def why_not(raw: RawTable, name: str, amounts: Amounts) -> str | None:
     if spell_dates(values):
         return DATES
     # A count, such as of platelets, can be as large and as various as an id. It takes a place or padding to tell.
-    leads = not raw.has_header and name == raw.cells.columns[0] and values.min() >= 1000
-    are_codes = (leads or padded_width(raw, name, amounts)) and _mostly_differ(values)
+    leads_the_table = not raw.has_header and name == raw.cells.columns[0] and values.min() >= 1000
+    are_codes = (leads_the_table or padded_width(raw, name, amounts)) and _mostly_differ(values)
     return ID if are_codes or _count_rows(values, len(raw.cells)) else None
 
 
@@ -46,7 +45,8 @@ def ask_if_unclear(raw: RawTable, name: str, amounts: Amounts, options: Options)
     if len(values) < amounts.words.sum():
         n_words = raw.cells[name].nunique()
         is_many = n_words >= max(MANY_CATEGORIES, len(raw.cells) / 10)
-        what = f"{n_words} different words" if is_many or (names_names(name) and n_words > FEW_CATEGORIES) else None
+        may_be_names = names_names(name) and n_words > FEW_CATEGORIES
+        what = f"{n_words} different words" if is_many or may_be_names else None
     else:
         what = _doubt_about_numbers(name, values)
     if what:
@@ -86,7 +86,7 @@ def _count_rows(values: np.ndarray, n_rows: int) -> bool:
     return bool(len(values) >= 0.9 * n_rows and steps.all() and is_dense)
 
 
-def _why_not_text(raw: RawTable, name: str, amounts: Amounts, whole: bool) -> str | None:
+def _reason_against_text(raw: RawTable, name: str, amounts: Amounts, whole: bool) -> str | None:
     filled = amounts.words | amounts.are_numbers
     distinct = pd.Series(raw.cells[name][filled].unique())
     if is_date(distinct[0]) and distinct.str.fullmatch(DATE, case=False).all():
@@ -95,9 +95,8 @@ def _why_not_text(raw: RawTable, name: str, amounts: Amounts, whole: bool) -> st
         return DATES  # a few, such as 1:20 and 1:40, may be titres
     # A column of measurements with a few stray words is asked about, however many of its values differ.
     n_words = raw.cells[name][amounts.words].nunique()
-    is_text = n_words >= len(distinct) / 2 or (
-        whole and amounts.units is None and n_words >= max(5, len(distinct) / 10)
-    )
+    are_mixed_codes = whole and amounts.units is None and n_words >= max(5, len(distinct) / 10)
+    is_text = n_words >= len(distinct) / 2 or are_mixed_codes
     is_various = len(distinct) > max(filled.sum() / 2, min(FEW_CATEGORIES, len(filled) - 1))
     return FREE_TEXT if is_text and is_various else None
 
@@ -105,7 +104,8 @@ def _why_not_text(raw: RawTable, name: str, amounts: Amounts, whole: bool) -> st
 def _doubt_about_numbers(name: str, values: np.ndarray) -> str | None:
     if not len(values):
         return None
-    whole, span = _are_whole(values), f"numbers from {values.min():.0f} to {values.max():.0f}"
+    whole = _are_whole(values)
+    span = f"numbers from {values.min():.0f} to {values.max():.0f}"
     are_long = values.min() >= 10_000
     if are_long and names_dates(name):
         return f"{span}, under a name for dates"

@@ -26,7 +26,8 @@ MIN_CASES = 30
 
 
 def order_column(raw: RawTable, options: Options) -> str | None:
-    if options.order is None or (options.order == "none" and not raw.has("none")):
+    """Return the column that the options name as the time, if they name one."""
+    if options.order is None or (options.order == "none" and not raw.find("none")):
         return None
     return raw.column(options.order, "dataset.order")
 
@@ -40,7 +41,7 @@ def with_order(
     """
     column = order_column(raw, options)
     is_off = options.order is not None or options.group == "none" or len(features) < MIN_CASES
-    if (column is None and is_off) or (dataset.y == UNLABELED).all():
+    if (column is None and is_off) or not dataset.n_labels:
         return dataset
     names = [column] if column else [name for name in names if _may_be_a_time(raw, name, features, in_order)]
     orders = [(repr(name), places) for name in names for places in _places(raw.series(name))]
@@ -48,22 +49,14 @@ def with_order(
         raise InputError(
             Setting("dataset.order"), f": column {column!r} of {raw.source} needs a number, date or time in every row."
         )
-    numbers = features.select_dtypes("float").drop(columns=names, errors="ignore")
-    steps = np.diff(numbers.to_numpy()[:: len(numbers) // 2000 + 1], axis=0)
-    is_sorted = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
     if in_order and not column:
         orders.append(("the order of the rows", np.arange(len(features))))
-    shares = np.zeros(len(orders))
-    if orders and not is_sorted.all():
-        subjects = np.arange(len(features)) if dataset.groups is None else pd.factorize(dataset.groups)[0]
-        pairs = Resemblance(numbers.loc[:, ~is_sorted]).nearest(subjects)
-        # In a table that is sorted by a measurement, rows that lie close are a little alike for that reason.
-        gap = NEXT_ROWS if is_sorted.any() else max(NEXT_ROWS, len(features) // 100)
-        shares[:] = [share_near_in_time(pairs, places, _strata(dataset, places), gap) for _, places in orders]
+    numbers = features.select_dtypes("float").drop(columns=names, errors="ignore")
+    shares = _shares_near_in_time(dataset, numbers, [places for _, places in orders])
     if not (column or shares.any()):
         return dataset
     by, places = orders[shares.argmax()]
-    timeline = Timeline.of(places, dataset.groups, dataset.y != UNLABELED)
+    timeline = Timeline.of(places, dataset.groups, dataset.labelled)
     note = f"Each fold tests contiguous blocks, by {by}, and trains on nothing right beside them."
     if column is None:
         off = Settings({"dataset.order": "none"})
@@ -71,17 +64,33 @@ def with_order(
     return replace(dataset, groups=timeline.blocks(), timeline=timeline, notes=(*dataset.notes, note))
 
 
+def _shares_near_in_time(dataset: Dataset, numbers: pd.DataFrame, orders: list[np.ndarray]) -> np.ndarray:
+    """Return for each order the share of rows whose nearest neighbour is near in it too, or 0 if that is chance."""
+    steps = np.diff(numbers.to_numpy()[:: len(numbers) // 2000 + 1], axis=0)
+    is_sorted = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
+    if not orders or is_sorted.all():
+        return np.zeros(len(orders))
+    subjects = np.arange(len(numbers)) if dataset.groups is None else pd.factorize(dataset.groups)[0]
+    pairs = Resemblance(numbers.loc[:, ~is_sorted]).nearest(subjects)
+    # In a table that is sorted by a measurement, rows that lie close are a little alike for that reason.
+    gap = NEXT_ROWS if is_sorted.any() else max(NEXT_ROWS, len(numbers) // 100)
+    return np.array([share_near_in_time(pairs, places, _strata(dataset, places), gap) for places in orders])
+
+
 def _strata(dataset: Dataset, places: np.ndarray) -> np.ndarray:
-    """Return a code for each class at each site. An unlabelled case takes the class of the one before it."""
-    y = pd.Series(dataset.y, places).sort_index().replace(UNLABELED, np.nan).ffill().bfill().to_numpy(dtype=int)[places]
-    return y if dataset.sites is None else y + len(dataset.classes) * pd.factorize(dataset.sites)[0]
+    """Return a code for each stratum at each site. An unlabelled case takes the stratum of the one before it."""
+    in_time = pd.Series(dataset.outcome.strata(dataset.y), places).sort_index()
+    strata = in_time.replace(UNLABELED, np.nan).ffill().bfill().to_numpy(dtype=int)[places]
+    if dataset.sites is None:
+        return strata
+    return strata + len(dataset.outcome.stratum_names) * pd.factorize(dataset.sites)[0]
 
 
 def _may_be_a_time(raw: RawTable, name: str, features: pd.DataFrame, in_order: bool) -> bool:
     """Numbers with no telling name may be it only if they count the rows of a table, which may since be shuffled."""
-    if names_a_time(name) or name in features:
-        return names_a_time(name)
-    return in_order or not looks_numeric(str(raw.series(name).iloc[0]))
+    if names_a_time(name):
+        return True
+    return name not in features and (in_order or not looks_numeric(str(raw.series(name).iloc[0])))
 
 
 def _places(cells: pd.Series) -> Iterator[np.ndarray]:

@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from fewlabel.core.spelling import GAPS, label_key
+from fewlabel.core.spelling import gap_keys, label_key
 from fewlabel.readers.options import Names
 
 
@@ -16,8 +16,8 @@ def site_names(written: Sequence[str] | np.ndarray, missing: Names) -> np.ndarra
     >>> site_names(["Lyon", "LYON", "Lyon", "n/a", "Bern"], None).tolist()
     ['Lyon', 'Lyon', 'Lyon', '', 'Bern']
     """
-    spelling = dict.fromkeys(GAPS | set(map(label_key, missing or [])), "")
-    named = {
-        site: spelling.setdefault(label_key(site), normalize("NFC", site)) for site, _ in Counter(written).most_common()
-    }
+    spelling = dict.fromkeys(gap_keys(missing), "")
+    named = {}
+    for site, _ in Counter(written).most_common():
+        named[site] = spelling.setdefault(label_key(site), normalize("NFC", site))
     return np.array([named[site] for site in written], dtype=str)

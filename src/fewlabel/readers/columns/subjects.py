@@ -30,26 +30,31 @@ KEPT_TOGETHER = Message("stay on one side of each fold (", Settings({"dataset.gr
 
 @dataclass(frozen=True)
 class Subjects:
+    """The columns, and parts of ids, that were found to name subjects."""
+
     columns: list[str]  # whose groups are joined, the widest first
     id_columns: list[str]  # those that name subjects or their parts, and so are no features
 
     @property
     def column(self) -> str | None:
+        """The widest of them, which a model remembers for its new cases."""
         return next(iter(self.columns), None)
 
     def groups(self, raw: RawTable, ids: Sequence[str]) -> np.ndarray | None:
+        """Return each case's group, or None if there are no subjects."""
         written = (raw.text(str(column_or_part(raw, name))) for name in self.columns)
         return merge_groups(*(group_names(list(names), ids) for names in written)) if self.columns else None
 
 
 def column_or_part(raw: RawTable, name: object) -> str | None:
     """Return the column of this name, or else add the part of this name to the table. None if it has neither."""
-    if name is None or not (raw.has(name) or raw.has(whole_of(str(name)))):
+    if name is None or raw.find(name):
+        return raw.find(name)
+    whole = raw.find(whole_of(str(name)))
+    if whole is None:
         return None
-    if not raw.has(name):
-        ids = raw.text(raw.column(whole_of(str(name)), ""))
-        raw.derived[str(name)] = np.array(part_named(str(name), list(ids)), dtype=object)
-    return raw.column(name, "")
+    raw.derived[str(name)] = np.array(part_named(str(name), list(raw.text(whole))), dtype=object)
+    return str(name)
 
 
 def group_names(written: Sequence[str], ids: Sequence[str]) -> np.ndarray:
@@ -73,24 +78,27 @@ class SubjectSearch:
     def __init__(
         self, raw: RawTable, features: pd.DataFrame, labels: Sequence[str], copies: np.ndarray | None, options: Options
     ) -> None:
-        self.raw, self.features, self.options, self.resemblance = raw, features, options, Resemblance(features)
+        self.raw, self.features, self.options = raw, features, options
+        self.resemblance = Resemblance(features)
         self.kept = set(raw.present([*(options.keep or []), *(options.numeric or []), *(options.categorical or [])]))
         self.groups = np.arange(len(labels)) if copies is None else pd.factorize(copies)[0]
-        self.n_originals = self.groups.max() + 1
+        self.n_originals = self.n_groups
         self.y = np.where(pd.Series(self.groups).duplicated(), -1, codes_of(labels))  # copies count once
         self.found: list[Grouping] = []
 
+    @property
+    def n_groups(self) -> int:
+        """How many groups the copies and the groupings so far leave."""
+        return self.groups.max() + 1
+
     def among(self, names: Sequence[str], ids: Sequence[str]) -> Subjects:
         """Look at the columns `names`, and at the parts of the ids in those and in the columns `ids`."""
-        candidates, group = list(self._columns(names)), self.options.group
-        if group is not None:
-            plain = [one for one in candidates if one.is_named or (one.is_code and one.is_arranged_as_subjects)]
-            column = column_or_part(self.raw, group)
-            chosen = [] if group == "none" and not column else [column or self.raw.column(group, "dataset.group")]
-            holders = [whole_of(name) for name in chosen if name not in self.raw.cells]
-            return Subjects(chosen, [*chosen, *holders, *(one.name for one in plain if one.name not in self.kept)])
+        candidates = list(self._columns(names))
+        if self.options.group is not None:
+            return self._as_given(self.options.group, candidates)
         codes = [one.name for one in candidates if one.repeats and one.is_code]
         candidates += self._parts([name for name in (*ids, *codes, *filter(names_ids, names)) if name not in self.kept])
+        # The surest come first, and of those the finest.
         candidates.sort(key=lambda one: (not one.is_named, not one.looks_like_ids, -one.n_groups, one.may_be_measured))
         doubts = {one: reason for one in candidates if (reason := self._join_or_doubt(one))}
         self._ask(doubts)
@@ -103,6 +111,16 @@ class SubjectSearch:
             same = " or ".join(map(self._described, found))
             self.raw.notes.append(f"Examples with the same {same} " + KEPT_TOGETHER)
         return Subjects([one.name for one in found], id_columns)
+
+    def _as_given(self, group: object, candidates: list[Grouping]) -> Subjects:
+        """Take the user's word. Other columns that plainly hold ids are still no features."""
+        plain = [one for one in candidates if one.is_named or (one.is_code and one.is_arranged_as_subjects)]
+        id_columns = [one.name for one in plain if one.name not in self.kept]
+        column = column_or_part(self.raw, group)
+        if column is None and group == "none":
+            return Subjects([], id_columns)
+        column = column or self.raw.column(group, "dataset.group")
+        return Subjects([column], [column if column in self.raw.cells else whole_of(column), *id_columns])
 
     def _columns(self, names: Sequence[str]) -> Iterator[Grouping]:
         near_an_edge = {*names[:EDGE], *names[-EDGE:]}
@@ -131,11 +149,14 @@ class SubjectSearch:
         sites = [codes_of(self.raw.text(name)) for name in self.raw.present([self.options.site])]
         if any(known.max() > 0 and lies_within(known, one.codes) for known in (self.y, *sites)):
             return None
-        n_held, is_first = len(np.unique(self.groups[one.codes >= 0])), self.groups.max() + 1 == self.n_originals
+        is_first = self.n_groups == self.n_originals
+        n_held = len(np.unique(self.groups[one.codes >= 0]))  # of the groups so far
+        # Once there are groups, another grouping counts only if each of its own holds a few of them whole.
         holds_a_few = is_first or (lies_within(self.groups, one.codes) and n_held <= NESTED * one.n_groups)
         is_small = one.is_small if is_first else holds_a_few
         is_plausible = one.looks_like_ids or (is_small and not one.may_be_measured)
-        widens_a_little = is_plausible and holds_a_few and not (is_first or one.may_be_measured)  # which costs little
+        # To widen the groups a little by mistake costs little, so it takes less evidence.
+        widens_a_little = is_plausible and holds_a_few and not (is_first or one.may_be_measured)
         is_worth_a_test = one.repeats and (is_plausible or (holds_a_few and one.n_groups >= SEVERAL))
         is_alike = is_worth_a_test and self.resemblance.follows(one.codes, one.name, self.groups, widens_a_little)
         is_arranged = one.is_arranged_as_subjects and (is_first or (holds_a_few and one.is_code))
@@ -155,7 +176,9 @@ class SubjectSearch:
             self.found.append(one)
 
     def _ask(self, doubts: dict[Grouping, str]) -> None:
-        n_groups, source, dropped = self.groups.max() + 1, self.raw.source, self.raw.present(self.options.drop)
+        """Ask if the groupings together leave too few groups, or else about those that are in doubt."""
+        n_groups, source = self.n_groups, self.raw.source
+        dropped = self.raw.present(self.options.drop)
         doubts = {one: why for one, why in doubts.items() if one.name not in dropped and one.parent not in dropped}
         if n_groups < self.n_originals:  # only a feature that holds the groups so far is worth a question
             wider = [one for one in doubts if one.n_groups < n_groups and lies_within(self.groups, one.codes)]
@@ -179,5 +202,6 @@ class SubjectSearch:
     def _described(self, one: Grouping) -> str:
         if one.parent is None:
             return repr(one.name) if self.raw.has_header else f"value in column {one.name}"
-        row, values = int((one.codes >= 0).argmax()), self.raw.text(str(column_or_part(self.raw, one.name)))
+        row = int((one.codes >= 0).argmax())
+        values = self.raw.text(str(column_or_part(self.raw, one.name)))
         return f"part of {one.parent!r} ({values[row]} in {self.raw.text(one.parent)[row]})"

@@ -41,7 +41,8 @@ def read_arff(text: str, source: str) -> RawTable:
     if not rows:
         raise InputError(f"{source} has no rows after an @data line.")
     table = to_cells(rows, len(header.names)).set_axis(distinct_names(header.names), axis=1)
-    return RawTable(source, table, nominal=header.nominal, notes=["The rows' weights are not used."] * weighted)
+    notes = ["The rows' weights are not used."] if weighted else []
+    return RawTable(source, table, nominal=header.nominal, notes=notes)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -55,13 +56,16 @@ def _read_header(lines: Iterator[tuple[int, str]]) -> _Header:
     for _, line in lines:
         if line.lower().startswith("@data"):
             break
-        in_relation &= not line.lower().startswith("@end")
+        if line.lower().startswith("@end"):
+            in_relation = False
         if not (match := _ATTRIBUTE.match(line)):
             continue
         name, kind = _unquote(match[1]), match[2]
-        if not in_relation:
-            header.unlisted.append(_cells(kind.strip("{}"))[0] if kind.startswith("{") else "0")
-            header.nominal |= {name} if kind.startswith("{") else set()
+        if not in_relation and kind.startswith("{"):
+            header.unlisted.append(_cells(kind.strip("{}"))[0])
+            header.nominal.add(name)
+        elif not in_relation:
+            header.unlisted.append("0")
         if kind.lower().startswith("relational"):
             header.relation, in_relation = len(header.names), True
         else:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
-from fewlabel.readers.tables.margins import COLUMNS_CHECKED, rows_aside
+from fewlabel.readers.tables.margins import COLUMNS_CHECKED, non_case_rows
 from fewlabel.readers.tables.raw import TEXT, RawTable
 from fewlabel.readers.tables.transposed import transposed
 
@@ -57,7 +57,7 @@ def _counts_from_zero(index: pd.Index) -> bool:
 def _cases(raw: RawTable) -> np.ndarray:
     """Return the positions of the rows that are neither empty, nor totals or remarks."""
     filled = np.flatnonzero((raw.cells.notna() & raw.cells.ne("")).any(axis=1))
-    aside = sorted(rows_aside(_as_text(raw.cells.iloc[filled, :COLUMNS_CHECKED]).set_axis(filled), None))
+    aside = sorted(non_case_rows(_as_text(raw.cells.iloc[filled, :COLUMNS_CHECKED]).set_axis(filled), None))
     if aside:
         raw.notes.append(f"Left out as remarks or totals: row {some(raw.cells.index[aside])}.")
     return np.setdiff1d(filled, aside)

@@ -20,7 +20,7 @@ from fewlabel.readers.tables.margins import (
     count_extra_headers,
     is_amount_or_gap,
     is_remark,
-    rows_aside,
+    non_case_rows,
 )
 from fewlabel.readers.tables.numbers import looks_numeric
 from fewlabel.readers.tables.raw import RawTable, distinct_names, name_key
@@ -47,9 +47,8 @@ def to_cells(rows: Iterable[Row], width: int) -> pd.DataFrame:
     chunks = []
     while chunk := list(itertools.islice(rows, CHUNK_CELLS // width + 1)):
         numbers += [number for number, _ in chunk]
-        by_column = zip(
-            *(cells if len(cells) == width else (cells + padding)[:width] for _, cells in chunk), strict=True
-        )
+        fitted = (cells if len(cells) == width else (cells + padding)[:width] for _, cells in chunk)
+        by_column = zip(*fitted, strict=True)
         texts = pa.array(list(itertools.chain.from_iterable(by_column)), pa.large_string())
         chunks.append((pc.utf8_trim_whitespace(texts), len(chunk)))
     columns = {
@@ -64,16 +63,15 @@ class _Top:
     """How a table begins."""
 
     number: int  # of its first row, in the file
-    first: list[str]  # that row's cells
+    header: list[str]  # that row's cells, one for each column
     has_header: bool
-    width: int
     extra_headers: list[int]  # the numbers of the rows that describe the columns
     data_start: int  # the position of the first case among the rows that hold something
     notes: list[str]
 
     @property
-    def header(self) -> list[str]:
-        return self.first[: self.width]
+    def width(self) -> int:
+        return len(self.header)
 
     @property
     def last_above_data(self) -> int:
@@ -83,9 +81,10 @@ class _Top:
 def find_table(
     rows: Iterable[Row], source: str, names: Sequence[str], transpose: bool | None = None, like: Schema | None = None
 ) -> RawTable:
-    """`names` are columns that the table should have. Unless `transpose` says which way it lies, a doubt is raised.
+    """Find the header and the cases among a file's rows. `names` are columns that the table should have.
 
-    A model's new file is laid out `like` its training file.
+    With `transpose=None`, a table whose cases seem to be its columns raises a question. A model's new file is laid out
+    `like` its training file.
     """
     empty: list[int] = []
     filled = _filled(rows, empty)
@@ -103,8 +102,9 @@ def find_table(
     if top.has_header:
         used = [position for position, name in enumerate(top.header) if name or (cells[position] != "").any()]
         cells = cells if len(used) == top.width else cells[used]
-        cells.columns = distinct_names(top.first[position] for position in used)
-        if len({top.first[position] for position in used} - {""}) < sum(bool(top.first[position]) for position in used):
+        cells.columns = distinct_names(top.header[position] for position in used)
+        named = [name for name in top.header if name]
+        if len(set(named)) < len(named):
             notes.append("Columns whose names recur are numbered from the second on, as in x (2).")
     else:
         cells.columns = list(map(str, range(top.width)))
@@ -118,7 +118,8 @@ def find_table(
 def _find_top(head: list[Row], keys: set[str], transpose: bool, like: Schema | None) -> _Top:
     named = None if like is None or like.width is not None else _row_of_names(head, like)
     start = _first_row(head, set() if transpose else keys) if named is None else named
-    number, first = head[start][0], [cell.strip() for cell in head[start][1]]
+    number = head[start][0]
+    first = [cell.strip() for cell in head[start][1]]
     below = [cells for _, cells in head[start + 1 :]]
     notes = [f"Skipped the rows above row {number}, where the table starts."] if start else []
     if _lacks_a_name_for_row_names(first, below):
@@ -130,13 +131,15 @@ def _find_top(head: list[Row], keys: set[str], transpose: bool, like: Schema | N
     if not has_header:
         length = _commonest(map(len, [first, *below]))
         width = max(_extent(cells) for cells in [first, *below] if len(cells) == length)
-        return _Top(number, first, False, width, [], start, notes)
+        return _Top(number, (first + [""] * width)[:width], False, [], start, notes)
     cases_are_columns = transpose or any(_is_a_named_row(cells, keys) for cells in below[:3])
-    data_start = start + 1 + (0 if cases_are_columns else count_extra_headers(below, like.below_header if like else []))
+    data_start = start + 1
+    if not cases_are_columns:
+        data_start += count_extra_headers(below, like.below_header if like else [])
     extra_headers = [number for number, _ in head[start + 1 : data_start]]
     if extra_headers:
         notes.append(f"Left out as more header rows: row {some(extra_headers)}.")
-    return _Top(number, first, True, _extent(first), extra_headers, data_start, notes)
+    return _Top(number, first[: _extent(first)], True, extra_headers, data_start, notes)
 
 
 def _row_of_names(head: list[Row], like: Schema) -> int | None:
@@ -151,9 +154,12 @@ def _is_a_case(cells: list[str], like: Schema) -> bool:
     if len(cells) < (like.width or 0) and like.label_position is not None:
         cells = [*cells[: like.label_position], "", *cells[like.label_position :]]
     pairs = [(cell, like.columns[str(at)]) for at, cell in enumerate(cells) if str(at) in like.columns]
+    if _numbers_the_columns(cells):
+        return False
+    if any(label_key(cell) in column.categories if column.is_text else looks_numeric(cell) for cell, column in pairs):
+        return True
     has_word = any(not column.is_text and not is_amount_or_gap(cell) for cell, column in pairs[:COLUMNS_CHECKED])
-    has_value = any(label_key(cell) in one.categories if one.is_text else looks_numeric(cell) for cell, one in pairs)
-    return not _numbers_the_columns(cells) and (has_value or not (has_word or all(one.is_text for _, one in pairs)))
+    return not has_word and not all(column.is_text for _, column in pairs)
 
 
 def _numbers_the_columns(cells: list[str]) -> bool:
@@ -167,7 +173,7 @@ def _read_cases(rows: Iterable[Row], top: _Top, source: str) -> tuple[pd.DataFra
     remarks: list[int] = []
     cells = to_cells(_of_width(rows, top, remarks, source), top.width)
     notes = list(top.notes)
-    if aside := sorted(remarks + rows_aside(cells, top.header if top.has_header else None)):
+    if aside := sorted(remarks + non_case_rows(cells, top.header if top.has_header else None)):
         notes.append(f"{LEFT_OUT}: row {some(aside)}.")
         cells = cells.drop(index=aside, errors="ignore")
     if cells.empty:
@@ -192,7 +198,8 @@ def _filled(rows: Iterable[Row], empty: list[int]) -> Iterator[Row]:
 
 def _of_width(rows: Iterable[Row], top: _Top, remarks: list[int], source: str) -> Iterator[Row]:
     """Yield the rows that fit the table. Add the numbers of short remarks to `remarks`."""
-    width, usual = top.width, f"row {top.number} has" if top.has_header else "most rows have"
+    width = top.width
+    usual = f"row {top.number} has" if top.has_header else "most rows have"
     for number, cells in rows:
         if len(cells) < width and (cells[0].startswith("#") or is_remark(cells)):
             remarks.append(number)
@@ -217,14 +224,10 @@ def _extent(cells: list[str]) -> int:
     return next((position for position in range(len(cells), 0, -1) if cells[position - 1].strip()), 0)
 
 
-def _n_filled(cells: list[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
-
-
 def _first_row(head: list[Row], keys: set[str]) -> int:
     """Return the position of the header, or of the first row of data. A title has few cells, or starts with #."""
     rows = [cells for _, cells in head]
-    counts = list(map(_n_filled, rows))
+    counts = [sum(map(bool, map(str.strip, cells))) for cells in rows]  # of filled cells
     usual_count = _commonest(counts[len(rows) // 2 :])
     wide = [at for at, count in enumerate(counts) if 2 * count > usual_count and count >= min(2, usual_count)]
 
@@ -241,7 +244,7 @@ def _first_row(head: list[Row], keys: set[str]) -> int:
 
 
 def _names_among(cells: list[str], keys: set[str]) -> set[str]:
-    """Plain numbers are passed over, since a wide table has millions."""
+    """Return the expected names in a row. Plain numbers are passed over, since a wide table has millions."""
     return keys & {name_key(cell) for cell in cells if cell.strip("0123456789.,-") or cell in keys}
 
 

@@ -19,6 +19,7 @@ _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.IGNORE
 
 
 def is_remark(cells: list[str]) -> bool:
+    """Tell whether a row holds only a comment or some prose, in its first cell."""
     text = cells[0].strip()
     is_prose = text.startswith("#") or (" " in text and not any(mark in text for mark in ";\t"))
     return is_prose and not any(map(str.strip, cells[1:]))
@@ -38,12 +39,13 @@ def count_extra_headers(rows: list[list[str]], known: Collection[str]) -> int:
         pairs = [(cell.strip(), below) for cell, below in zip(cells, templates, strict=False) if not _is_gap(cell)]
         follows = count > 0 or any(below and all(map(looks_numeric, below)) for _, below in pairs)
         is_unlike = not any(template(cell) in below or is_amount_or_gap(cell) for cell, below in pairs)
-        if not ((pairs and follows and is_unlike) or {cell.strip() for cell in cells} - {""} <= set(known)):
+        is_known = {cell.strip() for cell in cells} - {""} <= set(known)
+        if not (is_known or (pairs and follows and is_unlike)):
             return count
     return len(rows[:MAX_EXTRA_HEADERS])
 
 
-def rows_aside(cells: pd.DataFrame, header: list[str] | None) -> list[int]:
+def non_case_rows(cells: pd.DataFrame, header: list[str] | None) -> list[int]:
     """Return the numbers of the rows that repeat the header, or sum up or remark on the cases above them."""
     if cells.empty:
         return []
@@ -56,7 +58,8 @@ def rows_aside(cells: pd.DataFrame, header: list[str] | None) -> list[int]:
     last = rest.iloc[-ROWS_COMPARED:, : 2 * COLUMNS_CHECKED].to_numpy(dtype=object).tolist()
     templates = [[template(cell) for cell in row[:COLUMNS_CHECKED]] for row in last]
     for n_closing in range(min(MAX_CLOSING_ROWS, len(rest) - 1), 0, -1):
-        forms, cases = list(map(set, zip(*templates[:-n_closing], strict=True))), rest.iloc[:-n_closing]
+        forms = list(map(set, zip(*templates[:-n_closing], strict=True)))
+        cases = rest.iloc[:-n_closing]
         if all(_closes_the_table(row, forms, cases) for row in last[-n_closing:]):
             return [*aside, *rest.index[-n_closing:]]
     return list(aside)
@@ -67,6 +70,7 @@ def _is_gap(cell: str) -> bool:
 
 
 def is_amount_or_gap(cell: str) -> bool:
+    """Tell whether a cell could stand in a column of numbers."""
     return not read_amounts(pd.Series([cell.strip()], dtype=TEXT)).words[0]
 
 

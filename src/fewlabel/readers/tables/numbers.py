@@ -1,7 +1,7 @@
 """What a cell says as a number. Each cell is read on its own, under both decimal marks."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -33,6 +33,7 @@ _AMOUNT = rf"^(?P<limit>[<>≤≥]?)=? ?(?P<sign>[-+−]?)(?P<money>[$€£¥]?)
 
 
 def looks_numeric(text: str) -> bool:
+    """Tell whether a cell is a bare number under either decimal mark."""
     return _NUMBER.fullmatch(text) is not None
 
 
@@ -47,6 +48,7 @@ class Amounts:
 
     @property
     def are_numbers(self) -> np.ndarray:
+        """Marks the cells that are a number under at least one decimal mark."""
         return ~(np.isnan(self.under["."]) & np.isnan(self.under[","]))
 
     @property
@@ -55,9 +57,11 @@ class Amounts:
         return (self.under["."] < self.under[","]) | (self.under["."] > self.under[","])
 
     def only_under(self, mark: str) -> np.ndarray:
+        """Mark the cells that are a number under this decimal mark alone, and so show that the file uses it."""
         return ~np.isnan(self.under[mark]) & np.isnan(self.under[OTHER_MARK[mark]])
 
     def preferring(self, mark: str) -> np.ndarray:
+        """Return each cell's number under this decimal mark, or else under the other."""
         return np.where(np.isnan(self.under[mark]), self.under[OTHER_MARK[mark]], self.under[mark])
 
 
@@ -78,7 +82,8 @@ def read_columns(cells: pd.DataFrame, names: Sequence[str], missing: Names = Non
     """Read each column as `read_amounts` does. Short ones of plain numbers go as one: a wide table has thousands."""
     n_rows = len(cells)
     step = max(JOINED_CELLS // max(n_rows, 1), 1)
-    for columns in ([cells[name] for name in names[start : start + step]] for start in range(0, len(names), step)):
+    for start in range(0, len(names), step):
+        columns = [cells[name] for name in names[start : start + step]]
         joined = None
         if len(columns) > 1 and all(column.dtype == TEXT for column in columns):
             texts = pa.chunked_array([chunk for column in columns for chunk in column.array.__arrow_array__().chunks])
@@ -87,26 +92,28 @@ def read_columns(cells: pd.DataFrame, names: Sequence[str], missing: Names = Non
             yield from (read_amounts(column, missing) for column in columns)
             continue
         under = _without_gap_values(joined, missing).under
-        for rows in (slice(number * n_rows, (number + 1) * n_rows) for number in range(len(columns))):
+        for number in range(len(columns)):
+            rows = slice(number * n_rows, (number + 1) * n_rows)
             yield Amounts({mark: values[rows] for mark, values in under.items()}, joined.words[rows])
 
 
 def _without_gaps(texts: pa.Array, missing: Names) -> pa.Array:
-    return pc.if_else(pc.is_in(pc.utf8_lower(texts), _gaps(tuple(map(str, missing or ())))[0]), None, texts)
-
-
-def _without_gap_values(amounts: Amounts, missing: Names) -> Amounts:
-    if not (gap_values := _gaps(tuple(map(str, missing or ())))[1]):
-        return amounts
-    gaps = np.isin(amounts.under["."], gap_values) | (np.isin(amounts.under[","], gap_values) & amounts.only_under(","))
-    return replace(amounts, under={mark: np.where(gaps, np.nan, values) for mark, values in amounts.under.items()})
+    """Make the cells null that are a usual mark for a gap, or one of the user's."""
+    return pc.if_else(pc.is_in(pc.utf8_lower(texts), _gap_marks(*map(str, missing or ()))), None, texts)
 
 
 @lru_cache(maxsize=4)
-def _gaps(missing: Collection[str]) -> tuple[pa.Array, list[float]]:
-    """Return the marks for a gap as text, and those that are numbers by value, so that -999 is also -999.0."""
-    marks = pa.array([*NUMBER_GAPS, *(mark.strip().lower() for mark in missing)])
-    return marks, [float(mark) for mark in missing if re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", mark)]
+def _gap_marks(*missing: str) -> pa.Array:
+    return pa.array([*NUMBER_GAPS, *(mark.strip().lower() for mark in missing)])
+
+
+def _without_gap_values(amounts: Amounts, missing: Names) -> Amounts:
+    """Compare the user's marks that are numbers by value too, so that -999 is also -999.0."""
+    marks = [float(mark) for mark in map(str, missing or ()) if re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", mark)]
+    if not marks:
+        return amounts
+    gaps = np.isin(amounts.under["."], marks) | (np.isin(amounts.under[","], marks) & amounts.only_under(","))
+    return replace(amounts, under={mark: np.where(gaps, np.nan, values) for mark, values in amounts.under.items()})
 
 
 def _as_programs_write(texts: pa.Array) -> Amounts | None:
@@ -116,12 +123,14 @@ def _as_programs_write(texts: pa.Array) -> Amounts | None:
     except pa.ArrowInvalid:
         return None
     dot = _to_numpy(pc.find_substring(texts, "."))
+    # Under a decimal comma, the point in 3.500 separates thousands.
     may_group = (_to_numpy(pc.binary_length(texts)) - dot == 4) & (np.abs(values) >= 1) & (np.abs(values) < 1000)
     under_comma = np.where(dot < 0, values, np.round(np.where(may_group, values, np.nan) * 1000))
     return Amounts({".": values, ",": under_comma}, np.zeros(len(values), dtype=bool))
 
 
 def _as_people_write(texts: pa.Array) -> Amounts:
+    """Read numbers that may have separators, a limit such as <5, a currency or a unit."""
     filled = _to_numpy(texts.is_valid())
     if not any(re.search(r"\d", text or "") for text in pc.unique(texts)[:100].to_pylist()):
         return Amounts(dict.fromkeys(STYLES, np.full(len(texts), np.nan)), filled)

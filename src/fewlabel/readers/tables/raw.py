@@ -15,6 +15,7 @@ from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some, suggestion
 
 TEXT = "string[pyarrow]"
+MIN_ROWS_TO_JUDGE = 20  # with fewer, distinct values or a perfect match may be chance
 GIVEN = "(the given "  # starts the name of values that are given in Python
 
 
@@ -29,6 +30,8 @@ def name_key(name: object) -> str:
 
 @dataclass
 class RawTable:
+    """A table before any column is given a role or a type. The readers add their `notes` to it as they go."""
+
     source: str  # for messages
     cells: pd.DataFrame  # stripped text with "" for an empty cell, or numbers; the index is the row in the file
     has_header: bool = True  # if not, the columns are named by position, from 0
@@ -51,17 +54,18 @@ class RawTable:
             if column.dtype.kind in "iuf":
                 cells[name] = column.array
             else:
-                cells[name] = pd.array([cell_text(cell) for cell in column], dtype=TEXT)
+                cells[name] = pd.array([cell_text(cell) for cell in column.tolist()], dtype=TEXT)
         nominal = {str(name).strip() for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
         return cls(source, pd.DataFrame(cells, index=frame.index + 1), nominal=nominal)
 
-    def find(self, names: Iterable[str]) -> str | None:
-        """Return the column that has the first of these names."""
-        keyed = (name if name in self.cells.columns else self._by_key.get(name_key(name)) for name in names)
-        return next((column for column in keyed if column is not None), None)
-
-    def has(self, name: object) -> bool:
-        return name is not None and (name in self.derived or self.find([str(name)]) is not None)
+    def find(self, *names: object) -> str | None:
+        """Return the column, or derived text, that has the first of these names. Letter case and spacing may differ."""
+        for name in (str(name) for name in names if name is not None):
+            if name in self.derived or name in self.cells.columns:
+                return name
+            if column := self._by_key.get(name_key(name)):
+                return column
+        return None
 
     def own(self, column: str | None) -> str | None:
         """Return a column's name if another such file could have it: not if its values were given beside the table."""
@@ -72,10 +76,11 @@ class RawTable:
         return {name_key(column): column for column in self.cells.columns}
 
     def column(self, name: object, setting: str) -> str:
-        """Return the column with this name or, failing that, at this position, counted from 0 or back from -1."""
-        if name in self.derived:
-            return str(name)
-        if found := name is not None and self.find([str(name)]):
+        """Return the column with this name or, failing that, at this position, counted from 0 or back from -1.
+
+        `setting` is the key that gave the name, for the error if there is no such column.
+        """
+        if found := self.find(name):
             return found
         columns = list(self.cells.columns)
         if re.fullmatch(r"-?\d+", str(name)) and -len(columns) <= int(str(name)) < len(columns):
@@ -95,11 +100,12 @@ class RawTable:
         )
 
     def columns(self, names: Sequence[object] | None, setting: str) -> list[str]:
+        """Return the columns that a setting lists, all of which must exist."""
         return [self.column(name, setting) for name in names or []]
 
     def present(self, names: Iterable[object] | None) -> list[str]:
         """Return the columns of those names that the table has."""
-        return [self.column(name, "") for name in names or [] if self.has(name)]
+        return list(filter(None, map(self.find, names or [])))
 
     def take(self, positions: np.ndarray) -> "RawTable":
         """Return some of the rows. Notes on them are notes on this table."""
@@ -109,6 +115,7 @@ class RawTable:
         return replace(self, cells=self.cells.iloc[positions], derived=derived)
 
     def with_empty_rows(self) -> "RawTable":
+        """Put back the empty rows that lay between the others."""
         if not self.empty_rows:
             return self
         rows = self.cells.index.union(self.empty_rows)
@@ -124,19 +131,21 @@ class RawTable:
         return numbers.astype(str)
 
     def text(self, column: str) -> np.ndarray:
+        """Return a column's cells as an array of strings, with blanks for the empty ones."""
         if column in self.derived:
             return self.derived[column]
         cells = self.cells[column]
         return (cells if cells.dtype == TEXT else cells.astype(object).map(cell_text)).to_numpy(dtype=object)
 
     def series(self, column: str) -> pd.Series:
+        """Return a column in its own type, which is text or numbers."""
         return pd.Series(self.derived[column], dtype=TEXT) if column in self.derived else self.cells[column]
 
     def place(self, column: str, position: int) -> str:
-        number = self.cells.index[position]
+        """Say where a cell is in the user's file, for a message."""
         if self.transposed:
             return f"{self.source}, row {column!r}, column {self.cells.iloc[position, 0]!r}"
-        return f"{self.source}, row {number}, column {column!r}"
+        return f"{self.source}, row {self.cells.index[position]}, column {column!r}"
 
     def first_cell(self, column: str, marked: np.ndarray) -> str:
         """Say where the first of the marked cells is, and what it holds."""
@@ -150,6 +159,8 @@ def cell_text(value: object) -> str:
     >>> [cell_text(value) for value in (7.0, 0.25, None, " 007 ")]
     ['7', '0.25', '', '007']
     """
+    if type(value) is str:  # as most cells are, of which a table may have millions
+        return value.strip()
     if pd.isna(value) is True:
         return ""
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value).strip()

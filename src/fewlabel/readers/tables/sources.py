@@ -20,6 +20,7 @@ TableSource: TypeAlias = Path | pd.DataFrame
 
 
 def is_path(data: object) -> bool:
+    """Tell a path from data in memory. The command line may turn a path into a number, or leave it unset."""
     return data is None or isinstance(data, str | PathLike | int | float)
 
 
@@ -29,10 +30,12 @@ def is_table(data: object) -> bool:
 
 
 def table_source(data: object, setting: str) -> TableSource:
+    """Return what the setting with this key gives as a path that exists, or as a DataFrame."""
     return existing(data, setting) if is_path(data) else as_frame(data, setting)
 
 
 def files_among(*sources: object) -> tuple[Path, ...]:
+    """Return the absolute paths of the sources that are on disk."""
     return tuple(source.absolute() for source in sources if isinstance(source, Path))
 
 

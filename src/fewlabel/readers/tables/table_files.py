@@ -43,6 +43,7 @@ NOT_TABLES = {
 
 
 def existing(path: object, setting: str) -> Path:
+    """Return the path that the setting with this key gives, if there is such a file or folder."""
     if not path:
         raise InputError(
             "Set ", Setting(setting), " to where your data are, as in ", Settings({setting: "cases.csv"}), "."
@@ -54,6 +55,7 @@ def existing(path: object, setting: str) -> Path:
 
 
 def stem(path: Path) -> str:
+    """Return the name of a folder, or of a file without its endings, to name a dataset by."""
     return path.resolve().name if path.is_dir() else Path(re.sub(r"\.(gz|zip|bz2|xz)$", "", path.name)).stem
 
 
@@ -141,11 +143,11 @@ def _read_text(path: Path) -> str:
 
 
 def _rows(text: str, path: Path) -> Iterator[Row]:
-    # The end of the head: titles and comments stand at its start.
-    lines = [
-        line for line in itertools.islice(io.StringIO(text[: 50 * SNIFFED_CHARACTERS], None), HEAD_ROWS) if line.strip()
-    ]
-    sample = "".join(lines[-max(3, SNIFFED_CHARACTERS // max(map(len, lines), default=1)) :])
+    """Yield the rows of a text file, whose separator and quotation mark are found from its head."""
+    head = itertools.islice(io.StringIO(text[: 50 * SNIFFED_CHARACTERS], None), HEAD_ROWS)
+    lines = [line for line in head if line.strip()]
+    n_sampled = max(3, SNIFFED_CHARACTERS // max(map(len, lines), default=1))
+    sample = "".join(lines[-n_sampled:])  # from the end of the head, since titles and comments stand at its start
     separator = _separator(sample)
     single_quoted = '"' not in sample and re.search(rf"(?m)(^|[{separator}]) ?'[^'\t\n]*'([{separator}]|$)", sample)
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
@@ -157,7 +159,9 @@ def _rows(text: str, path: Path) -> Iterator[Row]:
         for cells in reader:
             if reader.line_num > line + 1 and _swallows_rows(cells, separator, width):
                 raise csv.Error("a quotation mark is never closed")
-            number, line, width = number + 1, reader.line_num, max(width, len(cells))
+            number += 1
+            line = reader.line_num
+            width = max(width, len(cells))
             yield number, cells
     except csv.Error as error:
         raise InputError(f"{path.name}, row {number + 1}: {error}.") from error

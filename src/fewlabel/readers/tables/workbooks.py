@@ -20,6 +20,7 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 def read_workbook(
     path: Path, names: Sequence[str], sheet: str | None, transpose: bool | None, like: Schema | None
 ) -> RawTable:
+    """Read the sheet that the user named, or else the only one with cells or with any of the expected `names`."""
     from python_calamine import CalamineWorkbook
 
     if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -62,7 +63,8 @@ def _rows(sheet: Any) -> Iterator[Row]:
 
 
 def _letters(position: int) -> str:
-    """
+    """Return a column's name in a spreadsheet.
+
     >>> _letters(0), _letters(26)
     ('A', 'AA')
     """
@@ -80,7 +82,8 @@ def _refuse_far_cells(path: Path) -> None:
             cells = _FILLED_CELL.findall(archive.read(member))
             if not cells:
                 continue
-            rightmost, lowest = max(cells, key=lambda cell: (len(cell[0]), cell[0])), cells[-1]
+            rightmost = max(cells, key=lambda cell: (len(cell[0]), cell[0]))
+            lowest = cells[-1]
             width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(rightmost[0][::-1]))
             if width * int(lowest[1]) > FREE_AREA + MAX_EMPTY_PER_FILLED * len(cells):
                 far = " and ".join(dict.fromkeys(b"".join(cell).decode() for cell in (rightmost, lowest)))
