@@ -106,12 +106,6 @@ def test_sorting_by_class_or_by_a_measurement_is_no_order_in_time(load):
         assert read_table(ordered, "target").timeline is None, by
 
 
-def test_the_suites_tables_sorted_by_class_have_no_order(real_data):
-    for path in sorted(real_data.glob("suite/tables/*.csv")):
-        table = pd.read_csv(path).sort_values("label", ignore_index=True)
-        assert read_table(table).timeline is None, path.name
-
-
 def test_a_block_of_time_is_not_scored_as_if_it_were_a_patient():
     table = noise(200).assign(day=np.arange(200), label=np.tile(np.repeat(["a", "b"], 20), 5))
     table.to_csv("cases.csv", index=False)

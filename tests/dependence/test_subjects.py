@@ -140,9 +140,13 @@ def test_equal_rows_of_a_few_categories_are_not_grouped(width):
     assert read(table).groups is None
 
 
-def test_tables_without_subjects_have_only_copies_grouped(real_data):
-    for path in sorted(real_data.glob("suite/tables/*.csv")):
-        dataset, table = read_table(str(path)), pd.read_csv(path)
+def test_real_tables_sorted_by_class_have_no_order_in_time_and_only_copies_grouped(real_data):
+    paths = sorted(real_data.glob("suite/tables/*.csv"))
+    assert len(paths) > 20
+    for path in paths:
+        pd.read_csv(path, dtype=str, keep_default_na=False).sort_values("label").to_csv("sorted.csv", index=False)
+        dataset, table = read_table("sorted.csv"), pd.read_csv("sorted.csv")
+        assert dataset.timeline is None, path.name
         assert dataset.examples.frame.shape == (len(table), table.shape[1] - 1), path.name
         if dataset.groups is not None:
             assert (table.drop(columns="label").groupby(dataset.groups).nunique() == 1).all(axis=None), path.name

@@ -19,7 +19,7 @@ def patients(seed=0):
 
 
 def trained(dataset):
-    return schema_of(dataset), dataset.classes
+    return schema_of(dataset), dataset.outcome
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_a_folder_may_hold_part_of_its_label_table(tmp_path):
     cohort = read_cohort("slides", *model, labels=table)
     expected = table.set_index(table.slide_id.str.removesuffix(".svs")).loc[cohort.cases.ids]
     assert sorted(cohort.cases.ids) == sorted(names[1:20])
-    assert list(cohort.y) == list(expected.finding == model[1][1])
+    assert list(cohort.y) == list(expected.finding == model[1].names[1])
     assert list(cohort.cases.groups) == list(expected.case_id)
     assert list(cohort.cases.sites) == list(expected.lab)
     assert [len(xy) for xy in cohort.cases.coords] == list(cohort.cases.examples.sizes)

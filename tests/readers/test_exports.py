@@ -98,9 +98,17 @@ def test_cases_in_columns_are_read_once_the_user_says_so(order):
     message, (dataset,) = asked(WITH_IDS.set_index("sample")[order].T.to_csv(index_label="gene"))
     assert "seem to be its columns" in message
     assert dataset.fingerprint == read(WITH_IDS).fingerprint
-    succeed("fit", "dataset=table", "dataset.path=cases.csv", "method=supervised", "out=plain")
+    succeed("fit", "dataset=table", "dataset.path=cases.csv", "method=supervised", "out=plain", "--no-estimate")
     WITH_IDS.set_index("sample")[order].T.to_csv("genes.csv")
-    succeed("fit", "dataset=table", "dataset.path=genes.csv", "dataset.transpose=true", "method=supervised", "out=m")
+    succeed(
+        "fit",
+        "dataset=table",
+        "dataset.path=genes.csv",
+        "dataset.transpose=true",
+        "method=supervised",
+        "out=m",
+        "--no-estimate",
+    )
     succeed("predict", "plain", "cases.csv", "--out", "expected.csv")
     for path in ("genes.csv", "cases.csv"):
         succeed("predict", "m", path)

@@ -16,7 +16,6 @@ from PIL import Image
 from scipy.io import savemat
 
 from fewlabel.core.errors import InputError, Question
-from fewlabel.data.grouping import merge_groups
 from fewlabel.readers.bags import folder_bags
 from fewlabel.readers.user_bags import read_bags
 from fewlabel.study.splits import Protocol, make_split
@@ -46,8 +45,10 @@ def test_each_kind_of_file_lazily(ending, monkeypatch):
         if ending == "h5":
             with h5py.File(path, "w") as file:
                 file["feats"] = bag[None]
+        elif ending == "pt":
+            torch.save(torch.tensor(bag), path)
         else:
-            torch.save(torch.tensor(bag), path) if ending == "pt" else np.save(path, bag)
+            np.save(path, bag)
     monkeypatch.setattr(folder_bags, "IN_MEMORY_BYTES", 0)
     dataset = read_bags("other", labels="labels.csv")
     assert isinstance(dataset.examples.source, folder_bags.FileSource)
@@ -299,12 +300,6 @@ def test_tiny_discrete_bags_are_equal_by_chance():
         np.save(f"feats/{name}.npy", bag)
     write_labels(names)
     assert load().groups is None
-
-
-def test_joined_follows_chains():
-    assert list(merge_groups(np.array(list("aabcde")), np.array([0, 1, 1, 2, 3, 4]), np.array(list("uvwwxy")))) == list(
-        "aaaade"
-    )
 
 
 def test_clam_folders_complete_each_other_and_subfolders_are_read():

@@ -173,6 +173,7 @@ def edited(row, column, value):
         ("".join(f'"{line}"\n' for line in CLEAN.splitlines()), {}, "saves each row in quotes"),
         *[(long_row(row), {"label": -1}, f"row {row} has 6 cells, and most rows have 5") for row in (1, 2, 30)],
         (CLEAN.replace("Malignant", ""), {}, "only 'benign'"),
+        ("x,diagnosis\n1,a\n2,b\0\n", {}, "NUL byte in line 3"),
         ("", {}, "is empty"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 45 else "",

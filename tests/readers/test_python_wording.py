@@ -68,7 +68,7 @@ def numbered_cases():
 
 def score(data, **arguments):
     dataset = read_table(table())
-    return read_cohort(data, schema_of(dataset), dataset.classes, **arguments)
+    return read_cohort(data, schema_of(dataset), dataset.outcome, **arguments)
 
 
 def predict(data, trained_on=None, **arguments):

@@ -1,5 +1,7 @@
 """The column of sites, and the warning that site alone predicts the label."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from helpers import OWN_SLIDES, cases, noise, own_table, run, succeed, witness_b
 
 from fewlabel import read_bags, read_table
 from fewlabel.core.errors import InputError
-from fewlabel.data.site_effect import held_out_score
+from fewlabel.data.site_effect import with_site_notes
 
 WARNING = "Site alone predicts the label"
 
@@ -47,19 +49,6 @@ def test_the_label_cannot_be_the_site():
         read_table(cases(), "diagnosis", site="diagnosis")
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_held_out_score_is_that_of_leaving_each_subject_out(seed):
-    rng = np.random.default_rng(seed)
-    site, y = rng.integers(12, size=40), np.arange(40) % 5 % 3
-    credit = []
-    for case in range(40):
-        others = np.arange(40) != case
-        shares = np.array([np.mean(site[others & (y == label)] == site[case]) for label in range(3)])
-        credit.append((shares[y[case]] == shares.max()) / np.sum(shares == shares.max()))
-    expected = pd.Series(credit).groupby(y).mean().mean()
-    assert held_out_score(pd.crosstab(site, y).to_numpy()) == pytest.approx(expected)
-
-
 def test_inspect_and_run_warn_of_a_site_that_predicts_the_label():
     table = cases(labelled=60)
     table.assign(site=np.where(np.arange(80) % 3 == 0, "referral", table.site)).to_csv("cases.csv", index=False)
@@ -69,14 +58,19 @@ def test_inspect_and_run_warn_of_a_site_that_predicts_the_label():
 
 @pytest.mark.parametrize("n_sites", [3, 20])
 def test_repeated_subjects_raise_no_false_alarms(n_sites):
-    alarms = 0
-    for seed in range(30):
-        rng, patient = np.random.default_rng(seed), np.arange(160) // 4
-        table = noise(160, seed=seed).assign(
-            patient=patient, label=rng.choice(["a", "b"], 40)[patient], site=rng.integers(n_sites, size=40)[patient]
-        )
-        alarms += WARNING in repr(read_table(table, site="site"))
-    assert alarms <= 1
+    def drawn(seed):
+        rng = np.random.default_rng(seed)
+        return {"y": rng.integers(2, size=40).repeat(4), "sites": rng.integers(n_sites, size=40).repeat(4).astype(str)}
+
+    dataset = read_table(noise(160).assign(patient=np.arange(160) // 4, label=drawn(0)["y"]), site=drawn(0)["sites"])
+    assert WARNING not in repr(dataset)
+
+    def alarms(groups):
+        others = (replace(dataset, groups=groups, notes=(), **drawn(seed)) for seed in range(30))
+        return (WARNING in " ".join(with_site_notes(other).notes) for other in others)
+
+    assert sum(alarms(dataset.groups)) <= 1
+    assert any(alarms(None))  # as it would be if each row counted
 
 
 def test_site_predicts_the_subtype_in_tcga_kidney(real_data):

@@ -1,8 +1,8 @@
 """What the user said about how to read their files: the `dataset.*` settings that the readers share."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 from pandas.api.types import is_list_like
@@ -48,11 +48,6 @@ class Options:
     def per_case(self) -> dict[str, Any]:
         """Return the roles that were given a value for each case in Python, in place of a column's name."""
         return {role: getattr(self, role) for role in ROLES if is_list_like(getattr(self, role))}
-
-    def without(self, roles: Iterable[str]) -> Self:
-        """Return the options with these roles unset."""
-        unset: dict[str, Any] = dict.fromkeys(roles)
-        return replace(self, **unset)
 
     def ask(self, cause: str, answers: Answers, column: str | None = None) -> None:
         """Keep a question for when all is read. An answer's lists also get the values that the user has given."""

@@ -23,19 +23,15 @@ def aligned(values: Any, setting: str, n_cases: int, keys: pd.Index | None) -> p
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if keys is not None and isinstance(values, Mapping | pd.Series):
-        return _looked_up(pd.Series(values), setting, keys)
+        return _looked_up(pd.Series(values), name, keys)
     if isinstance(values, Mapping | set | frozenset) or getattr(values, "ndim", 1) != 1:
         found = f"shape {values.shape}" if hasattr(values, "shape") else f"a {type(values).__name__}"
-        raise InputError(
-            Setting(f"dataset.{setting}"), f" takes a flat sequence in the order of the cases here, not {found}."
-        )
+        raise InputError(name, f" takes a flat sequence in the order of the cases here, not {found}.")
     if not isinstance(values, pd.Series | pd.Categorical):
         values = values.tolist() if hasattr(values, "tolist") else list(values)
     series = pd.Series(values)
     if len(series) != n_cases:
-        raise InputError(
-            Setting(f"dataset.{setting}"), f" has {len(series)} values, and needs one for each of {n_cases}."
-        )
+        raise InputError(name, f" has {len(series)} values, and needs one for each of {n_cases}.")
     return series
 
 
@@ -70,19 +66,17 @@ def _column_for(role: str) -> str:
     return f"{GIVEN}{role}s)"
 
 
-def _looked_up(values: pd.Series, setting: str, keys: pd.Index) -> pd.Series:
+def _looked_up(values: pd.Series, name: Setting, keys: pd.Index) -> pd.Series:
     """Labels may be given for some of the cases. Any values may be given for more than these cases."""
     if values.index.equals(keys):
         return values
     if not (values.index.is_unique and keys.is_unique):
-        raise InputError(
-            "Cannot align ", Setting(f"dataset.{setting}"), " with the data, since an index repeats. Give it as a list."
-        )
+        raise InputError("Cannot align ", name, " with the data, since an index repeats. Give it as a list.")
     absent, unknown = keys.difference(values.index, sort=False), values.index.difference(keys, sort=False)
-    if len(absent) and (len(unknown) or not setting.startswith("label")):
+    if len(absent) and (len(unknown) or not name.key.startswith("dataset.label")):
         besides = f", and has some for {some(map(repr, unknown), 3)}, which the data lack" if len(unknown) else ""
         raise InputError(
-            Setting(f"dataset.{setting}"),
+            name,
             f" has no value for {some(map(repr, absent), 3)}{besides}. "
             "Give it the index or keys of the data, or give a list in their order.",
         )

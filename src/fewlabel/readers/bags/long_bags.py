@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,8 @@ COORDINATE_NAMES = (("coord_x", "x_coord"), ("coord_y", "y_coord"))
 def read_long_table(data: object, given: GivenLabels, options: Options) -> tuple[FoundBags, Matched, Subjects]:
     """Read the bags, whose features are the number columns that have no other role. `given` is said of whole bags."""
     names = expected_columns(options.label, options.bag, options.group, options.site)
-    raw, of_rows = read_main_table(data, names, replace(options.without(given.values), transpose=False))
+    of_whole_bags: dict[str, Any] = dict.fromkeys(given.values)
+    raw, of_rows = read_main_table(data, names, replace(options, **of_whole_bags, transpose=False))
     if of_rows.bag is None:
         _refuse_other_tables(raw)
     if isinstance(data, Path) and data.suffix.lower() == ".arff":

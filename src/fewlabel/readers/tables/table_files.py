@@ -132,6 +132,9 @@ def _read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} unpacks to over the limit of {MAX_BYTES // 2**30} GiB for a table.")
     if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+            line = data.count(b"\n", 0, data.index(b"\0")) + 1
+            raise InputError(f"{path} holds a NUL byte in line {line}, so it is damaged or is no text. {_SAVE_AS}")
         raise InputError(
             f"{path} is a binary file, and its format ({path.suffix or 'unknown'}) is not read. {_SAVE_AS}"
         )
