@@ -4,34 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewlabel.api.evaluating import evaluate
-    from fewlabel.api.fitting import fit
-    from fewlabel.api.reading import load_dataset
-    from fewlabel.api.running import run
-    from fewlabel.api.study import Study, load_study
-    from fewlabel.api.suggesting import suggest
-    from fewlabel.core.errors import InputError, TrainingError
-    from fewlabel.models.storage import load_model
-    from fewlabel.readers.user_bags import read_bags
-    from fewlabel.readers.user_table import read_table
-    from fewlabel.topology.labelers import ConnectivityLabeler, TopologicalLabeler
-
-__all__ = [
-    "ConnectivityLabeler",
-    "InputError",
-    "Study",
-    "TopologicalLabeler",
-    "TrainingError",
-    "evaluate",
-    "fit",
-    "load_dataset",
-    "load_model",
-    "load_study",
-    "read_bags",
-    "read_table",
-    "run",
-    "suggest",
-]
+    from fewlabel.api.evaluating import evaluate as evaluate
+    from fewlabel.api.fitting import fit as fit
+    from fewlabel.api.reading import load_dataset as load_dataset
+    from fewlabel.api.running import run as run
+    from fewlabel.api.study import Study as Study
+    from fewlabel.api.study import load_study as load_study
+    from fewlabel.api.suggesting import suggest as suggest
+    from fewlabel.core.errors import InputError as InputError
+    from fewlabel.core.errors import TrainingError as TrainingError
+    from fewlabel.models.storage import load_model as load_model
+    from fewlabel.readers.user_bags import read_bags as read_bags
+    from fewlabel.readers.user_table import read_table as read_table
+    from fewlabel.topology.labelers import ConnectivityLabeler as ConnectivityLabeler
+    from fewlabel.topology.labelers import TopologicalLabeler as TopologicalLabeler
 
 # Imported on first use, so that `fewlabel --help` pays for no numerical library.
 _HOMES = {
@@ -50,6 +36,7 @@ _HOMES = {
     "run": "fewlabel.api.running",
     "suggest": "fewlabel.api.suggesting",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fewlabel.api.own_estimators import recalled
-from fewlabel.config.arguments import ESTIMATOR_GROUPS, jobs_from_arguments
+from fewlabel.config.arguments import jobs_from_arguments
 from fewlabel.config.candidates import candidate_of
+from fewlabel.config.estimators import ESTIMATOR_GROUPS
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
@@ -33,7 +34,7 @@ def predictions_of(
     if isinstance(rival, Model):
         rule, shown = rival.rule(), rival.settings.get("cell", {})
         name = contestant(rival.settings["name"], shown.get("classifier", ""), shown.get("variant", []))
-        return name, rival.outcome.texts(rule.decide(rule.probabilities(rival.method.infer(dataset.examples).values)))
+        return name, rival.outcome.texts(rule.decide(rule.calibrated(rival.method.infer(dataset.examples).values)))
     if cell := _cell_named(rival, dataset, folder):
         candidate = _candidate(_fit_arguments(cell), dataset, folder, config_dir)
         name = contestant(cell.method, cell.classifier, cell.variant)

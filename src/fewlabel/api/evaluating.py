@@ -12,7 +12,7 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.evaluation.evaluation import Evaluation, evaluate_model
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.model import Model
-from fewlabel.models.storage import read_model
+from fewlabel.models.storage import load_model
 from fewlabel.readers.cohort import read_cohort
 from fewlabel.readers.inputs import files_read
 from fewlabel.report.folder import ReportFolder
@@ -53,7 +53,7 @@ def evaluate(
         A folder for the page and its files. Without one nothing is written.
     """
     outputs = None if out is None else checked_outputs(Path(out).expanduser(), [data, labels, clinical])
-    model = model if isinstance(model, Model) else read_model(model, ())
+    model = model if isinstance(model, Model) else load_model(model)
     reading = {"labels": labels, "label": label, "group": group, "site": site, "clinical": clinical}
     reading |= {"accept": accept, "decimal": decimal, "sheet": sheet}
     evaluation = evaluated(model, data, reading, prevalence, sensitivity, keep_seen, outputs)

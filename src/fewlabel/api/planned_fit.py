@@ -13,8 +13,8 @@ from fewlabel.data.dataset import Source
 from fewlabel.fitting.estimating import Validator
 from fewlabel.fitting.final_model import fit_model
 from fewlabel.labelling.rounds import Rounds
+from fewlabel.models.folder import model_files
 from fewlabel.models.model import Model
-from fewlabel.models.storage import model_files, save_model
 from fewlabel.records.store import Store
 from fewlabel.serialisation.savable import check_savable
 from fewlabel.study.plan import Candidate, Planner
@@ -75,7 +75,7 @@ class PlannedFit:
                 rounds = Rounds.read(self.outputs.folder)
                 rounds.add_ranking(self.dataset, ranks.sort_values().index.to_numpy())
                 rounds.write()
-        folder = save_model(model, self._folder, self.outputs)
+        folder = model.write(self._folder, self.outputs)
         return folder, self.outputs.write(self._labels, csv_bytes(model.labels))
 
     def _check_outputs(self) -> None:

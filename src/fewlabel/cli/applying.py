@@ -7,7 +7,7 @@ from typing import Any
 from fewlabel.calibration.decisions import Shares
 from fewlabel.core.errors import InputError
 from fewlabel.models.model import Model
-from fewlabel.models.storage import read_model
+from fewlabel.models.storage import load_model
 
 
 def model_of(arguments: argparse.Namespace) -> Model:
@@ -16,7 +16,7 @@ def model_of(arguments: argparse.Namespace) -> Model:
     if arguments.config_dir:
         sys.path.append(str(arguments.config_dir.resolve()))
         own = [path.stem for path in arguments.config_dir.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))]
-    return read_model(arguments.model, trusted=[*own, *arguments.trust])
+    return load_model(arguments.model, trusted=[*own, *arguments.trust])
 
 
 def reading_of(arguments: argparse.Namespace, *more: str) -> dict[str, Any]:

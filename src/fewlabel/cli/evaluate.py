@@ -4,7 +4,7 @@ import argparse
 
 from fewlabel.api.evaluating import checked_outputs, evaluated
 from fewlabel.cli.applying import model_of, reading_of, shares_of
-from fewlabel.models.storage import model_files, model_folder
+from fewlabel.models.folder import model_files, model_folder
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -7,7 +7,7 @@ from fewlabel.api.from_jobs import plan_fit
 from fewlabel.cli.single import single_job
 from fewlabel.config.specs import idle_trainer_notes
 from fewlabel.core.wording import some
-from fewlabel.models.storage import CARD
+from fewlabel.models.folder import CARD
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -1,15 +1,13 @@
 """`fewlabel predict`: apply a saved model to new cases."""
 
 import argparse
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewlabel.cli.applying import model_of, reading_of, shares_of
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
-from fewlabel.core.wording import some
-from fewlabel.models.storage import model_files, model_folder
+from fewlabel.models.folder import model_files, model_folder
 from fewlabel.prediction.class_maps import ClassMaps
 from fewlabel.prediction.files import PredictionFiles
 from fewlabel.readers.inputs import files_read
@@ -44,9 +42,9 @@ def main(arguments: argparse.Namespace) -> int:
     drawing = thumbnails.notes if thumbnails else []
     for note in (*model.notes, *cases.notes, *cases.doubts, *applied.notes, *drawing, *outputs.notes):
         print(note)
-    if applied.sets is not None and (n_unsure := (applied.sets.sum(axis=1) > 1).sum()):
-        print(f"Unsure: {n_unsure} of {len(cases.ids)} cases have several classes in their prediction_set.")
-    counts = some(f"{n} {name}" for name, n in Counter(applied.table.prediction).most_common())
+    doubts, counts = rule.summary(applied.calibrated)
+    for doubt in doubts:
+        print(doubt)
     print(f"Predictions: {written.pop('Predictions')} ({counts})")
     for what, path in written.items():
         print(f"{what + ':':13}{path}")

@@ -12,7 +12,6 @@ from fewlabel.api.planned_study import PlannedStudy
 from fewlabel.api.study import Study, load_study
 from fewlabel.config.callbacks import Callbacks
 from fewlabel.config.compose import Composer
-from fewlabel.config.showing import settings_text
 from fewlabel.config.specs import idle_trainer_notes
 from fewlabel.config.validate import validated
 from fewlabel.report.console import answers_text, cell_table, print_scores, print_verdicts
@@ -29,7 +28,7 @@ def main(arguments: argparse.Namespace) -> int:
         print(composer.info(arguments.info, jobs[0]))
         return 0
     if arguments.cfg not in (None, "cells"):
-        print(settings_text(composer, jobs, arguments.cfg, arguments.package), end="")
+        print("---\n".join(composer.settings_text(job, arguments.cfg, arguments.package) for job in jobs), end="")
         return 0
 
     options = run_options(jobs[0], composer.hydra)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fewlabel.config.estimators import OwnEstimator
+from fewlabel.config.estimators import ESTIMATOR_GROUPS, OwnEstimator
 from fewlabel.config.files import ConfigFiles
 from fewlabel.config.job import Job, Objects, make_job
 from fewlabel.config.literals import as_literal
@@ -18,8 +18,6 @@ from fewlabel.config.validate import validated
 from fewlabel.core.errors import InputError
 from fewlabel.data.dataset import Source
 from fewlabel.methods.roles import role_and_use
-
-ESTIMATOR_GROUPS = ("method", "classifier", "embedding", "prelabel")
 
 Named = tuple[str, Any]  # a value, after its key in a dict or else the name of its class
 
@@ -32,7 +30,8 @@ def jobs_from_arguments(
     `fixed` are the settings of all jobs, nested or by dotted keys. Later ones win.
     """
     files = ConfigFiles(None if config_dir is None else Path(config_dir).expanduser())
-    settings = {key.lstrip("+"): _plain(key, value) for one in fixed for key, value in flatten(dict(one or {}))}
+    settings = {key.lstrip("+"): value for one in fixed for key, value in flatten(dict(one or {}))}
+    settings = {key: as_literal(key, _plain(value)) for key, value in settings.items()}
     axes = {key: _listed(key, value) for key, value in swept.items()}
     for group, choices in axes.items():
         _check_objects(group, choices, settings, files)
@@ -55,7 +54,7 @@ def _job(files: ConfigFiles, combination: dict[str, Named], settings: dict[str, 
         elif _is_object(key, value):
             estimators[key] = _own_estimator(key, name, value, dataset, settings)
         elif value is not None or key not in ESTIMATOR_GROUPS:
-            given[key] = _plain(key, value)
+            given[key] = _plain(value)
     objects = Objects(dataset, estimators)
     given |= {key: value for key, value in settings.items() if not any(_needs_config(key, of) for of in objects.groups)}
     return make_job(files, given, objects, from_python=True)
@@ -107,20 +106,16 @@ def _check_objects(group: str, choices: list[Named], settings: dict[str, Any], f
         raise InputError(f"settings reach configs alone, so give {unused[0].partition('.')[2]} to {where}.")
 
 
-def _plain(key: str, value: Any) -> Any:
-    """Return a setting's value as the command line would give it.
+def _plain(value: Any) -> Any:
+    """Return a setting's value as YAML could hold it.
 
-    >>> _plain("method.alpha", np.arange(2)), _plain("dataset.drop", 7)
-    ([0, 1], ['7'])
+    >>> _plain(np.arange(2)), _plain(Path("cases.csv"))
+    ([0, 1], 'cases.csv')
     """
-    return as_literal(key, _as_yaml_holds_it(value))
-
-
-def _as_yaml_holds_it(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
-        return [_as_yaml_holds_it(item) for item in value]
+        return [_plain(item) for item in value]
     if isinstance(value, PathLike):
         return fspath(value)
     if not isinstance(value, str | int | float | None):

@@ -3,6 +3,7 @@
 import shlex
 from typing import Any
 
+from fewlabel.config.estimators import ESTIMATOR_GROUPS
 from fewlabel.config.hydra_internals import PRIMARY
 from fewlabel.config.job import Job
 from fewlabel.config.literals import as_override
@@ -71,7 +72,7 @@ def _run_call(job: Job) -> str:
     settings |= {group: own.printed_name for group, own in job.objects.estimators.items()}
     data = repr(settings.pop("dataset")) if "dataset" in settings else "data"
     method = repr(settings.pop("method", job.names["method"]))
-    arguments = {group: settings.pop(group) for group in ("classifier", "embedding", "prelabel") if group in settings}
+    arguments = {group: settings.pop(group) for group in ESTIMATOR_GROUPS if group in settings}
     arguments |= changed_protocol(job, ("folds", "repeats", *FIT_PROTOCOL))
     settings = {key: value for key, value in settings.items() if _group(key) != "protocol"}
     arguments = {"labels": job.settings["protocol"]["labels"]} | _with_settings(arguments, settings, job)

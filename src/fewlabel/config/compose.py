@@ -74,6 +74,15 @@ class Composer:
         keys = {one.key_or_group for experiment in self._experiments for one in self._params(experiment)}
         return keys - {one.key_or_group for one in self._typed}
 
+    def settings_text(self, job: Job, part: str, package: str | None) -> str:
+        """Return a job's settings as YAML. `part` is "job", "hydra" or "all", and `package` narrows it further."""
+        config = self.hydra.job_config(job, self.multirun)
+        kept = [key for key in map(str, config) if part == "all" or (key == "hydra") == (part == "hydra")]
+        shown = OmegaConf.masked_copy(config, kept)
+        if package and (shown := OmegaConf.select(shown, package)) is None:
+            raise InputError(f"--package {package} is not among the settings.")
+        return OmegaConf.to_yaml(shown) if OmegaConf.is_config(shown) else f"{shown}\n"
+
     def info(self, topic: str, job: Job) -> str:
         """Return what Hydra's `--info` prints about a job."""
         lines = list(choice_lines(named_configs(job.given)))

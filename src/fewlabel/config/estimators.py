@@ -12,6 +12,7 @@ from fewlabel.config.nodes import Node
 from fewlabel.core.hashing import digest
 from fewlabel.parts.base import estimators_in
 
+ESTIMATOR_GROUPS: tuple[str, ...] = ("method", "classifier", "embedding", "prelabel")
 MAX_SHOWN = 60  # characters of an argument in a cell's name
 
 

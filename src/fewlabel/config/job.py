@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -90,8 +89,10 @@ def make_job(
         for group in objects.groups:
             del config[group]
         settings: Any = OmegaConf.to_container(config, resolve=True)
-    explicit = _values_at(reduce(merged, map(_nested, values, values.values()), {}), settings)
-    return Job(files, given, settings, explicit, names, objects, from_python)
+    places: Node = {}
+    for key, value in values.items():
+        places = merged(places, _nested(key, value))
+    return Job(files, given, settings, _values_at(places, settings), names, objects, from_python)
 
 
 def named_configs(given: Mapping[str, Any]) -> dict[str, str]:
