@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from helpers import BRIEF, COMMAND, forked, run, scores
+from helpers import BRIEF, COMMAND, forked, process, run, scores
 
 from fewlabel.config.compose import Composer
 from fewlabel.study import workers
@@ -17,8 +17,9 @@ STUDY = ["dataset=wine", "method=poisson", "protocol.repeats=2"]
 
 @pytest.mark.parametrize("launcher", ["joblib", "local"])
 def test_repeats_split_over_jobs_give_the_same_scores(launcher):
-    done = forked("run", "-m", *BRIEF, *STUDY, f"hydra/launcher={launcher}", "repeats_per_job=1")
-    assert done.status == 0, done.err
+    # Not `forked`, whose process would wait five minutes for joblib's idle workers before it ends.
+    done = process("run", "-m", *BRIEF, *STUDY, f"hydra/launcher={launcher}", "repeats_per_job=1")
+    assert done.returncode == 0, done.stderr
     run(*STUDY, "out=serial")
     pd.testing.assert_frame_equal(scores(), scores("serial"), check_exact=True)
     if launcher == "local":
