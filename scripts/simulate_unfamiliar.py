@@ -32,10 +32,10 @@ def split(n, design, rng):
 
 
 def ordinary_trials(familiarity, new, y):
-    judged = familiarity.judge(new)
+    judged = familiarity.compare(new)
     yield "marked", judged.unfamiliar.mean()
     yield "files with a shift", any("shifted" in text or "another unit" in text for text in judged.sentences)
-    yield "marked, one class", familiarity.judge(new.take(np.flatnonzero(y == y[0]))).unfamiliar.mean()
+    yield "marked, one class", familiarity.compare(new.take(np.flatnonzero(y == y[0]))).unfamiliar.mean()
 
 
 def unit_trials(familiarity, new, column, factor):
@@ -45,11 +45,11 @@ def unit_trials(familiarity, new, column, factor):
     for name, size in (("file", FILE_ROWS), ("small file", SMALL_FILE_ROWS)):
         rows = np.arange(min(size, len(wrong)))
         if changed[rows].any():
-            yield name, familiarity.judge(wrong.take(rows)).unfamiliar[changed[rows]].mean()
+            yield name, familiarity.compare(wrong.take(rows)).unfamiliar[changed[rows]].mean()
     if changed.any():
         test = familiarity.shift_test_
         familiarity.shift_test_ = test | {"chance": 0.0}  # no column can shift, as in a file of one row
-        yield "alone", familiarity.judge(wrong).unfamiliar[changed].mean()
+        yield "alone", familiarity.compare(wrong).unfamiliar[changed].mean()
         familiarity.shift_test_ = test
 
 
@@ -92,7 +92,9 @@ def slide_trials(data, draws):
         for design, inside in trains.items():
             familiarity = Familiarity().fit(kidney.take(np.flatnonzero(inside)), patients[inside])
             new = {"kidney": kidney.take(np.flatnonzero(~inside)), "breast": breast}
-            yield {"design": design} | {organ: familiarity.judge(bags).unfamiliar.mean() for organ, bags in new.items()}
+            yield {"design": design} | {
+                organ: familiarity.compare(bags).unfamiliar.mean() for organ, bags in new.items()
+            }
 
 
 def show(title, shares):

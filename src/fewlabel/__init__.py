@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fewlabel.api.suggesting import suggest as suggest
     from fewlabel.core.errors import InputError as InputError
     from fewlabel.core.errors import TrainingError as TrainingError
-    from fewlabel.models.storage import load_model as load_model
+    from fewlabel.models.loading import load_model as load_model
     from fewlabel.readers.user_bags import read_bags as read_bags
     from fewlabel.readers.user_table import read_table as read_table
     from fewlabel.topology.labelers import ConnectivityLabeler as ConnectivityLabeler
@@ -29,7 +29,7 @@ _HOMES = {
     "evaluate": "fewlabel.api.evaluating",
     "fit": "fewlabel.api.fitting",
     "load_dataset": "fewlabel.api.reading",
-    "load_model": "fewlabel.models.storage",
+    "load_model": "fewlabel.models.loading",
     "load_study": "fewlabel.api.study",
     "read_bags": "fewlabel.readers.user_bags",
     "read_table": "fewlabel.readers.user_table",

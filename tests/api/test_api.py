@@ -30,6 +30,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 import fewlabel
+from fewlabel.core.messages import Settings
 from fewlabel.methods.base import Prediction
 from fewlabel.tabular.propagation import PoissonLabeler
 
@@ -197,6 +198,17 @@ def test_a_failed_fold_is_raised_after_the_others_are_stored():
     with pytest.raises(fewlabel.TrainingError, match="2 of 2 folds: ZeroDivisionError: no luck"):
         study_of(blobs(), [Failing(), "poisson"], labels=10)
     assert set(fewlabel.load_study("study").results.method) == {"poisson", "supervised"}
+
+
+class Diverging(BaseEstimator):
+    def fit(self, X, y):
+        raise fewlabel.TrainingError("Set ", Settings({"trainer.precision": 32}))
+
+
+def test_a_failed_fold_names_settings_as_python_takes_them():
+    with pytest.raises(fewlabel.TrainingError, match=r"2 of 2 folds: Set trainer=\{'precision': 32\}") as raised:
+        study_of(blobs(), Diverging(), labels=10)
+    assert "folds: Set trainer.precision=32" in raised.value.message
 
 
 def test_a_file_that_was_read_is_never_replaced():

@@ -94,7 +94,7 @@ def test_a_saved_model_reads_the_columns_of_new_slides(method):
         loaded.predict_proba(bags, clinical="new.csv"), model.predict_proba(bags, clinical=table), atol=1e-6
     )
     assert (loaded.attention(bags, clinical=table) is None) == (model.attention(bags, clinical=table) is None)
-    cohort = read_cohort(bags, loaded.schema, loaded.classes, labels=table.assign(label=table.label[10:]))
+    cohort = read_cohort(bags, loaded.schema, loaded.outcome, labels=table.assign(label=table.label[10:]))
     assert list(cohort.cases.examples.clinical.frame.age) == list(table.age[10:])
 
 

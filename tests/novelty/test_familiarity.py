@@ -73,7 +73,7 @@ def test_differences_are_within_a_decile_below_kolmogorov_and_smirnovs():
 
 
 def test_few_ordinary_cases_are_marked_and_nothing_shifts(fitted):
-    judged = fitted.judge(Table(patients(5000, 1)))
+    judged = fitted.compare(Table(patients(5000, 1)))
     assert 0.005 < judged.unfamiliar.mean() < 0.035
     assert judged.sentences[0].startswith(f"Unfamiliar: {judged.unfamiliar.sum()} of 5,000 cases, unlike all 400")
     assert not any("shifted" in text or "unit" in text for text in judged.sentences)
@@ -94,15 +94,15 @@ def test_few_ordinary_cases_are_marked_and_nothing_shifts(fitted):
 def test_one_odd_case_is_marked_alone_and_among_others(fitted, cells, said):
     usual = {"height": 170.0, "span": 170.0, "glucose": 5.5, "change": 0.1, "drinks": 1.0, "sex": "F"}
     new = Table(pd.DataFrame([usual, usual | cells, usual]))
-    assert_array_equal(fitted.judge(new).unfamiliar, [False, True, False])
-    assert said in " ".join(fitted.judge(new.take(np.array([1]))).sentences)
-    assert fitted.judge(new.take(np.array([0]))).sentences == ()
+    assert_array_equal(fitted.compare(new).unfamiliar, [False, True, False])
+    assert said in " ".join(fitted.compare(new.take(np.array([1]))).sentences)
+    assert fitted.compare(new.take(np.array([0]))).sentences == ()
 
 
 @pytest.mark.parametrize(("column", "factor"), [("glucose", 18), ("change", 0.1), ("drinks", 10), ("height", 1 / 2.54)])
 def test_a_column_in_another_unit_marks_every_row_that_it_changes(fitted, column, factor):
     new = patients(200, 1)
-    judged = fitted.judge(Table(new.assign(**{column: new[column] * factor})))
+    judged = fitted.compare(Table(new.assign(**{column: new[column] * factor})))
     assert judged.unfamiliar[new[column] != 0].all()
     assert judged.unfamiliar[new[column] == 0].sum() <= 4
     name, _, _, times, _, direction, *_ = judged.sentences[1].split()
@@ -113,13 +113,13 @@ def test_a_column_in_another_unit_marks_every_row_that_it_changes(fitted, column
 def test_rows_in_the_right_unit_are_spared(fitted):
     new = patients(200, 1)
     new.loc[30:, "glucose"] *= 18
-    unfamiliar = fitted.judge(Table(new)).unfamiliar
+    unfamiliar = fitted.compare(Table(new)).unfamiliar
     assert unfamiliar[30:].all() and unfamiliar[:30].sum() <= 2
 
 
 def test_a_shift_that_no_row_shows_is_told_and_marks_none(fitted):
     new = patients(600, 1).query("glucose > 5.5 and sex == 'F'")
-    judged = fitted.judge(Table(new))
+    judged = fitted.compare(Table(new))
     text = " ".join(judged.sentences)
     assert f"'glucose' has shifted: its median (and middle 80%) is {new.glucose.median():g} " in text
     assert "'sex' has shifted" in text and "'height' has shifted" not in text
@@ -128,22 +128,22 @@ def test_a_shift_that_no_row_shows_is_told_and_marks_none(fitted):
 
 def test_a_new_category_is_no_surprise_where_many_are_rare():
     frame = patients(300, 0).assign(town=np.random.default_rng(0).zipf(1.5, 300).astype(str))
-    judged = Familiarity().fit(Table(frame)).judge(Table(frame[:50].assign(town="new")))
+    judged = Familiarity().fit(Table(frame)).compare(Table(frame[:50].assign(town="new")))
     assert judged.unfamiliar.mean() < 0.1
 
 
 def test_a_wild_training_value_does_not_widen_the_range():
     frame = patients(400, 0)
     frame.loc[0, "glucose"] = 9999.0
-    assert Familiarity().fit(Table(frame)).judge(Table(frame[1:2].assign(glucose=99.0))).unfamiliar.all()
+    assert Familiarity().fit(Table(frame)).compare(Table(frame[1:2].assign(glucose=99.0))).unfamiliar.all()
 
 
 def test_the_limit_allows_for_rows_of_one_subject():
     rng = np.random.default_rng(0)
     subjects, new = np.arange(400) // 10, Table.from_array(rng.normal(size=(500, 40)))
     table = Table.from_array(rng.normal(size=(40, 40))[subjects] + 0.05 * rng.normal(size=(400, 40)))
-    assert Familiarity().fit(table, subjects.astype(str)).judge(new).unfamiliar.mean() < 0.05
-    assert Familiarity().fit(table).judge(new).unfamiliar.mean() > 0.9
+    assert Familiarity().fit(table, subjects.astype(str)).compare(new).unfamiliar.mean() < 0.05
+    assert Familiarity().fit(table).compare(new).unfamiliar.mean() > 0.9
 
 
 @pytest.mark.filterwarnings("error")
@@ -152,13 +152,13 @@ def test_the_limit_allows_for_rows_of_one_subject():
 def test_tiny_and_degenerate_tables_know_their_own_rows(n, columns):
     frame = patients(n, 0).assign(same=3.0, zero=0.0, empty=np.nan, no_text=pd.array([None] * n, dtype="string"))
     table = Table(frame[columns])
-    assert Familiarity().fit(table).judge(table).unfamiliar.sum() <= n // 30
+    assert Familiarity().fit(table).compare(table).unfamiliar.sum() <= n // 30
 
 
 def test_slides_of_another_kind_are_marked_without_listing_features():
     familiarity = Familiarity().fit(slides(300, 0))
-    assert familiarity.judge(slides(300, 1)).unfamiliar.mean() < 0.05
-    judged = familiarity.judge(slides(100, 1, offset=np.tile([2, -2], 20)))
+    assert familiarity.compare(slides(300, 1)).unfamiliar.mean() < 0.05
+    judged = familiarity.compare(slides(100, 1, offset=np.tile([2, -2], 20)))
     assert judged.unfamiliar.all()
     assert judged.sentences[1] == "Of the 40 features, 40 shifted." and len(judged.sentences) == 3
 
@@ -166,8 +166,10 @@ def test_slides_of_another_kind_are_marked_without_listing_features():
 def test_bags_with_named_features_and_of_images_name_what_differs():
     named = replace(slides(100, 0), feature_names=tuple(f"area{n}" for n in range(40)))
     wrong = Bags.from_packed(np.concatenate(list(named)) * [100, *[1] * 39], named.sizes, named.feature_names)
-    assert Familiarity().fit(named).judge(wrong).sentences[1].startswith("The bags' mean of 'area0' is about 100 times")
-    judged = Familiarity().fit(images(100, 0)).judge(images(20, 1, red=120))
+    assert (
+        Familiarity().fit(named).compare(wrong).sentences[1].startswith("The bags' mean of 'area0' is about 100 times")
+    )
+    judged = Familiarity().fit(images(100, 0)).compare(images(20, 1, red=120))
     assert judged.unfamiliar.all() and "'level (red)' has shifted" in " ".join(judged.sentences)
 
 
@@ -197,7 +199,7 @@ def test_it_is_saved_without_skops_and_judges_alike(training, new):
     familiarity = Familiarity().fit(training)
     packed = pack(familiarity)
     assert packed.skops is None and not packed.modules
-    before, after = familiarity.judge(new), unpack(packed, Trust([]))["method"].judge(new)
+    before, after = familiarity.compare(new), unpack(packed, Trust([]))["method"].compare(new)
     assert_array_equal(before.unfamiliar, after.unfamiliar)
     assert before.sentences == after.sentences
 

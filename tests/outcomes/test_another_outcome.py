@@ -33,7 +33,7 @@ class Percentage(Outcome):
 
     kind = "percentage"
     stratum_noun, stratum_names, least_per_stratum = "half", ("low", "high"), 2
-    n_outputs, metrics, secondary, losses = 1, {"mae": ERROR}, (), {}  # noqa: RUF012
+    n_outputs, metrics, secondary, losses = 1, {"mae": ERROR}, (), {}
     read = facts = network_loss = from_network = pseudo_label_scores = case_losses = None
 
     def texts(self, y):

@@ -272,7 +272,7 @@ def test_saving_replaces_a_model_only_when_told_to():
     ids=lambda classifier: type(classifier).__name__,
 )
 def test_other_scikit_learn_classifiers_need_no_trust(classifier):
-    check_savable(supervised(classifier), ROWS.examples, ROWS.y)
+    check_savable(supervised(classifier), ROWS)
     model = fitted(supervised(classifier))
     assert_allclose(fewlabel.load_model(model.save("m")).predict_proba(X), model.predict_proba(X))
     assert '"fewlabel.' not in Path("m/model.json").read_text()
@@ -282,7 +282,7 @@ def test_xgboost_is_saved_and_then_trusted():
     from xgboost import XGBClassifier
 
     method = supervised(XGBClassifier(n_estimators=5))
-    check_savable(method, ROWS.examples, ROWS.y)
+    check_savable(method, ROWS)
     model = fitted(method)
     ROWS.examples.frame.to_csv("new.csv", index=False)
     (answer,) = answers(cli("predict", model.save("m"), "new.csv").err)
@@ -346,12 +346,12 @@ def test_what_cannot_be_saved_is_named_before_training(own_code):
     }
     for message, classifier in unsavable.items():
         with pytest.raises(InputError, match=message):
-            check_savable(supervised(classifier), ROWS.examples, ROWS.y)
+            check_savable(supervised(classifier), ROWS)
 
 
 def test_built_in_parts_get_no_trial_fit(monkeypatch):
     fits = []
     monkeypatch.setattr(RowLearning, "fit", lambda self, *_: fits.append(type(self.learner.classifier)))
     for classifier in (SoftmaxSVC(), LogisticRegression(), GaussianNB()):
-        check_savable(supervised(classifier), ROWS.examples, ROWS.y)
+        check_savable(supervised(classifier), ROWS)
     assert set(fits) == {GaussianNB}

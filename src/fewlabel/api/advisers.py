@@ -20,7 +20,7 @@ from fewlabel.parts.context import FitContext
 from fewlabel.records.schema import Cell
 from fewlabel.records.selection import Selection
 from fewlabel.records.store import Store
-from fewlabel.report.names import contestant, full_name
+from fewlabel.report.names import full_name, name_in_rounds
 from fewlabel.study.fold import fit_method
 from fewlabel.study.plan import Candidate
 from fewlabel.study.protocol_checks import checked_whole_split
@@ -33,15 +33,15 @@ def predictions_of(
     """Return a model's name, and the label that it gives each case, as text. A name is fitted on all labels first."""
     if isinstance(rival, Model):
         rule, shown = rival.rule(), rival.settings.get("cell", {})
-        name = contestant(rival.settings["name"], shown.get("classifier", ""), shown.get("variant", []))
+        name = name_in_rounds(rival.settings["name"], shown.get("classifier", ""), shown.get("variant", []))
         return name, rival.outcome.texts(rule.decide(rule.calibrated(rival.method.infer(dataset.examples).values)))
     if cell := _cell_named(rival, dataset, folder):
         candidate = _candidate(_fit_arguments(cell), dataset, folder, config_dir)
-        name = contestant(cell.method, cell.classifier, cell.variant)
+        name = name_in_rounds(cell.method, cell.classifier, cell.variant)
     else:
         settings = {"method.unlabelled": "ignored"} if rival.endswith("_twin") else {}
         candidate = _candidate({"method": rival.removesuffix("_twin"), "settings": settings}, dataset, None, config_dir)
-        name = contestant(rival, candidate.classifier, [])
+        name = name_in_rounds(rival, candidate.classifier, [])
     predictions = _fitted(candidate, dataset, seed).infer(dataset.examples).values
     return name, dataset.outcome.texts(dataset.outcome.decide(predictions))
 
@@ -75,7 +75,7 @@ def _cell_named(name: str, dataset: Dataset, folder: Path | None) -> Cell | None
     if name.isidentifier() and not any(one.cell.method == name or one.cell.cell_id.startswith(name) for one in results):
         return None
     cells = [result.cell for result in Selection(results, name).results]
-    if len({contestant(cell.method, cell.classifier, cell.variant) for cell in cells}) > 1:
+    if len({name_in_rounds(cell.method, cell.classifier, cell.variant) for cell in cells}) > 1:
         raise InputError(f"settle names several cells by {name!r}: {some(map(full_name, cells), 4)}. Give a cell_id.")
     return cells[0]
 

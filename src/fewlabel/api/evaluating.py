@@ -11,8 +11,8 @@ from fewlabel.core.outputs import Outputs
 from fewlabel.data.dataset import Dataset
 from fewlabel.evaluation.evaluation import Evaluation, evaluate_model
 from fewlabel.labelling.rounds import Rounds
+from fewlabel.models.loading import load_model
 from fewlabel.models.model import Model
-from fewlabel.models.storage import load_model
 from fewlabel.readers.cohort import read_cohort
 from fewlabel.readers.inputs import files_read
 from fewlabel.report.folder import ReportFolder
@@ -86,7 +86,7 @@ def evaluated(
     folders = [model.folder.parent if model.folder else None, outputs.folder.resolve() if outputs else None]
     rounds = [Rounds.read(folder) for folder in dict.fromkeys(folders) if folder]
     rule = model.rule(prevalence, sensitivity)
-    cohort = read_cohort(data, model.schema, model.classes, **reading)
+    cohort = read_cohort(data, model.schema, model.outcome, **reading)
     return evaluate_model(model, _name_of(data), cohort, rule, keep_seen, rounds)
 
 

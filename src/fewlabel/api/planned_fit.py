@@ -54,7 +54,7 @@ class PlannedFit:
         """Return the fitted model. `say` is told what estimating will cost, where it is slow."""
         options, study = self.options, None
         try:
-            check_savable(self.candidate.method, self.dataset.examples, self.dataset.y)
+            check_savable(self.candidate.method, self.dataset)
         except InputError as error:
             if options.out:
                 raise

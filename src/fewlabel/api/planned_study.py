@@ -129,7 +129,7 @@ class PlannedStudy:
             causes = Counter(result.failures.get(place, "It was not run.") for place in missing)
             yield f"Failed: {full_name(plan.cell)}"
             for cause, count in causes.most_common(3):
-                yield f"  {count} of {plan.cell.folds * plan.cell.repeats} folds: {cause}"
+                yield f"  {count} of {plan.cell.folds * plan.cell.repeats} folds: " + cause
             if (details := self.store.path(plan.cell.cell_id, *missing[0], ".failed")).exists():
                 yield f"  Details: {details}"
 

@@ -14,7 +14,7 @@ from fewlabel.api.study import Study
 from fewlabel.config.arguments import design_settings, jobs_from_arguments
 from fewlabel.config.specs import idle_trainer_notes
 from fewlabel.core.errors import InputError, TrainingError
-from fewlabel.core.messages import for_python
+from fewlabel.core.messages import for_python, joined
 from fewlabel.report.console import answers_text
 
 BUDGET = "budget"
@@ -115,5 +115,6 @@ def run(
     for note in planned.outputs.notes:
         print(for_python(note))
     if failures := list(planned.failures(study)):
-        raise TrainingError("\n".join([*failures, f"The other folds are stored: load_study({str(out)!r}) reads them."]))
+        rest = f"The other folds are stored: load_study({str(out)!r}) reads them."
+        raise TrainingError(joined("\n", [*failures, rest]))
     return study

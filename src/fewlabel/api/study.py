@@ -16,7 +16,7 @@ from fewlabel.records.results_table import refresh_results, results_file, result
 from fewlabel.records.schema import CellResult
 from fewlabel.records.store import Store
 from fewlabel.report.folder import FRAMES, ReportFolder
-from fewlabel.report.names import contestant
+from fewlabel.report.names import name_in_rounds
 from fewlabel.report.tables import comparison_frame, verdict_frame
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.verdicts import Verdict, Verdicts, named_verdicts, twin_verdicts
@@ -88,7 +88,9 @@ class Study:
         rounds = Rounds.read(self.folder)
 
         def with_head_to_head(verdict: Verdict) -> Verdict:
-            names = [contestant(cell.method, cell.classifier, cell.variant) for cell in (verdict.cell, verdict.other)]
+            names = [
+                name_in_rounds(cell.method, cell.classifier, cell.variant) for cell in (verdict.cell, verdict.other)
+            ]
             return replace(verdict, head_to_head=rounds.head_to_head_of(verdict.cell.dataset, names))
 
         return replace(verdicts, given=list(map(with_head_to_head, verdicts.given)))

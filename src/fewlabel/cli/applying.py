@@ -6,8 +6,8 @@ from typing import Any
 
 from fewlabel.calibration.decisions import Shares
 from fewlabel.core.errors import InputError
+from fewlabel.models.loading import load_model
 from fewlabel.models.model import Model
-from fewlabel.models.storage import load_model
 
 
 def model_of(arguments: argparse.Namespace) -> Model:

@@ -19,7 +19,7 @@ from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method, Prediction, checked_prediction
 from fewlabel.models.folder import ABOUT, PARTS, model_files, model_folder, write_files
-from fewlabel.novelty.familiarity import Familiarity, Judgement
+from fewlabel.novelty.familiarity import Familiarity, Novelty
 from fewlabel.novelty.seen import SeenCases
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.classes import Classes
@@ -196,20 +196,20 @@ class PredictedCases:
         return self.rule.sets(self.calibrated)  # type: ignore[attr-defined]
 
     @cached_property
-    def judgement(self) -> Judgement | None:
+    def novelty(self) -> Novelty | None:
         """Which cases are unlike the training cases, if the model can tell."""
-        return self.familiarity.judge(self.cases.examples) if self.familiarity else None
+        return self.familiarity.compare(self.cases.examples) if self.familiarity else None
 
     @property
     def notes(self) -> list[str]:
         """Sentences for the user, on the rule and on unfamiliar cases."""
-        return [*self.rule.notes, *(self.judgement.sentences if self.judgement else [NO_FAMILIARITY])]
+        return [*self.rule.notes, *(self.novelty.sentences if self.novelty else [NO_FAMILIARITY])]
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each case."""
         columns = self.rule.columns(self.calibrated) | self.rule.uncertainty_columns(self.calibrated)
-        unfamiliar = self.judgement.unfamiliar if self.judgement else None
+        unfamiliar = self.novelty.unfamiliar if self.novelty else None
         return pd.DataFrame({"id": self.cases.ids, **columns, "unfamiliar": unfamiliar})
 
     @cached_property
@@ -221,7 +221,7 @@ class PredictedCases:
         means = pd.DataFrame(self.calibrated).groupby(groups, sort=False).mean()
         cases = self.table.groupby(groups, sort=False)
         columns = self.rule.columns(means.to_numpy()) | {"cases": cases.size().to_numpy()}
-        unfamiliar = cases.unfamiliar.any().to_numpy() if self.judgement else None
+        unfamiliar = cases.unfamiliar.any().to_numpy() if self.novelty else None
         return pd.DataFrame({"group": means.index, **columns, "unfamiliar": unfamiliar})
 
     @property

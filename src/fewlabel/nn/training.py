@@ -249,20 +249,6 @@ class Training:
             raise TrainingError("The weights became non-finite. ", AGAINST_DIVERGENCE)
 
 
-def train(
-    make_module: Callable[[], Module],
-    make_batches: Callable[[torch.device], Batches],
-    settings: Mapping[str, Any] | None,
-    seed: int,
-    context: FitContext,
-) -> Module:
-    """Make a module whose first weights follow from the seed, and train it."""
-    with seeded_for(seed):
-        module = make_module()
-    Training(module, make_batches, settings, seed).run(context)
-    return module
-
-
 @contextmanager
 def seeded_for(seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Seed the CPU, where first weights are drawn, and afterwards restore its generator and the device's."""

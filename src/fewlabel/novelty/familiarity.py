@@ -27,7 +27,7 @@ MAX_ANOMALIES = 6  # that get a sentence each
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Novelty:
     """Which new cases are unlike the training cases, and what to tell the user about them."""
 
     unfamiliar: np.ndarray  # (n_examples,) bool
@@ -95,7 +95,7 @@ class Familiarity(Part):
         self._fit_distance(table.take(sample), subjects[sample], shrinkage)
         return self
 
-    def judge(self, examples: Examples) -> Judgement:
+    def compare(self, examples: Examples) -> Novelty:
         """Mark the unfamiliar cases, and say in which columns they or the whole file differ."""
         table = as_table(examples)
         are_named = isinstance(examples, Table) or examples.feature_names is not None
@@ -113,7 +113,7 @@ class Familiarity(Part):
         sentences = self._count_sentences(unfamiliar)
         if are_embeddings(examples):
             sentences += self._feature_sentences(anomalies, distances, table.frame.shape[1] - 1)
-            return Judgement(unfamiliar, tuple(sentences))
+            return Novelty(unfamiliar, tuple(sentences))
         are_means = isinstance(examples, Bags) and not examples.are_images
         sentences += _column_sentences(anomalies, "The bags' mean of " if are_means else "")
         if empty.any():
@@ -122,7 +122,7 @@ class Familiarity(Part):
             causes = pd.Series(self._encoded_names()[contributions[distant].argmax(axis=1)])
             commonest = some(causes.value_counts().index, 3)
             sentences.append(f"The values are unusual together in {cases(distant.sum())}, above all: {commonest}.")
-        return Judgement(unfamiliar, tuple(sentences))
+        return Novelty(unfamiliar, tuple(sentences))
 
     def rows(self, examples: Examples) -> np.ndarray:
         """Return the standardised row by which each case is compared with others."""

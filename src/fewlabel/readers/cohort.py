@@ -1,6 +1,6 @@
 """Reading labelled cases on which a saved model is scored."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -16,7 +16,6 @@ from fewlabel.data.examples import Table
 from fewlabel.data.picks import Picks
 from fewlabel.data.schema import Schema
 from fewlabel.outcomes.base import Outcome
-from fewlabel.outcomes.classes import Classes
 from fewlabel.readers.as_options import settings_as_options
 from fewlabel.readers.bags.array_bags import bag_keys
 from fewlabel.readers.bags.found_bags import value_per_bag
@@ -56,7 +55,7 @@ class Cohort:
 def read_cohort(
     data: Any,
     schema: Schema,
-    outcome: Outcome | Sequence[str],
+    outcome: Outcome,
     *,
     labels: Any = None,
     label: object = None,
@@ -73,7 +72,6 @@ def read_cohort(
     table or of `data`, by default those of the training data. `group` and `site` may also hold a value for each case.
     A model's clinical columns are read from `clinical`, or else from the table of labels.
     """
-    outcome = outcome if isinstance(outcome, Outcome) else Classes(tuple(outcome))
     if isinstance(data, Dataset):
         if any(given is not None for given in (labels, label, group, site, clinical)):
             raise InputError(

@@ -18,6 +18,7 @@ from filelock import FileLock
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import digest
+from fewlabel.core.messages import Message, Phrase, for_python
 from fewlabel.outcomes.kinds import stored_outcome
 from fewlabel.records.current import earlier_rounds, superseded_ids
 from fewlabel.records.schema import Cell, CellResult, FoldRecord
@@ -65,9 +66,14 @@ class Store:
         self.path(cell.cell_id, record.repeat, record.fold, ".failed").unlink(missing_ok=True)
 
     def write_failure(self, cell_id: str, repeat: int, fold: int, cause: str, details: str) -> None:
-        """Note why a fold failed. The note is never a reason to skip it."""
+        """Note why a fold failed. The note is never a reason to skip it.
+
+        Its first line is the cause. The second is the cause in Python's syntax, or empty if that is the same.
+        """
+        command, python = (" ".join(text.split()) for text in (cause, for_python(cause)))
+        note = "\n".join([command, "" if python == command else python, details])
         with replacing(self.path(cell_id, repeat, fold, ".failed")) as draft:
-            draft.write_text(f"{' '.join(cause.split())}\n\n{details}", encoding="utf-8", errors="replace")
+            draft.write_text(note, encoding="utf-8", errors="replace")
 
     def read(self, cell_id: str, repeat: int, fold: int) -> FoldRecord | str | None:
         """Return a fold's record, or why it failed or cannot be read, or None if it was never run."""
@@ -84,7 +90,7 @@ class Store:
             return FoldRecord(**header, evidence=evidence)
         except FileNotFoundError:
             note = path.with_suffix(".failed")
-            return note.read_text(encoding="utf-8").partition("\n")[0] if note.exists() else None
+            return _cause_in(note) if note.exists() else None
         except (InputError, PermissionError):
             raise
         except _DAMAGE:
@@ -138,6 +144,11 @@ class Store:
         return {
             p.name: p.stat().st_mtime_ns if p.suffix == ".npz" else 0 for p in paths if p.suffix in (".npz", ".failed")
         }
+
+
+def _cause_in(note: Path) -> Message:
+    command, _, rest = note.read_text(encoding="utf-8").partition("\n")
+    return Message(Phrase(command, rest.partition("\n")[0] or command))
 
 
 def _read_cell(folder: Path) -> tuple[float, Cell] | None:

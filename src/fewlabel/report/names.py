@@ -45,7 +45,7 @@ def learner_name(cell: Cell, leave_out: Iterable[str] = ()) -> str:
     return method_name(cell, leave_out) + (f" + {cell.classifier}" if cell.classifier else "")
 
 
-def contestant(method: str, classifier: str, variant: Iterable[str]) -> str:
+def name_in_rounds(method: str, classifier: str, variant: Iterable[str]) -> str:
     """Name a learner apart from its data and folds, which change from round to round."""
     settings = sorted(setting for setting in variant if not setting.startswith(("dataset.", "protocol.")))
     return " + ".join(filter(None, [" ".join([method, *settings]), classifier]))

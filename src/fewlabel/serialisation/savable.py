@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Examples
 from fewlabel.methods.base import Method, seeded
 from fewlabel.parts.base import estimators_in, parts_in
@@ -14,19 +15,20 @@ from fewlabel.serialisation.trust import Trust
 from fewlabel.serialisation.unpacking import unpack
 from fewlabel.tabular.frozen import ALWAYS_FROZEN
 
-TRIAL_SIZES = (10, 100)  # examples of each class. The second serves an estimator that cannot learn from the first.
+TRIAL_SIZES = (10, 100)  # examples of each stratum. The second serves an estimator that cannot learn from the first.
 
 
-def check_savable(method: Method, examples: Examples, y: np.ndarray) -> None:
+def check_savable(method: Method, dataset: Dataset) -> None:
     """Raise an InputError that names what cannot be saved, among the settings or after a brief trial fit."""
     packed = pack(method)
     classes = {type(estimator) for estimator in estimators_in(method)}
     if not packed.modules and all(name_of(cls) or cls.__name__ in ALWAYS_FROZEN for cls in classes):
         return
+    y, strata = dataset.y, dataset.outcome.strata(dataset.y)
     with warnings.catch_warnings(action="ignore"):
         for size in TRIAL_SIZES:
-            rows = np.sort(np.concatenate([np.flatnonzero(y == code)[:size] for code in np.unique(y)]))
-            trial, few = _brief_copy(method), examples.take(rows)
+            rows = np.sort(np.concatenate([np.flatnonzero(strata == one)[:size] for one in np.unique(strata)]))
+            trial, few = _brief_copy(method, FitContext(dataset.outcome)), dataset.examples.take(rows)
             try:
                 expected = trial.fit(few, y[rows]).infer(few).values
             except Exception:  # why a fit fails is for the real one to tell
@@ -35,8 +37,8 @@ def check_savable(method: Method, examples: Examples, y: np.ndarray) -> None:
             return
 
 
-def _brief_copy(method: Method) -> Method:
-    copy = seeded(method, 0, FitContext())
+def _brief_copy(method: Method, context: FitContext) -> Method:
+    copy = seeded(method, 0, context)
     for part in parts_in(copy):
         if "trainer" in (settings := part.get_params(deep=False)):
             part.set_params(trainer={**(settings["trainer"] or {}), "max_epochs": 1})

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from fewlabel.checks import check_number
 from fewlabel.nn.devices import CPU, accelerator_of
-from fewlabel.nn.training import Trainable, make_trainer, restore, train, weights_of
+from fewlabel.nn.training import Trainable, Training, make_trainer, restore, seeded_for, weights_of
 from fewlabel.tabular.base import RowClassifier
 
 MAX_STEPS_PER_EPOCH = 16  # larger tables get larger batches
@@ -70,7 +70,9 @@ class MLP(RowClassifier):
         def make_batches(device: torch.device) -> RowBatches:
             return RowBatches(torch.tensor(rows, dtype=torch.float32).to(device), torch.tensor(codes).to(device), steps)
 
-        module = train(lambda: MLPModule(self), make_batches, self.trainer, self.random_state, self.context)
+        with seeded_for(self.random_state):
+            module = MLPModule(self)
+        Training(module, make_batches, self.trainer, self.random_state).run(self.context)
         self.weights_, self.history_ = weights_of(module), module.history
         return self
 

@@ -13,7 +13,7 @@ from fewlabel.core.messages import Phrase
 from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method
-from fewlabel.models.folder import ABOUT, ARRAYS, CARD, OTHERS, PARTS, model_files, model_folder  # noqa: F401
+from fewlabel.models.folder import ABOUT, ARRAYS, OTHERS, PARTS, model_folder
 from fewlabel.models.model import Card, Model
 from fewlabel.outcomes.kinds import stored_outcome
 from fewlabel.serialisation.digests import check_description, read_checked
@@ -47,9 +47,6 @@ def load_model(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Model:
     except Exception as error:
         message = f"Cannot load the model in {folder}, which may be damaged: {error}"
         raise InputError(message + _version_advice(about)) from error
-
-
-read_model, save_model = load_model, Model.write  # until api/ and cli/ use these names
 
 
 def _read_model(folder: Path, about: dict[str, Any], trust: Trust) -> Model:
