@@ -147,8 +147,7 @@ def test_retuning_changes_the_settings_and_no_fitted_model(monkeypatch):
         ("recipe/features", "max_deviations: 8.0", "max_deviations: 0.5"),
     ]:
         (folder / f"{name}.yaml").write_text((folder / f"{name}.yaml").read_text().replace(old, new))
-    for module in (conf, tuned):
-        monkeypatch.setattr(module, "CONF", folder)
+    monkeypatch.setattr(conf, "CONF", folder)
     assert_array_equal(learner.infer(FEATURES).probabilities, before)
     now = learner.resolved_settings()
     assert now["encoder"].resolved_settings()["features"].dense[0] == 16

@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import fewlabel
+from fewlabel.api.from_jobs import plan_study, run_options
 from fewlabel.config.arguments import jobs_from_arguments
-from fewlabel.config.candidates import plan_jobs
 from fewlabel.parts import catalogue
 from fewlabel.parts.base import Part
 from fewlabel.study import splits
@@ -25,8 +25,8 @@ pytestmark = pytest.mark.usefixtures("blank_pictures")
 
 
 def key(data, method, **swept):
-    composer, jobs = jobs_from_arguments({"dataset": data, "method": method, **swept}, {"protocol.folds": 2}, None)
-    return plan_jobs(composer, jobs)[-1][-1].cell.cell_id
+    jobs = jobs_from_arguments({"dataset": data, "method": method, **swept}, {"protocol.folds": 2, "tracker": "none"})
+    return plan_study(jobs, run_options(jobs[0])).plans[-1].cell.cell_id
 
 
 def write(name, text):

@@ -26,10 +26,6 @@ class Rule(ABC):
     def calibrated(self, predictions: np.ndarray) -> np.ndarray:
         """Return the model's predictions, given its method's. The other methods take the result."""
 
-    def probabilities(self, predictions: np.ndarray) -> np.ndarray:
-        """Until api/ calls `calibrated`."""
-        return self.calibrated(predictions)
-
     @abstractmethod
     def decide(self, calibrated: np.ndarray) -> np.ndarray:
         """Return the label that is predicted for each case."""

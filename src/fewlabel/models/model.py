@@ -190,11 +190,6 @@ class PredictedCases:
         """The model's predictions, as (cases, n_outputs)."""
         return self.rule.calibrated(self.of_method.values)
 
-    @property
-    def sets(self) -> Any:
-        """Until cli/ calls `rule.summary`."""
-        return self.rule.sets(self.calibrated)  # type: ignore[attr-defined]
-
     @cached_property
     def novelty(self) -> Novelty | None:
         """Which cases are unlike the training cases, if the model can tell."""
