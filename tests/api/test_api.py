@@ -211,6 +211,13 @@ def test_a_failed_fold_names_settings_as_python_takes_them():
     assert "folds: Set trainer.precision=32" in raised.value.message
 
 
+def test_the_call_that_adds_a_missing_twin_works_when_pasted():
+    data = blobs()
+    study_of(data, "poisson", labels=10, twins=False)
+    call = succeed("report", "study").partition("Add it with: ")[2].splitlines()[0]
+    assert "supervised" in set(eval(call, {"fewlabel": fewlabel, "data": data}).results.method)
+
+
 def test_a_file_that_was_read_is_never_replaced():
     cases().to_csv("results.csv", index=False)
     with pytest.raises(fewlabel.InputError, match="destroy your input"):

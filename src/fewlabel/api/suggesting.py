@@ -142,7 +142,8 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
 
 
 def _settling(dataset: Dataset, asked: Request, folder: Path | None) -> tuple[np.ndarray, HeadToHead]:
-    predicted = dict(predictions_of(one, dataset, asked.seed, folder, asked.config_dir) for one in asked.settle or ())
+    rivals = () if isinstance(asked.settle, str | Model | None) else asked.settle
+    predicted = dict(predictions_of(one, dataset, asked.seed, folder, asked.config_dir) for one in rivals)
     if len(predicted) != 2:
         example = Phrase("'settle=[auto,auto_twin]'", "settle=['auto', 'auto_twin']")
         raise InputError("settle takes two different models, as in: ", example)

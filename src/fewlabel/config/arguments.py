@@ -102,7 +102,7 @@ def _check_objects(group: str, choices: list[Named], settings: dict[str, Any], f
         raise InputError(f"{min(taken)!r} is the name of a config. Give your {group} another.")
     unused = [key for key in settings if _needs_config(key, group)]
     if unused and len(names) == len(choices):
-        where = "read_table or read_bags" if group == "dataset" else f"the {group} itself"
+        where = "read_table, read_bags or load_dataset" if group == "dataset" else f"the {group} itself"
         raise InputError(f"settings reach configs alone, so give {unused[0].partition('.')[2]} to {where}.")
 
 

@@ -48,9 +48,9 @@ def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed
     share = int(disputed.sum()) / int(allowed.sum())
     if len(set(subjects[disputed])) < LEAST_TO_SETTLE:
         raise InputError(
-            f"{' and '.join(called)} disagree on {disputed.sum()} of {allowed.sum()} unlabelled cases, too few for any "
-            f"labels to tell them apart. Their accuracies differ by {100 * share:.1f} points at most "
-            "there, so take either."
+            f"Trained on all the labels, {' and '.join(called)} disagree on {disputed.sum()} of {allowed.sum()} "
+            "unlabelled cases, too few for any labels to tell them apart. Their accuracies differ by "
+            f"{100 * share:.1f} points at most there, so take either."
         )
     drawn = _drawn(dataset, disputed, "settle", seed)[:n]
     predictions = [first[drawn].tolist(), second[drawn].tolist()]

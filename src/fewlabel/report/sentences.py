@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fewlabel.core.messages import as_argument
 from fewlabel.records.schema import CellResult
 from fewlabel.report.names import METRIC_NAMES, budget, full_name, learner_name
 from fewlabel.stats.settling import NEGLIGIBLE, SETTLE_LABELS, HeadToHead
@@ -68,17 +69,14 @@ def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
     )
     if share <= NEGLIGIBLE or cell.public or cell.labels is not None:
         return [bound]
-    if not cell.fit_command:
-        return [
-            bound,
-            f"To settle it, label up to {SETTLE_LABELS} of those: give both models to fewlabel.suggest as settle.",
-        ]
-    rivals = shlex.quote(f"settle=[{cell.cell_id[:8]},{verdict.other.cell_id[:8]}]")
-    words = [
-        word for word in shlex.split(cell.fit_command)[2:] if word.lstrip("+").startswith("dataset") or "=" not in word
-    ]
-    command = with_folder(f"fewlabel suggest {shlex.join(words)} {rivals}", folder)
-    return [bound, f"To settle it, label up to {SETTLE_LABELS} of those: {command}"]
+    rivals = [cell.cell_id[:8], verdict.other.cell_id[:8]]
+    if cell.fit_command:
+        words = shlex.split(cell.fit_command)[2:]
+        of_data = [word for word in words if word.lstrip("+").startswith("dataset") or "=" not in word]
+        command = f"fewlabel suggest {shlex.join(of_data)} {shlex.quote('settle=[{},{}]'.format(*rivals))}"
+    else:
+        command = f"fewlabel.suggest(data, settle={rivals})"
+    return [bound, f"To settle it, label up to {SETTLE_LABELS} of those: {with_folder(command, folder)}"]
 
 
 def head_to_head_sentence(head_to_head: HeadToHead) -> str | None:
@@ -130,7 +128,9 @@ def mixed_devices(results: Iterable[CellResult]) -> Iterator[str]:
 
 
 def with_folder(command: str, folder: Path) -> str:
-    """Add a study's folder to a command."""
+    """Add a study's folder to a command, or to a Python call."""
+    if command.startswith("fewlabel."):
+        return f"{command.removesuffix(')')}, {as_argument('out', folder)})"
     return f"{command} {shlex.quote(f'out={folder}')}"
 
 
