@@ -32,3 +32,16 @@ labels:  # each task's budgets
   newsgroups2: [40, 60, 80]  # it has only 100 bags
   tcga_digestive: [60, 120, 240]
   tcga_squamous: [60, 120, 240]
+  # Images and texts, with 4, 8, 16 and 32 a class
+  cifar10: [40, 80, 160, 320]
+  colorectal: [32, 64, 128, 256]
+  eurosat: [40, 80, 160, 320]
+  magnetic_tiles: [24, 48, 96, 192]
+  malaria: [8, 16, 32, 64]
+  ag_news: [16, 32, 64, 128]
+  banking77: [308, 616, 1232, 2464]
+  customer_reviews: [8, 16, 32, 64]
+  sms_spam: [8, 16, 32, 64]
+  sst5: [20, 40, 80, 160]
+  trec: [24, 48, 96, 192]
+  tweet_emotion: [16, 32, 64, 128]

@@ -6,6 +6,7 @@ id: null
 group: null  # the column of subjects; null looks for one, and none keeps no groups
 site: null  # the column of hospital, batch or scanner; never a feature
 order: null  # the column of times; null looks for one, and none says that the cases are independent
+text: null  # columns of free text, such as [report]
 positive: null
 classes: null
 drop: null

@@ -8,6 +8,9 @@ role: by_kind
 table:
   _target_: fewlabel.tabular.auto.AutoRows
   role: rows
+embeddings:  # of images and text
+  _target_: fewlabel.tabular.auto_embeddings.AutoEmbeddings
+  role: rows
 bags:
   _target_: fewlabel.methods.auto.AutoBags
   role: bags

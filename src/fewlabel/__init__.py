@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fewlabel.core.errors import TrainingError as TrainingError
     from fewlabel.models.loading import load_model as load_model
     from fewlabel.readers.user_bags import read_bags as read_bags
+    from fewlabel.readers.user_images import read_images as read_images
     from fewlabel.readers.user_table import read_table as read_table
     from fewlabel.topology.labelers import ConnectivityLabeler as ConnectivityLabeler
     from fewlabel.topology.labelers import TopologicalLabeler as TopologicalLabeler
@@ -32,6 +33,7 @@ _HOMES = {
     "load_model": "fewlabel.models.loading",
     "load_study": "fewlabel.api.study",
     "read_bags": "fewlabel.readers.user_bags",
+    "read_images": "fewlabel.readers.user_images",
     "read_table": "fewlabel.readers.user_table",
     "run": "fewlabel.api.running",
     "suggest": "fewlabel.api.suggesting",

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from fewlabel.mil.pretrained import PretrainedEmbedding
 from helpers import results, run
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
@@ -17,7 +18,6 @@ from safetensors.torch import save_file
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
 from fewlabel.mil import pretrained
-from fewlabel.mil.pretrained import PretrainedEmbedding
 from fewlabel.outcomes.classes import Classes
 
 BAGS = Bags.from_list(list(np.random.default_rng(0).integers(0, 256, (2, 3, 3, 64, 64), dtype=np.uint8)))

@@ -16,6 +16,7 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Method
 from fewlabel.models.model import Model
+from fewlabel.parts.base import FrozenEmbedding
 from fewlabel.parts.context import FitContext
 from fewlabel.records.schema import Cell
 from fewlabel.records.selection import Selection
@@ -28,7 +29,12 @@ from fewlabel.study.splits import Protocol
 
 
 def predictions_of(
-    rival: str | Model, dataset: Dataset, seed: int, folder: Path | None, config_dir: Path | None
+    rival: str | Model,
+    dataset: Dataset,
+    seed: int,
+    folder: Path | None,
+    config_dir: Path | None,
+    embedding: FrozenEmbedding | None,
 ) -> tuple[str, np.ndarray]:
     """Return a model's name, and the label that it gives each case, as text. A name is fitted on all labels first."""
     if isinstance(rival, Model):
@@ -40,7 +46,8 @@ def predictions_of(
         name = name_in_rounds(cell.method, cell.classifier, cell.variant)
     else:
         settings = {"method.unlabelled": "ignored"} if rival.endswith("_twin") else {}
-        candidate = _candidate({"method": rival.removesuffix("_twin"), "settings": settings}, dataset, None, config_dir)
+        arguments = {"method": rival.removesuffix("_twin"), "embedding": embedding, "settings": settings}
+        candidate = _candidate(arguments, dataset, None, config_dir)
         name = name_in_rounds(rival, candidate.classifier, [])
     predictions = _fitted(candidate, dataset, seed).infer(dataset.examples).values
     return name, dataset.outcome.texts(dataset.outcome.decide(predictions))

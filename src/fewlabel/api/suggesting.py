@@ -1,6 +1,6 @@
 """What to label next: `fewlabel.suggest`, and the steps that it shares with the command."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from os import PathLike
@@ -12,6 +12,8 @@ import pandas as pd
 
 from fewlabel.api.advisers import attention_on, predictions_of
 from fewlabel.checks import check_number
+from fewlabel.config.arguments import jobs_from_arguments
+from fewlabel.config.embeddings import encoder_for_picking
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import csv_bytes
 from fewlabel.core.messages import Phrase, for_python
@@ -26,7 +28,9 @@ from fewlabel.labelling.rounds import Round, Rounds
 from fewlabel.labelling.sheets import check_no_labels_left_behind, marked_table, sheet_for
 from fewlabel.labelling.suggestion import next_round, settling_round, standing_picks
 from fewlabel.models.model import Model
+from fewlabel.parts.base import FrozenEmbedding
 from fewlabel.readers.user_table import read_table
+from fewlabel.report.labelling_page import labelling_page
 from fewlabel.stats.settling import SETTLE_LABELS, HeadToHead
 
 USUAL_ROUND = 20
@@ -40,6 +44,7 @@ class Request:
     check: int | None
     settle: Sequence[str | Model] | None
     seed: int
+    embedding: FrozenEmbedding | None  # by whose vectors images and texts are picked
     config_dir: Path | None = None
 
     def __post_init__(self) -> None:
@@ -73,6 +78,7 @@ def suggest(
     settle: Sequence[str | Model] | None = None,
     seed: int = 0,
     out: str | PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
     verbose: bool = True,
 ) -> pd.DataFrame:
     """Return the data's table with the cases to label next marked in the columns `pick` and `pick_round`.
@@ -92,7 +98,10 @@ def suggest(
         Draw the cases among those on which they disagree. The next `run` in `out` then says which is more accurate.
     seed : int
     out : path
-        A study's folder. It gets the table as to_label.csv, and remembers the picks for `run`, `fit` and `evaluate`.
+        A study's folder. It gets the table as to_label.csv and a page to fill it in, to_label.html. It remembers the
+        picks for `run`, `fit` and `evaluate`.
+    settings : dict
+        Of the encoder by which images or texts are picked, such as `{"embedding.model": "my_folder"}`.
     """
     if isinstance(data, Dataset) and label is not None:
         raise InputError("Leave out label: a Dataset has its own.")
@@ -100,7 +109,8 @@ def suggest(
         raise InputError("settle needs out, a folder that keeps the two models' predictions until the labels come.")
     dataset = data if isinstance(data, Dataset) else read_table(data, label, to_label=True)
     outputs = None if out is None else Outputs(Path(out).expanduser(), dataset.inputs, "out=")
-    suggestion = suggested(dataset, Request(n, check, settle, seed), outputs)
+    (job,) = jobs_from_arguments({"dataset": dataset}, settings)
+    suggestion = suggested(dataset, Request(n, check, settle, seed, encoder_for_picking(job, dataset)), outputs)
     if verbose:
         print(*map(for_python, suggestion.sentences), sep="\n")
     return suggestion.table
@@ -117,20 +127,21 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
         positions, head_to_head = _settling(dataset, asked, outputs.folder if outputs else None)
         kinds = [SETTLE] * len(positions)
     else:
-        positions, kinds = next_round(dataset, asked.size, asked.check, asked.seed)
+        positions, kinds = next_round(dataset, asked.size, asked.check, asked.seed, asked.embedding)
         head_to_head = None
     earlier = standing_picks(dataset)
     picked = Round(int(earlier.rounds.max()) + 1, CaseList.of(dataset, positions), kinds, head_to_head)
     picks = Picks.none(len(dataset.y))
     picks.kinds[positions], picks.rounds[positions] = kinds, picked.number
     sheet = sheet_for(dataset)
-    table = marked_table(sheet, dataset, picks.over(earlier))
+    table, cases = marked_table(sheet, dataset, picks.over(earlier))
     sentences = round_summary(dataset, picked, positions, asked.size, asked.check)
     sentences += ["  " + note for note in dataset.notes[n_notes:]]
     if not outputs:
         return Suggestion(table, sheet.label, sentences)
     path = _write_round(dataset, picked, table, outputs)
-    if isinstance(bags := dataset.examples, Bags):
+    weights = None
+    if isinstance(bags := dataset.examples, Bags) and dataset.kind == "bags":
         picked_bags = bags.take(positions)
         attention = attention_on(picked_bags, dataset, asked.seed)
         weights = attention or unusualness(bags, picked_bags)
@@ -138,12 +149,16 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
         instances = csv_bytes(instance_table(dataset, positions, weights, measure))
         written = outputs.write(Output(path.with_stem(f"{path.stem}_instances")), instances)
         sentences.append(f"  The instances to look at first, by their {measure}: {written}")
+    page = labelling_page(dataset, table, cases, sheet.label, path.name, positions, weights)
+    sentences.append(f"  To label them in a browser, open {outputs.write(Output(path.with_suffix('.html')), page)}")
     return Suggestion(table, sheet.label, sentences, path)
 
 
 def _settling(dataset: Dataset, asked: Request, folder: Path | None) -> tuple[np.ndarray, HeadToHead]:
     rivals = () if isinstance(asked.settle, str | Model | None) else asked.settle
-    predicted = dict(predictions_of(one, dataset, asked.seed, folder, asked.config_dir) for one in rivals)
+    predicted = dict(
+        predictions_of(one, dataset, asked.seed, folder, asked.config_dir, asked.embedding) for one in rivals
+    )
     if len(predicted) != 2:
         example = Phrase("'settle=[auto,auto_twin]'", "settle=['auto', 'auto_twin']")
         raise InputError("settle takes two different models, as in: ", example)

@@ -6,6 +6,7 @@ from pathlib import Path
 from fewlabel.api.suggesting import Request, Suggestion, suggested
 from fewlabel.cli.single import single_job
 from fewlabel.config.data import load_source, named_files
+from fewlabel.config.embeddings import encoder_for_picking
 from fewlabel.config.nodes import parameters
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Settings, as_typed
@@ -29,7 +30,8 @@ def main(arguments: argparse.Namespace) -> int:
         )
     print(dataset.description(), flush=True)
     outputs = Outputs(Path(job.settings["out"]).expanduser(), [*named_files([job]), *dataset.inputs], "out=")
-    request = Request(n, check, settle, job.settings["protocol"]["seed"], arguments.config_dir)
+    embedding = encoder_for_picking(job, dataset)
+    request = Request(n, check, settle, job.settings["protocol"]["seed"], embedding, arguments.config_dir)
     suggestion = suggested(dataset, request, outputs)
     print("", *suggestion.sentences, sep="\n")
     print(f"\nFill in the column {suggestion.label!r} of {suggestion.path}, or of your own file.")

@@ -8,16 +8,16 @@ from fewlabel.config.job import Job
 from fewlabel.config.naming import changes_in, data_settings, part_name, variant
 from fewlabel.config.specs import Spec, method_spec, twin_spec
 from fewlabel.data.dataset import Source
-from fewlabel.data.examples import Bags
-from fewlabel.methods.clinical import WithClinical
+from fewlabel.data.examples import Bags, Table
+from fewlabel.methods.clinical import WithClinical, WithColumns
 from fewlabel.study.plan import Candidate
 
 
 def candidate_of(job: Job, source: Source, with_twin: bool = False) -> Candidate:
     """Return the job's method for these data. Only a study needs its twin."""
-    spec = method_spec(job, source.kind)
+    spec = method_spec(job, source.content)
     candidate = _candidate(job, source, spec["method"].name, spec)
-    if with_twin and (twin := twin_spec(job, source.kind, spec)):
+    if with_twin and (twin := twin_spec(job, source.content, spec)):
         return replace(candidate, twin=_candidate(job, source, *twin))
     return candidate
 
@@ -28,6 +28,8 @@ def _candidate(job: Job, source: Source, name: str, spec: Spec) -> Candidate:
     examples = source.whole().examples
     if isinstance(examples, Bags) and examples.clinical is not None:
         method = WithClinical(method)
+    elif isinstance(examples, Table) and examples.texts and examples.beside_texts is not None:
+        method = WithColumns(method)
     settings = {"dataset": data_settings(job) | {"name": source.name}}
     return Candidate(
         name=name,
@@ -39,5 +41,5 @@ def _candidate(job: Job, source: Source, name: str, spec: Spec) -> Candidate:
         settings=settings | {group: choice.shown() for group, choice in spec.items()},
         command=run_command(job),
         fit_command=fit_command(job, name, spec),
-        fit_arguments=fit_arguments(job, source.kind, spec, changes),
+        fit_arguments=fit_arguments(job, source.content, spec, changes),
     )

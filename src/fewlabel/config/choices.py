@@ -1,7 +1,7 @@
 """What was chosen for one part of a method, such as its classifier."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
@@ -18,6 +18,7 @@ class Choice:
     name: str
     node: Node
     usual: Node  # the node as it is if nothing is set
+    is_default: bool = field(default=False, kw_only=True)  # for such data, so that no name or call need show it
 
     @property
     def target(self) -> Any:

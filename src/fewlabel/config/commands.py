@@ -8,7 +8,7 @@ from fewlabel.config.hydra_internals import PRIMARY
 from fewlabel.config.job import Job
 from fewlabel.config.literals import as_override
 from fewlabel.config.naming import Change, changed_protocol
-from fewlabel.config.nodes import USE_KEYS, Node
+from fewlabel.config.nodes import USE_KEYS, Node, key_for_kind
 from fewlabel.config.specs import SUPERVISED, Spec
 from fewlabel.core.messages import as_argument
 
@@ -52,7 +52,7 @@ def fit_arguments(job: Job, kind: str, spec: Spec, changes: list[Change]) -> Nod
     settings |= {f"method.{key}": method.node[key] for key in USE_KEYS if method.node[key] != method.usual[key]}
     if job.from_python:  # the data may be the name of a config
         settings |= {f"dataset.{key}": value for key, value in job.explicit.get("dataset", {}).items()}
-    arguments: Node = {group: choice.printed_name for group, choice in spec.items()}
+    arguments: Node = {group: choice.printed_name for group, choice in spec.items() if not choice.is_default}
     arguments |= {"labels": job.settings["protocol"]["labels"]} | changed_protocol(job, FIT_PROTOCOL)
     return _with_settings(arguments, settings, job)
 
@@ -63,7 +63,7 @@ def _key_of(change: Change, job: Job, kind: str) -> str:
     if is_of_trainer and job.settings["trainer"].get(change.path.removeprefix("trainer.")) == change.value:
         return change.name
     if change.group == "method" and job.settings.get("method", {}).get("role") == "by_kind":
-        return f"method.{kind}.{change.path}"
+        return f"method.{key_for_kind(job.settings['method'], kind)}.{change.path}"
     return f"{change.group}.{change.path}" if is_of_trainer else change.name
 
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from fewlabel.config.embeddings import encoder_for_picking
 from fewlabel.config.job import Job
 from fewlabel.config.nodes import RESERVED, Node
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Setting
 from fewlabel.data.dataset import Source
 from fewlabel.labelling.rounds import Rounds
+from fewlabel.parts.base import FrozenEmbedding
 from fewlabel.parts.building import build
 from fewlabel.readers.inputs import dataset_inputs
 from fewlabel.readers.split_files import split_files
@@ -37,6 +39,7 @@ class JobData:
     def __init__(self, study: Path | None) -> None:
         self._marked = cache(Rounds.read(study).marking) if study else None
         self._sources: dict[str, Source] = {}
+        self._encoders: dict[str, FrozenEmbedding] = {}
         self._design = cache(_design)
 
     def source(self, job: Job) -> Source:
@@ -53,10 +56,17 @@ class JobData:
         """Return how the job cross-validates its data."""
         asked = job.settings["protocol"]
         protocol = Protocol(asked["folds"], asked["seed"], asked["labels"], asked["sampling"])
+        if protocol.sampling == "chosen":
+            protocol = replace(protocol, embedding=self._picking_encoder(job, source))
         if not job.has_design:
             return protocol
         design = self._design(source, asked["splits"], asked["overlap"])
         return replace(protocol, folds=len(design.test), design=design)
+
+    def _picking_encoder(self, job: Job, source: Source) -> FrozenEmbedding | None:
+        """Return one object for equal encoders, so that their jobs share their picks."""
+        encoder = encoder_for_picking(job, source)
+        return encoder and self._encoders.setdefault(repr(encoder.get_params()), encoder)
 
 
 def named_files(jobs: Sequence[Job]) -> list[Path]:

@@ -14,6 +14,10 @@ from fewlabel.config.literals import LITERAL_KEYS, as_override, escaped
 from fewlabel.config.nodes import NAMED_PARTS, Node, for_kind, merged
 from fewlabel.data.dataset import Source
 
+PRETRAINED = "pretrained"
+# The settings that only that embedding has. To give one is to choose it.
+ENCODER_KEYS = {f"embedding.{name}" for name in ("model", "size", "prompt", "precision")}
+
 
 @dataclass(frozen=True)
 class Objects:
@@ -98,6 +102,8 @@ def make_job(
 def named_configs(given: Mapping[str, Any]) -> dict[str, str]:
     """Return those of the given settings that choose a config file."""
     names = {key: "null" if value is None else str(value) for key, value in given.items() if key in CHOICE_KEYS}
+    if "embedding" not in names and given.keys() & ENCODER_KEYS:
+        names["embedding"] = PRETRAINED
     if names.get("prelabel") in ("null", "none"):
         del names["prelabel"]
     return names

@@ -19,7 +19,7 @@ TEXT_KEYS = tuple(f"dataset.{key}" for key in (*ROLES, "name", "positive", "shee
 LIST_KEYS = tuple(f"dataset.{key}" for key, kind in get_type_hints(Options).items() if kind == Names)
 LITERAL_KEYS = (*PATH_KEYS, *TEXT_KEYS, *LIST_KEYS)
 # The lists that answer the readers' questions. One that is given twice adds up.
-ANSWER_KEYS = tuple(f"dataset.{key}" for key in ("merge", "drop", "keep", "categorical", "numeric", "missing"))
+ANSWER_KEYS = tuple(f"dataset.{key}" for key in ("merge", "drop", "keep", "categorical", "numeric", "text", "missing"))
 
 _ITEM = re.compile(r"""\s*("(?:[^"]|"")*"|'[^']*'|\[[^][]*(?:\[[^][]*\][^][]*)*\]|[^,]*?)\s*(?:,|$)""")
 _NO_TEXT = re.compile(r"null|true|false|-?(inf|nan|[\d_.]+(e-?\d+)?)", re.IGNORECASE)  # as Hydra reads them

@@ -38,7 +38,10 @@ def changes_in(spec: Spec, files: ConfigFiles) -> list[Change]:
 
 def variant(job: Job, spec: Spec, changes: list[Change]) -> list[str]:
     """Return what tells a cell from others of its dataset, method, classifier and budget, as key=value."""
-    settings: Node = {group: spec[group].name for group in ("embedding", "prelabel") if group in spec}
+    settings: Node = {}
+    for group in ("embedding", "prelabel"):
+        if group in spec and not spec[group].is_default:
+            settings[group] = spec[group].name
     usual = job.files.defaults("dataset", job.names["dataset"]) if job.objects.dataset is None else {}
     settings |= {
         f"dataset.{key}": value for key, value in sorted(data_settings(job).items()) if value != usual.get(key)

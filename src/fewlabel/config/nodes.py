@@ -47,9 +47,18 @@ def short_names(node: Node) -> dict[str, list[str]]:
 
 
 def for_kind(method: Node, kind: str) -> Node:
-    """Return a method's node for a table or for bags, with its `role` and `unlabelled` filled in."""
+    """Return a method's node for data of this content, with its `role` and `unlabelled` filled in."""
     use = {"role": "labeler", "unlabelled": method.get("unlabelled", "used")}
-    return use | (method[kind] if method.get("role") == "by_kind" else method)
+    return use | (method[key_for_kind(method, kind)] if method.get("role") == "by_kind" else method)
+
+
+def key_for_kind(method: Node, kind: str) -> str:
+    """Return which of a `by_kind` method's configs serves data of this content."""
+    if kind in ("table", "bags"):
+        return kind
+    if "embeddings" in method:
+        return "embeddings"
+    return "bags" if kind == "images" else "table"
 
 
 def put(node: Node, path: str, value: Any) -> None:

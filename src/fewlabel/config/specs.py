@@ -6,11 +6,13 @@ A method's config says by its `role` what its `_target_` is:
 - `rows`: fits rows and predicts by itself.
 - `bags`: fits bags and predicts by itself.
 - `classifier`: there is no target; the classifier is fitted alone.
-- `by_kind`: the config holds one config under `table` and one under `bags`.
+- `by_kind`: the config holds one config under `table`, one under `bags`, and perhaps one under `embeddings`, for
+  images and text.
 """
 
 from fewlabel.checks import check_choice
 from fewlabel.config.choices import Choice
+from fewlabel.config.embeddings import embedding_choice
 from fewlabel.config.job import Job
 from fewlabel.config.nodes import USE_KEYS, parameters, short_names
 from fewlabel.config.precedence import with_trainer
@@ -26,8 +28,8 @@ SUPERVISED = Choice("supervised", _CLASSIFIER_ALONE, _CLASSIFIER_ALONE)  # the t
 
 
 def method_spec(job: Job, kind: str, with_prelabel: bool = True) -> Spec:
-    """Return the parts of the job's method for a table or for bags."""
-    method, embedding = job.choice("method", kind), job.choice("embedding")
+    """Return the parts of the job's method for data of this content, as `Source.content` gives it."""
+    method = job.choice("method", kind)
     role = method.node["role"]
     check_choice("A method's role", role, ROLES)
     check_choice("A method's unlabelled", method.node["unlabelled"], UNLABELLED_MODES)
@@ -40,6 +42,7 @@ def method_spec(job: Job, kind: str, with_prelabel: bool = True) -> Spec:
             raise InputError("prelabel takes a table method that infers labels, such as wasserstein_t0.8 or poisson.")
         spec["method"] = method.with_values({"unlabelled": "used"})
     makes_rows = role != "bags" or "prelabel" in spec
+    embedding = embedding_choice(job, kind, makes_rows)
     if embedding.target is not MeanEmbedding and (makes_rows or hasattr(embedding.target, "encode_instances")):
         spec["embedding"] = embedding
     return {group: with_trainer(job, group, choice) for group, choice in spec.items()}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,17 @@ def digest(*parts: Any) -> str:
             plain = part.tolist() if isinstance(part, np.ndarray) else part
             state.update(json.dumps(plain, sort_keys=True).encode())
     return state.hexdigest()[:16]
+
+
+def text_digest(text: str) -> str:
+    """Return a digest of one text, quickly enough for every row of a large table."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def as_numbers(digests: Iterable[str]) -> np.ndarray:

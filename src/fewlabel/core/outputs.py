@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
+from fewlabel.core.hashing import file_digest
 from fewlabel.core.messages import Message, Term
 
 LEDGER = ".fewlabel.json"
@@ -119,7 +120,7 @@ class Outputs:
             return None
         if path.is_symlink() or not path.is_file():
             return path, "is a link" if path.is_symlink() else "is not a plain file"
-        found = _file_digest(path)  # before the ledger, which another command extends before it replaces the file
+        found = file_digest(path)  # before the ledger, which another command extends before it replaces the file
         if digests := read_ledger(path.parent).get(path.name):
             return None if found in digests else (path, "has been changed since fewlabel wrote it")
         return None if output.looks_ours(path) else (path, "was not written by fewlabel")
@@ -166,7 +167,7 @@ class Outputs:
     def _record(self, path: Path, digest: str) -> None:
         """List the new content beside the present one before it is written, so that a crash leaves either listed."""
         ledger = read_ledger(path.parent)
-        present = _file_digest(path) if path.is_file() else digest
+        present = file_digest(path) if path.is_file() else digest
         if present != digest and present not in ledger.get(path.name, ()):
             self._keep(path)
             present = digest
@@ -198,11 +199,6 @@ def _numbers() -> Iterator[str]:
 def _unused(path: Path, ending: str) -> Path:
     names = (path.with_name(f"{path.name}.{ending}{number}") for number in _numbers())
     return next(name for name in names if not _is_taken(name))
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_ledger(folder: Path) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags
 
 SIZE, CHECKSUMS = "(instances)", ["(checksum 1)", "(checksum 2)", "(checksum 3)"]
+IMAGE_MEASURES = ("level", "contrast within images", "variation between images", "sharpness")
 MAX_VALUES, MAX_BLOCKS = 100_000, 12
 NEGATIVE_ZERO = 0x8000  # in half precision
 LEAST_BITS = 48  # a bag that holds less information may equal another by chance
@@ -41,10 +42,22 @@ def _is_telling(values: np.ndarray) -> bool:
 
 
 def summary_frame(bags: Bags) -> pd.DataFrame:
-    """Return the bags' sizes and summaries. A source that has `summaries` is not read again."""
-    kept = getattr(bags.source, "summaries", None)
-    summaries = [kept[position] for position in bags.positions] if kept else [bag_summary(bag) for bag in bags]
+    """Return the bags' sizes and summaries. A whole image has only its checksum, since many have equal high values."""
+    summaries = bags.each(bag_summary, "summaries")
     # In parts, since a text counts as one cell, and a checksum tells as much as several.
     parts = {name: [checksum[at::3] for checksum, _ in summaries] for at, name in enumerate(CHECKSUMS)}
+    if bags.are_whole_images:
+        return pd.DataFrame(parts)
     high = pd.DataFrame([values for _, values in summaries]).rename(columns=lambda block: f"(block {block + 1})")
     return high.assign(**{SIZE: bags.sizes.astype(float)}, **parts)
+
+
+def image_measures(bag: np.ndarray) -> np.ndarray:
+    """Return the `IMAGE_MEASURES` of each channel of a bag of images."""
+    each = []
+    for image in bag:  # one at a time, since a slide's patches would not fit in memory as floats
+        pixels = image.astype(np.float32)
+        steps = sum(np.abs(np.diff(pixels, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
+        each.append([pixels.mean(axis=(1, 2)), pixels.std(axis=(1, 2)), steps / (2 * pixels[0].size)])
+    levels, contrasts, sharpness = np.array(each, dtype=np.float64).swapaxes(0, 1)
+    return np.concatenate([levels.mean(axis=0), contrasts.mean(axis=0), levels.std(axis=0), sharpness.mean(axis=0)])

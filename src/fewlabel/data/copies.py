@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fewlabel.data.examples import Examples
+from fewlabel.data.examples import Bags, Examples
 from fewlabel.data.grouping import linked
 from fewlabel.data.identity import Values, beyond_chance
+from fewlabel.data.near_copies import near_pairs, picture_hashes
 
 MAX_PARTIAL_COPIES = 10  # if more rows share their measurements, these describe something else, such as a site
 
@@ -16,7 +17,7 @@ def find_copies(examples: Examples) -> np.ndarray | None:
     """Return a code for each example, shared by copies. None if there are none.
 
     A copy may be rounded, and a bag's instances may be in another order. A row's copy may differ in a date or a source,
-    as long as its measurements are those of few other rows.
+    as long as its measurements are those of few other rows. An image may have been compressed or scaled.
     """
     n = len(examples)
     candidates = list(_equal_pairs(Values.of(examples)))
@@ -27,6 +28,9 @@ def find_copies(examples: Examples) -> np.ndarray | None:
     codes = np.arange(n)
     for cases, originals, chances in candidates:
         codes = linked(codes, cases[chances <= limit], originals[chances <= limit])
+    if isinstance(examples, Bags) and examples.are_whole_images:
+        hashes = picture_hashes(examples)
+        codes = linked(codes, *near_pairs(hashes, hashes))
     return codes if len(np.unique(codes)) < n else None
 
 

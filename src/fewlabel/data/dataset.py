@@ -16,7 +16,7 @@ from fewlabel.data.examples import Examples
 from fewlabel.data.folds import assign_folds, common_sizes
 from fewlabel.data.identity import Values
 from fewlabel.data.picks import Picks, Sheet
-from fewlabel.data.schema import Schema
+from fewlabel.data.schema import ENGLISH, Schema
 from fewlabel.data.timeline import Timeline
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.classes import Classes
@@ -42,7 +42,12 @@ class Source(ABC):
     @property
     @abstractmethod
     def kind(self) -> str:
-        """The kind of its examples: "table" or "bags"."""
+        """The kind of its examples: "table", "bags" or "images"."""
+
+    @property
+    def content(self) -> str:
+        """What decides which method and encoder suit it: its kind, or "text" or "other_languages" for free text."""
+        return self.kind
 
     @property
     @abstractmethod
@@ -117,8 +122,14 @@ class Dataset(Source):
 
     @property
     def kind(self) -> str:
-        """The kind of its examples: "table" or "bags"."""
+        """The kind of its examples: "table", "bags" or "images"."""
         return self.examples.kind
+
+    @property
+    def content(self) -> str:
+        """What decides which method and encoder suit it: its kind, or "text" or "other_languages" for free text."""
+        languages = {column.language for column in self.reading.columns.values()} - {None, ENGLISH}
+        return "other_languages" if languages else self.examples.content
 
     @cached_property
     def fingerprint(self) -> str:

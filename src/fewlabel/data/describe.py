@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewlabel.core.wording import some
+from fewlabel.core.wording import counted, some
 from fewlabel.data.examples import Examples, Table
 from fewlabel.data.wild_values import extremes_of, find_fences, is_wild, summarise
 
@@ -35,7 +35,13 @@ def wild_value_notes(examples: Examples, ids: np.ndarray, limit: int) -> list[st
 def shape_text(examples: Examples) -> str:
     """Say how many examples there are, and of what shape."""
     if isinstance(examples, Table):
-        return f"{len(examples)} rows x {examples.frame.shape[1]} features"
+        n_others = examples.frame.shape[1] - len(examples.texts)
+        if not examples.texts:
+            return f"{len(examples)} rows x {n_others} features"
+        others = f" and {counted(n_others, 'other feature')}" if n_others else ""
+        return f"{len(examples)} rows of text in {some(examples.texts)}{others}"
+    if examples.are_whole_images:
+        return f"{len(examples)} {'grey' if examples.instance_shape[0] == 1 else 'colour'} images"
     shape = " x ".join(map(str, examples.instance_shape))
     instances = f"{shape} images" if examples.are_images else f"instances with {shape} features"
     return f"{len(examples)} bags of {instances}"

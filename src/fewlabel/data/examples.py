@@ -14,9 +14,13 @@ READ_WHOLE_FROM = 0.25  # the share of a bag from which reading it all is quicke
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Rows with named columns. A column is float64 or text, and either may have missing cells."""
+    """Rows with named columns. A column is float64 or text, and either may have missing cells.
+
+    A column of text holds categories, unless it is one of `texts`. Those hold free text, which needs an encoder.
+    """
 
     frame: pd.DataFrame
+    texts: tuple[str, ...] = ()
     kind: ClassVar[str] = "table"
 
     @classmethod
@@ -25,16 +29,27 @@ class Table:
         names = [f"x{i + 1}" for i in range(X.shape[1])] if columns is None else [str(name) for name in columns]
         return cls(pd.DataFrame(np.asarray(X, dtype=np.float64), columns=names))
 
+    @property
+    def content(self) -> str:
+        """What decides which method and encoder suit it: "text" if any column is free text, or else "table"."""
+        return "text" if self.texts else self.kind
+
+    @property
+    def beside_texts(self) -> "Table | None":
+        """The columns that are no free text, or None if all are."""
+        return Table(self.frame.drop(columns=list(self.texts))) if len(self.texts) < self.frame.shape[1] else None
+
     def __len__(self) -> int:
         return len(self.frame)
 
     def take(self, positions: np.ndarray) -> Self:
         """Return the rows at these positions."""
-        return type(self)(self.frame.take(positions).reset_index(drop=True))
+        return replace(self, frame=self.frame.take(positions).reset_index(drop=True))
 
     def digest(self) -> str:
         """Return a digest of the column names and the cells, for the dataset's fingerprint."""
-        return digest(list(self.frame.columns), pd.util.hash_pandas_object(self.frame, index=False).to_numpy())
+        cells = pd.util.hash_pandas_object(self.frame, index=False).to_numpy()
+        return digest([*self.frame.columns, *self.texts], cells)
 
 
 class PackedArrays(Sequence[np.ndarray]):
@@ -78,7 +93,7 @@ class Bags:
     feature_names: tuple[str, ...] | None = None  # where the file names its columns
     source_digest: str | None = None  # given by lazy readers, so that no bag is read twice
     clinical: Table | None = None  # a row for each bag; `WithClinical` takes it off before a method sees the bags
-    kind: ClassVar[str] = "bags"
+    are_whole_images: bool = False  # each bag is one image, and its instance a small copy of that image
 
     @classmethod
     def from_packed(cls, instances: np.ndarray, sizes: np.ndarray, feature_names: Sequence[str] | None = None) -> Self:
@@ -91,6 +106,16 @@ class Bags:
     def from_list(cls, bags: Sequence[np.ndarray]) -> Self:
         """Make bags from an array for each. They are copied into one block of memory."""
         return cls.from_packed(np.concatenate(bags), np.array([len(bag) for bag in bags]))
+
+    @property
+    def kind(self) -> str:
+        """What a case is: "images" if each is one image, or else "bags"."""
+        return "images" if self.are_whole_images else "bags"
+
+    @property
+    def content(self) -> str:
+        """What decides which method and encoder suit them, which is their kind."""
+        return self.kind
 
     @property
     def are_images(self) -> bool:
@@ -141,7 +166,16 @@ class Bags:
             return digest(replace(self, clinical=None).digest(), self.clinical.digest())
         if self.source_digest is not None:
             return digest(self.source_digest, self.positions)
-        return digest([digest(bag) for bag in self])
+        return digest(self.digests())
+
+    def digests(self) -> list[str]:
+        """Return a digest of each bag."""
+        return self.each(digest, "digests")
+
+    def each(self, function: Callable[[np.ndarray], Any], kept_as: str) -> list[Any]:
+        """Return the function's value for each bag. A source that has kept them under that name is not read."""
+        kept = getattr(self.source, kept_as, None)
+        return [kept[position] for position in self.positions] if kept else [function(bag) for bag in self]
 
 
 Examples = Table | Bags

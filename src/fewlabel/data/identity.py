@@ -11,9 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.hashing import text_digest
 from fewlabel.data.bag_summaries import CHECKSUMS, summary_frame
 from fewlabel.data.examples import Examples, Table
 
+TEXT_PARTS = (" (digest 1)", " (digest 2)", " (digest 3)")
 FALSE_MATCHES = 0.01  # the share of the matches that may be chance
 CERTAIN = 1e-12  # so few chance matches are expected that dependent columns cannot explain an exact one
 # (decimals, significant digits), finest first. A view also recognises any finer rounding than its own.
@@ -46,7 +48,7 @@ class Values:
     @classmethod
     def of(cls, examples: Examples) -> Self:
         """Take a table's rows, or a summary of each bag."""
-        frame = examples.frame if isinstance(examples, Table) else summary_frame(examples)
+        frame = _with_text_digests(examples) if isinstance(examples, Table) else summary_frame(examples)
         is_text = np.array([dtype.kind not in "biuf" for dtype in frame.dtypes], dtype=bool)
         cells = np.empty(frame.shape, dtype=np.float32)
         with np.errstate(over="ignore"):
@@ -77,7 +79,7 @@ class Values:
         columns = self.by_variety()
         if (is_checksum := self.names[columns].isin(CHECKSUMS)).any():
             others = columns[~is_checksum]
-            return [View(columns[is_checksum]), *(View(others, rounding) for rounding in ROUNDINGS)]
+            return [View(columns[is_checksum]), *(View(others, rounding) for rounding in ROUNDINGS if len(others))]
         finite = np.where(np.isfinite(self.cells), self.cells, 0)
         is_measured = ((finite != np.rint(finite)).any(axis=0) & ~self.is_text)[columns]
         can_change = is_measured | ((np.abs(finite) > 100).any(axis=0) & ~self.is_text)[columns]
@@ -86,6 +88,8 @@ class Values:
         whole = columns[~can_change | (np.cumsum(np.where(can_change, filled, 0)) <= ROUNDED_CELLS)]
         measured = columns[is_measured][np.cumsum(filled[is_measured]) <= ROUNDED_CELLS]
         views = [View(columns)]
+        if (is_of_text := self.names[columns].str.endswith(TEXT_PARTS)).any() and not is_of_text.all():
+            views.append(View(columns[is_of_text], is_partial=True))
         if can_change.any():
             views += [View(whole, rounding) for rounding in ROUNDINGS]
         if len(measured) >= MIN_MEASURED_COLUMNS and len(measured) < len(whole):
@@ -263,6 +267,17 @@ def beyond_chance(chances: np.ndarray) -> np.ndarray:
     ordered = np.sort(chances)
     passing = ordered[ordered <= FALSE_MATCHES * np.arange(1, len(chances) + 1) / len(chances)]
     return chances <= passing.max(initial=0)
+
+
+def _with_text_digests(table: Table) -> pd.DataFrame:
+    """Put three digests in the place of each free text, which tells as much as several cells of a category."""
+    parts = {}
+    for name in table.texts:
+        texts = table.frame[name]
+        digests = texts.map(lambda text: text_digest(" ".join(text.casefold().split())), na_action="ignore")
+        for at, part in enumerate(TEXT_PARTS):
+            parts[name + part] = digests.astype(texts.dtype).str[8 * at : 8 * at + 8]
+    return table.frame.drop(columns=list(table.texts)).assign(**parts) if parts else table.frame
 
 
 def _is_mostly(agree: np.ndarray, chance: float) -> bool:

@@ -22,7 +22,10 @@ def long_description(dataset: Dataset) -> str:
     if dataset.sites is not None:
         sites = Counter(filter(None, dataset.sites)).most_common()
         facts["Sites"] = f"{len(sites)}: {some(f'{site} ({count})' for site, count in sites)}"
-    facts |= _bag_facts(dataset, examples) if isinstance(examples, Bags) else _table_facts(dataset, examples)
+    if isinstance(examples, Table):
+        facts |= _table_facts(dataset, examples)
+    elif not examples.are_whole_images:
+        facts |= _bag_facts(dataset, examples)
     width = max(map(len, facts)) + 2
     lines = [f"{name + ':':{width}}{value}" for name, value in facts.items()]
     notes = [*dataset.notes, *dataset.pick_notes, *wild_value_notes(examples, dataset.ids, limit=40)]
@@ -40,12 +43,15 @@ def _bag_facts(dataset: Dataset, bags: Bags) -> dict[str, object]:
 def _table_facts(dataset: Dataset, table: Table) -> dict[str, object]:
     frame = table.frame
     numbers = frame.select_dtypes("number").columns
-    texts = [f"{name} ({frame[name].nunique()} values)" for name in frame.columns.drop(numbers)]
+    texts = [f"{name} ({frame[name].nunique()} values)" for name in frame.columns.drop([*numbers, *table.texts])]
+    lengths = {name: frame[name].str.len() for name in table.texts}
+    free = [f"{name} (median {of.median():.0f} characters, at most {of.max():.0f})" for name, of in lengths.items()]
     gaps = [f"{name} ({count})" for name, count in frame.isna().sum().items() if count]
     repeated = dataset.ids[frame.duplicated().to_numpy()]
     return {
         "Number columns": f"{len(numbers)}: {some(numbers, 40)}" if len(numbers) else "none",
         "Text columns": f"{len(texts)}: {some(texts, 40)}" if texts else "none",
+        **({"Free text": some(free, 40)} if free else {}),
         "Empty cells": some(gaps, 40) or "none",
         "Repeated rows": f"{len(repeated)}: {some(repeated)}" if len(repeated) else "none",
     }

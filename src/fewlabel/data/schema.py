@@ -10,6 +10,7 @@ from fewlabel.core.spelling import exact_key, label_key
 from fewlabel.data.examples import Bags, Examples
 
 MAX_INSTANCES = 100_000  # from which the columns of bags are described
+ENGLISH = "en"
 MAX_OUTLIERS = 10  # that are kept of a column
 
 
@@ -18,6 +19,7 @@ class Column:
     """A feature. Of a column of text, `decimal`, `unit` and the sizes say nothing."""
 
     is_text: bool = False
+    language: str | None = None  # of a column of free text, as a code such as en. Categories have none.
     decimal: str = "."
     unit: str | None = ""  # None where it is not known
     exact_case: bool = False  # whether letter case tells categories apart
@@ -40,6 +42,8 @@ class Column:
         present = values.dropna() if self.is_text else values.to_numpy()[~np.isnan(values.to_numpy())]
         gap_rate = (len(values) - len(present) + 1) / (len(values) + 2)
         has_gaps = 0 < len(present) < len(values)
+        if self.language:
+            return replace(self, gap_rate=gap_rate)
         if self.is_text:
             counts = present.value_counts()
             novelty = float((counts == 1).sum() + 1) / (len(present) + 2)  # after Good and Turing
@@ -94,6 +98,12 @@ class Schema:
     label_position: int | None = None
     instance_shape: list[int] = field(default_factory=list)
     image_size: int | None = None
+    pixel_ranges: dict[str, list[float]] = field(default_factory=dict)  # black and white of deep images, by their type
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The columns of free text."""
+        return tuple(name for name, column in self.columns.items() if column.language)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
@@ -105,7 +115,8 @@ class Schema:
     def describing(self, examples: Examples) -> Self:
         """Return this schema with the kind and shape of the training examples, and the values of their columns."""
         if not isinstance(examples, Bags):
-            columns = _described(self.columns, examples.frame)
+            as_texts = {name: Column(is_text=True, language=ENGLISH) for name in examples.texts}
+            columns = _described(as_texts | self.columns, examples.frame)
             return replace(self, kind=examples.kind, columns=columns, instance_shape=[])
         return replace(
             self,

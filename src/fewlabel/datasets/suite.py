@@ -1,4 +1,4 @@
-"""The tables and bags on which the defaults were developed. They are read as a user's files are."""
+"""The tables, bags, images and texts on which the defaults were developed. They are read as a user's files are."""
 
 import tarfile
 import tempfile
@@ -15,9 +15,12 @@ from fewlabel.core.hashing import digest
 from fewlabel.data.dataset import Dataset
 from fewlabel.datasets.fetch import find
 from fewlabel.readers.user_bags import read_bags
+from fewlabel.readers.user_images import read_images
 from fewlabel.readers.user_table import read_table
 
 LONG_TABLES = ("corel_african", "mutagenesis1", "newsgroups2")
+IMAGES = ("cifar10", "colorectal", "eurosat", "magnetic_tiles", "malaria")
+TEXTS = ("ag_news", "banking77", "customer_reviews", "sms_spam", "sst5", "trec", "tweet_emotion")
 SLIDES = {"tcga_digestive": ["STAD", "COADREAD", "ESCA"], "tcga_squamous": ["HNSC", "CESC", "BLCA"]}
 
 
@@ -29,6 +32,10 @@ def suite_task(task: str, labels: Mapping[str, Sequence[int]]) -> Dataset:
         dataset = read_bags(slides, _file("bags/tcga_six.csv"), label="label", classes=SLIDES[task], name=task)
     elif task in LONG_TABLES:
         dataset = read_bags(_file(f"bags/{task}.csv.gz"), bag="bag", label="label", name=task)
+    elif task in IMAGES:
+        dataset = read_images(_unpacked(_file(f"images/{task}.tar.gz")) / task)
+    elif task in TEXTS:
+        dataset = read_table(_file(f"text/{task}.csv.gz"), "label", name=task)
     else:
         dataset = read_table(_file(f"tables/{task}.csv"), "label", name=task)
     return replace(dataset, public=True, settings={})

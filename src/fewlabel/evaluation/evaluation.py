@@ -25,6 +25,7 @@ from fewlabel.report.names import with_interval
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.intervals import Estimate
+from fewlabel.study.evidence import worst_previews
 
 FRAMES = ("summary", "classes", "confusion", "sites", "summary_by_group")
 KEEP_SEEN = Option("keep_seen", True)
@@ -146,6 +147,7 @@ class Evaluation:
             predictions=self.predicted.calibrated,
             scores={},
             seconds=0.0,
+            evidence=worst_previews(cases.examples, self.model.outcome, self.cohort.y, self.predicted.calibrated),
         )
         named = {"dataset": self.name, "method": settings.get("name", ""), **settings.get("cell", {})}
         cell = Cell.of_one_test(self.model.schema.kind, self.model.outcome, **named)

@@ -15,6 +15,7 @@ from fewlabel.methods.base import checked_prediction
 from fewlabel.models.model import Model
 from fewlabel.novelty.familiarity import Familiarity
 from fewlabel.novelty.seen import SeenCases
+from fewlabel.parts.base import frozen_embedding_in
 from fewlabel.parts.context import FitContext
 from fewlabel.readers.new_cases import schema_of
 from fewlabel.study.fold import fit_method
@@ -31,6 +32,8 @@ def fit_model(dataset: Dataset, candidate: Candidate, protocol: Protocol, valida
     # Fit
     split = checked_whole_split(dataset, protocol)
     seed = derive_seed("method", protocol.seed)
+    if embedding := frozen_embedding_in(candidate.method):
+        embedding.prepare(dataset.examples, dataset.outcome)
     start = time.perf_counter()
     method, _ = fit_method(candidate.method, candidate.unlabelled, split, seed, FitContext())
     seconds = time.perf_counter() - start
@@ -44,11 +47,11 @@ def fit_model(dataset: Dataset, candidate: Candidate, protocol: Protocol, valida
     used_pool = candidate.unlabelled == "used"
     inferred = method.transduction_[input_order] if used_pool and method.transduction_ is not None else None
     if validator is None:
-        return replace(model, labels=label_table(within_budget, model.rule(), predictions, inferred))
+        return replace(model, labels=label_table(within_budget, model.rule(), predictions, inferred, embedding))
 
     # Remember the training cases
     training = dataset if candidate.unlabelled == "revealed" else within_budget
-    familiarity = Familiarity().fit(training.examples, training.groups)
+    familiarity = Familiarity(embedding=embedding).fit(training.examples, training.groups)
     model = replace(model, familiarity=familiarity, seen=SeenCases().fit(training, training.labelled, used_pool))
 
     # Validate
@@ -69,4 +72,4 @@ def fit_model(dataset: Dataset, candidate: Candidate, protocol: Protocol, valida
 
     # Describe
     card = write_card(model, training, validation, used_pool)
-    return replace(model, card=card, labels=label_table(within_budget, model.rule(), predictions, inferred))
+    return replace(model, card=card, labels=label_table(within_budget, model.rule(), predictions, inferred, embedding))

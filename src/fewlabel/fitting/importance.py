@@ -21,6 +21,8 @@ def column_importances(model: Model, examples: Examples) -> pd.Series:
         most = int(np.clip(MAX_VALUES // examples.frame.shape[1], LEAST_CASES, MAX_CASES))
         table = examples.take(np.sort(rng.permutation(len(examples))[:most]))
         changes = _changes(model, table, table.frame, rng)
+    elif examples.feature_names is None and examples.clinical is None:
+        changes = {}
     else:
         few = examples.take(np.sort(rng.permutation(len(examples))[:MAX_BAGS]))
         drawn = few.drawn(MAX_INSTANCES * len(few), rng)
@@ -42,7 +44,7 @@ def _changes(
 
     def predict(rows: pd.DataFrame) -> np.ndarray:
         if isinstance(examples, Table):
-            changed: Examples = Table(rows)
+            changed: Examples = replace(examples, frame=rows)
         elif rows_each is None:
             changed = replace(examples, clinical=Table(rows))
         else:

@@ -6,9 +6,16 @@ import pandas as pd
 from fewlabel.calibration.base import Rule
 from fewlabel.data.dataset import Dataset
 from fewlabel.labelling.suggestion import ranking
+from fewlabel.parts.base import FrozenEmbedding
 
 
-def label_table(dataset: Dataset, rule: Rule, predictions: np.ndarray, inferred: np.ndarray | None) -> pd.DataFrame:
+def label_table(
+    dataset: Dataset,
+    rule: Rule,
+    predictions: np.ndarray,
+    inferred: np.ndarray | None,
+    embedding: FrozenEmbedding | None,
+) -> pd.DataFrame:
     """Return a row for each case, in input order. `label_next` ranks the unlabelled ones as `suggest` does.
 
     `predictions` are the method's. They label the unlabelled cases, unless it has `inferred` labels of its own.
@@ -17,7 +24,7 @@ def label_table(dataset: Dataset, rule: Rule, predictions: np.ndarray, inferred:
     y = rule.decide(calibrated) if inferred is None else inferred.copy()
     y[given] = dataset.y[given]
     abstained = ~dataset.outcome.known(y)
-    best_first = ranking(dataset)
+    best_first = ranking(dataset, embedding)
     return pd.DataFrame(
         {
             "id": dataset.ids,

@@ -90,7 +90,7 @@ class CaseList:
         ids, theirs = pd.Series(self.ids), now.take(same_id)
         if self.cells is None:
             is_named = dataset.name == self.dataset
-            return has_id & (dataset.kind == "bags") & (is_named | ~ids.str.isdecimal().to_numpy())
+            return has_id & (dataset.kind != "table") & (is_named | ~ids.str.isdecimal().to_numpy())
         if not is_found.any() and _are_correlated(then.take(has_id), theirs.take(has_id)):
             return has_id
         are_same_data = dataset.name == self.dataset or is_found.any()

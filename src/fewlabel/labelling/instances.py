@@ -22,12 +22,17 @@ def unusualness(bags: Bags, picked: Bags) -> list[np.ndarray]:
     return [np.square((bag - centre) / spread).reshape(len(bag), -1).sum(axis=1) for bag in picked]
 
 
+def first_instances(weights: np.ndarray, n: int = SHOWN) -> np.ndarray:
+    """Return the positions of a bag's instances that have the highest weights."""
+    return np.argsort(-weights, kind="stable")[:n]
+
+
 def instance_table(dataset: Dataset, positions: np.ndarray, weights: Sequence[np.ndarray], by: str) -> pd.DataFrame:
     """Return the instances of each bag that have the highest weights. They are numbered from 0, as they were read."""
     rows = []
     for position, of_bag in zip(positions, weights, strict=True):
         coords = dataset.coords[position] if dataset.coords else None
-        for instance in np.argsort(-of_bag, kind="stable")[:SHOWN]:
+        for instance in first_instances(of_bag):
             x, y = (None, None) if coords is None else coords[instance]
             rows.append((dataset.ids[position], instance, x, y, by))
     return pd.DataFrame(rows, columns=["id", "instance", "x", "y", "by"])

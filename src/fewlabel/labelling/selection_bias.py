@@ -25,7 +25,10 @@ def selection_cautions(dataset: Dataset) -> list[str]:
     if min(len(scored), len(unlabelled)) < LEAST_CASES:
         return []
     examples = dataset.examples.take(np.r_[scored, unlabelled])
-    differences = differences_within(as_table(examples).frame, len(scored))
+    frame = as_table(examples).frame
+    if isinstance(examples, Table):  # a text is compared by its length
+        frame = frame.assign(**{name: frame[name].str.len().astype(float) for name in examples.texts})
+    differences = differences_within(frame, len(scored))
     test = ShiftTest(FALSE_ALARMS / len(differences), LEAST_SHIFT)
     shifted = differences[test.finds_shift(differences.to_numpy(), len(scored), len(unlabelled))]
     if shifted.empty:

@@ -7,17 +7,21 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from fewlabel.core.distances import squared_distances
 from fewlabel.data.examples import Examples
 from fewlabel.data.grouping import one_a_subject
 from fewlabel.methods.rows import RowEncoder
+from fewlabel.parts.base import FrozenEmbedding
 from fewlabel.preprocessing.balance import class_sizes
 from fewlabel.tabular.committee import Committee
+from fewlabel.tabular.embedding_em import principal_axes
 from fewlabel.tabular.kernels import PlainView
 from fewlabel.tabular.process_blend import ProcessBlend
 
 MAX_ROWS = 3000  # among which a batch is picked
+VECTOR_AXES = 48
 FIRST_LABELS = 20  # below which a model's uncertainty says little
 LEAST_FOCUS, MOST_FOCUS = 0.01, 4.0  # the surest case counts e^-focus times as much as the least sure
 SKILLS = (0.3, 0.7)  # of a model, from guessing at 0 to perfection at 1, between which the focus rises
@@ -35,10 +39,17 @@ class Pool:
     subjects: np.ndarray  # codes
 
     @classmethod
-    def of(cls, examples: Examples, groups: np.ndarray | None) -> Self:
-        """Make a pool of standardised rows, or of bags' means. Without `groups`, each case is its own subject."""
+    def of(cls, examples: Examples, groups: np.ndarray | None, embedding: FrozenEmbedding | None = None) -> Self:
+        """Make a pool of standardised rows, of bags' means, or of the main axes of an `embedding`'s vectors.
+
+        Without `groups`, each case is its own subject.
+        """
         subjects = np.arange(len(examples)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        return cls(RowEncoder().fit_transform(examples), subjects)
+        if embedding is None:
+            return cls(RowEncoder().fit_transform(examples), subjects)
+        vectors = normalize(RowEncoder(embedding).fit_transform(examples), copy=False)
+        rows = normalize(vectors @ principal_axes(vectors, VECTOR_AXES))
+        return cls(rows.astype(float) * np.sqrt(rows.shape[1]), subjects)
 
     def uncertainty_weights(self, strata: np.ndarray) -> np.ndarray:
         """Weigh each case by how narrow its margin is, to classifiers that learn the strata as classes.

@@ -44,8 +44,11 @@ def check_no_labels_left_behind(dataset: Dataset, outputs: Outputs, of_others: s
             )
 
 
-def marked_table(sheet: Sheet, dataset: Dataset, picks: Picks) -> pd.DataFrame:
-    """Return the sheet with the columns that mark the picks. A table of labels gains a row for each case it lacks."""
+def marked_table(sheet: Sheet, dataset: Dataset, picks: Picks) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the sheet with the columns that mark the picks, and the id of each row's case.
+
+    A table of labels gains a row for each case that it lacks.
+    """
     cells, cases = sheet.cells.reset_index(drop=True), sheet.cases
     if own := [name for name in cells if name_key(name) in (PICK, ROUND)]:
         raise InputError(
@@ -56,4 +59,5 @@ def marked_table(sheet: Sheet, dataset: Dataset, picks: Picks) -> pd.DataFrame:
         rows = pd.concat([cells.astype(object), pd.DataFrame({sheet.id: unlisted})], ignore_index=True)
         cells, cases = rows, np.r_[cases, unlisted]
     of_rows = picks.take(pd.Index(dataset.ids).get_indexer(cases))
-    return cells.assign(**{PICK: of_rows.kinds, ROUND: pd.Series(of_rows.rounds, dtype="Int64").replace(0, pd.NA)})
+    rounds = pd.Series(of_rows.rounds, dtype="Int64").replace(0, pd.NA)
+    return cells.assign(**{PICK: of_rows.kinds, ROUND: rounds}), cases

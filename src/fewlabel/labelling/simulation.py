@@ -8,13 +8,17 @@ import numpy as np
 from fewlabel.data.dataset import Dataset
 from fewlabel.labelling.selector import FIRST_LABELS, Pool
 from fewlabel.outcomes.base import Outcome
+from fewlabel.parts.base import FrozenEmbedding
 
 LEAST_ROUND, GROWTH = 10, 0.25  # a later round adds so many labels, or this share of those so far
 
 
-def chosen_labels(dataset: Dataset, train: np.ndarray, budget: int, least: int) -> np.ndarray:
+def chosen_labels(
+    dataset: Dataset, train: np.ndarray, budget: int, least: int, embedding: FrozenEmbedding | None = None
+) -> np.ndarray:
     """Return the labels of the cases `train`, with all hidden but those that the rounds asked for."""
-    return with_every_stratum(dataset.outcome, dataset.y[train], _picks(dataset, train.tobytes(), budget), least)
+    picks = _picks(dataset, train.tobytes(), budget, embedding)
+    return with_every_stratum(dataset.outcome, dataset.y[train], picks, least)
 
 
 def with_every_stratum(outcome: Outcome, y: np.ndarray, picked: Sequence[int], least: int) -> np.ndarray:
@@ -35,9 +39,10 @@ def round_size(n_so_far: int) -> int:
 
 
 @lru_cache(maxsize=256)  # each method of a fold asks again
-def _picks(dataset: Dataset, packed_train: bytes, budget: int) -> tuple[int, ...]:
+def _picks(dataset: Dataset, packed_train: bytes, budget: int, embedding: FrozenEmbedding | None) -> tuple[int, ...]:
     train = np.frombuffer(packed_train, dtype=int)
-    pool = Pool.of(dataset.examples.take(train), None if dataset.subjects is None else dataset.subjects[train])
+    subjects = None if dataset.subjects is None else dataset.subjects[train]
+    pool = Pool.of(dataset.examples.take(train), subjects, embedding)
     outcome, y = dataset.outcome, dataset.y[train]
     taken = np.zeros(len(train), dtype=bool)
     picks: list[int] = []

@@ -8,6 +8,7 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.data.grouping import one_a_subject
 from fewlabel.data.picks import CHECK, TEACH, Picks
 from fewlabel.labelling.selector import Pool
+from fewlabel.parts.base import FrozenEmbedding
 from fewlabel.stats.settling import LEAST_TO_SETTLE, HeadToHead
 
 # Subjects whose labels may score a model, in all and of each known stratum. Until there are so many, half of a round
@@ -23,10 +24,12 @@ def standing_picks(dataset: Dataset) -> Picks:
     return picks.take(np.where(picks.rounds > last, -1, np.arange(len(dataset.y))))
 
 
-def next_round(dataset: Dataset, n: int, n_check: int | None, seed: int) -> tuple[np.ndarray, list[str]]:
+def next_round(
+    dataset: Dataset, n: int, n_check: int | None, seed: int, embedding: FrozenEmbedding | None = None
+) -> tuple[np.ndarray, list[str]]:
     """Return the positions of up to `n` cases, one a subject, and their kinds. Skipped picks are not asked again."""
     allowed = _open_cases(dataset)
-    pool = Pool.of(dataset.examples, dataset.subjects)
+    pool = Pool.of(dataset.examples, dataset.subjects, embedding)
     if n_check is None:
         n_check = min(_checks_wanted(dataset), n // 2)
     checks = _drawn(dataset, allowed, "check", seed)[:n_check]
@@ -57,12 +60,12 @@ def settling_round(dataset: Dataset, n: int, called: dict[str, np.ndarray], seed
     return drawn, HeadToHead(list(called), predictions, share, [""] * len(drawn))
 
 
-def ranking(dataset: Dataset) -> np.ndarray:
+def ranking(dataset: Dataset, embedding: FrozenEmbedding | None = None) -> np.ndarray:
     """Return all the unlabelled cases: first those that a round would pick to teach, and then the most uncertain."""
     labelled = dataset.labelled
     if labelled.all():
         return np.zeros(0, dtype=int)
-    pool = Pool.of(dataset.examples, dataset.subjects)
+    pool = Pool.of(dataset.examples, dataset.subjects, embedding)
     strata = dataset.outcome.strata(dataset.y)
     weights = pool.uncertainty_weights(strata)
     first = pool.pick(RANKED_BY_HERDING, strata, labelled, ~labelled, weights)

@@ -81,9 +81,9 @@ class BagLearning(Method):
         return self
 
     def infer(self, examples: Examples) -> Prediction:
-        """Return the learner's prediction. A table's rows get no attention."""
+        """Return the learner's prediction. Rows and whole images are one instance each, and get no attention."""
         prediction = self.learner_.infer(self._bags(examples))
-        return Prediction(prediction.values) if isinstance(examples, Table) else prediction
+        return prediction if examples.kind == "bags" else Prediction(prediction.values)
 
     def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
         """Return the learner's redrawn images, if it was given images and has a decoder."""
@@ -96,14 +96,18 @@ class BagLearning(Method):
 
     def _fit_encoders(self, examples: Examples, y: np.ndarray) -> Bags:
         """Fit what turns the examples into the learner's bags, and return those."""
-        self.table_encoder_ = TableEncoder().fit(examples, y) if isinstance(examples, Table) else None
+        self.table_encoder_ = None
+        if isinstance(examples, Table) and not examples.texts:
+            self.table_encoder_ = TableEncoder().fit(examples, y)
         self.embedding_: Any = None
         if self.embedding is not None and self._encodes_instances():
-            self.embedding_ = self.copy_of(self.embedding).fit(self._bags(examples))
+            given = examples if self.table_encoder_ is None else self._bags(examples)
+            self.embedding_ = self.copy_of(self.embedding).fit(given)
         return self._bags(examples)
 
     def _bags(self, examples: Examples) -> Bags:
-        if isinstance(examples, Table):
-            assert self.table_encoder_ is not None
+        if isinstance(examples, Table) and self.table_encoder_ is not None:
             examples = bags_of_one(self.table_encoder_.transform(examples))
-        return examples if self.embedding_ is None else self.embedding_.encode_instances(examples)
+        bags = examples if self.embedding_ is None else self.embedding_.encode_instances(examples)
+        assert isinstance(bags, Bags)
+        return bags

@@ -1,4 +1,4 @@
-"""Joining the clinical columns of bags to any method."""
+"""Joining columns to any method: the clinical columns of bags, or those beside free text."""
 
 from dataclasses import replace
 from typing import Self
@@ -48,6 +48,8 @@ class WithClinical(Method):
         The intercepts come first.
     """
 
+    columns_are, cases_are = "The clinical columns", "the bags"  # for the notes
+
     def __init__(
         self, method: Method, folds: int = 3, C: float = 0.5, floor: float = 1e-4, random_state: int = 0
     ) -> None:
@@ -59,7 +61,7 @@ class WithClinical(Method):
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         """Fit the method on the bags, test whether the columns add to it, and say so in `notes_`."""
-        bags, columns = _apart(examples)
+        bags, columns = self._apart(examples)
         self.method_ = self.copy_of(self.method).fit(bags, y, groups)
         self.adopt(self.method_)
         self.weights_: np.ndarray | None = None
@@ -69,7 +71,7 @@ class WithClinical(Method):
 
     def infer(self, examples: Examples) -> Prediction:
         """Return the method's prediction, joined with that of the columns if they are used."""
-        bags, columns = _apart(examples)
+        bags, columns = self._apart(examples)
         prediction = self.method_.infer(bags)
         if self.weights_ is None:
             return prediction
@@ -81,13 +83,13 @@ class WithClinical(Method):
         """Return the method's redrawn images, if it has a decoder."""
         return self.method_.reconstruct(instances)
 
-    def _join(self, bags: Bags, columns: Table, y: np.ndarray, groups: np.ndarray | None) -> str:
+    def _join(self, bags: Examples, columns: Table, y: np.ndarray, groups: np.ndarray | None) -> str:
         """Fit the weights and the regression if the columns help, and return a note that says whether they do."""
         outcome = self.context.outcome_of(y)
         column_folds = inner_folds(outcome.strata(y), groups, COLUMN_FOLDS, self.random_state)
         bag_folds = inner_folds(outcome.strata(y), groups, self.folds, self.random_state)
         if not all(outcome.can_train_on(y[fold.train]) for fold in column_folds + bag_folds):
-            return "The clinical columns are not used: the labels are too few to test them."
+            return f"{self.columns_are} are not used: the labels are too few to test them."
 
         known = np.flatnonzero(outcome.known(y))
         labels = y[known]
@@ -99,7 +101,7 @@ class WithClinical(Method):
             of_columns[held] = _scores(X[held], self._regression(X[~held], labels[~held]))
         over_chance = _log_loss(np.zeros_like(of_columns), labels) - _log_loss(of_columns, labels)
         if over_chance < LEAST_GAIN:
-            return "The clinical columns are not used: they do not predict the training labels."
+            return f"{self.columns_are} are not used: they do not predict the training labels."
 
         of_bags = np.zeros((len(y), outcome.n_outputs))
         for fold in bag_folds:
@@ -109,12 +111,12 @@ class WithClinical(Method):
         weights, loss = _best_weights(both, labels, MAX_COLUMN_WEIGHT)
         over_bags = loss_alone - loss
         if over_bags < LEAST_GAIN:
-            return "The clinical columns are not used: they add nothing to the bags."
+            return f"{self.columns_are} are not used: they add nothing to {self.cases_are}."
 
         belief = expit(min(over_chance, over_bags) - EVEN_GAIN)
         self.weights_ = belief * weights + (1 - belief) * np.array([1.0, 0.0])
         self.encoder_, self.coefficients_ = encoder, self._regression(X, labels)
-        return "The clinical columns are used."
+        return f"{self.columns_are} are used."
 
     def _regression(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         fitted = LogisticRegression(C=self.C, class_weight="balanced", max_iter=1000).fit(X, y)
@@ -125,10 +127,21 @@ class WithClinical(Method):
         """Return the log-probabilities. `floor` is added and not clipped to, which keeps the order of tiny ones."""
         return np.log(prediction.probabilities.astype(np.float64) + self.floor)
 
+    def _apart(self, examples: Examples) -> tuple[Examples, Table]:
+        assert isinstance(examples, Bags) and examples.clinical is not None
+        return replace(examples, clinical=None), examples.clinical
 
-def _apart(examples: Examples) -> tuple[Bags, Table]:
-    assert isinstance(examples, Bags) and examples.clinical is not None
-    return replace(examples, clinical=None), examples.clinical
+
+class WithColumns(WithClinical):
+    """The same for a table with free text: `method` gets the texts, and the regression the other columns."""
+
+    columns_are, cases_are = "The other columns", "the text"
+
+    def _apart(self, examples: Examples) -> tuple[Examples, Table]:
+        assert isinstance(examples, Table)
+        columns = examples.beside_texts
+        assert columns is not None
+        return Table(examples.frame[list(examples.texts)], examples.texts), columns
 
 
 def _scores(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ def _is_known_semi_supervised(estimator: BaseEstimator) -> bool:
 def _passes_trial_fit(estimator: BaseEstimator, source: Source | None) -> bool:
     """Fit it on noise with two classes and some unlabelled rows, and see whether it finds two classes or three."""
     width = TRIAL_WIDTH
-    if source is not None:
+    if source is not None and source.content in ("table", "bags"):  # an encoder's width is not known here
         examples = source.whole().examples
         width = RowEncoder().fit_transform(examples.take(np.arange(len(examples))[:1000])).shape[1]
     y = np.resize([0, 1, UNLABELED], TRIAL_ROWS)

@@ -1,6 +1,6 @@
 """Any scikit-learn estimator as a method, on rows or on embedded bags."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -9,8 +9,9 @@ from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.methods.base import Method, Prediction
 from fewlabel.outcomes.kinds import OUTCOMES
-from fewlabel.parts.base import Part
+from fewlabel.parts.base import FrozenEmbedding, Part
 from fewlabel.preprocessing.encoding import InstanceCleaner, Standardiser, TableEncoder
+from fewlabel.preprocessing.vectors import VectorScaler
 
 
 def bags_of_one(X: np.ndarray) -> Bags:
@@ -43,21 +44,23 @@ class RowEncoder(TransformerMixin, Part):
 
     def fit_transform(self, examples: Examples, y: np.ndarray | None = None) -> np.ndarray:
         """Learn the encoding and the scale from these examples, and return their rows."""
-        self.table_encoder_ = self.embedding_ = None
-        if isinstance(examples, Table):
+        self.table_encoder_ = None
+        self.embedding_: Any = None
+        if examples.content == "table":
+            assert isinstance(examples, Table)
             self.table_encoder_ = TableEncoder().fit(examples, y)
             X = self.table_encoder_.transform(examples)
             if self.embedding is None:
                 return X
             examples = bags_of_one(X)
         self.embedding_ = MeanEmbedding() if self.embedding is None else self.copy_of(self.embedding)
-        self.scaler_ = Standardiser(clip=True)
+        are_vectors = isinstance(self.embedding, FrozenEmbedding) and examples.content != "bags"
+        self.scaler_: Standardiser | VectorScaler = VectorScaler() if are_vectors else Standardiser(clip=True)
         return self.scaler_.fit_transform(self.embedding_.fit(examples).transform(examples))
 
     def transform(self, examples: Examples) -> np.ndarray:
         """Return the rows of new examples, encoded and scaled as the training ones were."""
-        if isinstance(examples, Table):
-            assert self.table_encoder_ is not None
+        if isinstance(examples, Table) and self.table_encoder_ is not None:
             X = self.table_encoder_.transform(examples)
             if self.embedding_ is None:
                 return X
@@ -92,13 +95,22 @@ class RowLearning(Method):
         else:
             X = encoder.fit_transform(examples, y)
         self.encoder_ = encoder
-        self.learner_ = self.copy_of(self.learner).fit(X, y)
+        self.learner_ = self.copy_of(self.learner).fit(X, y, **self._name_vectors(examples, y))
         self.adopt(self.learner_)
         return self
 
     def infer(self, examples: Examples) -> Prediction:
         """Return the learner's probabilities for the encoded examples."""
         return Prediction(self.learner_.predict_proba(self.encoder_.transform(examples)))
+
+    def _name_vectors(self, examples: Examples, y: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the classes' names as rows, for a learner that takes them beside texts. Codes say nothing."""
+        names, encoder = self.context.outcome_of(y).stratum_names, self.encoder_
+        are_words = all(sum(map(str.isalpha, name)) > 1 for name in names)
+        if not (are_words and examples.content == "text" and getattr(self.learner, "takes_name_vectors", False)):
+            return {}
+        assert encoder.embedding_ is not None
+        return {"name_vectors": encoder.scaler_.transform(encoder.embedding_.name_vectors(examples, names))}
 
 
 def _quick_digest(table: Table) -> str:

@@ -12,7 +12,6 @@ from torch import Tensor
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Settings
 
-ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")
 CPU = torch.device("cpu")
 FREE_SHARE = 0.3  # of a GPU's memory, which data leave to the networks of all its workers
 

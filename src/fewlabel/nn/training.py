@@ -26,8 +26,8 @@ from fewlabel.core.errors import InputError, TrainingError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import derive_seed
 from fewlabel.core.messages import Message, Setting, Settings
-from fewlabel.nn.devices import ACCELERATORS, CPU, device_name, has_bfloat16, training_device
-from fewlabel.parts.context import FitContext
+from fewlabel.nn.devices import CPU, device_name, has_bfloat16, training_device
+from fewlabel.parts.context import ACCELERATORS, FitContext
 
 PRECISIONS = ("32", "32-true", "64", "64-true", "bf16", "bf16-mixed", "16", "16-mixed")
 # Adam asks for CUDA in every step. With the check that Lightning sets, a machine with no driver seeks one each time.

@@ -14,7 +14,7 @@ from fewlabel.novelty.column_profiles import Anomaly, NumberProfile, TextProfile
 from fewlabel.novelty.mahalanobis import Ellipsoid
 from fewlabel.novelty.shift import ShiftTest
 from fewlabel.novelty.tails import upper_bounds
-from fewlabel.parts.base import Part
+from fewlabel.parts.base import FrozenEmbedding, Part, StoredPart
 from fewlabel.preprocessing.bag_rows import are_embeddings, as_table
 from fewlabel.preprocessing.encoding import TableEncoder
 
@@ -23,6 +23,8 @@ MIN_SUBJECTS = 5  # fewer show nothing of how cases vary
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 200, 5000, 2_000_000  # of the sample on which the distance is fitted
 LEAST_SHRINKAGE = 0.01  # so that a column which is the sum of others may be rounded differently
 EMBEDDING_SHRINKAGE = 0.5  # another organ differs along the main axes, and an odd slide along the least
+MAX_ENCODED = 10_000  # cases whose vectors are compared at once
+CASES_ARE = {"table": "row", "text": "text", "bags": "bag", "images": "image"}
 MAX_ANOMALIES = 6  # that get a sentence each
 
 
@@ -51,6 +53,8 @@ class Familiarity(Part):
         A column has shifted only if the share of cases below some value, or in some category, changes by this much.
     unit_factors : (float, float)
         The least factor between two units, and the one by which a column must stand out if others have shifted too.
+    embedding : FrozenEmbedding or None
+        By whose vectors images and texts are compared.
 
     Attributes
     ----------
@@ -63,12 +67,20 @@ class Familiarity(Part):
     max_gaps_ : float
         The share of empty cells beyond which a case is unfamiliar.
     n_cases_ : int
+    of_columns_ : Familiarity
+        Of the columns beside free text, if there are any.
     """
 
     false_alarms: float = 0.02
     shift_chance: float = 0.01
     least_shift: float = 0.2
     unit_factors: tuple[float, float] = (1.8, 5.0)
+    embedding: FrozenEmbedding | None = None
+
+    @classmethod
+    def migrate(cls, stored: StoredPart) -> None:
+        """Older models compared no vectors."""
+        stored.settings.setdefault("embedding", None)
 
     def check(self) -> None:
         """Raise an InputError for a setting that cannot be used."""
@@ -80,8 +92,14 @@ class Familiarity(Part):
     def fit(self, examples: Examples, groups: np.ndarray | None = None) -> Self:
         """Fit on all training examples, labelled or not. `groups` has each one's subject."""
         self.check()
+        self.n_cases_ = len(examples)
+        if (columns := _beside_texts(examples)) is not None:
+            self.of_columns_ = self.copy_of(self).set_params(embedding=None).fit(columns, groups)
+        if self.embedding is not None:
+            some_cases = np.sort(np.random.default_rng(0).permutation(len(examples))[:MAX_ENCODED])
+            examples, groups = self._encoded(examples.take(some_cases)), None if groups is None else groups[some_cases]
         table = as_table(examples)
-        frame, self.n_cases_ = table.frame, len(table)
+        frame = table.frame
         subjects = np.arange(len(table)) if groups is None else pd.factorize(groups)[0]
         rows_a_subject = _rows_a_subject(subjects)
         numbers, texts = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
@@ -97,6 +115,26 @@ class Familiarity(Part):
 
     def compare(self, examples: Examples) -> Novelty:
         """Mark the unfamiliar cases, and say in which columns they or the whole file differ."""
+        # In parts, since the vectors of a large file would take much memory as a table.
+        n_parts = len(examples) // MAX_ENCODED + 1 if self.embedding else 1
+        parts = [examples.take(np.arange(start, len(examples), n_parts)) for start in range(n_parts)]
+        found = [self._compared(self._encoded(part), CASES_ARE[examples.content]) for part in parts]
+        unfamiliar, sentences = np.zeros(len(examples), dtype=bool), list(found[0].sentences)
+        for start, one in enumerate(found):
+            unfamiliar[start::n_parts] = one.unfamiliar
+        if (columns := _beside_texts(examples)) is not None:
+            of_columns = self.of_columns_._compared(columns, "row")
+            unfamiliar, sentences = unfamiliar | of_columns.unfamiliar, [*sentences, *of_columns.sentences]
+        return Novelty(unfamiliar, (*self._count_sentences(unfamiliar), *sentences))
+
+    def rows(self, examples: Examples) -> np.ndarray:
+        """Return the standardised row by which each case is compared with others."""
+        return self.encoder_.transform(as_table(self._encoded(examples)))
+
+    def _encoded(self, examples: Examples) -> Examples:
+        return examples if self.embedding is None else self.embedding.encode_instances(examples)
+
+    def _compared(self, examples: Examples, noun: str) -> Novelty:
         table = as_table(examples)
         are_named = isinstance(examples, Table) or examples.feature_names is not None
         anomalies = self._anomalies(table.frame, self.unit_factors if are_named else None)
@@ -110,12 +148,12 @@ class Familiarity(Part):
         distant = (distances > self.max_distance_) & ~by_column & ~empty
         unfamiliar = by_column | empty | distant
 
-        sentences = self._count_sentences(unfamiliar)
-        if are_embeddings(examples):
-            sentences += self._feature_sentences(anomalies, distances, table.frame.shape[1] - 1)
-            return Novelty(unfamiliar, tuple(sentences))
+        if are_embeddings(examples) or self.embedding is not None:
+            return Novelty(
+                unfamiliar, tuple(self._feature_sentences(anomalies, distances, table.frame.shape[1] - 1, noun))
+            )
         are_means = isinstance(examples, Bags) and not examples.are_images
-        sentences += _column_sentences(anomalies, "The bags' mean of " if are_means else "")
+        sentences = _column_sentences(anomalies, "The bags' mean of " if are_means else "")
         if empty.any():
             sentences.append(f"Most cells are empty in {cases(empty.sum())}.")
         if distant.any():
@@ -123,10 +161,6 @@ class Familiarity(Part):
             commonest = some(causes.value_counts().index, 3)
             sentences.append(f"The values are unusual together in {cases(distant.sum())}, above all: {commonest}.")
         return Novelty(unfamiliar, tuple(sentences))
-
-    def rows(self, examples: Examples) -> np.ndarray:
-        """Return the standardised row by which each case is compared with others."""
-        return self.encoder_.transform(as_table(examples))
 
     def _anomalies(self, frame: pd.DataFrame, unit_factors: tuple[float, float] | None) -> list[Anomaly]:
         """Return what is amiss in single columns. What marks the most cases comes first."""
@@ -168,18 +202,22 @@ class Familiarity(Part):
             f"model was trained on. About {100 * self.false_alarms:g}% of ordinary cases are marked too."
         ]
 
-    def _feature_sentences(self, anomalies: list[Anomaly], distances: np.ndarray, width: int) -> list[str]:
-        """Say how far off bags are whose features have no names."""
+    def _feature_sentences(self, anomalies: list[Anomaly], distances: np.ndarray, width: int, noun: str) -> list[str]:
+        """Say how far off cases are whose features have no names."""
         n_shifted = sum(one.rows is None for one in anomalies)
         typical = np.median(distances)
         sentences = [f"Of the {width:,} features, {min(n_shifted, width):,} shifted."] if n_shifted else []
         if (n_shifted or typical > self.max_distance_) and np.isfinite(self.usual_distance_):
             sentences.append(
-                f"The typical bag is {typical / self.usual_distance_:.1f} times as far from the training bags' centre "
-                f"as they are, and unfamiliar starts at {self.max_distance_ / self.usual_distance_:.1f}. "
-                "Check the tissue, stain, scanner and feature extractor."
+                f"The typical {noun} is {typical / self.usual_distance_:.1f} times as far from the training {noun}s' "
+                f"centre as they are, and unfamiliar starts at {self.max_distance_ / self.usual_distance_:.1f}."
+                + (" Check the tissue, stain, scanner and feature extractor." if noun == "bag" else "")
             )
         return sentences
+
+
+def _beside_texts(examples: Examples) -> Table | None:
+    return examples.beside_texts if isinstance(examples, Table) and examples.texts else None
 
 
 def _rows_a_subject(subjects: np.ndarray) -> float:

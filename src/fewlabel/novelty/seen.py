@@ -11,6 +11,7 @@ from fewlabel.core.hashing import as_numbers, digest
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Examples
 from fewlabel.data.identity import Digests, Values, View, digests_of, match, positions_of
+from fewlabel.data.near_copies import near_pairs, picture_hashes
 from fewlabel.parts.base import Part
 from fewlabel.readers.columns.subjects import group_key
 from fewlabel.readers.new_cases import Cases
@@ -50,6 +51,8 @@ class SeenCases(Part):
         self.groups_ = self.ids_ if dataset.subjects is None else _text_digests(dataset.subjects[labelled])
         self.has_groups_ = dataset.reading.group is not None
         self.n_cases_ = len(labelled)
+        if isinstance(images := dataset.examples, Bags) and images.are_whole_images:
+            self.pictures_ = picture_hashes(images.take(np.flatnonzero(labelled)))
         return self
 
     def overlap(self, cases: Cases) -> Overlap:
@@ -57,6 +60,8 @@ class SeenCases(Part):
         ids = _text_digests(cases.ids)
         by_values = self._by_values if hasattr(self, "digests_") else self._as_version_1
         same_values, unlabelled, alike = by_values(cases.examples, ids)
+        if hasattr(self, "pictures_") and isinstance(cases.examples, Bags):
+            same_values[near_pairs(picture_hashes(cases.examples), self.pictures_)[0]] = True
         most_counted = max(SHORT_NUMBER, self.n_cases_)
         same_group = np.zeros(len(ids), dtype=bool)
         if cases.groups is not None:

@@ -1,12 +1,14 @@
 """The base of fewlabel's own estimators."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from fewlabel.data.examples import Examples
+from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.outcomes.base import Outcome
 from fewlabel.parts.context import FitContext
 
@@ -79,6 +81,35 @@ class Part(BaseEstimator):
     def copy_of(self, inner: Estimator) -> Estimator:
         """Return an unfitted copy of an estimator that this one is about to fit."""
         return copy_for(inner, self.context)
+
+
+class FrozenEmbedding(Part, ABC):
+    """An embedding that learns nothing from the data, and so can do its work once for all folds."""
+
+    @abstractmethod
+    def prepare(self, examples: Examples, outcome: Outcome) -> None:
+        """Compute and cache what any fit on some of these examples will ask for."""
+
+    @abstractmethod
+    def fit(self, examples: Examples, y: None = None) -> Self:
+        """Remember which weights are used."""
+
+    @abstractmethod
+    def transform(self, examples: Examples) -> np.ndarray:
+        """Return a row for each example."""
+
+    @abstractmethod
+    def encode_instances(self, examples: Examples) -> Bags:
+        """Return the examples as bags of features."""
+
+    @abstractmethod
+    def name_vectors(self, table: Table, names: Sequence[str]) -> np.ndarray:
+        """Return the row that a case of this table would have if each of its texts were a name."""
+
+
+def frozen_embedding_in(value: Any) -> FrozenEmbedding | None:
+    """Return the first frozen embedding among an estimator's settings, if it has one."""
+    return next((part for part in estimators_in(value) if isinstance(part, FrozenEmbedding)), None)
 
 
 def copy_for(estimator: Estimator, context: FitContext) -> Estimator:

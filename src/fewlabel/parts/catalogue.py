@@ -21,12 +21,14 @@ CATALOGUE = {
     "bag_learning": Entry(2, "methods.bags.BagLearning"),
     "validated_choice": Entry(2, "methods.choice.ValidatedChoice"),
     "with_clinical": Entry(2, "methods.clinical.WithClinical"),
+    "with_columns": Entry(1, "methods.clinical.WithColumns"),
     "familiarity": Entry(1, "novelty.familiarity.Familiarity"),
     "decider": Entry(2, "calibration.classes.ClassCalibration"),
     "seen_cases": Entry(2, "novelty.seen.SeenCases"),
     "row_encoder": Entry(2, "methods.rows.RowEncoder"),
     "table_encoder": Entry(2, "preprocessing.encoding.TableEncoder"),
     "standardiser": Entry(2, "preprocessing.encoding.Standardiser"),
+    "vector_scaler": Entry(1, "preprocessing.vectors.VectorScaler"),
     "one_hot": Entry(1, "preprocessing.encoding.OneHot"),
     "frozen_logistic": Entry(1, "tabular.frozen.FrozenLogistic"),
     "frozen_svm": Entry(1, "tabular.frozen.FrozenSVC"),
@@ -47,6 +49,8 @@ CATALOGUE = {
     "mlp": Entry(1, "tabular.mlp.MLP"),
     "committee": Entry(1, "tabular.committee.Committee"),
     "auto_rows": Entry(4, "tabular.auto.AutoRows"),
+    "auto_embeddings": Entry(1, "tabular.auto_embeddings.AutoEmbeddings"),
+    "kernel_probe": Entry(1, "tabular.kernel_probe.KernelProbe"),
     "gaussian_process": Entry(1, "tabular.gaussian_process.GaussianProcess"),
     "plain_view": Entry(1, "tabular.kernels.PlainView"),
     "component_view": Entry(2, "tabular.kernels.ComponentView"),
@@ -80,7 +84,7 @@ CATALOGUE = {
     "feature_blend": Entry(2, "tabular.feature_bags.FeatureBlend"),
     "instance_trees": Entry(1, "tabular.feature_bags.InstanceTrees"),
     "vae_embedding": Entry(1, "mil.vae_embedding.VAEEmbedding"),
-    "pretrained_embedding": Entry(1, "mil.pretrained.PretrainedEmbedding"),
+    "pretrained_embedding": Entry(2, "encoders.embedding.PretrainedEmbedding"),
 }
 _NAMES = {f"fewlabel.{entry.place}": name for name, entry in CATALOGUE.items()}
 

@@ -19,6 +19,8 @@ from fewlabel.core.hashing import digest
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.classes import Classes
 
+ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")  # that a network may ask for
+
 Weights = dict[str, np.ndarray]
 
 

@@ -37,8 +37,9 @@ class ClassMaps:
 
     def of(self, examples: Examples) -> list[pd.DataFrame]:
         """Return a table for each bag, with instances as rows and classes as columns. Few bags are held at a time."""
-        if not isinstance(examples, Bags):
-            cause = "Heatmaps show the instances of bags, and this model takes a table."
+        if not isinstance(examples, Bags) or examples.are_whole_images:
+            taken = "whole images" if examples.kind == "images" else "a table"
+            cause = f"Heatmaps show the instances of bags, and this model takes {taken}."
             raise InputError(f"{cause} Leave out ", Option("heatmaps"), ".")
         blocks = [positions for positions in examples.blocks(BLOCK) if len(positions)]
         progress = tqdm(blocks, "Class maps", leave=False, delay=2, disable=None)

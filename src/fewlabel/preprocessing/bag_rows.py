@@ -3,11 +3,11 @@
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from fewlabel.data.bag_summaries import IMAGE_MEASURES, image_measures
 from fewlabel.data.examples import Bags, Examples, Table
 
 MIN_EMBEDDING_WIDTH = 32
 CHANNELS = {1: ["grey"], 3: ["red", "green", "blue"]}
-IMAGE_MEASURES = ("level", "contrast within images", "variation between images", "sharpness")
 
 
 def are_embeddings(examples: Examples) -> bool:
@@ -35,14 +35,4 @@ def _bag_table(bags: Bags) -> Table:
     n_channels = bags.instance_shape[0]
     channels = CHANNELS.get(n_channels) or [f"channel {n + 1}" for n in range(n_channels)]
     names = [f"{measure} ({channel})" for measure in IMAGE_MEASURES for channel in channels]
-    return Table.from_array(np.stack([_image_measures(bag) for bag in bags]), names)
-
-
-def _image_measures(bag: np.ndarray) -> np.ndarray:
-    each = []
-    for image in bag:  # one at a time, since a slide's patches would not fit in memory as floats
-        pixels = image.astype(np.float32)
-        steps = sum(np.abs(np.diff(pixels, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
-        each.append([pixels.mean(axis=(1, 2)), pixels.std(axis=(1, 2)), steps / (2 * pixels[0].size)])
-    levels, contrasts, sharpness = np.array(each, dtype=np.float64).swapaxes(0, 1)
-    return np.concatenate([levels.mean(axis=0), contrasts.mean(axis=0), levels.std(axis=0), sharpness.mean(axis=0)])
+    return Table.from_array(np.stack(bags.each(image_measures, "measures")), names)

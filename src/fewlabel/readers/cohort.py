@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from fewlabel.readers.bags.id_matching import remembered_ids
 from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.case_table import CaseTable
 from fewlabel.readers.columns.subjects import KEPT_TOGETHER, column_or_part
+from fewlabel.readers.images.scanning import ImageFiles, scan_images
 from fewlabel.readers.labels import (
     LABEL_NAMES,
     encode_for_model,
@@ -111,6 +113,9 @@ def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Coll
         raise InputError(f"This model was trained on {schema.kind}, and {dataset.name} holds {examples.kind}.")
     if isinstance(examples, Table):
         cases = read_cases(examples.frame, schema, accept)
+    elif isinstance(examples.source, ImageFiles):
+        paths = {name: examples.source.paths[at] for name, at in zip(dataset.ids, examples.positions, strict=True)}
+        cases = Cases(scan_images(Path(dataset.name), paths, schema.image_size, schema)[0], dataset.ids)
     else:
         check_instances(examples, schema)
         held = [] if examples.clinical is None else list(examples.clinical.frame)
@@ -118,7 +123,8 @@ def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Coll
             if theirs is not None and ours and list(theirs) != list(ours):
                 raise InputError(f"The model has the columns {some(ours)}, and {dataset.name} has: {some(theirs)}.")
         cases = Cases(examples if schema.clinical else replace(examples, clinical=None), dataset.ids)
-    cases = replace(cases, ids=dataset.ids, groups=dataset.subjects, sites=dataset.sites, has_own_ids=True)
+    cases = replace(cases, ids=dataset.ids, groups=dataset.subjects, sites=dataset.sites)
+    cases = replace(cases, has_own_ids=dataset.kind != "images")
     labels = _spelled(pd.Series(dataset.outcome.texts(dataset.y)), options_for_model(outcome, schema.missing))
     return _labelled_part(cases, labels, outcome, [], dataset.picks)
 
@@ -129,7 +135,7 @@ def _given_values(data: Any, new: NewData, options: Options) -> dict[str, pd.Ser
     keys = data.index if isinstance(data, pd.DataFrame) and new.found is None else bag_keys(data)
     if keys is not None and len(keys) != len(ids):
         keys = None
-    is_folder = new.raw is None and new.cases.has_own_ids and isinstance(data, str | PathLike)
+    is_folder = new.raw is None and (new.cases.has_own_ids or bool(new.names)) and isinstance(data, str | PathLike)
     values = {}
     for role, one in options.per_case().items():
         setting = setting_of(role)
@@ -166,7 +172,7 @@ def _in_label_table(labels: Any, new: NewData, schema: Schema, options: Options,
     ids, names = list(new.cases.ids), expected_columns(options.label or schema.label)
     table = read_side_table(table_source(labels, "dataset.labels"), names, "labels", None if new.raw else sheet)
     options = replace(options, id=remembered_ids(table, schema.id, ids), label=_label_column(table, schema, options))
-    return match_labels(table, ids, options, "bags" if new.raw is None else "cases")
+    return match_labels(table, ids, options, schema.kind if new.raw is None else "cases")
 
 
 def _with_groups_and_sites(new: NewData, table: CaseTable, schema: Schema, options: Options) -> Cases:

@@ -33,6 +33,8 @@ from fewlabel.readers.columns.by_schema import SchemaReader
 from fewlabel.readers.columns.non_features import ROW_NAMES
 from fewlabel.readers.columns.sites import site_names
 from fewlabel.readers.columns.subjects import column_or_part, group_names
+from fewlabel.readers.images.folders import ImageFolder
+from fewlabel.readers.images.scanning import scan_images
 from fewlabel.readers.pick_columns import with_picks_apart
 from fewlabel.readers.tables.layout import LEFT_OUT
 from fewlabel.readers.tables.numbers import STYLES
@@ -76,11 +78,12 @@ class NewData:
     raw: RawTable | None = None  # their table, long or not
     found: FoundBags | None = None  # if they are bags
     rows: dict[str, np.ndarray] | None = None  # of each bag in a long table
+    names: RawTable | None = None  # of the files and folders of images
 
     def table(self, checked: Sequence[object]) -> RawTable:
         """Return a row for each case. The rows of a bag must agree in the columns `checked`."""
         if self.raw is None:
-            return CaseTable.of_names(list(self.cases.ids)).raw
+            return self.names or CaseTable.of_names(list(self.cases.ids)).raw
         return self.raw if self.rows is None else by_case(self.raw, self.rows, checked)
 
     def with_groups_and_sites(self, table: RawTable, group: object, site: object, missing: list[str]) -> Cases:
@@ -131,7 +134,7 @@ def read_new_data(
             f"This model needs each bag's {some(schema.clinical, 20)}. ",
             Message("Give a table of the bags' ids and these columns as ", Option("clinical"), "."),
         )
-    if clinical is not None and not (schema.clinical or (schema.kind == "bags" and schema.group)):
+    if clinical is not None and not (schema.clinical or (schema.kind != "table" and schema.group)):
         raise InputError(
             "Leave out ", Option("clinical"), ", which would do nothing: this model has no clinical columns."
         )
@@ -167,6 +170,8 @@ def _read_examples(
     data: Any, schema: Schema, accept: Collection[str], decimal: str | None, sheet: str | None
 ) -> NewData:
     check_choice("The decimal mark", decimal, (None, *STYLES))
+    if schema.kind == "images":
+        return _images(data, schema)
     if schema.kind == "bags" and (found := _whole_bags(data, schema)):
         check_instances(found.bags, schema)
         are_named = bag_keys(data) is not None if holds_arrays(data) else layout_of(Path(data)) is not Layout.MAT
@@ -185,10 +190,22 @@ def _read_examples(
     if schema.kind == "table":
         ids = raw.text(id_at) if id_at else raw.row_numbers()
         are_named = id_at is not None and not _only_counts_rows(id_at, ids)
-        return NewData(Cases(Table(frame), ids, None, raw.notes, doubts, has_own_ids=are_named), raw)
+        return NewData(Cases(Table(frame, schema.texts), ids, None, raw.notes, doubts, has_own_ids=are_named), raw)
     rows = bag_rows(raw, raw.find(schema.bag, *BAG_NAMES) or raw.column(schema.bag, "The bag ids"))
     found = pack(raw, rows, frame)
     return NewData(Cases(found.bags, np.array(found.ids), found.coords, found.notes, doubts), raw, found, rows)
+
+
+def _images(data: Any, schema: Schema) -> NewData:
+    """File names such as 1.jpg recur in every cohort, so they are not taken to tell which images a model has seen."""
+    if not isinstance(data, str | PathLike):
+        raise InputError("This model was trained on images. Give the path of a folder of images, or of one image.")
+    where = existing(data, "the data")
+    folder = ImageFolder.read(where)
+    images, _ = scan_images(where, folder.paths, schema.image_size, schema)
+    found = FoundBags(images, list(folder.paths), folder.classes)
+    cases = Cases(images, np.array(found.ids), notes=folder.notes, has_own_ids=False)
+    return NewData(cases, found=found, names=folder.table(str(where), schema.id is None).raw)
 
 
 def _only_counts_rows(column: str, ids: np.ndarray) -> bool:
@@ -220,6 +237,9 @@ def _whole_bags(data: Any, schema: Schema) -> FoundBags | None:
 
 def _raw_table(data: Any, schema: Schema, sheet: str | None) -> RawTable:
     names = list(schema.columns)
+    is_one_text = names == list(schema.texts[:1])
+    if is_one_text and np.ndim(data) == 1 and not (isinstance(data, pd.Series) and names[0] in data.index):
+        data = pd.Series(data).to_frame(names[0])
     if isinstance(data, pd.Series):  # a single case
         data = data.to_frame().T.reset_index(drop=True).infer_objects()
     if isinstance(data, str | PathLike):

@@ -31,6 +31,7 @@ class Options:
     keep: Names = None
     categorical: Names = None
     numeric: Names = None
+    text: Names = None
     missing: Names = None
     decimal: str | None = None
     sheet: str | None = None

@@ -13,7 +13,7 @@ from fewlabel.core.messages import Setting, Settings
 from fewlabel.core.spelling import GAPS, NO, YES, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.dataset import Dataset
-from fewlabel.readers.bags.id_matching import NoIdColumn, id_column, links, remembered_ids, resolve, slide_key
+from fewlabel.readers.bags.id_matching import NoIdColumn, id_column, id_keys, links, remembered_ids, resolve
 from fewlabel.readers.tables.raw import RawTable, name_key
 from fewlabel.readers.tables.sources import TableSource, read_side_table
 
@@ -165,7 +165,7 @@ def _matched(name: str, listed: dict[str, np.ndarray], dataset: Dataset) -> Give
     written = np.concatenate(list(listed.values()))
     sides = np.repeat(list(listed), [len(names) for names in listed.values()])
     for names in (one for one in (dataset.ids, dataset.subjects) if one is not None):
-        keys = pd.Index([slide_key(one) for one in names])
+        keys = pd.Index(id_keys(names))
         found = pd.Index(resolve(written, names))
         if (known := found.isin(keys)).any():
             train, val, test = (keys.isin(found[sides == side]) for side in SIDES)

@@ -11,7 +11,6 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Message, Setting
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
-from fewlabel.data.examples import Table
 from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.case_table import CaseTable
 from fewlabel.readers.columns import non_features
@@ -53,6 +52,7 @@ def read_table(
     keep: Names = None,
     categorical: Names = None,
     numeric: Names = None,
+    text: Names = None,
     missing: Names = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -92,6 +92,8 @@ def read_table(
         Columns to leave out, and columns to keep although they look like ids, dates or the label.
     categorical, numeric : list of columns, optional
         Columns to read as categories, and as numbers.
+    text : list of columns, optional
+        Columns of free text, which a pretrained encoder reads. A table with no other feature needs none named.
     missing : list, optional
         More marks for an empty cell or label.
     decimal : {".", ","}, optional
@@ -144,20 +146,28 @@ def _dataset(raw: RawTable, label_table: RawTable | None, name: str, options: Op
     own = replace(raw.take(kept), notes=table.raw.notes)  # without the columns of the table of labels
 
     features = read_features(own, [column for column in table.free_columns(options) if column in own.cells], options)
-    measured = features.frame()
-    copies = find_copies(Table(measured)) if options.group != "none" and features.values else None
+    measured, copies = features.frame(), _copies(features, options)
+    table = replace(table, taken=[*table.taken, *features.texts, *features.prose])
     subjects = table.find_subjects(features.ids, measured, [matched.labels[row] for row in kept], options, copies)
     features.leave_out(subjects.id_columns, non_features.ID, options)
+    if not features.values and not features.texts:
+        features.read_as_texts(own, features.prose, options)
+        copies = _copies(features, options)
     frame = features.finish(own)
     check_for_giveaways(own, frame, outcome, y, table.label, options)
 
     id_at = table.id or _usable_id(own, features, subjects.column)
     ids = _distinct_ids(own, id_at).astype(str) if id_at else raw.row_numbers()[kept]
     reading = replace(features.schema(raw, table.label if label_table is None else None), id=raw.own(id_at))
-    dataset = Dataset(name, Table(frame), y, (), ids, outcome=outcome, notes=notes, reading=reading)
+    dataset = Dataset(name, features.table(), y, (), ids, outcome=outcome, notes=notes, reading=reading)
     dataset = table.complete(dataset, subjects, frame, copies, options)
     id_of_row = pd.Series(ids, kept).reindex(range(len(raw.cells)), fill_value="").to_numpy()
     return with_sheet(dataset, matched.sheet or sheet_of(raw, id_of_row, str(table.label)), options)
+
+
+def _copies(features: Features, options: Options) -> np.ndarray | None:
+    has_features = features.values or features.texts
+    return find_copies(features.table()) if has_features and options.group != "none" else None
 
 
 def _own_labels(raw: RawTable, options: Options) -> Matched:

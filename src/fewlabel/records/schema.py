@@ -12,6 +12,7 @@ from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.metrics import Metric, Scores
 
 OF_THE_DATA = ("dataset.", "protocol.")  # how the settings begin that are not a method's
+PREVIEW = "preview"  # and a test case's position: the key of its picture or text in a record's evidence
 POOL_PREDICTIONS = "pool_predictions"  # in a record's evidence: the labels given to some unlabelled cases
 
 
@@ -30,7 +31,7 @@ class Cell:
     seed: int
     folds: int
     repeats: int  # as last asked for; when read back, at least as many as have records
-    kind: str  # "table" or "bags"
+    kind: str  # "table", "bags" or "images"
     outcome: Outcome
     public: bool  # built-in data
     twin_id: str | None  # the cell that lacks only the unlabelled data; None unless semi-supervised

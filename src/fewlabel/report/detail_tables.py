@@ -1,6 +1,7 @@
 """The tables of one cell: its scores, classes, confusion, sites and suspect labels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from fewlabel.report.answers import count
 from fewlabel.report.names import METRIC_NAMES, capitalised, with_interval
@@ -96,9 +97,14 @@ def site_table(assessment: Assessment) -> TextTable:
     )
 
 
-def suspect_table(assessment: Assessment) -> TextTable:
+def suspects(assessment: Assessment) -> list[dict[str, Any]]:
     """Return the cases whose labels the held-out predictions find least probable."""
-    cases = assessment.cases().dropna(subset="suspect").nsmallest(MAX_SUSPECTS, "suspect").to_dict("records")
+    return assessment.cases().dropna(subset="suspect").nsmallest(MAX_SUSPECTS, "suspect").to_dict("records")
+
+
+def suspect_table(assessment: Assessment) -> TextTable:
+    """Return a row for each of the `suspects`."""
+    cases = suspects(assessment)
     rows = [[case["id"], case["label"], case["prediction"], f"{case['p_' + case['label']]:.3f}"] for case in cases]
     note = (
         "The model, which had not seen these labels, finds them least probable. It may well be the one that is wrong."

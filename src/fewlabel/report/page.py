@@ -9,11 +9,13 @@ from typing import Any
 import pandas as pd
 
 from fewlabel.core.files import csv_bytes
+from fewlabel.records.schema import PREVIEW
 from fewlabel.report import detail_tables
 from fewlabel.report.detail_figures import detail_figure
 from fewlabel.report.export import export
 from fewlabel.report.style import Picture, styled
 from fewlabel.report.tables import TextTable
+from fewlabel.report.templating import rendered
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.by_class import ClassAssessment
 
@@ -43,6 +45,7 @@ class Details:
     title: str
     tables: Sequence[TextTable]
     pictures: Sequence[Embedded]
+    suspects: Sequence[dict[str, Any]] = ()  # the likeliest wrong labels, each with its picture or text
 
 
 class Page:
@@ -72,17 +75,16 @@ class Page:
             return Details(title, [], [])
         tables = [replace(table, name=table.name + suffix) for table in (make(assessment) for make in DETAIL_TABLES)]
         self.add_tables(tables)
-        return Details(title, tables, self.add_pictures(map(detail_figure, [assessment], [f"details{suffix}"])))
+        return Details(
+            title,
+            tables,
+            self.add_pictures(map(detail_figure, [assessment], [f"details{suffix}"])),
+            _shown_suspects(assessment),
+        )
 
     def html(self, template: str, **values: Any) -> str:
         """Fill in a template, with all text escaped."""
-        from jinja2 import Environment, PackageLoader, StrictUndefined
-
-        loader = PackageLoader("fewlabel.report")
-        templates = Environment(
-            loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-        )
-        return templates.get_template(template).render(**values)
+        return rendered(template, **values)
 
     def _render(self, picture: Picture) -> Embedded:
         png, pdf = io.BytesIO(), io.BytesIO()
@@ -92,3 +94,20 @@ class Page:
         self.files |= {f"figures/{picture.name}.png": png.getvalue(), f"figures/{picture.name}.pdf": pdf.getvalue()}
         width = round(100 * picture.figure.get_figwidth())
         return Embedded(picture.section, picture.caption, base64.b64encode(png.getvalue()).decode(), width)
+
+
+def _shown_suspects(assessment: Assessment) -> list[dict[str, Any]]:
+    """Return those of the labels worth checking whose cases the records can show."""
+    previews = {
+        str(record.ids[int(key.removeprefix(PREVIEW))]): preview
+        for record in assessment.held_out.records
+        for key, preview in record.evidence.items()
+        if key.startswith(PREVIEW)
+    }
+    shown = []
+    for case in detail_tables.suspects(assessment) if previews else []:
+        if (preview := previews.get(str(case["id"]))) is not None:
+            is_text = preview.dtype.kind == "U"
+            jpeg = "" if is_text else base64.b64encode(preview.tobytes()).decode()
+            shown.append(case | {"text": str(preview) if is_text else "", "jpeg": jpeg})
+    return shown

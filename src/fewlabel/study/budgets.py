@@ -4,14 +4,17 @@ import numpy as np
 
 from fewlabel.data.dataset import Dataset
 from fewlabel.outcomes.base import Outcome
+from fewlabel.parts.base import FrozenEmbedding
 
 
-def given_labels(dataset: Dataset, train: np.ndarray, budget: int | None, sampling: str) -> np.ndarray:
+def given_labels(
+    dataset: Dataset, train: np.ndarray, budget: int | None, sampling: str, embedding: FrozenEmbedding | None = None
+) -> np.ndarray:
     """Return the labels of the shuffled cases `train`, with all but `budget` of them hidden."""
     if sampling == "chosen" and budget is not None:
         from fewlabel.labelling.simulation import chosen_labels
 
-        return chosen_labels(dataset, train, budget, dataset.outcome.least_per_stratum)
+        return chosen_labels(dataset, train, budget, dataset.outcome.least_per_stratum, embedding)
     return keep_labels(dataset.outcome, dataset.y[train], budget, sampling)
 
 

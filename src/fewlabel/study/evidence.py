@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from fewlabel.data.examples import Bags, Table
+from fewlabel.data.examples import Bags, Examples, Table
+from fewlabel.data.previews import preview
 from fewlabel.methods.base import Method, Prediction
+from fewlabel.outcomes.base import Outcome
+from fewlabel.records.schema import PREVIEW
 from fewlabel.study.splits import Split
 
 GALLERY_BAGS = 3
 GALLERY_BYTES = 4 * 2**20  # of one bag's images
 GALLERY_REDRAWN = 12
 PLANE_ROWS = 3000
+PREVIEWS = 10  # of each fold in the first repeat
 
 
 def collect_evidence(
@@ -29,6 +33,17 @@ def collect_evidence(
     if showcase and inferred is not None and isinstance(examples, Table):
         evidence |= _plane(split, examples, inferred)
     return evidence
+
+
+def worst_previews(
+    examples: Examples, outcome: Outcome, y: np.ndarray, predictions: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the picture or text of the test cases whose labels the predictions fit worst."""
+    if examples.content not in ("images", "text"):
+        return {}
+    losses = outcome.case_losses(list(outcome.losses.values())[-1], y, predictions)
+    previews = {f"{PREVIEW}{at}": preview(examples, at) for at in np.argsort(-losses, kind="stable")[:PREVIEWS]}
+    return {key: found for key, found in previews.items() if found is not None}
 
 
 def _gallery(split: Split, bags: Bags, method: Method) -> dict[str, np.ndarray]:

@@ -136,7 +136,7 @@ def library_versions(method: BaseEstimator) -> dict[str, str]:
     if any(part.network_accelerator() for part in parts):
         names.append("torch")
     if any(part.weights_digest() for part in parts):
-        names.append("timm")
+        names += ["torch", "timm", "sentence-transformers"]
     return {name: ".".join(version(name).split(".")[:2]) for name in names}
 
 

@@ -13,11 +13,12 @@ from fewlabel.outcomes.metrics import Scores
 from fewlabel.parts.base import parts_in
 from fewlabel.parts.context import FitContext
 from fewlabel.records.schema import POOL_PREDICTIONS, FoldRecord
-from fewlabel.study.evidence import collect_evidence
+from fewlabel.study.evidence import collect_evidence, worst_previews
 from fewlabel.study.splits import Split
 
 UNLABELLED_MODES = ("used", "ignored", "revealed")
-POOL_SAMPLE = {"table": 300, "bags": 100}  # unlabelled cases a fold that show how often two cells disagree
+# The unlabelled cases of a fold that show how often two cells disagree.
+POOL_SAMPLE = {"table": 300, "images": 300, "bags": 100}
 
 
 class Fit(NamedTuple):
@@ -62,12 +63,15 @@ def score_fold(fit: Fit, fit_seconds: float, split: Split, repeat: int, fold: in
     fitted, y = fit
     dataset = split.dataset
     start = time.perf_counter()
-    prediction = checked_prediction(fitted, dataset.examples.take(split.test), dataset.outcome)
+    tested = dataset.examples.take(split.test)
+    prediction = checked_prediction(fitted, tested, dataset.outcome)
     seconds = fit_seconds + time.perf_counter() - start
 
     n_labelled = int(dataset.outcome.known(y).sum())
     inferred = fitted.transduction_ if n_labelled < len(y) else None
     evidence = collect_evidence(split, fitted, prediction, inferred, showcase=(repeat, fold) == (0, 0))
+    if repeat == 0:
+        evidence |= worst_previews(tested, dataset.outcome, dataset.y[split.test], prediction.values)
     sample = split.pool[: POOL_SAMPLE[dataset.kind]]
     if repeat == 0 and len(sample):
         evidence[POOL_PREDICTIONS] = dataset.outcome.decide(fitted.infer(dataset.examples.take(sample)).values)

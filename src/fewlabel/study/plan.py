@@ -14,7 +14,7 @@ from fewlabel.core.versions import versions
 from fewlabel.data.dataset import Source
 from fewlabel.labelling.selection_bias import selection_cautions
 from fewlabel.methods.base import Method, seeded
-from fewlabel.parts.base import parts_in
+from fewlabel.parts.base import FrozenEmbedding, parts_in
 from fewlabel.parts.context import FitContext
 from fewlabel.records.schema import Cell
 from fewlabel.study.fingerprints import Fingerprints, library_versions
@@ -62,6 +62,11 @@ class Plan:
     def accelerators(self) -> set[str]:
         """What the method's networks ask to run on. With any, its folds are long, and each is a task of its own."""
         return set(filter(None, (part.network_accelerator() for part in parts_in(self.method))))
+
+    @cached_property
+    def frozen_embeddings(self) -> list[FrozenEmbedding]:
+        """The method's pretrained encoders. It has several if it chooses among them."""
+        return [part for part in parts_in(self.method) if isinstance(part, FrozenEmbedding)]
 
 
 class Planner:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel.core.hashing import derive_seed
+from fewlabel.core.hashing import derive_seed, digest
 from fewlabel.data.dataset import Dataset, Fold, Source
+from fewlabel.parts.base import FrozenEmbedding
 from fewlabel.study.budgets import first_of_each_stratum, given_labels
 from fewlabel.study.designs import Design
 
@@ -19,10 +20,14 @@ class Protocol:
     labels: int | None = None  # the budget of a fold; None keeps all
     sampling: str = "balanced"
     design: Design | None = None  # fixed folds, as many as `folds`, in place of random ones
+    embedding: FrozenEmbedding | None = None  # by whose vectors the labels of images or texts are chosen
 
     def settings(self) -> dict[str, object]:
         """Return what decides the splits, as plain values that key records."""
-        plain = {name: value for name, value in vars(self).items() if name != "design"}
+        plain = {name: value for name, value in vars(self).items() if name not in ("design", "embedding")}
+        if self.embedding is not None:
+            settings = self.embedding.resolved_settings() | {"model": self.embedding.weights_digest()}
+            plain["chosen_by"] = digest(settings | {"accelerator": None})
         return plain if self.design is None else plain | {"design": self.design.kind, "splits": self.design.key}
 
     def useful_repeats(self, asked: int) -> int:
@@ -56,7 +61,7 @@ def make_split(source: Source, protocol: Protocol, repeat: int, fold: int) -> Sp
     dataset, trains, held_out, most_labels = protocol.fold_of(source, repeat, fold)
     rng = np.random.default_rng(derive_seed("labels", protocol.seed, repeat, fold))
     train = rng.permutation(np.flatnonzero(trains))
-    y_train = given_labels(dataset, train, protocol.labels, protocol.sampling)
+    y_train = given_labels(dataset, train, protocol.labels, protocol.sampling, protocol.embedding)
     if most_labels is not None:
         kept = first_of_each_stratum(dataset.outcome, y_train, most_labels)
         train, y_train = train[kept], y_train[kept]
@@ -66,7 +71,9 @@ def make_split(source: Source, protocol: Protocol, repeat: int, fold: int) -> Sp
 def whole_split(dataset: Dataset, protocol: Protocol) -> Split:
     """Return a split that trains on every example and tests none."""
     train = np.random.default_rng(derive_seed("labels", protocol.seed)).permutation(len(dataset.y))
-    return Split(dataset, train, given_labels(dataset, train, protocol.labels, protocol.sampling), train[:0])
+    return Split(
+        dataset, train, given_labels(dataset, train, protocol.labels, protocol.sampling, protocol.embedding), train[:0]
+    )
 
 
 def method_seed(protocol: Protocol, repeat: int, fold: int) -> int:

@@ -36,11 +36,13 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
 WORKER_BYTES, NETWORK_WORKER_BYTES = 400 * 2**20, 1200 * 2**20  # that a process needs beside its data
 DATA_COPIES = 6  # that a fold makes while it splits, scales and fits
+VECTOR_BYTES = 1536  # of a text, by the default encoder
 WORKERS_PER_GPU = 2
 
 
 def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Callable[[Task], object]) -> None:
     """Run every fold, calling `done` after each task. `workers=None` takes every core that memory allows."""
+    encode_ahead(folds)
     plans = {plan for plan, _, _ in folds}
     n_gpus = count_gpus() if any(map(wants_gpu, plans)) else 0
     tasks = make_tasks(folds, on_gpu=n_gpus > 0)
@@ -87,6 +89,18 @@ def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Ca
             worker.stop()
 
 
+def encode_ahead(folds: Sequence[Fold]) -> None:
+    """Have each frozen encoder fill its cache in this process, on all cores or a GPU, so that no worker loads one."""
+    done = set()
+    for plan, repeat, fold in folds:
+        data = (plan.source, None) if plan.source.fixed else (plan.source, (plan.protocol.seed, repeat, fold))
+        for embedding in filter(None, [*plan.frozen_embeddings, plan.protocol.embedding]):
+            if (work := (data, repr(embedding.get_params()))) not in done:
+                dataset = plan.source.fixed or plan.protocol.fold_of(plan.source, repeat, fold).dataset
+                embedding.prepare(dataset.examples, dataset.outcome)
+                done.add(work)
+
+
 def default_workers(tasks: Sequence[Task]) -> int:
     """Return a worker for each core, or as many as the free memory or a Slurm job's share of it can hold."""
     plans = {task.plans[0] for task in tasks}
@@ -126,7 +140,7 @@ def _bytes_held(source: Source) -> int:
         return 0
     examples = source.fixed.examples
     if isinstance(examples, Table):
-        return 8 * examples.frame.size
+        return 8 * examples.frame.size + VECTOR_BYTES * len(examples) * len(examples.texts)
     return examples.nbytes if isinstance(examples.source, PackedArrays) else 0
 
 

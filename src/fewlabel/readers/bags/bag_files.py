@@ -116,6 +116,26 @@ def as_features(array: np.ndarray) -> np.ndarray:
         return np.array(array, dtype=np.float32, ndmin=2)
 
 
+def check_format(images: list[Path]) -> None:
+    """Refuse the formats of images that are known, and not read."""
+    if refused := sorted({path.suffix.lower() for path in images}.intersection(_REFUSED_IMAGES)):
+        raise BadBag(f"{refused[0]} images, which are not read (save them as PNG)")
+
+
+def is_deep(page: "Image") -> bool:
+    """Tell whether Pillow would cut an image down: it keeps the high byte of 16-bit colour, and four channels."""
+    return _has_many_bits(page) or len(_tiff_bits(page)) > len(page.getbands())
+
+
+def on_white(page: "Image") -> "Image":
+    """Make what is transparent white, as the glass of a slide is."""
+    from PIL import Image
+
+    if not page.has_transparency_data:
+        return page
+    return Image.alpha_composite(Image.new("RGBA", page.size, "white"), page.convert("RGBA"))
+
+
 def _read_features(path: Path, picks: np.ndarray | None) -> Bag:
     if path.suffix.lower() == ".npy":
         return _arrays({"features": np.load(path, mmap_mode="r", allow_pickle=False)}, picks)
@@ -169,8 +189,7 @@ def _arrays(content: Any, picks: np.ndarray | None) -> Bag:
 
 def _read_images(paths: list[Path], size: int | None, channels: int) -> Bag:
     """Read each page of each file as an instance."""
-    if refused := sorted({path.suffix.lower() for path in paths}.intersection(_REFUSED_IMAGES)):
-        raise BadBag(f"{refused[0]} images, which are not read (save them as PNG)")
+    check_format(paths)
     images: list[np.ndarray] = []
     for path in paths:
         page_sizes = set()
@@ -196,24 +215,22 @@ def _pages(path: Path) -> Iterator["Image"]:
 
 
 def _pixels(page: "Image", size: int | None, channels: int) -> np.ndarray:
-    """Return (channels, height, width) bytes. What is transparent is white, as the glass of a slide is."""
-    from PIL import Image
-
-    _check_depth(page)
-    if page.has_transparency_data:
-        page = Image.alpha_composite(Image.new("RGBA", page.size, "white"), page.convert("RGBA"))
-    converted = page.convert("L" if channels == 1 else "RGB")
+    """Return (channels, height, width) bytes."""
+    if _has_many_bits(page):
+        raise BadBag("images of more than 8 bits a channel, such as 16-bit (scale them all alike to 8 bits)")
+    if is_deep(page):
+        raise BadBag("images with more channels than red, green and blue")
+    converted = on_white(page).convert("L" if channels == 1 else "RGB")
     return np.atleast_3d(np.asarray(converted.resize((size, size)) if size else converted)).transpose(2, 0, 1)
 
 
-def _check_depth(page: Any) -> None:
-    """Refuse what Pillow would cut down without a word: it keeps the high byte of 16-bit colour, and four channels."""
-    tiff_bits = getattr(page, "tag_v2", {}).get(_BITS_PER_SAMPLE, (8,))
+def _has_many_bits(page: Any) -> bool:
     decoding = str([tile[3] for tile in page.tile]) if page.format in ("PNG", "PPM") else ""
-    if page.mode.startswith(("I", "F")) or max(tiff_bits) > 8 or re.search(r";16B|65535", decoding):
-        raise BadBag("images of more than 8 bits a channel, such as 16-bit (scale them all alike to 8 bits)")
-    if len(tiff_bits) > len(page.getbands()):
-        raise BadBag("images with more channels than red, green and blue")
+    return page.mode.startswith(("I", "F")) or max(_tiff_bits(page)) > 8 or bool(re.search(r";16B|65535", decoding))
+
+
+def _tiff_bits(page: Any) -> tuple[int, ...]:
+    return getattr(page, "tag_v2", {}).get(_BITS_PER_SAMPLE, (8,))
 
 
 def _check_size(n_bytes: int) -> None:

@@ -44,6 +44,7 @@ def with_clinical(dataset: Dataset, raw: RawTable, options: Options) -> Dataset:
                 Setting("dataset.clinical"), f" names {column!r}, which is the {role} and never a feature. Remove it."
             )
     features = read_features(raw, list(raw.cells), options)
+    features.refuse_texts()
     if not features.values and not features.left_out:  # dataset.drop names them all
         return replace(dataset, notes=(*dataset.notes, *raw.notes))
     frame = features.finish(raw)

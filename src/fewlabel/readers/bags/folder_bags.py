@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,32 +14,33 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.core.messages import Phrase
 from fewlabel.core.wording import some
-from fewlabel.data.bag_summaries import bag_summary
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
+from fewlabel.readers.bags.bag_facts import BagFacts, cached_pixels, read_facts
 from fewlabel.readers.bags.bag_files import BadBag, count_channels, extractor_of, files_of, is_features, read_bag
 from fewlabel.readers.bags.bag_search import find_bags, unused
-from fewlabel.readers.bags.found_bags import NOT_FINITE, FoundBags, mean_instance, odd_shapes, refuse_bags
+from fewlabel.readers.bags.found_bags import FoundBags, odd_shapes, refuse_bags
 
 IN_MEMORY_BYTES = 128 * 2**20  # a larger cohort stays on disk
 
 
 class BagFile(NamedTuple):
-    """A bag's file or folder, and two ways to tell that it has changed."""
+    """A bag's file or folder, and what it held when it was read."""
 
     path: Path
     stamp: str  # see `_stamp`
-    digest: str  # of its instances
+    facts: BagFacts
 
 
-@dataclass(frozen=True)
 class FileSource(Sequence[np.ndarray]):
     """Reads each bag when it is asked for, and refuses one that is no longer what was fingerprinted."""
 
-    files: list[BagFile]
-    image_size: int | None
-    channels: int
-    summaries: list[tuple[str, np.ndarray]]  # so that no bag is read again to be recognised
+    def __init__(self, files: list[BagFile], image_size: int | None, channels: int) -> None:
+        self.files, self.image_size, self.channels = files, image_size, channels
+        # For `Bags.each`, so that no bag is read again to be recognised or compared.
+        self.digests = [file.facts.digest for file in files]
+        self.summaries = [(file.facts.checksum, file.facts.high_values) for file in files]
+        self.measures = [file.facts.measures for file in files]
 
     def __len__(self) -> int:
         return len(self.files)
@@ -49,7 +49,7 @@ class FileSource(Sequence[np.ndarray]):
         file = self.files[position]
         try:
             instances = read_bag(file.path, self.image_size, self.channels)[0]
-            if _stamp(file.path) != file.stamp and digest(instances) != file.digest:
+            if _stamp(file.path) != file.stamp and digest(instances) != file.facts.digest:
                 raise BadBag("a bag of other values")
         except BadBag as bad:
             again = Phrase("Run the command again.", "Read the data again.")
@@ -85,46 +85,41 @@ def scan_bags(
     channels = channels or count_channels(list(paths.values()))
     problems: dict[str, list[str]] = defaultdict(list)
     extractors: dict[str, list[str]] = defaultdict(list)
-    files, shapes, sizes, coords, summaries, means, all_zero, held = [], [], [], [], [], [], [], []
+    files: dict[str, BagFile] = {}
+    held: dict[int, np.ndarray] = {}
     n_bytes = 0
     for path in tqdm(paths.values(), "Reading", unit="bag", leave=False, delay=2, disable=None):
         name = path.name if path == where else path.relative_to(where).as_posix()
         try:
             stamp = _stamp(path)
-            instances, xy = read_bag(path, image_size, channels)
-            if not np.isfinite(instances).all():
-                raise BadBag(NOT_FINITE)
-        except BadBag as problem:
-            problems[problem.message].append(name)
+            facts, instances = read_facts(path, image_size, channels)
+        except (BadBag, OSError) as problem:
+            problems[problem.message if isinstance(problem, BadBag) else f"not readable ({problem.strerror})"].append(
+                name
+            )
             continue
-        files.append(BagFile(path.resolve(), stamp, digest(instances)))
-        shapes.append((name, instances.shape[1:]))
-        sizes.append(len(instances))
-        coords.append(xy)
-        summaries.append(bag_summary(instances))
-        means.append(mean_instance(instances))
-        if not instances.any():
-            all_zero.append(name)
+        if instances is not None:
+            held[len(files)] = instances
+        files[name] = BagFile(path.resolve(), stamp, facts)
         extractors[extractor_of(path)].append(name)
-        n_bytes += instances.nbytes
-        held.append(instances)
+        n_bytes += facts.n_bytes
         if n_bytes > IN_MEMORY_BYTES:
             held.clear()
-    refuse_bags(where, problems | odd_shapes(shapes))
+    refuse_bags(where, problems | odd_shapes([(name, tuple(file.facts.shape[1:])) for name, file in files.items()]))
 
-    if held:
-        bags = Bags.from_list(held)
-    else:
-        source = FileSource(files, image_size, channels, summaries)
-        whole_digest = digest([file.digest for file in files])
-        bags = Bags(source, np.arange(len(sizes)), np.array(sizes), shapes[0][1], source_digest=whole_digest)
+    source = FileSource(list(files.values()), image_size, channels)
+    sizes, shape = np.array([file.facts.shape[0] for file in source.files]), tuple(source.files[0].facts.shape[1:])
+    bags = Bags(source, np.arange(len(sizes)), sizes, shape, source_digest=digest(source.digests))
+    if n_bytes <= IN_MEMORY_BYTES:
+        bags = Bags.from_list(cached_pixels(source.digests, source, held) if bags.are_images else list(held.values()))
     notes = []
     if others := unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))]):
         notes.append(f"Not read, of what {where} holds: {some(others)}.")
-    if all_zero:
+    if all_zero := [name for name, file in files.items() if file.facts.is_all_zero]:
         notes.append(f"Every value is 0 in {some(all_zero, 20)}. Check whether their extraction failed.")
     if len(named := [f"{extractor} ({some(names, 3)})" for extractor, names in extractors.items() if extractor]) > 1:
         notes.append(f"The files name different extractors, whose features cannot be compared: {some(named)}.")
+    coords, means = [file.facts.coords for file in source.files], [file.facts.mean for file in source.files]
     return FoundBags(bags, list(paths), coords=coords, notes=notes, means=means, reading=Schema(image_size=image_size))
 
 

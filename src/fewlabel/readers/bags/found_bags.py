@@ -47,10 +47,10 @@ def mean_instance(instances: np.ndarray) -> np.ndarray:
     return flat[:, :: flat.shape[1] // MAX_COLUMNS + 1].mean(axis=0, dtype=float)
 
 
-def refuse_bags(where: object, problems: dict[str, list[str]]) -> None:
+def refuse_bags(where: object, problems: dict[str, list[str]], noun: str = "bags") -> None:
     """Raise one error that names the bags with each kind of problem, if there are any."""
     if lines := [Message("  ", problem, f": {some(names)}") for problem, names in problems.items() if names]:
-        raise InputError(joined("\n", [f"Cannot use the bags in {where}. Mend or remove these:", *lines]))
+        raise InputError(joined("\n", [f"Cannot use the {noun} in {where}. Mend or remove these:", *lines]))
 
 
 def odd_shapes(shapes: Sequence[tuple[str, tuple[int, ...]]]) -> dict[str, list[str]]:

@@ -35,13 +35,13 @@ class GivenLabels:
         """Whether labels were given at all. If not, the bags' own file may hold them."""
         return bool(self.tables) or "label" in self.values
 
-    def match(self, ids: Sequence[str]) -> Matched:
-        """Return what was given for the bags with these ids, in their order."""
+    def match(self, ids: Sequence[str], noun: str = "bags") -> Matched:
+        """Return what was given for the bags with these ids, in their order. Messages call them `noun`."""
         table = CaseTable.of_names(ids)
         values = {role: _by_id(one, setting_of(role), ids) for role, one in self.values.items()}
         named = with_values(table.raw, self.options, values)
         if self.tables:
-            matched = match_tables(self.tables, ids, by_name(self.options))
+            matched = match_tables(self.tables, ids, by_name(self.options), noun)
             return replace(matched, table=table.with_columns_of(matched.table))
         if "label" not in values:
             return Matched([], table)

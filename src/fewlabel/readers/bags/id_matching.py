@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.wording import some
 from fewlabel.data.grouping import grouped_by
+from fewlabel.readers.bags.bag_files import FEATURE_SUFFIXES, IMAGE_SUFFIXES
 from fewlabel.readers.tables.raw import RawTable, name_key
 
 # Only known endings are removed, because ids hold dots too.
 _ENDINGS = re.compile(
-    r"(\.(svs|ndpi|mrxs|scn|vms|bif|czi|dcm|isyntax|qptiff|(ome\.)?tiff?|png|jpe?g|h5|hdf5|pt|npy))+$", re.I
+    r"(\.(svs|ndpi|mrxs|scn|vms|bif|czi|isyntax|qptiff|ome\.tiff?)"
+    f"|{'|'.join(map(re.escape, FEATURE_SUFFIXES + IMAGE_SUFFIXES))})+$"
 )
 _NAMES_FILES = re.compile(r"(slide|bag|file|image|wsi)[_.]?(id|name|path)?")
 _NAMES_SOMETHING = re.compile(r"id$|name|slide|bag|file|image|sample|specimen|case|patient|subject")
@@ -27,7 +30,35 @@ def slide_key(name: str) -> str:
     >>> slide_key("TCGA-01.AB12.svs")
     'tcga-01.ab12'
     """
-    return _ENDINGS.sub("", unicodedata.normalize("NFC", name).strip()).casefold()
+    return _ENDINGS.sub("", _whole_key(name))
+
+
+def id_keys(ids: Iterable[str]) -> list[str]:
+    """Return each id's `slide_key`. Files that differ only in their endings keep those.
+
+    >>> id_keys(["a.png", "A.bmp", "b.png"])
+    ['a.png', 'a.bmp', 'b']
+    """
+    whole = list(map(_whole_key, ids))
+    counts = Counter(map(slide_key, set(whole)))
+    return [name if counts[slide_key(name)] > 1 else slide_key(name) for name in whole]
+
+
+def _whole_key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold().replace("\\", "/")
+
+
+def _key_among(cell: str, keys: set[str]) -> str:
+    r"""Return the longest end of a path that is one of the keys, or else the cell's own key.
+
+    >>> _key_among(r"d:\cells\cat\1.png", {"cat/1", "dog/1"}), _key_among("12/2020", {"2020"})
+    ('cat/1', '12/2020')
+    """
+    whole = _whole_key(cell)
+    parts = whole.split("/") if re.search(r"[^\W\d]", whole) else [whole]
+    ends = ("/".join(parts[start:]) for start in range(max(len(parts) - 1, 1)))  # a bare name is for `_loose_key`
+    spellings = (spelling for end in ends for spelling in (end, _ENDINGS.sub("", end)))
+    return next(filter(keys.__contains__, spellings), slide_key(cell))
 
 
 def _loose_key(key: str) -> str:
@@ -48,8 +79,8 @@ def resolve(written: Iterable[str], ids: Iterable[str]) -> list[str]:
     >>> resolve(["7.0", "8", "08", "9"], ["007", "8", "09", "009"])
     ['007', '8', '08', '9']
     """
-    cells = [slide_key(cell) for cell in written]
-    keys = set(map(slide_key, ids))
+    keys = set(id_keys(ids))
+    cells = [_key_among(cell, keys) for cell in written]
     spare_ids = grouped_by(_loose_key, keys.difference(cells))
     spare_cells = grouped_by(_loose_key, set(cells) - keys)
     respelled = {
@@ -62,7 +93,7 @@ def resolve(written: Iterable[str], ids: Iterable[str]) -> list[str]:
 
 def links(raw: RawTable, column: str, ids: Sequence[str]) -> set[tuple[int, str]]:
     """Return the rows in which a column names an id, each with that id's key."""
-    keys = set(map(slide_key, ids))
+    keys = set(id_keys(ids))
     return {(row, key) for row, key in enumerate(resolve(raw.text(column), ids)) if key in keys}
 
 

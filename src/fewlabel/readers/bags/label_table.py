@@ -9,7 +9,7 @@ from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
 from fewlabel.data.picks import Sheet
 from fewlabel.readers.bags.found_bags import refuse_bags, rows_by_value, value_per_bag
-from fewlabel.readers.bags.id_matching import id_column, resolve, slide_key
+from fewlabel.readers.bags.id_matching import id_column, id_keys, resolve
 from fewlabel.readers.case_table import CaseTable, by_case
 from fewlabel.readers.labels import (
     label_column,
@@ -36,7 +36,7 @@ class NamedRows:
 
     def __init__(self, raw: RawTable, id_at: str, ids: Sequence[str]) -> None:
         self.raw, self.ids = raw, ids
-        self.keys = [slide_key(name) for name in ids]
+        self.keys = id_keys(ids)
         written = raw.text(id_at)
         self.rows = rows_by_value(np.array(resolve(written, ids)))
         self.names = {key: written[at[0]] or f"row {raw.cells.index[at[0]]}" for key, at in self.rows.items()}
@@ -63,9 +63,9 @@ class NamedRows:
 
 def match_labels(raw: RawTable, ids: Sequence[str], options: Options, noun: str = "bags") -> Matched:
     """Return each bag's label and row. A bag with no row is unlabelled. Messages call the bags `noun`."""
-    keys = [slide_key(name) for name in ids]
+    keys = id_keys(ids)
     alike = [" and ".join(ids[at] for at in same) for same in rows_by_value(np.array(keys)).values() if len(same) > 1]
-    refuse_bags(raw.source, {"ids that differ only in letter case or ending": alike})
+    refuse_bags(raw.source, {"ids that differ only in letter case": alike}, noun)
     raw = with_label_column(raw, options)
     label_at = label_column(raw, options.label)
     id_at = id_column(raw, ids, label_at, noun) if options.id is None else raw.column(options.id, "dataset.id")
@@ -79,7 +79,7 @@ def match_labels(raw: RawTable, ids: Sequence[str], options: Options, noun: str 
     absent = label_of.keys() - set(keys)
     lost = [name for key, name in rows.names.items() if key in absent and label_key(label_of[key]) in wanted]
     if not options.for_model:
-        refuse_bags(f"{raw.source}, by its column {id_at!r}", {"labelled, but with no file": lost})
+        refuse_bags(f"{raw.source}, by its column {id_at!r}", {"labelled, but with no file": lost}, noun)
     raw.notes.append(f"Matched {len(ids) - len(rows.unlisted)} {noun} to {raw.source} by its column {id_at!r}.")
     if lost:
         raw.notes.append(f"{len(lost)} labelled rows of {raw.source} name none of these {noun}: {some(lost, 3)}.")

@@ -59,6 +59,7 @@ def read_long_table(data: object, given: GivenLabels, options: Options) -> tuple
     table = own_table.with_columns_of(matched.table)
     others = [name for name in table.free_columns(options) if name in raw.cells]
     features = read_features(replace(raw, nominal=set(), notes=table.raw.notes), others, options)
+    features.refuse_texts()
     texts = [name for name, column in features.columns.items() if column.is_text]
     features.leave_out(texts, "text, since instances are numbers", options)
 

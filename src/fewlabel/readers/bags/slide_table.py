@@ -9,7 +9,7 @@ import pandas as pd
 from fewlabel.core.errors import InputError, Question
 from fewlabel.core.messages import Message, Setting
 from fewlabel.core.wording import some
-from fewlabel.readers.bags.id_matching import NoIdColumn, links, resolve, slide_key
+from fewlabel.readers.bags.id_matching import NoIdColumn, id_keys, links, resolve
 from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.labels import (
     expected_columns,
@@ -24,7 +24,7 @@ _NEIGHBOURS = ("*.csv", "*.tsv", "*.xlsx")
 _MAX_NEIGHBOURS, _MAX_NEIGHBOUR_BYTES = 20, 2**22
 
 
-def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Options) -> Matched:
+def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Options, noun: str) -> Matched:
     """Return the bags' labels and rows, from one table or two."""
     names = expected_columns(options.label, options.id, options.group, options.site)
     raw = read_side_table(tables[0], names, "labels", options.sheet)
@@ -33,10 +33,10 @@ def match_tables(tables: Sequence[TableSource], ids: Sequence[str], options: Opt
         patients, slides = sorted([raw, other], key=lambda table: not _has_labels(table, options))
         return match_labels(_slides_with_patients(patients, slides), ids, options)
     try:
-        return match_labels(raw, ids, options)
+        return match_labels(raw, ids, options, noun)
     except InputError as error:
         lacks_labels = not _has_labels(raw, options)
-        if not lacks_labels and not isinstance(error, NoIdColumn):
+        if noun != "bags" or not (lacks_labels or isinstance(error, NoIdColumn)):
             raise
         if isinstance(tables[0], Path) and (answers := dict(_partners(tables[0], raw, ids, options))):
             raise Question(error.message + " A table beside it has what it lacks.", answers) from error
@@ -49,7 +49,7 @@ def _slides_with_patients(patients: RawTable, slides: RawTable) -> RawTable:
     """Return a row for each slide with its patient's cells."""
     in_patients, in_slides = _shared_column(patients, slides)
     names = patients.text(in_patients)
-    patient_keys = [slide_key(name) for name in names]
+    patient_keys = id_keys(names)
     slide_keys = resolve(slides.text(in_slides), names)
     twice = [column for column in slides.cells.columns if patients.find(column) and column != in_slides]
     left = _as_text(slides).rename(columns={column: f"{column} of {slides.source}" for column in twice})
@@ -78,7 +78,7 @@ def _shared_column(patients: RawTable, slides: RawTable) -> tuple[str, str]:
     for column in patients.cells.columns:
         if (twin := slides.find(column)) and not column.lower().startswith("unnamed"):
             names = patients.text(column)
-            row_of = {slide_key(name): row for row, name in enumerate(names) if name}
+            row_of = {key: row for row, key in enumerate(id_keys(names)) if key}
             linked[column, twin] = tuple(row_of.get(key) for key in resolve(slides.text(twin), names))
     counts = {pair: len(set(rows) - {None}) for pair, rows in linked.items()}
     # A column that links by chance, such as each table's own running number, must not win by a few.

@@ -13,8 +13,9 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Message, Option
 from fewlabel.core.spelling import NO, YES, gap_keys, label_key
 from fewlabel.core.wording import some
-from fewlabel.data.schema import Column, Schema, relative_spread
+from fewlabel.data.schema import ENGLISH, Column, Schema, relative_spread
 from fewlabel.readers.columns.features import refuse_infinite, words_in
+from fewlabel.readers.columns.free_text import language_of, read_texts
 from fewlabel.readers.tables.numbers import OTHER_MARK, Amounts, read_amounts, read_columns
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
@@ -58,7 +59,9 @@ class SchemaReader:
         has_other_mark = any(one.only_under(OTHER_MARK[columns[name].decimal]).any() for name, one in amounts.items())
         values = {}
         for name, column in columns.items():
-            if column.is_text:
+            if column.language:
+                values[name] = self._texts(found[name], column)
+            elif column.is_text:
                 values[name] = self._categories(found[name], column)
             else:
                 values[name] = self._numbers(found[name], column, amounts[name], has_other_mark)
@@ -122,6 +125,12 @@ class SchemaReader:
         elif shifted or n_far:
             how = outside if shifted else f"lies outside {usual}, by far in {n_far} of {n_rows} rows"
             self.doubts.append(f"{name} {how}. Check its unit and its marks for gaps.")
+
+    def _texts(self, name: str, column: Column) -> pd.api.extensions.ExtensionArray:
+        texts = read_texts(self.raw, name, self.schema.missing)
+        if column.language == ENGLISH != (language := language_of(texts)):
+            self.doubts.append(f"{name} seems not to be English ({language}), and the model was trained on English.")
+        return texts
 
     def _categories(self, name: str, column: Column) -> pd.api.extensions.ExtensionArray:
         codes, written = pd.factorize(self.raw.text(name))

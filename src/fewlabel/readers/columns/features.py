@@ -13,11 +13,13 @@ import pandas as pd
 
 from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import Message, Setting, joined
+from fewlabel.core.messages import Message, Setting, Settings, joined
 from fewlabel.core.spelling import case_matters, gap_keys, label_key
-from fewlabel.core.wording import some
-from fewlabel.data.schema import Column, Schema
+from fewlabel.core.wording import counted, some
+from fewlabel.data.examples import Table
+from fewlabel.data.schema import ENGLISH, Column, Schema
 from fewlabel.readers.columns import non_features
+from fewlabel.readers.columns.free_text import language_of, read_texts
 from fewlabel.readers.options import Names, Options
 from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.numbers import OTHER_MARK, STYLES, Amounts, read_columns
@@ -37,6 +39,7 @@ class Features:
     n_rows: int
     values: dict[str, Values] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)
+    texts: dict[str, Values] = field(default_factory=dict)  # of free text, in which no other check looks
     left_out: dict[str, str] = field(default_factory=dict)  # with the reason
 
     def put(self, name: str, column: Column, values: Values) -> None:
@@ -55,20 +58,55 @@ class Features:
         """The columns that were left out as ids, whose parts may name subjects."""
         return [name for name, reason in self.left_out.items() if reason in (non_features.ID, non_features.FREE_TEXT)]
 
+    @property
+    def prose(self) -> list[str]:
+        """The columns that were left out as free text."""
+        return [name for name, reason in self.left_out.items() if reason == non_features.PROSE]
+
     def frame(self) -> pd.DataFrame:
         """Return the features so far."""
         return pd.DataFrame(self.values, index=range(self.n_rows))
 
+    def table(self) -> Table:
+        """Return the features so far, with the texts."""
+        values = self.values | self.texts
+        return Table(pd.DataFrame({name: values[name] for name in self.columns}), tuple(self.texts))
+
     def finish(self, raw: RawTable) -> pd.DataFrame:
-        """Return the features, and note what was left out."""
+        """Return the features but for the texts, and note what was left out."""
         for reason in dict.fromkeys(self.left_out.values()):
-            names = some(name for name, why in self.left_out.items() if why == reason)
-            can_be_kept = reason in (non_features.ID, non_features.FREE_TEXT, non_features.DATES)
-            advice = Message(" (", Setting("dataset.keep"), " keeps a column.)") if can_be_kept else ""
-            raw.notes.append(f"Left out as {reason}: {names}." + advice)
-        if not self.values:
+            names = [name for name, why in self.left_out.items() if why == reason]
+            raw.notes.append(f"Left out as {reason}: {some(names)}." + self._advice(reason, names))
+        if not self.values and not self.texts:
             raise InputError(joined(" ", [f"No column of {raw.source} is left to learn from.", *raw.notes]))
         return self.frame()
+
+    def read_as_texts(self, raw: RawTable, names: Iterable[str], options: Options) -> None:
+        """Make these columns features of free text."""
+        for name in names:
+            self.left_out.pop(name, None)
+            self.texts[name] = texts = read_texts(raw, name, options.missing)
+            if pd.isna(texts).all():
+                raise InputError(Setting("dataset.text"), f" names the column {name!r}, which is empty.")
+            self.columns[name] = Column(is_text=True, language=(language := language_of(texts)))
+            if language != ENGLISH:
+                raw.notes.append(
+                    f"{name} seems not to be English ({language}), so the default encoder is multilingual."
+                )
+            if n_empty := int(pd.isna(texts).sum()):
+                raw.notes.append(f"{name} is empty in {counted(n_empty, 'row')}, where it counts for no class.")
+
+    def refuse_texts(self) -> None:
+        """Stop if free text is asked for where only a table of cases can have it."""
+        if self.texts:
+            raise InputError(f"{some(self.texts)} is free text, which is not read beside bags. Leave it out.")
+        self.left_out = self.left_out | dict.fromkeys(self.prose, non_features.FREE_TEXT)
+
+    def _advice(self, reason: str, names: list[str]) -> str:
+        if reason == non_features.PROSE or (reason == non_features.FREE_TEXT and not (self.values or self.texts)):
+            return Message(" To learn from it, add: ", Settings({"dataset.text": [*self.texts, *names]}))
+        can_be_kept = reason in (non_features.ID, non_features.FREE_TEXT, non_features.DATES)
+        return Message(" (", Setting("dataset.keep"), " keeps a column.)") if can_be_kept else ""
 
     def schema(self, raw: RawTable, label: str | None) -> Schema:
         """Return how the table's layout and features were read."""
@@ -89,10 +127,18 @@ def read_features(raw: RawTable, names: Sequence[str], options: Options) -> Feat
     if dropped:
         raw.notes.append(Message("Left out by ", Setting("dataset.drop"), f": {some(dropped)}."))
     features, numbers = Features(len(raw.cells)), {}
-    names = [name for name in names if name not in dropped]
+    texts = raw.columns(options.text, "dataset.text")
+    if taken := [name for name in texts if name not in names or name in dropped]:
+        raise InputError(Setting("dataset.text"), f" names {taken[0]!r}, which has another role or is dropped.")
+    features.read_as_texts(raw, texts, options)
+    names = [name for name in names if name not in dropped and name not in texts]
     for name, amounts in zip(names, read_columns(raw.cells, names, options.missing), strict=True):
+        reason = None if name in numeric | categorical else non_features.reason_to_leave_out(raw, name, amounts)
+        if name in kept and reason == non_features.PROSE:
+            features.read_as_texts(raw, [name], options)
+            continue
         if name not in kept:
-            if reason := non_features.reason_to_leave_out(raw, name, amounts):
+            if reason:
                 features.left_out[name] = reason
                 continue
             non_features.ask_if_unclear(raw, name, amounts, options)

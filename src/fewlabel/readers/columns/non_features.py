@@ -7,12 +7,13 @@ import pandas as pd
 
 from fewlabel.core.spelling import DATE, GAPS, is_date, label_key, spell_dates
 from fewlabel.data.column_names import names_a_numbering, names_dates, names_ids, names_names
+from fewlabel.readers.columns.free_text import is_prose
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.numbers import Amounts
 from fewlabel.readers.tables.raw import MIN_ROWS_TO_JUDGE, TEXT, RawTable
 
-EMPTY, DATES, ID, FREE_TEXT = "empty", "dates or times", "an id", "an id or free text"
+EMPTY, DATES, ID, FREE_TEXT, PROSE = "empty", "dates or times", "an id", "an id or free text", "free text"
 RECENT_DAYS = (36_526, 51_136)  # 2000 to 2040, as spreadsheets number days
 CLOCK = r"\d\d?:[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[ap]m)?"
 ROW_NAMES = r"(?i)unnamed:? 0(\.\d+)?"  # a first column with no name, as pandas and R save the names of rows
@@ -98,6 +99,8 @@ def _reason_against_text(raw: RawTable, name: str, amounts: Amounts, whole: bool
     are_mixed_codes = whole and amounts.units is None and n_words >= max(5, len(distinct) / 10)
     is_text = n_words >= len(distinct) / 2 or are_mixed_codes
     is_various = len(distinct) > max(filled.sum() / 2, min(FEW_CATEGORIES, len(filled) - 1))
+    if is_text and (is_various or len(distinct) > MANY_CATEGORIES) and is_prose(distinct):
+        return PROSE
     return FREE_TEXT if is_text and is_various else None
 
 
