@@ -20,6 +20,7 @@ EXAMPLES = """\
 examples:
   fewlabel run dataset=breast_cancer method=wasserstein_t0.8 classifier=svm
   fewlabel run -m dataset=digit_bags method=ssmilvae,ad_mil protocol.labels=20,50
+  fewlabel run dataset=images dataset.path=cells method=auto
   fewlabel inspect dataset=table dataset.path=cases.csv dataset.label=diagnosis
   fewlabel suggest dataset=table dataset.path=cases.csv dataset.label=diagnosis n=20 out=runs/mine
   fewlabel fit dataset=table dataset.path=cases.csv dataset.label=diagnosis out=runs/mine
@@ -29,8 +30,8 @@ examples:
 settings (`fewlabel run ... --cfg` shows them all):
   protocol.folds=10 .repeats=5 .seed=0 .labels=N|null .sampling=balanced|proportional|chosen .twins=true
   protocol.splits=<file or folder> .holdout=site
-  dataset.path= .label= .id= .group= .site= .positive= .classes= .drop= .name= .bag= .labels= .clinical=
-  prelabel=<table method> trainer.max_epochs=100 out=runs/default workers=N report=true
+  dataset.path= .label= .id= .group= .site= .positive= .classes= .drop= .name= .bag= .labels= .clinical= .text=
+  prelabel=<table method> embedding.model=<encoder> trainer.max_epochs=100 out=runs/default workers=N report=true
 
 tab completion: eval "$(fewlabel -sc install=bash)"
 """
@@ -71,7 +72,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     run.add_argument("--resolve", action="store_true", help="changes nothing: a job's settings are always resolved")
     run.add_argument("--info", "-i", choices=SHOWN["--info"], help="show where Hydra finds the settings")
     command("inspect", "show what is read from a dataset; trains nothing", settings=True)
-    command("suggest", "mark the n=20 cases to label next in <out>/to_label.csv", settings=True)
+    command("suggest", "mark the n=20 cases to label next in <out>/to_label.csv and .html", settings=True)
     fit = command("fit", "train on everything; write <out>/model and <out>/labels.csv", settings=True)
     fit.add_argument("--overwrite", action="store_true", help="replace an existing model")
     fit.add_argument(
@@ -106,7 +107,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
 def _add_model_arguments(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("model", type=user_path, help="the folder that `fit` wrote")
-    sub.add_argument("data", type=user_path, help="a table, or a file or folder of bags")
+    sub.add_argument("data", type=user_path, help="a table, or a file or folder of images or bags")
     repeatable = {
         "--prevalence": ("[CLASS=]SHARE", "how common a class is among these cases; by default the positive one"),
         "--sensitivity": ("[CLASS=]SHARE", "how much of a class must be found"),

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewlabel.core.errors import InputError, Question
-from fewlabel.core.messages import Message, Setting, Settings, joined
+from fewlabel.core.messages import Message, Phrase, Setting, Settings, joined
 from fewlabel.core.wording import some
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
@@ -40,6 +40,7 @@ from fewlabel.readers.tables.sources import files_among, is_path, is_table, tabl
 from fewlabel.readers.tables.table_files import SPREADSHEETS, existing, stem
 
 PATH, LABEL, LABELS, ID = (Setting(f"dataset.{name}") for name in ("path", "label", "labels", "id"))
+AS_IMAGES = Phrase("dataset=images", "read_images")
 NO_TABLE = Message("no table is given as ", LABELS)
 
 
@@ -263,6 +264,8 @@ def _paths_of_bags(source: Path, has_labels: bool, image_size: int | None) -> di
     advice = Message("the table of their labels as ", Settings({LABELS.key: "labels.csv"}), ".")
     if source.is_file():
         raise InputError(f"{source} is one bag. Give its folder as ", PATH, ", and ", advice)
+    if not any(map(is_features, paths.values())):
+        advice += Message(" If each image is a case, and the folders are classes, use ", AS_IMAGES, ".")
     raise InputError(f"{source} holds {len(paths)} bags. Give ", advice)
 
 

@@ -1,7 +1,6 @@
 """to_label.html: a page that shows each pick, takes its label, and saves the filled sheet. It needs no network."""
 
 import base64
-import csv
 import io
 from collections.abc import Sequence
 from typing import Any
@@ -36,7 +35,6 @@ def labelling_page(
     `table` is the sheet, `cases` has the id of each of its rows, and `label` names its column to fill in. The picks are
     shown in the order of the data, and without their kind or any prediction, which could sway whoever labels them.
     """
-    csv.field_size_limit(2**31 - 1)
     sheet = csv_bytes(table).decode()
     shown = table.drop(columns=[label, PICK, ROUND])
     picks = []
@@ -49,7 +47,7 @@ def labelling_page(
         filled = [cell for cell in cells if cell[1]][:MAX_CELLS]
         picks.append({"id": str(dataset.ids[position]), "rows": (rows + 1).tolist(), "cells": filled, **content})
     data = {
-        "rows": list(csv.reader(io.StringIO(sheet, newline=""))),
+        "rows": pd.read_csv(io.StringIO(sheet), header=None, dtype=str, na_filter=False).to_numpy().tolist(),
         "column": list(table.columns).index(label),
         "classes": [[name, as_text(name)] for name in dataset.outcome.stratum_names],
         "picks": picks,

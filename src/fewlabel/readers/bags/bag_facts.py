@@ -34,7 +34,10 @@ def read_facts(path: Path, image_size: int | None, channels: int) -> tuple[BagFa
     if is_features(path):
         return _read(path, image_size, channels)
     cache = ItemCache(f"images/bags-{VERSION}")
-    key = digest([(file.name, file_digest(file)) for file in files_of(path)], [image_size, channels])
+    try:
+        key = digest([(file.name, file_digest(file)) for file in files_of(path)], [image_size, channels])
+    except OSError as error:
+        raise BadBag(f"not readable ({error.strerror})") from error
     if stored := cache.get([key]).get(key):
         return BagFacts(*from_bytes(stored)), None
     facts, instances = _read(path, image_size, channels)

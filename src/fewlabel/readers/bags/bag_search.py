@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import Phrase
 from fewlabel.core.wording import some
 from fewlabel.readers.bags.bag_files import (
     FEATURE_SUFFIXES,
@@ -78,7 +79,8 @@ def find_bags(path: Path) -> dict[str, Path]:
     if not found:
         raise InputError(
             f"{path} holds no bags: neither {', '.join(FEATURE_SUFFIXES)} files of features nor a folder of images "
-            f"or a many-page TIFF for each bag. It holds: {some(p.name for p in contents(path)) or 'nothing'}."
+            f"or a many-page TIFF for each bag. It holds: {some(p.name for p in contents(path)) or 'nothing'}.",
+            *([" If each image is a case, use ", Phrase("dataset=images", "read_images"), "."] if root.images else []),
         )
     return _one_per_name(path, found)
 

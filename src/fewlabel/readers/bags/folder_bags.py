@@ -93,10 +93,8 @@ def scan_bags(
         try:
             stamp = _stamp(path)
             facts, instances = read_facts(path, image_size, channels)
-        except (BadBag, OSError) as problem:
-            problems[problem.message if isinstance(problem, BadBag) else f"not readable ({problem.strerror})"].append(
-                name
-            )
+        except BadBag as problem:
+            problems[problem.message].append(name)
             continue
         if instances is not None:
             held[len(files)] = instances

@@ -13,7 +13,7 @@ from fewlabel.readers.options import Names
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
 LEAST_WORDS = 4  # in the median cell of prose
-MAX_CHARACTERS = 200_000  # of one text
+MAX_CHARACTERS = 100_000  # of one text
 SAMPLE, LEAST_CHARACTERS = 120, 25  # the texts whose language is found, and how long each must be
 OTHER_SHARE = 0.3  # of those, from which a column is not English
 # Chinese, Japanese and Thai put no space between words, which have about two characters.

@@ -15,6 +15,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.spelling import NUMBER_GAPS, label_key
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Schema
+from fewlabel.readers.columns.free_text import is_prose
 from fewlabel.readers.tables.margins import (
     COLUMNS_CHECKED,
     count_extra_headers,
@@ -68,6 +69,7 @@ class _Top:
     extra_headers: list[int]  # the numbers of the rows that describe the columns
     data_start: int  # the position of the first case among the rows that hold something
     notes: list[str]
+    starts_with_text: bool  # the first column is free text, so no row is a remark or a total
 
     @property
     def width(self) -> int:
@@ -128,10 +130,11 @@ def _find_top(head: list[Row], keys: set[str], transpose: bool, like: Schema | N
         has_header = not _is_a_case(first, like)
     else:
         has_header = transpose or named is not None or _is_header(first, below, keys)
+    is_text = bool(below) and is_prose(pd.Series([cells[0] for cells in below]))
     if not has_header:
         length = _commonest(map(len, [first, *below]))
         width = max(_extent(cells) for cells in [first, *below] if len(cells) == length)
-        return _Top(number, (first + [""] * width)[:width], False, [], start, notes)
+        return _Top(number, (first + [""] * width)[:width], False, [], start, notes, is_text)
     cases_are_columns = transpose or any(_is_a_named_row(cells, keys) for cells in below[:3])
     data_start = start + 1
     if not cases_are_columns:
@@ -139,7 +142,7 @@ def _find_top(head: list[Row], keys: set[str], transpose: bool, like: Schema | N
     extra_headers = [number for number, _ in head[start + 1 : data_start]]
     if extra_headers:
         notes.append(f"Left out as more header rows: row {some(extra_headers)}.")
-    return _Top(number, first[: _extent(first)], True, extra_headers, data_start, notes)
+    return _Top(number, first[: _extent(first)], True, extra_headers, data_start, notes, is_text)
 
 
 def _row_of_names(head: list[Row], like: Schema) -> int | None:
@@ -173,7 +176,7 @@ def _read_cases(rows: Iterable[Row], top: _Top, source: str) -> tuple[pd.DataFra
     remarks: list[int] = []
     cells = to_cells(_of_width(rows, top, remarks, source), top.width)
     notes = list(top.notes)
-    if aside := sorted(remarks + non_case_rows(cells, top.header if top.has_header else None)):
+    if aside := sorted(remarks + non_case_rows(cells, top.header if top.has_header else None, top.starts_with_text)):
         notes.append(f"{LEFT_OUT}: row {some(aside)}.")
         cells = cells.drop(index=aside, errors="ignore")
     if cells.empty:
@@ -201,7 +204,7 @@ def _of_width(rows: Iterable[Row], top: _Top, remarks: list[int], source: str) -
     width = top.width
     usual = f"row {top.number} has" if top.has_header else "most rows have"
     for number, cells in rows:
-        if len(cells) < width and (cells[0].startswith("#") or is_remark(cells)):
+        if len(cells) < width and not top.starts_with_text and (cells[0].startswith("#") or is_remark(cells)):
             remarks.append(number)
         elif len(cells) < width:
             raise InputError(

@@ -45,15 +45,18 @@ def count_extra_headers(rows: list[list[str]], known: Collection[str]) -> int:
     return len(rows[:MAX_EXTRA_HEADERS])
 
 
-def non_case_rows(cells: pd.DataFrame, header: list[str] | None) -> list[int]:
+def non_case_rows(cells: pd.DataFrame, header: list[str] | None, starts_with_text: bool) -> list[int]:
     """Return the numbers of the rows that repeat the header, or sum up or remark on the cases above them."""
     if cells.empty:
         return []
-    aside = set(cells.index[cells[0].str.fullmatch(_SUBTOTAL).to_numpy(dtype=bool)])
+    aside: set[int] = set()
     if header is not None:
         end_alike = cells[cells[len(header) - 1] == header[-1]]  # few rows, which are quick to compare whole
         if len(end_alike):
             aside |= set(end_alike.index[(end_alike == header).all(axis=1)])
+    if starts_with_text:
+        return list(aside)
+    aside |= set(cells.index[cells[0].str.fullmatch(_SUBTOTAL).to_numpy(dtype=bool)])
     rest = cells.drop(index=list(aside)) if aside else cells
     last = rest.iloc[-ROWS_COMPARED:, : 2 * COLUMNS_CHECKED].to_numpy(dtype=object).tolist()
     templates = [[template(cell) for cell in row[:COLUMNS_CHECKED]] for row in last]

@@ -147,7 +147,8 @@ def _read_text(path: Path) -> str:
 
 def _rows(text: str, path: Path) -> Iterator[Row]:
     """Yield the rows of a text file, whose separator and quotation mark are found from its head."""
-    head = itertools.islice(io.StringIO(text[: 50 * SNIFFED_CHARACTERS], None), HEAD_ROWS)
+    without_quoted = re.sub(r'(?:"[^"]*")+', '"x"', text[: 50 * SNIFFED_CHARACTERS])  # a quoted text may hold any mark
+    head = itertools.islice(io.StringIO(without_quoted, None), HEAD_ROWS)
     lines = [line for line in head if line.strip()]
     n_sampled = max(3, SNIFFED_CHARACTERS // max(map(len, lines), default=1))
     sample = "".join(lines[-n_sampled:])  # from the end of the head, since titles and comments stand at its start
@@ -157,17 +158,22 @@ def _rows(text: str, path: Path) -> Iterator[Row]:
     # GDC's mark for a gap, '--, would open a quotation.
     quote = "'" if single_quoted and "'--" not in sample else '"'
     reader = csv.reader(stream, delimiter=separator, quotechar=quote, skipinitialspace=True)
+    # Prose has a space after its commas, and most files have none after their separators.
+    between_cells = re.escape(separator) + (
+        "" if 2 * sample.count(f"{separator} ") > sample.count(separator) else "(?! )"
+    )
     number = line = width = 0  # a cell may span lines, and rows are numbered as a spreadsheet shows them
     try:
         for cells in reader:
-            if reader.line_num > line + 1 and _swallows_rows(cells, separator, width):
+            if reader.line_num > line + 1 and _swallows_rows(cells, between_cells, width):
                 raise csv.Error("a quotation mark is never closed")
             number += 1
             line = reader.line_num
             width = max(width, len(cells))
             yield number, cells
     except csv.Error as error:
-        raise InputError(f"{path.name}, row {number + 1}: {error}.") from error
+        cause = str(error).replace("field larger than field limit", "a cell has more characters than the limit")
+        raise InputError(f"{path.name}, row {number + 1}: {cause}.") from error
 
 
 def _separator(sample: str) -> str:
@@ -180,8 +186,8 @@ def _separator(sample: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:
+def _swallows_rows(cells: list[str], between_cells: str, width: int) -> bool:
     """Tell whether a cell of several lines holds whole rows, as it does after a stray quotation mark."""
     later_lines = [line for cell in cells for line in cell.splitlines()[1:]]
-    as_wide = [line.count(separator) == width - 1 for line in later_lines[:-1] or later_lines]
+    as_wide = [len(re.findall(between_cells, line)) == width - 1 for line in later_lines[:-1] or later_lines]
     return width > 1 and bool(as_wide) and all(as_wide) and (len(as_wide) > 1 or width > 3)

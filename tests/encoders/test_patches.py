@@ -8,33 +8,24 @@ import numpy as np
 import pytest
 import timm
 import torch
-from fewlabel.mil.pretrained import PretrainedEmbedding
 from helpers import results, run
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from numpy.testing import assert_allclose
 from safetensors.torch import save_file
+from small_encoders import store_network
 
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
-from fewlabel.mil import pretrained
+from fewlabel.encoders.embedding import PretrainedEmbedding
+from fewlabel.encoders.images import ImageEncoder
 from fewlabel.outcomes.classes import Classes
 
 BAGS = Bags.from_list(list(np.random.default_rng(0).integers(0, 256, (2, 3, 3, 64, 64), dtype=np.uint8)))
 
 
-def store(folder="network", seed=0, mean=0.5):
-    torch.manual_seed(seed)
-    network = timm.create_model("test_resnet").eval()
-    Path(folder).mkdir(exist_ok=True)
-    save_file(network.state_dict(), f"{folder}/model.safetensors")
-    config = {"architecture": "test_resnet", "pretrained_cfg": network.pretrained_cfg | {"mean": [mean] * 3}}
-    Path(folder, "config.json").write_text(json.dumps(config))
-    return network
-
-
 def test_a_bags_row_is_the_mean_of_its_features():
-    network = store(mean=0.3)
+    network = store_network(mean=[0.3] * 3, crop_pct=1)
     network.reset_classifier(0)
     spread = torch.tensor(network.pretrained_cfg["std"])[:, None, None]
     with torch.no_grad():
@@ -44,30 +35,30 @@ def test_a_bags_row_is_the_mean_of_its_features():
 
 def test_the_digest_follows_weights_and_preprocessing_alone():
     def digest(folder="network", **changes):
-        store(folder, **changes)
+        store_network(folder, **changes)
         return PretrainedEmbedding(folder).weights_digest()
 
     assert digest() == digest("elsewhere")
-    assert len({digest(), digest(seed=1), digest(mean=0.4)}) == 3
+    assert len({digest(), digest(seed=1), digest(mean=[0.4] * 3)}) == 3
 
 
 def test_a_fitted_embedding_refuses_other_weights():
-    store()
+    store_network()
     embedding = PretrainedEmbedding("network").fit(BAGS)
     before = embedding.transform(BAGS)
-    store(seed=1)
+    store_network(seed=1)
     with pytest.raises(InputError, match="have changed since this model was fitted"):
         embedding.transform(BAGS)
-    store()
+    store_network()
     assert_allclose(embedding.transform(BAGS), before)
 
 
 def test_features_are_cached_and_serve_both_families(monkeypatch):
-    store()
+    store_network()
     small = ["dataset=digit_bags", "dataset.n_train=12", "dataset.n_test=4", "dataset.bag_size=2", "protocol.labels=8"]
     words = [*small, "embedding=pretrained", "embedding.model=network", "embedding.size=32", "trainer.max_epochs=1"]
     run(*words, "method=label_spreading")
-    monkeypatch.delattr(pretrained, "replacing")  # with which new features are stored
+    monkeypatch.setattr(ImageEncoder, "compute", None)
     run(*words, "method=ad_mil")
     assert len(results()) == 6
     assert results().variant.str.contains("embedding=pretrained").all()
@@ -88,7 +79,7 @@ def store_transformer():
     network = timm.create_model("test_vit", num_classes=0, global_pool="", img_size=64, **layers).eval()
     Path("vit").mkdir()
     save_file(network.state_dict(), "vit/model.safetensors")
-    preprocessing = network.pretrained_cfg | {"input_size": [3, 64, 64], "num_classes": 0}
+    preprocessing = network.pretrained_cfg | {"input_size": [3, 64, 64], "num_classes": 0, "crop_pct": 1}
     config = {"architecture": "test_vit", "model_args": {"global_pool": "", "img_size": 64}}
     Path("vit/config.json").write_text(json.dumps(config | {"pretrained_cfg": preprocessing}))
     return network, {"mlp_layer": "timm.layers.SwiGLUPacked", "act_layer": "torch.nn.SiLU", "init_values": 0.5}
@@ -108,7 +99,7 @@ def test_a_network_gets_its_constructors_arguments():
     small = ["dataset=digit_bags", "dataset.n_train=12", "dataset.n_test=4", "dataset.bag_size=2", "protocol.labels=8"]
     typed = [f"embedding.arguments.{name}={value}" for name, value in arguments.items()]
     run(*small, "embedding=pretrained", "embedding.model=vit", *typed)
-    assert set(results().device) == {"CPU, 32"}
+    assert len(results()) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,76 @@
+"""to_label.html, used in a browser."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import OWN_SLIDES, program, succeed, write_slides
+from playwright.sync_api import sync_playwright
+from small_encoders import CELLS, NOTES, notes, store_network, store_reader, write_cells
+
+import fewlabel
+
+MARKUP = '</script><img src=x onerror="document.title=1"> & {{7*7}}, "quoted"'
+
+
+@pytest.fixture
+def opened():
+    """Opens study/to_label.html, and fails the test if the page has an error or asks for anything outside itself."""
+    faults = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page(offline=True)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda sent: sent.url.startswith(("file:", "data:", "blob:")) or faults.append(sent.url))
+        yield lambda: page.goto(Path("study/to_label.html").resolve().as_uri()) and page
+    assert not faults
+
+
+def saved(page):
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as("filled.csv")
+    return pd.read_csv("filled.csv", dtype=str, keep_default_na=False)
+
+
+def test_images_are_labelled_by_click_and_key(opened):
+    store_network()
+    truth = write_cells()
+    succeed("suggest", *CELLS, "n=6", "out=study")
+    page, given = opened(), {}
+    for number in range(6):
+        name = page.inner_text("#title").removeprefix("Case ")
+        assert page.evaluate("document.querySelector('#pictures img').decode().then(() => true)")
+        if number % 2:
+            page.keyboard.press(str(["blue", "green", "red"].index(truth[name]) + 1))
+        else:
+            page.click(f"#classes button:has-text('{truth[name]}')")
+        given[name] = truth[name]
+    sheet = saved(page)
+    assert sheet[sheet.pick != ""].set_index("id").label.to_dict() == given
+    assert fewlabel.read_images("cells", "filled.csv").labelled.sum() == 18 + 6
+
+
+def test_text_stays_text_and_labels_outlast_a_reload(opened):
+    store_reader()
+    table = notes().replace({"lung": "<i>lung</i>"})
+    table.assign(report=table.report + MARKUP).to_csv("notes.csv", index=False)
+    succeed("suggest", *NOTES, "n=3", "out=study")
+    page = opened()
+    assert page.inner_text("#texts p").endswith(MARKUP) and not page.query_selector("img, i")
+    page.keyboard.press("1")
+    page.fill("#name", "=1+1")
+    page.keyboard.press("Enter")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    sheet, before = saved(page), pd.read_csv("study/to_label.csv", dtype=str, keep_default_na=False)
+    assert list(sheet.label[sheet.pick != ""]) == ["<i>lung</i>", "'=1+1", ""]
+    pd.testing.assert_frame_equal(sheet.drop(columns="label"), before.drop(columns="label"))
+
+
+def test_a_slide_shows_where_to_look(opened):
+    write_slides()
+    succeed("suggest", *OWN_SLIDES, "n=2", "out=study")
+    first = pd.read_csv("study/to_label_instances.csv")
+    page = opened()
+    instance = first[first.id == page.inner_text("#title").removeprefix("Case ")].iloc[0]
+    assert page.inner_text("#texts p").startswith(f"{instance.instance} at ({instance.x}, {instance.y})")
