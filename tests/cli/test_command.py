@@ -84,7 +84,7 @@ def test_folds_that_lack_a_class_carry_the_score_of_their_repeat():
         ("classifier=random_forest classifier.n_estimators=0", "n_estimators"),
         ("method=ad_mil method.encoder=colon", "use mlp"),
         ("method=ad_mil prelabel=supervised", "prelabel takes a table method"),
-        ("embedding=pretrained", "takes bags of images"),
+        ("embedding=pretrained", "takes images or text"),
         ("dataset=table", "Set dataset.path"),
         ("dataset=table dataset.path=absent.csv", "no file or folder absent.csv"),
         ("method", "key=value"),
@@ -101,8 +101,8 @@ def test_bad_input_gets_one_message_before_any_training(words, fix):
 
 @pytest.mark.parametrize("name", builtin_options("experiment"))
 def test_experiments_can_be_planned(name, real_data):
-    if name == "topological_table":
-        assert len(Composer([f"+experiment={name}"], multirun=True).jobs()) == 18 * 5 * 2
+    if n_jobs := {"topological_table": 18 * 5 * 2, "images_and_text": 12 * 4 * 2}.get(name):
+        assert len(Composer([f"+experiment={name}"], multirun=True).jobs()) == n_jobs
     else:
         status, out, err = cli("run", "-m", f"+experiment={name}", "--dry-run")
         assert status == 0, err

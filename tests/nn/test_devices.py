@@ -175,8 +175,7 @@ def test_batches_losses_and_inference_stay_on_the_gpu(learner, shape, monkeypatc
     ("settings", "asked"),
     [
         (["method=poisson"], set()),
-        (["method=poisson", "embedding=pretrained"], {"auto"}),
-        (["method=poisson", "embedding=pretrained", "trainer.accelerator=cpu"], {"cpu"}),
+        (["method=poisson", "embedding=pretrained"], set()),  # the encoder has run before the folds
         (["method=auto", "trainer.accelerator=cpu"], {"cpu"}),
         (["method=ad_mil", "method.dropout=[0,0.1]", "trainer.accelerator=gpu"], {"gpu"}),
     ],

@@ -3,8 +3,9 @@
 Labels enter only as the outcome's strata, which are UNLABELED for a case with no label.
 """
 
+from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Self
+from itertools import count
 
 import numpy as np
 from sklearn.preprocessing import normalize
@@ -38,18 +39,16 @@ class Pool:
     X: np.ndarray
     subjects: np.ndarray  # codes
 
-    @classmethod
-    def of(cls, examples: Examples, groups: np.ndarray | None, embedding: FrozenEmbedding | None = None) -> Self:
+    @staticmethod
+    def of(examples: Examples, groups: np.ndarray | None, embedding: FrozenEmbedding | None = None) -> "Pool":
         """Make a pool of standardised rows, of bags' means, or of the main axes of an `embedding`'s vectors.
 
         Without `groups`, each case is its own subject.
         """
         subjects = np.arange(len(examples)) if groups is None else np.unique(groups, return_inverse=True)[1]
         if embedding is None:
-            return cls(RowEncoder().fit_transform(examples), subjects)
-        vectors = normalize(RowEncoder(embedding).fit_transform(examples), copy=False)
-        rows = normalize(vectors @ principal_axes(vectors, VECTOR_AXES))
-        return cls(rows.astype(float) * np.sqrt(rows.shape[1]), subjects)
+            return Pool(RowEncoder().fit_transform(examples), subjects)
+        return VectorPool.of_vectors(RowEncoder(embedding).fit_transform(examples), subjects)
 
     def uncertainty_weights(self, strata: np.ndarray) -> np.ndarray:
         """Weigh each case by how narrow its margin is, to classifiers that learn the strata as classes.
@@ -82,29 +81,39 @@ class Pool:
     def herd(self, n: int, taken: np.ndarray, allowed: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return up to `n` of the `allowed` cases, best first, and one a subject. A smaller batch starts a larger one.
 
-        This is kernel herding (Chen, Welling and Smola, 2010): each pick brings the `taken` and picked cases closest
-        to the weighted distribution of all. A subject with a taken case is picked only when no other is left.
+        A subject with a `taken` case is picked only when no other is left.
         """
         rows, earlier = _sample(allowed), _sample(taken)
         if not len(rows):
             return rows
-        kernel = self._kernel(np.r_[rows, earlier], rows)
         weights = np.r_[weights[rows] * (allowed.sum() / len(rows)), weights[earlier]]
-        wanted = weights / weights.sum() @ kernel
-        n_earlier = min(len(earlier), MOST_TAKEN)
-        reached = kernel[len(rows) :].sum(axis=0) * n_earlier / max(len(earlier), 1)
+        merits = self._merits(rows, earlier, weights)
+        merit = next(merits)
         subjects = self.subjects[rows]
         is_new = ~np.isin(subjects, self.subjects[taken])
         is_open = np.ones(len(rows), dtype=bool)
         picks: list[int] = []
         while len(picks) < n and is_open.any():
             candidates = np.flatnonzero(is_open & is_new if is_new[is_open].any() else is_open)
-            shortfall = wanted - reached / (n_earlier + len(picks) + 1)
-            best = candidates[shortfall[candidates].argmax()]
+            best = candidates[merit[candidates].argmax()]
             picks.append(best)
-            reached += kernel[best]
+            merit = merits.send(best)
             is_open &= subjects != subjects[best]
         return rows[picks]
+
+    def _merits(self, rows: np.ndarray, earlier: np.ndarray, weights: np.ndarray) -> Generator[np.ndarray, int, None]:
+        """Yield how good a pick each of `rows` would be, and again after each pick that is sent.
+
+        This is kernel herding (Chen, Welling and Smola, 2010): each pick brings the `earlier` and picked cases closest
+        to the weighted distribution of all.
+        """
+        kernel = self._kernel(np.r_[rows, earlier], rows)
+        wanted = weights / weights.sum() @ kernel
+        n_earlier = min(len(earlier), MOST_TAKEN)
+        reached = kernel[len(rows) :].sum(axis=0) * n_earlier / max(len(earlier), 1)
+        for n_taken in count(n_earlier + 1):
+            picked = yield wanted - reached / n_taken
+            reached += kernel[picked]
 
     def _near_lacking(self, strata: np.ndarray, allowed: np.ndarray, n: int) -> list[int]:
         """Return the cases nearest to strata with too few labels for a study, unless a round could not mend that."""
@@ -127,6 +136,34 @@ class Pool:
         wide = np.median(squared) / 2 + np.float32(1e-6)
         narrow = np.median(np.partition(squared, kth, axis=1)[:, kth]) + np.float32(1e-6)
         return (np.exp(-squared / wide) + np.exp(-squared / narrow)) / 2
+
+
+class VectorPool(Pool):
+    """The vectors of a pretrained encoder. Of these, the centres of clusters teach more than a mirror of the data."""
+
+    @classmethod
+    def of_vectors(cls, vectors: np.ndarray, subjects: np.ndarray) -> "VectorPool":
+        """Keep the main axes of centred vectors, with a variance of 1 in the average one."""
+        vectors = normalize(vectors, copy=False)
+        rows = normalize(vectors @ principal_axes(vectors, VECTOR_AXES))
+        return cls(rows.astype(float) * np.sqrt(rows.shape[1]), subjects)
+
+    def _merits(self, rows: np.ndarray, earlier: np.ndarray, weights: np.ndarray) -> Generator[np.ndarray, int, None]:
+        """Greedy facility location: each pick adds most to the weighted cosine of each case with its nearest pick."""
+        vectors = self.X[rows].astype(np.float32)
+        likeness, weights = vectors @ vectors.T, weights[: len(rows)].astype(np.float32)
+        nearest = (vectors @ self.X[earlier].T.astype(np.float32)).max(axis=1, initial=0)
+
+        def gains(cases: np.ndarray | slice) -> np.ndarray:
+            return weights[cases] @ (likeness[cases] - nearest[cases, None]).clip(0)
+
+        merit = gains(slice(None)).astype(float)
+        while True:
+            picked = yield merit
+            nearer = np.flatnonzero(likeness[picked] > nearest)
+            merit -= gains(nearer)
+            nearest[nearer] = likeness[picked, nearer]
+            merit += gains(nearer)
 
 
 def lacking_labels(strata: np.ndarray) -> np.ndarray:

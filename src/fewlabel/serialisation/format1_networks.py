@@ -166,8 +166,9 @@ def _auto_bags(old: Attributes) -> BaseEstimator:
 
 
 def _pretrained_embedding(old: Attributes) -> BaseEstimator:
-    embedding = class_named("pretrained_embedding")(old["model"], old["size"], small_side=64, accelerator="auto")
-    return _with(embedding, {"weights_digest_": None})
+    from fewlabel.encoders.embedding import STRETCHED, PretrainedEmbedding
+
+    return PretrainedEmbedding(old["model"], old["size"], small_side=64, preprocessing=STRETCHED)
 
 
 # How to make today's part from the attributes of each old class.

@@ -16,7 +16,7 @@ from fewlabel.checks import check_number
 from fewlabel.methods.labeler import encode_labels
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.tabular.base import RowClassifier
-from fewlabel.tabular.embedding_em import class_offsets, diffused, discriminant, principal_axes
+from fewlabel.tabular.embedding_em import class_offsets, diffused, discriminant, likely_shares, principal_axes
 from fewlabel.tabular.kernel_probe import BLOCK, KernelProbe
 
 NAME_WEIGHTS = np.linspace(0, 6, 31)  # that are tried
@@ -130,7 +130,7 @@ class AutoEmbeddings(RowClassifier):
         centre = rows.mean(axis=0)
         axes = principal_axes(rows - centre, self.axes)
         X = (rows - centre) @ axes
-        of_names, shares = _applied(names, rows), np.bincount(labels) / n_labels
+        of_names, shares = _applied(names, rows), likely_shares(np.bincount(labels))
         logits = self._first_logits(rows, X, labels) + 1.5 * of_names + np.log(shares)
 
         weights = np.ones(len(X), dtype=np.float32)

@@ -2,12 +2,13 @@
 
 import numpy as np
 from scipy.sparse import diags_array
-from scipy.special import softmax
+from scipy.special import gammaln, softmax
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
 DAMPING, DIFFUSION_STEPS = 0.9, 10
 SCALING_STEPS = 20
+CONCENTRATIONS = np.array([1.0, 2, 4, 8, 16, 64, 256])  # of the priors on the classes' shares
 
 
 def principal_axes(X: np.ndarray, n_axes: int) -> np.ndarray:
@@ -37,6 +38,19 @@ def discriminant(X: np.ndarray, members: np.ndarray, moments: np.ndarray, shrink
     sphere = max(np.trace(covariance) / len(covariance), 1e-6) * np.eye(len(covariance))
     slopes = np.linalg.solve((1 - shrinkage) * covariance + shrinkage * sphere, means.T)
     return np.vstack([slopes, -(means.T * slopes).sum(axis=0) / 2]).astype(X.dtype)
+
+
+def likely_shares(counts: np.ndarray) -> np.ndarray:
+    """Return the classes' shares, given their labels. They are near equal unless the counts differ beyond chance.
+
+    This is the posterior mean under symmetric Dirichlet priors, each weighed by its evidence.
+
+    >>> likely_shares(np.array([6, 2, 4, 4])).round(2), likely_shares(np.array([60, 20, 40, 40])).round(2)
+    (array([0.28, 0.22, 0.25, 0.25]), array([0.36, 0.14, 0.25, 0.25]))
+    """
+    each, total = CONCENTRATIONS[:, None], CONCENTRATIONS * len(counts)
+    evidence = gammaln(total) - gammaln(total + counts.sum()) + (gammaln(each + counts) - gammaln(each)).sum(axis=1)
+    return softmax(evidence) @ ((each + counts) / (total + counts.sum())[:, None])
 
 
 def class_offsets(logits: np.ndarray, shares: np.ndarray, strength: float) -> np.ndarray:
