@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import Phrase
+from fewlabel.core.messages import Message, Phrase
 from fewlabel.core.wording import some
 from fewlabel.readers.bags.bag_files import (
     FEATURE_SUFFIXES,
@@ -80,7 +80,9 @@ def find_bags(path: Path) -> dict[str, Path]:
         raise InputError(
             f"{path} holds no bags: neither {', '.join(FEATURE_SUFFIXES)} files of features nor a folder of images "
             f"or a many-page TIFF for each bag. It holds: {some(p.name for p in contents(path)) or 'nothing'}.",
-            *([" If each image is a case, use ", Phrase("dataset=images", "read_images"), "."] if root.images else []),
+            Message(" If each image is a case, use ", Phrase("dataset=images", "read_images"), ".")
+            if root.images
+            else "",
         )
     return _one_per_name(path, found)
 

@@ -69,7 +69,7 @@ class _Top:
     extra_headers: list[int]  # the numbers of the rows that describe the columns
     data_start: int  # the position of the first case among the rows that hold something
     notes: list[str]
-    starts_with_text: bool  # the first column is free text, so no row is a remark or a total
+    starts_with_text: bool  # the first column is free text, so a short row is no remark
 
     @property
     def width(self) -> int:
@@ -176,7 +176,7 @@ def _read_cases(rows: Iterable[Row], top: _Top, source: str) -> tuple[pd.DataFra
     remarks: list[int] = []
     cells = to_cells(_of_width(rows, top, remarks, source), top.width)
     notes = list(top.notes)
-    if aside := sorted(remarks + non_case_rows(cells, top.header if top.has_header else None, top.starts_with_text)):
+    if aside := sorted(remarks + non_case_rows(cells, top.header if top.has_header else None)):
         notes.append(f"{LEFT_OUT}: row {some(aside)}.")
         cells = cells.drop(index=aside, errors="ignore")
     if cells.empty:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from fewlabel.core.spelling import NUMBER_GAPS, template
+from fewlabel.readers.columns.free_text import is_prose
 from fewlabel.readers.tables.numbers import looks_numeric, read_amounts
 from fewlabel.readers.tables.raw import TEXT
 
@@ -45,7 +46,7 @@ def count_extra_headers(rows: list[list[str]], known: Collection[str]) -> int:
     return len(rows[:MAX_EXTRA_HEADERS])
 
 
-def non_case_rows(cells: pd.DataFrame, header: list[str] | None, starts_with_text: bool) -> list[int]:
+def non_case_rows(cells: pd.DataFrame, header: list[str] | None) -> list[int]:
     """Return the numbers of the rows that repeat the header, or sum up or remark on the cases above them."""
     if cells.empty:
         return []
@@ -54,7 +55,7 @@ def non_case_rows(cells: pd.DataFrame, header: list[str] | None, starts_with_tex
         end_alike = cells[cells[len(header) - 1] == header[-1]]  # few rows, which are quick to compare whole
         if len(end_alike):
             aside |= set(end_alike.index[(end_alike == header).all(axis=1)])
-    if starts_with_text:
+    if is_prose(cells[0]):  # then no row is a remark or a total
         return list(aside)
     aside |= set(cells.index[cells[0].str.fullmatch(_SUBTOTAL).to_numpy(dtype=bool)])
     rest = cells.drop(index=list(aside)) if aside else cells
