@@ -50,7 +50,7 @@ def test_a_model_of_images_predicts_and_leaves_out_those_that_it_saw():
     one = next(Path("new/red").iterdir())
     assert_allclose(fewlabel.load_model("study").predict(one).p_red, predicted.p_red[one.name], atol=1e-5)
     Image.open(next(Path("cells/red").iterdir())).save("new/red/again.jpg", quality=80)
-    assert fewlabel.evaluate(fewlabel.load_model("study"), "new").confusion["count"].sum() == len(truth)
+    assert fewlabel.evaluate(fewlabel.load_model("study"), "new").confusion.cases.sum() == len(truth)
 
 
 def test_a_model_keeps_the_scale_of_16_bit_images():
@@ -62,6 +62,9 @@ def test_a_model_keeps_the_scale_of_16_bit_images():
     succeed("fit", *CELLS, "--no-estimate", "out=study")
     model = fewlabel.load_model("study")
     assert set(model.predict("cells/dim").prediction) == {"dim"}  # alone, they would have got a scale of their own
+    Image.fromarray(np.asarray(picture(0).convert("L"), np.uint16) * 256).save("deeper.tif")
+    with pytest.raises(fewlabel.InputError, match="mostly outside the model's scale"):
+        model.predict("deeper.tif")
     Image.fromarray(np.ones((8, 8), np.float32)).save("fractions.tif")
     with pytest.raises(fewlabel.InputError, match="no scale"):
         model.predict("fractions.tif")

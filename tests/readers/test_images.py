@@ -138,3 +138,12 @@ def test_unrelated_pictures_of_the_suite_are_not_grouped(real_data):
     shutil.unpack_archive(real_data / "suite/images/cifar10.tar.gz", filter="data")
     dataset = read_images("cifar10")
     assert dataset.groups is None or len(set(dataset.groups)) >= len(dataset.y) - 3
+
+
+def test_two_images_of_different_depths_share_a_scale_that_holds_both():
+    Path("cells").mkdir()
+    values = np.asarray(picture(0).convert("L"), dtype=np.uint16)
+    for name, gain in {"a": 16, "b": 256}.items():
+        Image.fromarray(values * gain).save(f"cells/{name}.tif")
+    low, high = read_images("cells", to_label=True).reading.pixel_ranges["uint16"]
+    assert low < 16 * np.median(values) < 256 * np.median(values) < high

@@ -70,3 +70,18 @@ def test_a_repeated_text_stays_on_one_side_of_a_fold():
     table.loc[10, "report"] = "  " + table.report[0].upper()
     groups = read(table).groups
     assert groups[0] == groups[10] and len(set(groups)) == 59
+
+
+@pytest.mark.parametrize("is_quoted", [True, False])
+@pytest.mark.parametrize("ending", ["", ", seen again"])
+def test_a_file_of_one_column_is_read_whole(is_quoted, ending):
+    texts = notes().report + ending
+    written = texts.to_csv(index=False) if is_quoted else "\n".join(["report", *texts])
+    assert list(read(written, None, to_label=True).examples.frame.report) == list(texts)
+
+
+def test_cases_with_no_text_are_no_copies():
+    table = notes().assign(age=AGES)
+    table.loc[[3, 9], "report"] = ["", "n/a"]
+    dataset = read(table, text=["report"])
+    assert dataset.groups is None and dataset.examples.frame.report.isna().sum() == 2

@@ -35,7 +35,8 @@ def main(arguments: argparse.Namespace) -> int:
     suggestion = suggested(dataset, request, outputs)
     print("", *suggestion.sentences, sep="\n")
     print(f"\nFill in the column {suggestion.label!r} of {suggestion.path}, or of your own file.")
-    print(f"To go on with this one, give run, fit or suggest: {_next_settings(dataset, suggestion, node)}")
+    more = _next_settings(dataset, suggestion, node)
+    print(f"To go on with this one, give run, fit or suggest the same settings, and after them: {more}")
     print(f"With your own, keep {as_typed('out', outputs.folder)}, which remembers the picks.")
     return 0
 

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from fewlabel.core.cache import cache_folder
 from fewlabel.core.errors import InputError
+from fewlabel.core.hashing import digest
 
 KEYS_A_QUERY = 500
 WAIT_SECONDS = 600  # for another command that is writing
@@ -39,7 +40,10 @@ class ItemCache:
 
     def __init__(self, name: str) -> None:
         self.path = cache_folder() / f"{name}.sqlite"
-        self.lock = FileLock(self.path.with_suffix(".lock"))  # to hold while computing, so that commands share the work
+
+    def lock(self, keys: Sequence[str]) -> FileLock:
+        """Return a lock to hold while computing these items, so that jobs on the same data share the work."""
+        return FileLock(self.path.parent / "locks" / digest(self.path.name, keys))
 
     def get(self, keys: Sequence[str]) -> dict[str, bytes]:
         """Return the values of those keys that have one."""

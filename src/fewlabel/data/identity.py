@@ -274,6 +274,8 @@ def _with_text_digests(table: Table) -> pd.DataFrame:
     parts = {}
     for name in table.texts:
         texts = table.frame[name]
+        if table.beside_texts is not None and texts.isna().any():  # two cases are not the same for having no text
+            texts = texts.fillna(pd.util.hash_pandas_object(table.beside_texts.frame, index=False).astype(str))
         digests = texts.map(lambda text: text_digest(" ".join(text.casefold().split())), na_action="ignore")
         for at, part in enumerate(TEXT_PARTS):
             parts[name + part] = digests.astype(texts.dtype).str[8 * at : 8 * at + 8]

@@ -66,7 +66,7 @@ class Encoder(ABC):
         """Compute the vectors that the cache lacks. What is done stays done if the command is stopped."""
         if not self.cache.lacks(items.keys):
             return
-        with self.cache.lock:
+        with self.cache.lock(items.keys):
             lacking = self.cache.lacks(items.keys)  # another command may have computed them meanwhile
             todo = np.array(list({key: at for at, key in enumerate(items.keys) if key in lacking}.values()), dtype=int)
             todo = todo[np.argsort(-items.sizes[todo], kind="stable")]  # texts of one length need no padding

@@ -36,9 +36,9 @@ class CaseTable:
     listed: np.ndarray | None = None  # marks the cases that a separate source of labels lists
 
     @classmethod
-    def of_names(cls, ids: Sequence[str]) -> Self:
+    def of_names(cls, ids: Sequence[str], noun: str = "bags") -> Self:
         """Return the table of bags about which nothing is known but their ids."""
-        return cls(RawTable("the bags", pd.DataFrame({BAG_NAME: ids}, dtype=TEXT)), BAG_NAME)
+        return cls(RawTable(f"the {noun}", pd.DataFrame({BAG_NAME: ids}, dtype=TEXT)), BAG_NAME)
 
     def with_columns_of(self, other: "CaseTable") -> "CaseTable":
         """Add the columns of another table of the same cases, except those that this has too."""
@@ -100,7 +100,7 @@ class CaseTable:
         if self.listed is not None and (subjects.column or options.group is None):
             groups = self._with_unlisted(groups, subjects.column, list(dataset.ids))
         if copies is not None:
-            groups = self._with_copies(dataset.ids if groups is None else groups, copies, dataset.ids)
+            groups = self._with_copies(dataset.ids if groups is None else groups, copies, dataset)
         reading = replace(
             dataset.reading,
             label=raw.own(self.label),
@@ -113,7 +113,13 @@ class CaseTable:
         times = [*self.free_columns(options), *filter(None, [self.id])]
         return with_order(with_site_notes(dataset), raw, times, features, options, in_order)
 
-    def _with_copies(self, groups: np.ndarray, copies: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    def _with_copies(self, groups: np.ndarray, copies: np.ndarray, dataset: Dataset) -> np.ndarray:
+        ids, known = dataset.ids, dataset.labelled
+        n_labels = pd.Series(dataset.y[known]).groupby(copies[known]).nunique()
+        if dataset.content != "table" and len(torn := n_labels.index[n_labels > 1]):
+            self.raw.notes.append(
+                f"Some copies have different labels, so check them: {some(ids[copies == torn[0]], 3)}."
+            )
         merged = merge_groups(groups, copies)
         if (moved := merged != groups).any():
             together = some(ids[copies == copies[moved.argmax()]], 3)

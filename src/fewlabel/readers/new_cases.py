@@ -238,6 +238,8 @@ def _whole_bags(data: Any, schema: Schema) -> FoundBags | None:
 def _raw_table(data: Any, schema: Schema, sheet: str | None) -> RawTable:
     names = list(schema.columns)
     is_one_text = names == list(schema.texts[:1])
+    if is_one_text and isinstance(data, str) and " " in data and not Path(data[:200]).suffix[1:].isalnum():
+        raise InputError("A single string is taken for a file's path. Give texts as a list.")
     if is_one_text and np.ndim(data) == 1 and not (isinstance(data, pd.Series) and names[0] in data.index):
         data = pd.Series(data).to_frame(names[0])
     if isinstance(data, pd.Series):  # a single case

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import Setting
+from fewlabel.core.messages import Message, Setting
+from fewlabel.core.spelling import label_key
+from fewlabel.core.wording import counted
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags
@@ -99,6 +101,8 @@ def read_images(
             texts = folder.classes if by_folder else [""] * len(folder.paths)
             given = replace(given, values=given.values | {"label": dict(zip(folder.paths, texts, strict=True))})
         matched = given.match(list(folder.paths), "images")  # before the slow scan
+        if not by_folder:
+            matched.table.raw.notes.extend(_overruled(folder, matched.labels))
         matched = replace(matched, table=folder.table(str(where), by_folder).with_columns_of(matched.table))
         dataset = _dataset(where, folder, matched, str(name or where.resolve().stem), by_name(options))
     return replace(dataset, settings=settings, inputs=files_among(*folder.paths.values(), *given.tables))
@@ -111,6 +115,15 @@ def _given_labels(labels: object, options: Options) -> GivenLabels:
         advice = ", which would do nothing: no table is given as ", Setting("dataset.labels"), "."
         raise InputError("Leave out ", Setting(f"dataset.{idle[0]}"), *advice)
     return GivenLabels(tables, values, options)
+
+
+def _overruled(folder: ImageFolder, labels: list[str]) -> list[str]:
+    """Return a note if the folders seem to be classes too, and hold images that the given labels leave unlabelled."""
+    n_lost = sum(bool(name) and not label for name, label in zip(folder.classes, labels, strict=True))
+    if not n_lost or not set(map(label_key, folder.classes)) & set(map(label_key, filter(None, labels))):
+        return []
+    lost = f"{counted(n_lost, 'image')} in the classes' folders count as unlabelled, since only "
+    return [Message(lost, Setting("dataset.labels"), " gives labels. To use them, add them there.")]
 
 
 def _dataset(where: Path, folder: ImageFolder, matched: Matched, name: str, options: Options) -> Dataset:

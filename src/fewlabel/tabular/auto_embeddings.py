@@ -105,6 +105,7 @@ class AutoEmbeddings(RowClassifier):
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         rows = normalize(X)
         logits = self.probe_weight_ * self.probe_.scores(rows) + _applied(self.linear_, rows)
+        logits[~X.any(axis=1)] = 0  # an empty text
         return softmax(logits.astype(np.float64), axis=1)
 
     def _fit_names(self, rows: np.ndarray, labels: np.ndarray, name_vectors: np.ndarray) -> np.ndarray:

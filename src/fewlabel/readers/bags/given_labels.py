@@ -10,6 +10,7 @@ import pandas as pd
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
+from fewlabel.readers.bags.id_matching import id_keys, resolve
 from fewlabel.readers.bags.label_table import Matched
 from fewlabel.readers.bags.slide_table import match_tables
 from fewlabel.readers.case_table import CaseTable
@@ -37,7 +38,7 @@ class GivenLabels:
 
     def match(self, ids: Sequence[str], noun: str = "bags") -> Matched:
         """Return what was given for the bags with these ids, in their order. Messages call them `noun`."""
-        table = CaseTable.of_names(ids)
+        table = CaseTable.of_names(ids, noun)
         values = {role: _by_id(one, setting_of(role), ids) for role, one in self.values.items()}
         named = with_values(table.raw, self.options, values)
         if self.tables:
@@ -63,8 +64,9 @@ def _by_id(values: Any, setting: str, ids: Sequence[str]) -> pd.Series:
             "These bags have ids and no order. Give ", Setting(f"dataset.{setting}"), " as a dict from their ids."
         )
     by_id = pd.Series(values).rename(index=cell_text)
+    if not by_id.index.isin(ids).all():  # as in a table, a file may be named without its ending
+        named = dict(zip(id_keys(ids), ids, strict=True))
+        by_id.index = [named.get(key, own) for key, own in zip(resolve(by_id.index, ids), by_id.index, strict=True)]
     if setting == "labels" and len(lost := by_id.dropna().index.difference(ids)):
-        raise InputError(
-            Setting("dataset.labels"), f" has labels for {some(lost, 3)}, and the bags' ids are {some(ids, 3)}."
-        )
+        raise InputError(Setting("dataset.labels"), f" has labels for {some(lost, 3)}, and the ids are {some(ids, 3)}.")
     return aligned(by_id, setting, len(ids), pd.Index(ids))

@@ -86,6 +86,14 @@ def scan_images(where: Path, paths: dict[str, Path], size: int | None, model: Sc
             f"The model was trained on no images that are stored as these are, with more than 8 bits: {some(odd)}. "
             "So it has no scale for them. Save them as its training images were saved."
         )
+    if model is not None and (
+        odd := [name for name, one in zip(paths, found, strict=True) if _is_off_scale(one, ranges)]
+    ):
+        scales = some(f"{low:g} to {high:g}" for low, high in ranges.values())
+        raise InputError(
+            f"These images lie mostly outside the model's scale of {scales}: {some(odd)}. They may come from a camera "
+            "with another number of bits. Scale them as the training images were, or remove them."
+        )
     is_grey = all(len(one.small) == 1 for one in found) if model is None else model.instance_shape[0] == 1
     small = np.stack([_pixels(one, ranges, is_grey) for one in found])
     source = ImageFiles(small, [path.resolve() for path in paths.values()], keys, ranges)
@@ -111,7 +119,9 @@ def _scanned(where: Path, paths: dict[str, Path], side: int) -> tuple[list[str],
             new = {}
             for (name, key), result in zip(lacking, results, strict=True):
                 if isinstance(result, BadBag):
-                    problems[result.message].append(name)
+                    problems[result.message].append(
+                        paths[name].relative_to(where).as_posix() if where in paths[name].parents else name
+                    )
                 else:
                     new[key] = to_bytes(*result)
             cache.put(new)
@@ -154,7 +164,7 @@ def _ranges(found: Sequence[_Scanned]) -> Ranges:
     ranges = {}
     for number_type in sorted({one.number_type for one in found} - {""}):
         lows, highs = np.array([one.extremes for one in found if one.number_type == number_type]).T
-        low, high = np.quantile(lows, 0.02, method="higher"), np.quantile(highs, 0.98, method="lower")
+        low, high = np.quantile(lows, 0.02, method="nearest"), np.quantile(highs, 0.98, method="nearest")
         ranges[number_type] = _rounded_range(low, high)
     return ranges
 
@@ -167,6 +177,12 @@ def _rounded_range(low: float, high: float) -> list[float]:
     """
     step = 2.0 ** np.floor(np.log2(high - low)) / 4 if high > low else 1.0
     return [float(np.floor(low / step) * step), float((np.floor(high / step) + 1) * step)]
+
+
+def _is_off_scale(one: _Scanned, ranges: Ranges) -> bool:
+    """Tell whether most of a deep image would be white, or all of it black."""
+    low, high = ranges.get(one.number_type, (-np.inf, np.inf))
+    return bool(np.median(one.small) > high or one.small.max() < low)
 
 
 def _pixels(one: _Scanned, ranges: Ranges, is_grey: bool) -> np.ndarray:

@@ -15,14 +15,16 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Message, Phrase, Setting, Settings
 from fewlabel.core.wording import some
 from fewlabel.data.schema import Schema
+from fewlabel.readers.columns.free_text import is_prose
 from fewlabel.readers.tables.arff import read_arff
 from fewlabel.readers.tables.layout import HEAD_ROWS, Row, find_table
-from fewlabel.readers.tables.raw import RawTable
+from fewlabel.readers.tables.raw import RawTable, name_key
 from fewlabel.readers.tables.workbooks import read_workbook
 
 MAX_BYTES = 2 * 2**30
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 SNIFFED_CHARACTERS = 20_000
+NO_SEPARATOR = "\x1f"
 PYREADSTAT = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 _SAVE_AS = "Save its table as CSV, xlsx or Parquet."
 _BY_READ_BAGS = Message(Phrase("with dataset=bags.", "by read_bags."))
@@ -93,7 +95,7 @@ def read_raw(
         text = _read_text(path)
         if ".arff" in map(str.lower, path.suffixes[-2:]):
             return read_arff(text, path.name)
-        return find_table(_rows(text, path), path.name, names, transpose, like)
+        return find_table(_rows(text, path, names), path.name, names, transpose, like)
     except (InputError, PermissionError):
         raise
     except Exception as error:  # each reader has errors of its own for a damaged file
@@ -145,14 +147,14 @@ def _read_text(path: Path) -> str:
     return text.removesuffix("\x1a")
 
 
-def _rows(text: str, path: Path) -> Iterator[Row]:
+def _rows(text: str, path: Path, names: Sequence[str]) -> Iterator[Row]:
     """Yield the rows of a text file, whose separator and quotation mark are found from its head."""
     without_quoted = re.sub(r'(?:"[^"]*")+', '"x"', text[: 50 * SNIFFED_CHARACTERS])  # a quoted text may hold any mark
     head = itertools.islice(io.StringIO(without_quoted, None), HEAD_ROWS)
     lines = [line for line in head if line.strip()]
     n_sampled = max(3, SNIFFED_CHARACTERS // max(map(len, lines), default=1))
     sample = "".join(lines[-n_sampled:])  # from the end of the head, since titles and comments stand at its start
-    separator = _separator(sample)
+    separator = NO_SEPARATOR if _is_one_column(text, "".join(lines), names) else _separator(sample)
     single_quoted = '"' not in sample and re.search(rf"(?m)(^|[{separator}]) ?'[^'\t\n]*'([{separator}]|$)", sample)
     stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     # GDC's mark for a gap, '--, would open a quotation.
@@ -174,6 +176,19 @@ def _rows(text: str, path: Path) -> Iterator[Row]:
     except csv.Error as error:
         cause = str(error).replace("field larger than field limit", "a cell has more characters than the limit")
         raise InputError(f"{path.name}, row {number + 1}: {cause}.") from error
+
+
+def _is_one_column(text: str, without_quoted: str, names: Sequence[str]) -> bool:
+    """Tell a column of sentences under a short header, in which a space or a comma separates nothing."""
+    header, *others = text[:SNIFFED_CHARACTERS].strip().splitlines()[:HEAD_ROWS] or [""]
+    if not others or re.search(r"[,;\t|]", header):
+        return False
+    if list(map(name_key, names)) == [name_key(header.strip('"'))] and not re.search(r"\t", without_quoted):
+        return not all(
+            re.match(r'"x"[,;]|\d+[,;]', line) for line in without_quoted.splitlines()[1:]
+        )  # as R's row names
+    are_spaced = 2 * len(re.findall(r"[,;|] ", without_quoted)) >= len(re.findall(r"[,;\t|]", without_quoted))
+    return are_spaced and not is_prose(pd.Series([header])) and is_prose(pd.Series(others))
 
 
 def _separator(sample: str) -> str:
