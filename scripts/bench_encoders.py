@@ -25,15 +25,15 @@ SUITE = Path(os.environ["FEWLABEL_DATA"], "suite")
 TEXT_MODEL, IMAGE_MODEL, SIDE = "intfloat/e5-small-v2", "timm/vit_small_patch14_dinov2.lvd142m", 168
 
 
-def seconds(call):
+def seconds(call, *arguments, **options):
     start = time.perf_counter()
-    call()
+    call(*arguments, **options)
     return time.perf_counter() - start
 
 
 def compare(name, ours, bare):
     """Each is called with a part's number. Part 0 loads the network, and is not timed."""
-    times = np.array([[seconds(lambda: call(part)) for call in (ours, bare)] for part in range(3)])[1:].sum(axis=0)  # noqa: B023
+    times = np.array([[seconds(call, part) for call in (ours, bare)] for part in range(3)])[1:].sum(axis=0)
     print(f"{name}: {times[0]:.1f} s against {times[1]:.1f} s, a ratio of {times[0] / times[1]:.2f}")
 
 
@@ -81,7 +81,7 @@ def setfit(scratch):
     labelled = table.groupby("label").head(8)
     data = fewlabel.read_table(table.assign(label=labelled.label))
     times = {
-        f"estimate={estimate}": min(seconds(lambda: fewlabel.fit(data, estimate=estimate, verbose=False)) for _ in "ab")  # noqa: B023
+        f"estimate={estimate}": min(seconds(fewlabel.fit, data, estimate=estimate, verbose=False) for _ in "ab")
         for estimate in (False, True)
     }
     model = SetFitModel.from_pretrained(str(model_folder(TEXT_MODEL)))
@@ -100,11 +100,8 @@ def memory(scratch):
     table.assign(label=table.label[:120]).to_csv(Path(scratch, "texts.csv"), index=False)
     data = ["dataset=table", "dataset.path=texts.csv", "method=auto", "protocol.repeats=1", "workers=1", "out=study"]
     for words in (["run", *data], ["fit", *data], ["predict", "study/model", "texts.csv"], ["suggest", *data]):
-        took = seconds(
-            lambda: subprocess.run(
-                [sys.executable, "-m", "fewlabel", *words], cwd=scratch, check=True, capture_output=True
-            )
-        )
+        command = [sys.executable, "-m", "fewlabel", *words]
+        took = seconds(subprocess.run, command, cwd=scratch, check=True, capture_output=True)
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
         print(f"{words[0]} on 100,000 texts: {took:.0f} s, and at most {peak:.2f} GiB so far", flush=True)
 

@@ -2,7 +2,7 @@
 
     python scripts/simulate_answers.py --trials 20 colorectal ag_news concrete gbsg2
 
-A trial draws some of a task's cases, runs 10 x 1 folds on them, and fits a model as `fit` does. The truth is that model's
+A trial draws some of a task's cases, runs 10 x 1 folds on them, and fits a model as `fit` does. The truth is its
 score on all the other cases. With `--budget`, all the drawn cases have labels and the protocol hides them. Without it,
 only the task's first budget of them, or `--times` as many, have labels. `--shuffled` first shuffles the outcome.
 """

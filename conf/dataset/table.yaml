@@ -1,6 +1,8 @@
 _target_: fewlabel.readers.user_table.read_table
 path: null  # CSV, TSV, xlsx, Parquet, ARFF, Stata, SPSS or SAS
 label: null  # a column's name or position; blank cells are unlabelled
+outcome: null  # classes, number or survival; null goes by the labels
+event: null  # for survival, the column that says whose event was seen; the label is then the time
 name: null  # in results; null takes the file's stem
 id: null
 group: null  # the column of subjects; null looks for one, and none keeps no groups

@@ -1,6 +1,8 @@
 defaults:
   - ad_mil@bags.network
   - contrastive_mil@bags.image_network
+  - ad_mil@bag_scores.network
+  - contrastive_mil@bag_scores.image_network
   - /embedding@bags.features.prototypes: prototypes
   - _self_
 
@@ -23,3 +25,12 @@ bags:
     rows_share: 0.1
   network_share: 0.1  # of the blend for features
   even_at: 6  # labels a class at which the two networks count equally, where images are blended
+scores:  # a number or survival, from rows, images or text
+  _target_: fewlabel.tabular.auto_scores.AutoScores
+  role: rows
+bag_scores:  # and from bags
+  _target_: fewlabel.methods.auto.AutoBagScores
+  role: bags
+  rows:
+    _target_: fewlabel.tabular.auto_scores.AutoScores
+  network_share: 0.1

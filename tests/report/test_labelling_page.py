@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import OWN_SLIDES, program, succeed, write_slides
+from made_up_outcomes import SURVIVAL, patients
 from playwright.sync_api import sync_playwright
 from small_encoders import CELLS, NOTES, notes, store_network, store_reader, write_cells
 
@@ -74,3 +75,19 @@ def test_a_slide_shows_where_to_look(opened):
     page = opened()
     instance = first[first.id == page.inner_text("#title").removeprefix("Case ")].iloc[0]
     assert page.inner_text("#texts p").startswith(f"{instance.instance} at ({instance.x}, {instance.y})")
+
+
+def test_times_are_typed_and_events_are_written_as_the_table_has_them(opened):
+    table = patients()
+    table.assign(died=table.died.map({0: "Alive", 1: "Dead"})).to_csv("cases.csv", index=False)
+    succeed("suggest", *SURVIVAL, "n=3", "out=study")
+    page = opened()
+    for typed in ("12.5", "", "30+"):
+        page.fill("#name", typed)
+        page.keyboard.press("Enter")
+    sheet = saved(page)
+    assert sheet.loc[sheet.pick != "", ["months", "died"]].to_numpy().tolist() == [
+        ["12.5", "Dead"],
+        ["", ""],
+        ["30", "Alive"],
+    ]

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from fewlabel.calibration.base import Rule
 from fewlabel.calibration.decisions import Shares
 from fewlabel.core.messages import Option, for_python
 from fewlabel.core.outputs import Outputs
@@ -12,7 +13,7 @@ from fewlabel.data.dataset import Dataset
 from fewlabel.evaluation.evaluation import Evaluation, evaluate_model
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.loading import load_model
-from fewlabel.models.model import Model
+from fewlabel.models.model import Model, Times
 from fewlabel.readers.cohort import read_cohort
 from fewlabel.readers.inputs import files_read
 from fewlabel.report.folder import ReportFolder
@@ -24,11 +25,13 @@ def evaluate(
     *,
     labels: Any = None,
     label: Any = None,
+    event: Any = None,
     group: Any = None,
     site: Any = None,
     clinical: Any = None,
     prevalence: Shares = None,
     sensitivity: Shares = None,
+    times: Times = None,
     keep_seen: bool = False,
     accept: Collection[str] = (),
     decimal: str | None = None,
@@ -43,20 +46,20 @@ def evaluate(
     data : Dataset, or whatever `Model.predict` takes
     labels : a table of ids and labels, as a path or DataFrame, or a label for each case
         By default the labels are in `data`.
-    label, group, site : str
+    label, event, group, site : str
         Columns of either table, by default those of the training data.
     keep_seen : bool
         Whether to score cases and patients that the model was trained on too.
-    clinical, prevalence, sensitivity, accept, decimal, sheet
+    clinical, prevalence, sensitivity, times, accept, decimal, sheet
         As for `Model.predict`.
     out : path
         A folder for the page and its files. Without one nothing is written.
     """
     outputs = None if out is None else checked_outputs(Path(out).expanduser(), [data, labels, clinical])
     model = model if isinstance(model, Model) else load_model(model)
-    reading = {"labels": labels, "label": label, "group": group, "site": site, "clinical": clinical}
+    reading = {"labels": labels, "label": label, "event": event, "group": group, "site": site, "clinical": clinical}
     reading |= {"accept": accept, "decimal": decimal, "sheet": sheet}
-    evaluation = evaluated(model, data, reading, prevalence, sensitivity, keep_seen, outputs)
+    evaluation = evaluated(model, data, reading, model.rule(prevalence, sensitivity, times), keep_seen, outputs)
     if outputs:
         evaluation.write(outputs)
         for note in outputs.notes:
@@ -77,15 +80,13 @@ def evaluated(
     model: Model,
     data: Any,
     reading: dict[str, Any],
-    prevalence: Shares,
-    sensitivity: Shares,
+    rule: Rule,
     keep_seen: bool,
     outputs: Outputs | None,
 ) -> Evaluation:
     """Read the labelled cases and score the model. Picks are looked for beside the model, and among the `outputs`."""
     folders = [model.folder.parent if model.folder else None, outputs.folder.resolve() if outputs else None]
     rounds = [Rounds.read(folder) for folder in dict.fromkeys(folders) if folder]
-    rule = model.rule(prevalence, sensitivity)
     cohort = read_cohort(data, model.schema, model.outcome, **reading)
     return evaluate_model(model, _name_of(data), cohort, rule, keep_seen, rounds)
 

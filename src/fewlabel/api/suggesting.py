@@ -155,6 +155,10 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
 
 
 def _settling(dataset: Dataset, asked: Request, folder: Path | None) -> tuple[np.ndarray, HeadToHead]:
+    if not dataset.outcome.is_discrete:
+        raise InputError(
+            "settle counts which of two models is right more often. No number or risk is just right or wrong."
+        )
     rivals = () if isinstance(asked.settle, str | Model | None) else asked.settle
     predicted = dict(
         predictions_of(one, dataset, asked.seed, folder, asked.config_dir, asked.embedding) for one in rivals

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fewlabel.records.held_out import HeldOut
 
 @dataclass(frozen=True)
 class Rule(ABC):
-    """How one call of `predict` treats a method's predictions. All predictions have shape (cases, n_outputs)."""
+    """How one call of `predict` treats a method's predictions. All predictions have shape (cases, n_predicted)."""
 
     outcome: Outcome
     notes: tuple[str, ...] = field(default=(), kw_only=True)  # for the user
@@ -32,7 +32,7 @@ class Rule(ABC):
 
     def columns(self, calibrated: np.ndarray) -> dict[str, np.ndarray]:
         """Return the columns that give the prediction for a case, or for a group from the mean of its cases."""
-        return {"prediction": self.outcome.texts(self.decide(calibrated))} | self.outcome.columns(calibrated)
+        return self.outcome.decided_columns(self.decide(calibrated)) | self.outcome.columns(calibrated)
 
     @abstractmethod
     def uncertainty_columns(self, calibrated: np.ndarray) -> dict[str, Any]:
@@ -70,6 +70,8 @@ class Calibration(Part, ABC):
 
     An unfitted one serves a model that was not cross-validated: its rule leaves the predictions as they are.
     """
+
+    options: ClassVar[tuple[str, ...]] = ()  # of `predict`, that `rule` takes
 
     @abstractmethod
     def fit(

@@ -67,6 +67,7 @@ class ClassCalibration(Calibration):
     """
 
     coverage: float = 0.9
+    options = ("prevalence", "sensitivity")
     unlike_pool_ = False
     enrichment_ = None
 

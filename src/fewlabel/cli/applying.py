@@ -4,6 +4,7 @@ import argparse
 import sys
 from typing import Any
 
+from fewlabel.calibration.base import Rule
 from fewlabel.calibration.decisions import Shares
 from fewlabel.core.errors import InputError
 from fewlabel.models.loading import load_model
@@ -24,9 +25,11 @@ def reading_of(arguments: argparse.Namespace, *more: str) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in ("accept", "decimal", "sheet", "clinical", *more)}
 
 
-def shares_of(arguments: argparse.Namespace) -> tuple[Shares, Shares]:
-    """Return `--prevalence` and `--sensitivity` as a model takes them."""
-    return _shares("--prevalence", arguments.prevalence), _shares("--sensitivity", arguments.sensitivity)
+def rule_of(arguments: argparse.Namespace, model: Model) -> Rule:
+    """Return how the model predicts, given `--prevalence`, `--sensitivity` and `--times`."""
+    shares = _shares("--prevalence", arguments.prevalence), _shares("--sensitivity", arguments.sensitivity)
+    times = [time for word in arguments.times for time in word.strip("[]").split(",") if time]
+    return model.rule(*shares, times or None)
 
 
 def _shares(option: str, words: list[str]) -> Shares:

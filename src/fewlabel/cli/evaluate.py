@@ -3,7 +3,7 @@
 import argparse
 
 from fewlabel.api.evaluating import checked_outputs, evaluated
-from fewlabel.cli.applying import model_of, reading_of, shares_of
+from fewlabel.cli.applying import model_of, reading_of, rule_of
 from fewlabel.models.folder import model_files, model_folder
 
 
@@ -12,8 +12,8 @@ def main(arguments: argparse.Namespace) -> int:
     own = [file.path for file in model_files(model_folder(arguments.model))]
     outputs = checked_outputs(arguments.out, [arguments.data, arguments.labels, arguments.clinical, *own])
     model = model_of(arguments)
-    reading = reading_of(arguments, "labels", "label", "group", "site")
-    evaluation = evaluated(model, arguments.data, reading, *shares_of(arguments), arguments.keep_seen, outputs)
+    reading = reading_of(arguments, "labels", "label", "event", "group", "site")
+    evaluation = evaluated(model, arguments.data, reading, rule_of(arguments, model), arguments.keep_seen, outputs)
     print("\n  ".join(evaluation.answer))
     if notes := [*evaluation.notes, *evaluation.cohort.cases.notes]:
         print("", *notes, sep="\n")

@@ -31,6 +31,7 @@ settings (`fewlabel run ... --cfg` shows them all):
   protocol.folds=10 .repeats=5 .seed=0 .labels=N|null .sampling=balanced|proportional|chosen .twins=true
   protocol.splits=<file or folder> .holdout=site
   dataset.path= .label= .id= .group= .site= .positive= .classes= .drop= .name= .bag= .labels= .clinical= .text=
+  dataset.outcome=classes|number|survival .event=
   prelabel=<table method> embedding.model=<encoder> trainer.max_epochs=100 out=runs/default workers=N report=true
 
 tab completion: eval "$(fewlabel -sc install=bash)"
@@ -88,7 +89,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     _add_model_arguments(evaluate)
     evaluate.add_argument("--out", type=user_path, default="runs/evaluation", help="default: runs/evaluation")
     evaluate.add_argument("--labels", type=user_path, metavar="TABLE", help="ids and labels, if the data hold none")
-    for role in ("label", "group", "site"):
+    for role in ("label", "event", "group", "site"):
         evaluate.add_argument(f"--{role}", metavar="COLUMN", help="by default that of the training data")
     evaluate.add_argument("--keep-seen", action="store_true", help="also score cases and patients that it trained on")
     report = command("report", "write <study>/report from the stored records")
@@ -116,6 +117,8 @@ def _add_model_arguments(sub: argparse.ArgumentParser) -> None:
     }
     for option, (metavar, purpose) in repeatable.items():
         sub.add_argument(option, action="append", default=[], metavar=metavar, help=purpose)
+    times = "for survival: the times at which to give the chance to be without the event"
+    sub.add_argument("--times", nargs="+", action="extend", default=[], metavar="TIME", help=times)
     sub.add_argument("--clinical", type=user_path, metavar="TABLE", help="bags' ids, with clinical columns or patients")
     sub.add_argument("--config-dir", "-cd", type=user_path, help="the folder of your own classes, which are trusted")
     sub.add_argument("--decimal", metavar="MARK", help="the file's decimal mark, if it is not the training file's")

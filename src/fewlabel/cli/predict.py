@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fewlabel.cli.applying import model_of, reading_of, shares_of
+from fewlabel.cli.applying import model_of, reading_of, rule_of
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
 from fewlabel.models.folder import model_files, model_folder
@@ -34,7 +34,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError(f"{out} holds other results, not predictions, so it is not replaced. Choose another --out.")
     model = model_of(arguments)
     thumbnails = _thumbnails(arguments)
-    rule = model.rule(*shares_of(arguments))
+    rule = rule_of(arguments, model)
     cases = read_cases(arguments.data, model.schema, **reading_of(arguments))
     applied = model.apply(cases, rule)
     class_maps = ClassMaps.of_model(model, rule) if arguments.heatmaps == "classes" else None
@@ -49,8 +49,8 @@ def main(arguments: argparse.Namespace) -> int:
     for what, path in written.items():
         print(f"{what + ':':13}{path}")
     if model.schema.kind == "bags" and "Attention" not in written:
-        print("This model turns each bag into a row, so it has no attention, as ad_mil and auto have.", end=" ")
-        print("--heatmaps=classes works with any.")
+        instead = " --heatmaps=classes works with any." if model.classes else ""
+        print(f"This model turns each bag into a row, so it has no attention, as ad_mil and auto have.{instead}")
     return 0
 
 

@@ -26,7 +26,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.dashboard:
         from fewlabel.tracking.dashboard import save_dashboard
 
-        n_classes = max(len(result.cell.outcome.stratum_names) for result in study.cells)
+        outcomes = [result.cell.outcome for result in study.cells]
         with mirror.connection.environment():
-            print(f"Dashboard: {save_dashboard(mirror.connection.entity, mirror.connection.project, n_classes)}")
+            print(f"Dashboard: {save_dashboard(mirror.connection.entity, mirror.connection.project, outcomes)}")
     return int(mirror.failed)

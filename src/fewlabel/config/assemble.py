@@ -12,12 +12,14 @@ from fewlabel.core.errors import InputError
 from fewlabel.methods.bags import BagLearning
 from fewlabel.methods.base import Method
 from fewlabel.methods.choice import ValidatedChoice
+from fewlabel.methods.continuous import Regression
 from fewlabel.methods.rows import RowLearning
+from fewlabel.outcomes.base import Outcome
 from fewlabel.parts.base import estimators_in
 from fewlabel.tabular.pseudo_label import PseudoLabelClassifier
 
 
-def build_method(spec: Spec, changes: list[Change]) -> tuple[Method, dict[str, BaseEstimator]]:
+def build_method(spec: Spec, changes: list[Change], outcome: Outcome) -> tuple[Method, dict[str, BaseEstimator]]:
     """Return the method, and its parts by group.
 
     A list for a setting that takes none makes a method that chooses among the values by validation. The parts are
@@ -29,14 +31,16 @@ def build_method(spec: Spec, changes: list[Change]) -> tuple[Method, dict[str, B
     if empty := [name for name, values in grid.items() if not values]:
         raise InputError(f"{empty[0]}=[] leaves nothing to choose from.")
     parts = _parts(spec, [(change, change.default) for change in tuned])
-    method = _joined(parts, role)
+    method = _joined(parts, role, outcome)
     if not tuned:
         return method, parts
     candidates = {}
     for values in itertools.product(*grid.values()):
         point = dict(zip(grid, values, strict=True))
         description = " ".join(f"{name}={value}" for name, value in point.items())
-        candidates[description] = _joined(_parts(spec, [(change, point[change.name]) for change in tuned]), role)
+        candidates[description] = _joined(
+            _parts(spec, [(change, point[change.name]) for change in tuned]), role, outcome
+        )
     return ValidatedChoice(candidates, method), parts
 
 
@@ -64,10 +68,12 @@ def _checked_part(group: str, choice: Choice) -> BaseEstimator:
     return part
 
 
-def _joined(parts: dict[str, BaseEstimator], role: str) -> Method:
+def _joined(parts: dict[str, BaseEstimator], role: str, outcome: Outcome) -> Method:
     method, embedding = parts.get("method"), parts.get("embedding")
     if role == "bags":
         return BagLearning(method, embedding, parts.get("prelabel"))
+    if not outcome.is_discrete:
+        return RowLearning(Regression(parts.get("classifier", method), uses_unlabelled=role == "rows"), embedding)
     if role == "rows":
         return RowLearning(method, embedding)
     labeler, classifier = (method, parts["classifier"]) if "classifier" in parts else (None, method)

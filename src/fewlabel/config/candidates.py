@@ -8,28 +8,30 @@ from fewlabel.config.job import Job
 from fewlabel.config.naming import changes_in, data_settings, part_name, variant
 from fewlabel.config.specs import Spec, method_spec, twin_spec
 from fewlabel.data.dataset import Source
-from fewlabel.data.examples import Bags, Table
-from fewlabel.methods.clinical import WithClinical, WithColumns
+from fewlabel.methods.clinical import WithClinical, has_columns
+from fewlabel.methods.clinical_scores import ScoresWithClinical
+from fewlabel.methods.continuous import unserved
 from fewlabel.study.plan import Candidate
+from fewlabel.tabular.auto_scores import AutoScores
 
 
 def candidate_of(job: Job, source: Source, with_twin: bool = False) -> Candidate:
     """Return the job's method for these data. Only a study needs its twin."""
-    spec = method_spec(job, source.content)
+    spec = method_spec(job, source.content, source.outcome)
+    if not source.outcome.is_discrete and (spec["method"].node["role"] == "labeler" or "prelabel" in spec):
+        raise unserved(spec.get("prelabel", spec["method"]).name, source.outcome)
     candidate = _candidate(job, source, spec["method"].name, spec)
-    if with_twin and (twin := twin_spec(job, source.content, spec)):
+    if with_twin and (twin := twin_spec(job, source.content, source.outcome, spec)):
         return replace(candidate, twin=_candidate(job, source, *twin))
     return candidate
 
 
 def _candidate(job: Job, source: Source, name: str, spec: Spec) -> Candidate:
     changes = changes_in(spec, job.files)
-    method, parts = build_method(spec, changes)
+    method, parts = build_method(spec, changes, source.outcome)
     examples = source.whole().examples
-    if isinstance(examples, Bags) and examples.clinical is not None:
-        method = WithClinical(method)
-    elif isinstance(examples, Table) and examples.texts and examples.beside_texts is not None:
-        method = WithColumns(method)
+    if has_columns(examples):
+        method = WithClinical(method) if source.outcome.is_discrete else ScoresWithClinical(method, AutoScores())
     settings = {"dataset": data_settings(job) | {"name": source.name}}
     return Candidate(
         name=name,
@@ -41,5 +43,5 @@ def _candidate(job: Job, source: Source, name: str, spec: Spec) -> Candidate:
         settings=settings | {group: choice.shown() for group, choice in spec.items()},
         command=run_command(job),
         fit_command=fit_command(job, name, spec),
-        fit_arguments=fit_arguments(job, source.content, spec, changes),
+        fit_arguments=fit_arguments(job, source, spec, changes),
     )

@@ -11,6 +11,7 @@ from fewlabel.config.naming import Change, changed_protocol
 from fewlabel.config.nodes import USE_KEYS, Node, key_for_kind
 from fewlabel.config.specs import SUPERVISED, Spec
 from fewlabel.core.messages import as_argument
+from fewlabel.data.dataset import Source
 
 # These say how a study runs, and not what it computes.
 RUN_OPTIONS = ("out", "workers", "repeats_per_job", "report", "tracker")
@@ -43,9 +44,9 @@ def fit_command(job: Job, name: str, spec: Spec) -> str:
     return _command("fit", job, given)
 
 
-def fit_arguments(job: Job, kind: str, spec: Spec, changes: list[Change]) -> Node:
+def fit_arguments(job: Job, source: Source, spec: Spec, changes: list[Change]) -> Node:
     """Return the arguments, but the data and `out`, with which `fewlabel.fit` trains the method of this spec."""
-    settings = {_key_of(change, job, kind): change.value for change in changes}
+    settings = {_key_of(change, job, source): change.value for change in changes}
     for group in spec.keys() & job.objects.estimators.keys():  # even a usual value may replace an estimator's own
         settings |= {f"trainer.{key}": value for key, value in spec[group].node.get("trainer", {}).items()}
     method = spec["method"]
@@ -57,13 +58,13 @@ def fit_arguments(job: Job, kind: str, spec: Spec, changes: list[Change]) -> Nod
     return _with_settings(arguments, settings, job)
 
 
-def _key_of(change: Change, job: Job, kind: str) -> str:
+def _key_of(change: Change, job: Job, source: Source) -> str:
     """Return the key of a setting that makes this change, and no other."""
     is_of_trainer = change.path.startswith("trainer.")
     if is_of_trainer and job.settings["trainer"].get(change.path.removeprefix("trainer.")) == change.value:
         return change.name
     if change.group == "method" and job.settings.get("method", {}).get("role") == "by_kind":
-        return f"method.{key_for_kind(job.settings['method'], kind)}.{change.path}"
+        return f"method.{key_for_kind(job.settings['method'], source.content, source.outcome)}.{change.path}"
     return f"{change.group}.{change.path}" if is_of_trainer else change.name
 
 

@@ -11,8 +11,9 @@ from fewlabel.config.choices import Choice
 from fewlabel.config.estimators import OwnEstimator
 from fewlabel.config.files import CHOICE_KEYS, ConfigFiles, explained
 from fewlabel.config.literals import LITERAL_KEYS, as_override, escaped
-from fewlabel.config.nodes import NAMED_PARTS, Node, for_kind, merged
+from fewlabel.config.nodes import NAMED_PARTS, Node, counterparts, for_kind, merged
 from fewlabel.data.dataset import Source
+from fewlabel.outcomes.base import Outcome
 
 PRETRAINED = "pretrained"
 # The settings that only that embedding has. To give one is to choose it.
@@ -67,14 +68,16 @@ class Job:
         """Whether given splits or held-out sites take the place of random folds."""
         return any(self.settings["protocol"][key] is not None for key in ("splits", "holdout"))
 
-    def choice(self, group: str, kind: str = "table") -> Choice:
-        """Return the config or estimator of a group, for data of this kind."""
+    def choice(self, group: str, kind: str = "table", outcome: Outcome | None = None) -> Choice:
+        """Return the config or estimator of a group, for data of this kind and outcome."""
         if group in self.objects.estimators:
             return self.objects.estimators[group]
         node = self.settings[group]
         usual = self.files.defaults(group, self.names[group])
         if group in ("method", "prelabel"):
-            node, usual = for_kind(node, kind), for_kind(usual, kind)
+            node, usual = for_kind(node, kind, outcome), for_kind(usual, kind, outcome)
+        elif group == "classifier":
+            node, usual = counterparts(node, usual, self.explicit.get(group, {}), outcome)
         return Choice(self.names[group], node, usual)
 
 

@@ -4,12 +4,14 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
+from fewlabel.outcomes.base import Outcome
 from fewlabel.parts.building import locate
 
 Node = dict[str, Any]
 
 OPTION = "_option_"  # the name by which a nested part was chosen, as in method.aggregator=<name>
 NAMED_PARTS = ("encoder", "aggregator")  # nested parts that have a config group of their own
+COUNTERPARTS = "for_outcome"  # in a classifier's config: what takes its place, by the kind of outcome
 USE_KEYS = ("role", "unlabelled")
 # Keys that say how a method or dataset is used, and are not passed to its `_target_`.
 RESERVED = {"method": USE_KEYS, "prelabel": USE_KEYS, "dataset": ("budget",)}
@@ -46,19 +48,30 @@ def short_names(node: Node) -> dict[str, list[str]]:
     return paths
 
 
-def for_kind(method: Node, kind: str) -> Node:
+def for_kind(method: Node, kind: str, outcome: Outcome | None) -> Node:
     """Return a method's node for data of this content, with its `role` and `unlabelled` filled in."""
     use = {"role": "labeler", "unlabelled": method.get("unlabelled", "used")}
-    return use | (method[key_for_kind(method, kind)] if method.get("role") == "by_kind" else method)
+    return use | (method[key_for_kind(method, kind, outcome)] if method.get("role") == "by_kind" else method)
 
 
-def key_for_kind(method: Node, kind: str) -> str:
-    """Return which of a `by_kind` method's configs serves data of this content."""
+def key_for_kind(method: Node, kind: str, outcome: Outcome | None) -> str:
+    """Return which of a `by_kind` method's configs serves data of this content and outcome."""
+    if outcome and not outcome.is_discrete and (key := "bag_scores" if kind == "bags" else "scores") in method:
+        return key
     if kind in ("table", "bags"):
         return kind
     if "embeddings" in method:
         return "embeddings"
     return "bags" if kind == "images" else "table"
+
+
+def counterparts(node: Node, usual: Node, given: Node, outcome: Outcome | None) -> tuple[Node, Node]:
+    """Return a classifier's node and its usual one, for this outcome. A counterpart gets the `given` settings."""
+    own, usual_own = ({key: value for key, value in one.items() if key != COUNTERPARTS} for one in (node, usual))
+    if outcome is None or outcome.kind not in usual.get(COUNTERPARTS, {}):
+        return own, usual_own
+    changed = {key: value for key, value in own.items() if key in given or value != usual_own.get(key)}
+    return node[COUNTERPARTS][outcome.kind] | changed, usual[COUNTERPARTS][outcome.kind]
 
 
 def put(node: Node, path: str, value: Any) -> None:

@@ -101,7 +101,7 @@ def _pass_to_kinds(node: Node, overrides_unlabelled: bool) -> None:
     """Give what was set for a whole `by_kind` method to its config for each kind of data."""
     # Asked only if need be, since it imports the networks, which a table's method may not need.
     trainer = node.pop("trainer") if "trainer" in node and takes_trainer(node) else None
-    for kind in {"table", "bags", "embeddings"} & node.keys():
+    for kind in {"table", "bags", "embeddings", "scores", "bag_scores"} & node.keys():
         if trainer and takes_trainer(node[kind]):
             node[kind] = merged(node[kind], {"trainer": trainer})
         if overrides_unlabelled:

@@ -7,7 +7,7 @@ A method's config says by its `role` what its `_target_` is:
 - `bags`: fits bags and predicts by itself.
 - `classifier`: there is no target; the classifier is fitted alone.
 - `by_kind`: the config holds one config under `table`, one under `bags`, and perhaps one under `embeddings`, for
-  images and text.
+  images and text. For a number or survival, `scores` and `bag_scores` take their places.
 """
 
 from fewlabel.checks import check_choice
@@ -18,6 +18,7 @@ from fewlabel.config.nodes import USE_KEYS, parameters, short_names
 from fewlabel.config.precedence import with_trainer
 from fewlabel.core.errors import InputError
 from fewlabel.methods.rows import MeanEmbedding
+from fewlabel.outcomes.base import Outcome
 from fewlabel.study.fold import UNLABELLED_MODES
 
 Spec = dict[str, Choice]
@@ -27,15 +28,15 @@ _CLASSIFIER_ALONE = {"role": "classifier", "unlabelled": "ignored"}
 SUPERVISED = Choice("supervised", _CLASSIFIER_ALONE, _CLASSIFIER_ALONE)  # the twin of every labeller
 
 
-def method_spec(job: Job, kind: str, with_prelabel: bool = True) -> Spec:
+def method_spec(job: Job, kind: str, outcome: Outcome | None = None, with_prelabel: bool = True) -> Spec:
     """Return the parts of the job's method for data of this content, as `Source.content` gives it."""
-    method = job.choice("method", kind)
+    method = job.choice("method", kind, outcome)
     role = method.node["role"]
     check_choice("A method's role", role, ROLES)
     check_choice("A method's unlabelled", method.node["unlabelled"], UNLABELLED_MODES)
     spec = {"method": method}
     if role == "labeler" or (role == "classifier" and method.target is None):
-        spec["classifier"] = job.choice("classifier")
+        spec["classifier"] = job.choice("classifier", kind, outcome)
     if role == "bags" and with_prelabel and job.has_prelabel:
         spec["prelabel"] = job.choice("prelabel")
         if spec["prelabel"].node["role"] not in ("labeler", "rows"):
@@ -48,13 +49,13 @@ def method_spec(job: Job, kind: str, with_prelabel: bool = True) -> Spec:
     return {group: with_trainer(job, group, choice) for group, choice in spec.items()}
 
 
-def twin_spec(job: Job, kind: str, spec: Spec) -> tuple[str, Spec] | None:
+def twin_spec(job: Job, kind: str, outcome: Outcome, spec: Spec) -> tuple[str, Spec] | None:
     """Return the name and spec of the method that lacks only the unlabelled data, or None if `spec` uses none."""
     if spec["method"].node["unlabelled"] != "used":
         return None
     if "classifier" in spec:
         return SUPERVISED.name, spec | {"method": SUPERVISED}
-    twin = method_spec(job, kind, with_prelabel=False) if "prelabel" in spec else spec
+    twin = method_spec(job, kind, outcome, with_prelabel=False) if "prelabel" in spec else spec
     method = twin["method"]
     if method.node["unlabelled"] == "ignored":
         return method.name, twin

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fewlabel.checks import check_choice, check_number
 from fewlabel.config.job import Job
-from fewlabel.config.nodes import NAMED_PARTS, OPTION, RESERVED, Node, parameters, short_names
+from fewlabel.config.nodes import COUNTERPARTS, NAMED_PARTS, OPTION, RESERVED, Node, parameters, short_names
 from fewlabel.config.precedence import per_method, strongest_values
 from fewlabel.core.conf import GROUPS
 from fewlabel.core.errors import InputError
@@ -74,6 +74,7 @@ def _node_and_keys(job: Job, group: str) -> tuple[Node, set[str]]:
         raise InputError("prelabel's settings need a method: add ", advice, ".")
     node = strongest_values(job, group)
     known = {*job.files.defaults(group, name), *RESERVED.get(group, ()), *parameters(node), *short_names(node)}
+    known |= {key for counterpart in node.get(COUNTERPARTS, {}).values() for key in parameters(counterpart)}
     if group == "method" and (unknown := (node.keys() - known) & per_method(job.settings, job).keys()):
         raise _unknown(f"per_method.{name}.", min(unknown), known)
     return node, known

@@ -75,3 +75,12 @@ def names_an_event(name: str) -> bool:
     """Tell whether a label's column, or a class, says whether something has happened by the end of follow-up."""
     words = "dead|death|died|deceased|alive|living|surviv|mortal|censor|relaps|recur|progress|event|status|outcome|fail"
     return _matches(rf"{words}|\b(os|pfs|dfs|rfs|fstat|cens|churn(ed)?)\b", name)
+
+
+def names_no_event(column: str) -> bool:
+    """Tell whether a 1 in this column may mean that the event was not seen.
+
+    >>> [names_no_event(name) for name in ("censorship", "CNSR", "survived", "survival_status", "OS_STATUS")]
+    [True, True, True, False, False]
+    """
+    return _matches(r"cens|cnsr|alive|living|survive|survivor|^survival$|free|remission|\b(no|non|not|lost)\b", column)

@@ -96,7 +96,7 @@ class Dataset(Source):
 
     name: str
     examples: Examples
-    y: np.ndarray  # (n,) positions in `classes`, or -1 for no label
+    y: np.ndarray  # (n,) positions in `classes`, or -1 for no label; or as another `outcome` has its labels
     classes: tuple[str, ...]  # as written; of two classes the positive one is second
     ids: np.ndarray  # (n,) distinct text
     groups: np.ndarray | None = None  # (n,) text; a group stays on one side of a fold
@@ -135,6 +135,8 @@ class Dataset(Source):
     def fingerprint(self) -> str:
         """A digest of the examples, labels, ids, groups, sites and picks."""
         parts = [self.examples.digest(), self.y, self.classes, self.ids, self.groups]
+        if not self.outcome.is_discrete:
+            parts.append(self.outcome.kind)
         if self.sites is not None:
             parts.append(self.sites)
         if self.n_chosen:

@@ -54,6 +54,13 @@ class Sheet:
     id: str | None = None  # the column that names the cases, if this table lies beside their features
     picks: Picks | None = None  # (rows,)
 
+    def with_rows_for(self, ids: np.ndarray) -> "Sheet":
+        """Return a table of labels with a row for each of these cases that it lacks."""
+        if not (self.id and len(unlisted := ids[~pd.Index(ids).isin(self.cases)])):
+            return self
+        cells = pd.concat([self.cells.astype(object), pd.DataFrame({self.id: unlisted})], ignore_index=True)
+        return Sheet(cells, np.r_[self.cases, unlisted], self.label, self.id)
+
     def picks_of(self, ids: np.ndarray) -> Picks | None:
         """Return the picks of the cases with these ids. Of a case's rows, the first with a pick counts."""
         if self.picks is None:

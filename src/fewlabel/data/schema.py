@@ -92,6 +92,9 @@ class Schema:
     label: str | None = None  # these three are columns of the table, or else of the table of labels
     group: str | None = None
     site: str | None = None
+    event: str | None = None  # for survival, the column beside the label's
+    event_value: str | None = None  # the value that means an event, if the user had to say
+    joins_slides: bool = False  # the bags of one subject are joined into one
     transposed: bool = False
     below_header: list[str] = field(default_factory=list)  # the cells of the rows that described the columns
     width: int | None = None  # of a file with no header, whose columns are known by position

@@ -92,7 +92,7 @@ def _may_be_a_class(X: np.ndarray, wild: np.ndarray, y: np.ndarray | None) -> np
     marks = np.zeros(X.shape[1], dtype=bool)
     if not wild.any():
         return marks
-    if y is None:
+    if y is None or y.dtype.kind == "f":  # the labels of a continuous outcome
         return X.min(axis=0, where=wild, initial=np.inf) < X.max(axis=0, where=wild, initial=-np.inf)
     for code in np.unique(y[y != UNLABELED]):
         marks |= wild[y == code].sum(axis=0) >= max(2, SHARE_OF_CLASS * np.count_nonzero(y == code))

@@ -21,6 +21,14 @@ from fewlabel.readers.user_table import read_table
 LONG_TABLES = ("corel_african", "mutagenesis1", "newsgroups2")
 IMAGES = ("cifar10", "colorectal", "eurosat", "magnetic_tiles", "malaria")
 TEXTS = ("ag_news", "banking77", "customer_reviews", "sms_spam", "sst5", "trec", "tweet_emotion")
+NUMBERS = (
+    *("abalone", "biomass", "ca_schools", "car_prices", "concrete", "energy"),
+    *("power_plant", "protein", "sacramento", "wage", "wine_red", "wine_white"),
+)
+COHORTS = (
+    *("actg", "colon", "dataovarian1", "flchain", "gbsg2", "leuksurv"),
+    *("phpl04k8a", "rott2", "support2", "uis", "whas500"),
+)
 SLIDES = {"tcga_digestive": ["STAD", "COADREAD", "ESCA"], "tcga_squamous": ["HNSC", "CESC", "BLCA"]}
 
 
@@ -36,6 +44,10 @@ def suite_task(task: str, labels: Mapping[str, Sequence[int]]) -> Dataset:
         dataset = read_images(_unpacked(_file(f"images/{task}.tar.gz")) / task)
     elif task in TEXTS:
         dataset = read_table(_file(f"text/{task}.csv.gz"), "label", name=task)
+    elif task in NUMBERS:
+        dataset = read_table(_file(f"regression/{task}.csv"), "target", outcome="number", name=task)
+    elif task in COHORTS:
+        dataset = read_table(_file(f"survival/{task}.csv"), "time", event="event", name=task)
     else:
         dataset = read_table(_file(f"tables/{task}.csv"), "label", name=task)
     return replace(dataset, public=True, settings={})

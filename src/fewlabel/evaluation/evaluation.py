@@ -18,7 +18,7 @@ from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.model import Model, PredictedCases
 from fewlabel.novelty.seen import Overlap
 from fewlabel.readers.cohort import Cohort
-from fewlabel.records.schema import Cell, CellResult, FoldRecord
+from fewlabel.records.schema import COLUMNS_ALONE, Cell, CellResult, FoldRecord
 from fewlabel.report.answers import INTERVAL, doubt_of_chance, weaknesses
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import with_interval
@@ -65,7 +65,7 @@ class Evaluation:
     @property
     def predictions(self) -> pd.DataFrame:
         """Each case's prediction, with its `label`."""
-        return self.predicted.table.assign(label=self.model.outcome.texts(self.cohort.y))
+        return self.predicted.table.assign(**self.model.outcome.label_columns(self.cohort.y))
 
     @property
     def predictions_by_group(self) -> pd.DataFrame | None:
@@ -135,6 +135,9 @@ class Evaluation:
         """The cohort as a study of one cell with one fold. A repeated id is numbered, to count as another case."""
         cases, settings = self.cohort.cases, self.model.settings
         repetition = pd.Series(cases.ids).groupby(cases.ids).cumcount()
+        evidence = worst_previews(cases.examples, self.model.outcome, self.cohort.y, self.predicted.calibrated)
+        if (of_columns := self.predicted.of_method.of_columns) is not None:
+            evidence[COLUMNS_ALONE] = of_columns
         record = FoldRecord(
             repeat=0,
             fold=0,
@@ -147,7 +150,7 @@ class Evaluation:
             predictions=self.predicted.calibrated,
             scores={},
             seconds=0.0,
-            evidence=worst_previews(cases.examples, self.model.outcome, self.cohort.y, self.predicted.calibrated),
+            evidence=evidence,
         )
         named = {"dataset": self.name, "method": settings.get("name", ""), **settings.get("cell", {})}
         cell = Cell.of_one_test(self.model.schema.kind, self.model.outcome, **named)

@@ -88,7 +88,7 @@ def _expected_scores(assessment: Assessment) -> dict[str, list[float]]:
 
 def _score_tables(assessment: Assessment) -> list[TextTable]:
     if not isinstance(assessment, ClassAssessment):
-        return [site_table(assessment)]
+        return [score_table(assessment), site_table(assessment)]
     return [score_table(assessment), class_table(assessment), confusion_table(assessment), site_table(assessment)]
 
 

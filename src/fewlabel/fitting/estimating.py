@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Message, Phrase
 from fewlabel.core.wording import counted
@@ -18,6 +16,7 @@ from fewlabel.records.store import Store
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.findings import Findings, assess
 from fewlabel.study.plan import Candidate, Plan, Planner
+from fewlabel.study.protocol_checks import most_folds
 from fewlabel.study.runner import Runner
 from fewlabel.study.splits import Protocol
 
@@ -117,9 +116,8 @@ def _short_protocol(protocol: Protocol, dataset: Dataset) -> Protocol:
     """Return few folds, and no budget: `dataset` has only the labels that the model is given."""
     if protocol.design is not None and protocol.labels is None:  # a budget may leave a given fold nothing to test
         return protocol
-    subjects = dataset.ids if dataset.groups is None else dataset.groups
     is_quick = isinstance(dataset.examples, Table) and max(dataset.examples.frame.shape) <= MAX_QUICK_SIDE
-    folds = min(protocol.folds, MAX_FOLDS if is_quick else FOLDS_IF_SLOW, len(np.unique(subjects[dataset.scorable])))
+    folds = min(protocol.folds, MAX_FOLDS if is_quick else FOLDS_IF_SLOW, most_folds(dataset))
     return replace(protocol, folds=max(folds, 2), design=None, labels=None)
 
 

@@ -21,16 +21,23 @@ def label_table(
     `predictions` are the method's. They label the unlabelled cases, unless it has `inferred` labels of its own.
     """
     given, calibrated = dataset.labelled, rule.calibrated(predictions)
+    outcome, columns = dataset.outcome, rule.columns(calibrated)
     y = rule.decide(calibrated) if inferred is None else inferred.copy()
     y[given] = dataset.y[given]
-    abstained = ~dataset.outcome.known(y)
+    if "prediction" in columns:
+        labels = outcome.label_columns(y)
+    else:  # a risk is no label
+        labels = outcome.label_columns(dataset.y) | {
+            name: np.where(given, np.nan, one) for name, one in columns.items()
+        }
+    abstained = ~outcome.known(y)
     best_first = ranking(dataset, embedding)
     return pd.DataFrame(
         {
             "id": dataset.ids,
-            "label": dataset.outcome.texts(y),
+            **labels,
             "source": np.select([given, abstained], ["given", "abstained"], "inferred"),
-            "confidence": np.where(abstained, np.nan, np.where(given, 1.0, rule.confidence(calibrated, y))),
-            "label_next": pd.Series(range(1, len(best_first) + 1), best_first, dtype="Int64").reindex(range(len(y))),
+            "confidence": np.select([given, abstained], [1.0, np.nan], rule.confidence(calibrated, y)),
+            "label_next": pd.Series(np.arange(len(best_first)) + 1, best_first, dtype="Int64").reindex(range(len(y))),
         }
     )

@@ -32,10 +32,10 @@ def round_summary(dataset: Dataset, picked: Round, positions: np.ndarray, n: int
     outcome = dataset.outcome
     names, noun = np.array(outcome.stratum_names), outcome.stratum_noun
     lacking = names[np.flatnonzero(lacking_labels(outcome.strata(dataset.y)))]
-    if len(lacking):
+    if len(lacking) and outcome.least_per_stratum:
         details.append(f"A study needs {LABELS_FOR_A_STUDY} labels of each {noun}, and has fewer of {some(lacking)}.")
     unchecked = names[scoring_subjects(dataset) < CHECKS_A_STRATUM]
-    if CHECK in picked.kinds and n_check is None and len(unchecked):
+    if CHECK in picked.kinds and n_check is None and outcome.is_discrete and len(unchecked):
         details.append(f"Checks go on until each {noun} has {CHECKS_A_STRATUM}. Fewer so far: {some(unchecked)}.")
     if rivals := picked.head_to_head:
         details.append(f"{' and '.join(rivals.names)} disagree on {rivals.disagreement:.1%} of the unlabelled cases.")

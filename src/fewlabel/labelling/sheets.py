@@ -49,15 +49,13 @@ def marked_table(sheet: Sheet, dataset: Dataset, picks: Picks) -> tuple[pd.DataF
 
     A table of labels gains a row for each case that it lacks.
     """
+    sheet = sheet.with_rows_for(dataset.ids)
     cells, cases = sheet.cells.reset_index(drop=True), sheet.cases
     if own := [name for name in cells if name_key(name) in (PICK, ROUND)]:
         raise InputError(
             f"{dataset.name} has a column {own[0]!r} of its own, and {SHEET}.csv marks the picks in columns named "
             f"{PICK} and {ROUND}. Rename yours."
         )
-    if sheet.id and len(unlisted := dataset.ids[~pd.Index(dataset.ids).isin(cases)]):
-        rows = pd.concat([cells.astype(object), pd.DataFrame({sheet.id: unlisted})], ignore_index=True)
-        cells, cases = rows, np.r_[cases, unlisted]
     of_rows = picks.take(pd.Index(dataset.ids).get_indexer(cases))
     rounds = pd.Series(of_rows.rounds, dtype="Int64").replace(0, pd.NA)
     return cells.assign(**{PICK: of_rows.kinds, ROUND: rounds}), cases

@@ -8,7 +8,10 @@ import numpy as np
 from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
+from fewlabel.methods.continuous import Regression
+from fewlabel.methods.rows import RowLearning
 from fewlabel.outcomes.base import Outcome
+from fewlabel.outcomes.kinds import CONTINUOUS
 from fewlabel.parts.base import Part
 from fewlabel.preprocessing.balance import class_sizes, is_imbalanced, with_equal_priors
 
@@ -102,3 +105,56 @@ class AutoBags(Part):
     def _supervised(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None) -> Any:
         known = np.flatnonzero(self.context.outcome_of(y).known(y))
         return self.copy_of(self.network).fit(bags.take(known), y[known], None if inferred is None else inferred[known])
+
+
+@dataclass(eq=False, repr=False)
+class AutoBagScores(Part):
+    """For a number or survival. Blend a learner of the bags' means with a network, which gives the attention.
+
+    Bags of images have no mean that tells much, so there `image_network` predicts alone.
+
+    Parameters
+    ----------
+    rows : ScoreLearner
+    network : BagLearner
+        It sees the labelled bags alone.
+    image_network : BagLearner
+    network_share : float
+    """
+
+    outcomes = CONTINUOUS
+
+    rows: Any
+    network: Any
+    image_network: Any
+    network_share: float
+
+    def check(self) -> None:
+        """Check the setting that weighs the blend."""
+        check_number("method.bag_scores.network_share", self.network_share, 0, 1)
+
+    def check_shape(self, shape: tuple[int, ...], outcome: Outcome) -> None:
+        """Check the network that such instances would use."""
+        (self.image_network if len(shape) > 1 else self.network).check_shape(shape, outcome)
+
+    def fit(self, bags: Bags, y: np.ndarray) -> Self:
+        """Fit the learners that suit the instances."""
+        self.means_: RowLearning | None = None
+        if bags.are_images:
+            self.network_ = self.copy_of(self.image_network).fit(bags, y)
+            self.notes_ = ["auto chose contrastive_mil."]
+        else:
+            known = np.flatnonzero(self.context.outcome_of(y).known(y))
+            self.network_ = self.copy_of(self.network).fit(bags.take(known), y[known])
+            self.means_ = self.copy_of(RowLearning(Regression(self.rows))).fit(bags, y)
+            self.notes_ = ["auto blended ad_mil with Gaussian processes of the bags' means."]
+        self.history_ = self.network_.history_
+        return self
+
+    def infer(self, bags: Bags) -> Prediction:
+        """Return the blend of the predictions, with the network's attention."""
+        prediction = self.network_.infer(bags)
+        if self.means_ is None:
+            return prediction
+        blend = self.network_share * prediction.values + (1 - self.network_share) * self.means_.infer(bags).values
+        return Prediction(blend, prediction.attention)

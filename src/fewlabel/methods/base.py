@@ -21,10 +21,11 @@ class Prediction:
 
     probabilities: np.ndarray  # (n_examples, n_classes)
     attention: list[np.ndarray] | None = None  # per bag, (size,), summing to 1
+    of_columns: np.ndarray | None = None  # what the columns beside bags or text would predict alone
 
     @property
     def values(self) -> np.ndarray:
-        """The predictions under the name that fits every outcome, as (n_examples, n_outputs)."""
+        """The predictions under the name that fits every outcome, as (n_examples, n_predicted)."""
         return self.probabilities
 
 
@@ -76,7 +77,7 @@ class Method(Part, ABC):
 
 def checked_prediction(method: Method, examples: Examples, outcome: Outcome) -> Prediction:
     """Return a fitted method's prediction, or raise a TrainingError if it cannot be scored."""
-    prediction, shape = method.infer(examples), (len(examples), outcome.n_outputs)
+    prediction, shape = method.infer(examples), (len(examples), outcome.n_predicted)
     if prediction.values.shape != shape:
         raise TrainingError(f"Probabilities have shape {prediction.values.shape}, not {shape}.")
     if not np.isfinite(prediction.values).all():

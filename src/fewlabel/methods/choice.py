@@ -8,17 +8,20 @@ from fewlabel.core.errors import TrainingError
 from fewlabel.data.examples import Examples
 from fewlabel.data.folds import InnerFold, inner_folds
 from fewlabel.methods.base import Method, Prediction, held_out_prediction, seeded
+from fewlabel.outcomes.kinds import OUTCOMES
 
 VALIDATION_FOLDS = 5
 LABELS_FOR_ONE_FOLD = 50  # with so many, a single fold holds out enough
 
 
 class ValidatedChoice(Method):
-    """Pick the candidate of least log loss on held-out labels, and refit it on all.
+    """Pick the candidate of least loss on held-out labels, and refit it on all.
 
     From 50 labels, one fifth is held out. With fewer, each fifth is in turn. If a class is too small for that,
     `default` is used.
     """
+
+    outcomes = tuple(OUTCOMES)
 
     def __init__(self, candidates: dict[str, Method], default: Method, random_state: int = 0) -> None:
         self.candidates = candidates
@@ -67,5 +70,4 @@ class ValidatedChoice(Method):
             )
         except TrainingError:  # a setting that diverges loses
             return np.inf
-        of_true_class = predicted.probabilities[np.arange(len(fold.test)), y[fold.test]]
-        return float(-np.log(of_true_class.clip(1e-6)).sum())
+        return float(self.context.outcome_of(y).misfit(y[fold.test], predicted.values).sum())

@@ -42,13 +42,11 @@ class WithClinical(Method):
     Attributes
     ----------
     weights_ : ndarray or None
-        a and b. None if the columns are not used, and then the attributes below are not set.
+        a and b. None if the columns are not used.
     encoder_ : TableEncoder
     coefficients_ : ndarray of shape (1 + encoded columns, classes)
         The intercepts come first.
     """
-
-    columns_are, cases_are = "The clinical columns", "the bags"  # for the notes
 
     def __init__(
         self, method: Method, folds: int = 3, C: float = 0.5, floor: float = 1e-4, random_state: int = 0
@@ -61,7 +59,7 @@ class WithClinical(Method):
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         """Fit the method on the bags, test whether the columns add to it, and say so in `notes_`."""
-        bags, columns = self._apart(examples)
+        bags, columns = apart(examples)
         self.method_ = self.copy_of(self.method).fit(bags, y, groups)
         self.adopt(self.method_)
         self.weights_: np.ndarray | None = None
@@ -71,11 +69,14 @@ class WithClinical(Method):
 
     def infer(self, examples: Examples) -> Prediction:
         """Return the method's prediction, joined with that of the columns if they are used."""
-        bags, columns = self._apart(examples)
+        bags, columns = apart(examples)
         prediction = self.method_.infer(bags)
-        if self.weights_ is None:
+        if not hasattr(self, "encoder_"):  # older models kept no regression that they did not use
             return prediction
         scores = _scores(self.encoder_.transform(columns), self.coefficients_)
+        prediction = replace(prediction, of_columns=softmax(scores, axis=1))
+        if self.weights_ is None:
+            return prediction
         logits = np.stack([self._logarithm(prediction), scores], axis=-1) @ self.weights_
         return replace(prediction, probabilities=softmax(logits, axis=1))
 
@@ -86,22 +87,24 @@ class WithClinical(Method):
     def _join(self, bags: Examples, columns: Table, y: np.ndarray, groups: np.ndarray | None) -> str:
         """Fit the weights and the regression if the columns help, and return a note that says whether they do."""
         outcome = self.context.outcome_of(y)
+        known = np.flatnonzero(outcome.known(y))
+        labels = y[known]
+        self.encoder_ = TableEncoder().fit(columns.take(known), labels)
+        X = self.encoder_.transform(columns.take(known))
+        self.coefficients_ = self._regression(X, labels)
+
         column_folds = inner_folds(outcome.strata(y), groups, COLUMN_FOLDS, self.random_state)
         bag_folds = inner_folds(outcome.strata(y), groups, self.folds, self.random_state)
         if not all(outcome.can_train_on(y[fold.train]) for fold in column_folds + bag_folds):
-            return f"{self.columns_are} are not used: the labels are too few to test them."
+            return f"{columns_are(bags)} not used: the labels are too few to test them."
 
-        known = np.flatnonzero(outcome.known(y))
-        labels = y[known]
-        encoder = TableEncoder().fit(columns.take(known), labels)
-        X = encoder.transform(columns.take(known))
         of_columns = np.zeros((len(known), outcome.n_outputs))
         for fold in column_folds:
             held = np.isin(known, fold.test)
             of_columns[held] = _scores(X[held], self._regression(X[~held], labels[~held]))
         over_chance = _log_loss(np.zeros_like(of_columns), labels) - _log_loss(of_columns, labels)
         if over_chance < LEAST_GAIN:
-            return f"{self.columns_are} are not used: they do not predict the training labels."
+            return f"{columns_are(bags)} not used: they do not predict the training labels."
 
         of_bags = np.zeros((len(y), outcome.n_outputs))
         for fold in bag_folds:
@@ -111,12 +114,13 @@ class WithClinical(Method):
         weights, loss = _best_weights(both, labels, MAX_COLUMN_WEIGHT)
         over_bags = loss_alone - loss
         if over_bags < LEAST_GAIN:
-            return f"{self.columns_are} are not used: they add nothing to {self.cases_are}."
+            return (
+                f"{columns_are(bags)} not used: they add nothing to the {'bags' if isinstance(bags, Bags) else 'text'}."
+            )
 
         belief = expit(min(over_chance, over_bags) - EVEN_GAIN)
         self.weights_ = belief * weights + (1 - belief) * np.array([1.0, 0.0])
-        self.encoder_, self.coefficients_ = encoder, self._regression(X, labels)
-        return f"{self.columns_are} are used."
+        return f"{columns_are(bags)} used."
 
     def _regression(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         fitted = LogisticRegression(C=self.C, class_weight="balanced", max_iter=1000).fit(X, y)
@@ -127,21 +131,26 @@ class WithClinical(Method):
         """Return the log-probabilities. `floor` is added and not clipped to, which keeps the order of tiny ones."""
         return np.log(prediction.probabilities.astype(np.float64) + self.floor)
 
-    def _apart(self, examples: Examples) -> tuple[Examples, Table]:
-        assert isinstance(examples, Bags) and examples.clinical is not None
+
+def has_columns(examples: Examples) -> bool:
+    """Tell whether these are bags with clinical columns, or texts beside other columns."""
+    if isinstance(examples, Bags):
+        return examples.clinical is not None
+    return bool(examples.texts) and examples.beside_texts is not None
+
+
+def apart(examples: Examples) -> tuple[Examples, Table]:
+    """Return the bags or the texts, and the columns beside them."""
+    if isinstance(examples, Bags):
+        assert examples.clinical is not None
         return replace(examples, clinical=None), examples.clinical
+    assert examples.beside_texts is not None
+    return Table(examples.frame[list(examples.texts)], examples.texts), examples.beside_texts
 
 
-class WithColumns(WithClinical):
-    """The same for a table with free text: `method` gets the texts, and the regression the other columns."""
-
-    columns_are, cases_are = "The other columns", "the text"
-
-    def _apart(self, examples: Examples) -> tuple[Examples, Table]:
-        assert isinstance(examples, Table)
-        columns = examples.beside_texts
-        assert columns is not None
-        return Table(examples.frame[list(examples.texts)], examples.texts), columns
+def columns_are(examples: Examples) -> str:
+    """Return the start of a note on the columns beside these bags or texts."""
+    return "The clinical columns are" if isinstance(examples, Bags) else "The other columns are"
 
 
 def _scores(X: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ def role_and_use(estimator: BaseEstimator, source: Source | None) -> dict[str, s
 def _inferred_role(estimator: BaseEstimator, source: Source | None) -> str:
     if hasattr(estimator, "infer"):
         return "bags"
+    if source is not None and not source.outcome.is_discrete:
+        return "classifier"
     if hasattr(estimator, "predict_proba"):
         return "rows" if _takes_unlabelled_rows(estimator, source) else "classifier"
     if isinstance(estimator, ClassifierMixin):

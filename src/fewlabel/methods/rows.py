@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from fewlabel.core.hashing import digest
 from fewlabel.data.examples import Bags, Examples, Table
 from fewlabel.methods.base import Method, Prediction
+from fewlabel.methods.continuous import Regression
 from fewlabel.outcomes.kinds import OUTCOMES
 from fewlabel.parts.base import FrozenEmbedding, Part
 from fewlabel.preprocessing.encoding import InstanceCleaner, Standardiser, TableEncoder
@@ -70,7 +71,7 @@ class RowEncoder(TransformerMixin, Part):
 
 
 class RowLearning(Method):
-    """Fit a semi-supervised scikit-learn classifier, which takes UNLABELED in `y` and predicts by itself.
+    """Fit a semi-supervised scikit-learn classifier, which takes UNLABELED in `y`, or else a `Regression`.
 
     Parameters
     ----------
@@ -79,6 +80,8 @@ class RowLearning(Method):
     embedding : estimator, optional
         Turns a bag into a row, by default its mean. It is fitted inside `encoder_`.
     """
+
+    outcomes = tuple(OUTCOMES)
 
     def __init__(self, learner: BaseEstimator, embedding: BaseEstimator | None = None) -> None:
         self.learner = learner
@@ -100,8 +103,9 @@ class RowLearning(Method):
         return self
 
     def infer(self, examples: Examples) -> Prediction:
-        """Return the learner's probabilities for the encoded examples."""
-        return Prediction(self.learner_.predict_proba(self.encoder_.transform(examples)))
+        """Return the learner's predictions for the encoded examples."""
+        predict = self.learner_.predictions if isinstance(self.learner_, Regression) else self.learner_.predict_proba
+        return Prediction(predict(self.encoder_.transform(examples)))
 
     def _name_vectors(self, examples: Examples, y: np.ndarray) -> dict[str, np.ndarray]:
         """Return the classes' names as rows, for a learner that takes them beside texts. Codes say nothing."""

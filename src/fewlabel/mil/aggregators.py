@@ -54,7 +54,7 @@ class InstanceScores(nn.Module):
     def __init__(self, blueprint: Blueprint, pooling: str | None = None) -> None:
         super().__init__()
         check_choice("method.pooling", pooling, (None, "lse", "noisy_or", "mean"))
-        if blueprint.n_classes > 2 and pooling in ("lse", "noisy_or"):
+        if blueprint.n_classes != 2 and pooling in ("lse", "noisy_or"):
             raise InputError(
                 Settings({"method.pooling": pooling}),
                 " needs two classes. Use ",
@@ -103,7 +103,7 @@ class Witnesses(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.head = nn.Linear(blueprint.width, blueprint.n_classes)
-        self.register_buffer("background", torch.tensor(0))
+        self.register_buffer("background", torch.tensor(0 if blueprint.outcome.is_discrete else -1))
 
     def set_background(self, code: int | None) -> None:
         """Name the class whose bags hold no witness, or None to let the whole bag decide."""
@@ -130,8 +130,10 @@ class Witnesses(nn.Module):
 
 
 def _by_mean(scores: Tensor, layout: Layout) -> BagOutput:
-    """Average the instances' scores. An instance's attention is its support for the bag's class."""
+    """Average the instances' scores. An instance's attention is its support for the bag's class, or its one score."""
     logits = layout.mean(scores)
+    if scores.shape[1] == 1:
+        return BagOutput(logits, layout.softmax(scores.detach()[:, 0]))
     winner = logits.argmax(dim=1)[layout.bag, None]
     support = scores.detach().log_softmax(dim=1).gather(1, winner).squeeze(1)
     return BagOutput(logits, layout.softmax(support))

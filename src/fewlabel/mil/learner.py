@@ -19,6 +19,7 @@ from fewlabel.core.hashing import digest
 from fewlabel.core.messages import Setting
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
+from fewlabel.methods.continuous import unserved
 from fewlabel.mil.aggregators import Attention
 from fewlabel.mil.batches import BagBatches, BagLabels, BagReader
 from fewlabel.mil.composed import ComposedModule
@@ -34,8 +35,8 @@ from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
 from fewlabel.nn.stacking import StackableTraining, allows_stacking
 from fewlabel.nn.training import Training, make_trainer, restore, seeded_for, weights_of
 from fewlabel.outcomes.base import Outcome
-from fewlabel.outcomes.classes import Classes
-from fewlabel.outcomes.kinds import stored_outcome
+from fewlabel.outcomes.continuous import Continuous
+from fewlabel.outcomes.kinds import OUTCOMES, stored_outcome
 from fewlabel.parts.base import Part, StoredPart
 from fewlabel.parts.context import FitContext, numbered_classes
 
@@ -45,6 +46,7 @@ class BagTraining(StackableTraining):
     """What `BagLearner.prepare_training` hands to the loop, and the loop to `finish_training`."""
 
     had_unlabelled: bool
+    labelled: tuple[Bags, np.ndarray]  # with their labels
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -93,6 +95,8 @@ class BagLearner(Part):
     notes_ : list of str
     """
 
+    outcomes = tuple(OUTCOMES)
+
     encoder: Encoder | str | None = None
     aggregator: Any = None
     objectives: dict[str, Any] | None = None
@@ -123,7 +127,7 @@ class BagLearner(Part):
         if not self._is_composed():
             return 0
         asked = [0]
-        for objective in self._objectives().values():
+        for objective in (getattr(self, "objectives_", None) or self._objectives()).values():
             if setting := inspect.signature(objective).parameters.get("unlabelled_batch_size"):
                 check_number("method.unlabelled_batch_size", setting.default, 1, whole=True)
                 asked.append(setting.default)
@@ -188,12 +192,12 @@ class BagLearner(Part):
     def prepare_training(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> BagTraining:
         """Do what comes before the loop: make the network, fit the scale of its inputs, and run label-free stages."""
         self.check()
-        outcome = self._outcome_of(y)
+        outcome = self._outcome_of(y).fitted_to(y)
         self._settle(bags.instance_shape, outcome)
         known = outcome.known(y)
         if inferred is None:
             inferred = np.zeros(len(y), dtype=bool)
-        targets = y.astype(np.int64) if isinstance(outcome, Classes) else y  # PyTorch indexes with no other type
+        targets = outcome.network_targets(y)
         labels = BagLabels(targets, known & ~inferred, inferred)
         batch_size = self._batch_size(int(labels.given.sum()))
         with seeded_for(self.random_state):
@@ -220,6 +224,7 @@ class BagLearner(Part):
             padding=FillerBags(no_label),
             shape=(bags.instance_shape, outcome.n_outputs, n_steps),
             had_unlabelled=not known.all(),
+            labelled=(bags.take(np.flatnonzero(known)), y[known]),
         )
 
     def finish_training(self, training: BagTraining) -> Self:
@@ -227,7 +232,8 @@ class BagLearner(Part):
         module = training.module
         if isinstance(module, ComposedModule):
             objectives = module.objectives.values()
-            self.notes_ = []
+            left_out = self._objectives().keys() - self.objectives_.keys()
+            self.notes_ = [f"Left out, since they need classes: {', '.join(sorted(left_out))}."] if left_out else []
             for objective in objectives:
                 objective.after_training(module)
                 self.notes_ += objective.notes(module.history, training.had_unlabelled)
@@ -236,6 +242,10 @@ class BagLearner(Part):
                 self.aggregator_: partial | None = partial(self.aggregator_, **getattr(module.aggregator, "chosen", {}))
         self.weights_ = weights_of(module)
         self.history_ = module.history
+        if isinstance(outcome := self._fitted_outcome(), Continuous):
+            bags, y = training.labelled
+            scores = self._outputs(bags)[0][:, 0].numpy()
+            self.stored_outcome_ = outcome.with_training_scores(y, scores).stored()
         return self
 
     def network(self) -> Any:
@@ -244,14 +254,8 @@ class BagLearner(Part):
 
     def infer(self, bags: Bags) -> Prediction:
         """Predict each bag from all its instances, and give their attention."""
-        module, outcome = self.network(), self._fitted_outcome()
-        predictions, attention = [], []
-        with torch.inference_mode():
-            for z, layout in embedded(module, bags):
-                outputs, weights = module.classify(z, layout)
-                predictions.append(outcome.from_network(outputs.double()).cpu().numpy())
-                attention += np.split(weights.cpu().numpy(), layout.starts[1:].tolist())
-        return Prediction(np.concatenate(predictions), attention)
+        outputs, attention = self._outputs(bags)
+        return Prediction(self._fitted_outcome().from_network(outputs).numpy(), attention)
 
     def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
         """Return uint8 images as the decoder redraws them, or None if no objective has a decoder."""
@@ -259,6 +263,16 @@ class BagLearner(Part):
         with torch.inference_mode():
             redrawn = module.redraw(torch.tensor(instances).to(module.device))
             return None if redrawn is None else (255 * redrawn.clamp(0, 1)).round().byte().cpu().numpy()
+
+    def _outputs(self, bags: Bags) -> tuple[Tensor, list[np.ndarray]]:
+        """Return the last layer for each bag, and its instances' attention."""
+        module, outputs, attention = self.network(), [], []
+        with torch.inference_mode():
+            for z, layout in embedded(module, bags):
+                of_bags, weights = module.classify(z, layout)
+                outputs.append(of_bags.double().cpu())
+                attention += np.split(weights.cpu().numpy(), layout.starts[1:].tolist())
+        return torch.cat(outputs), attention
 
     def _batch_size(self, n_labels: int) -> int:
         """Few labels need every step that they can get. With more, larger steps are faster and learn as well."""
@@ -304,6 +318,14 @@ class BagLearner(Part):
             raise InputError(Setting("method.objectives"), " is empty, so there is nothing to learn.")
         return kept
 
+    def _objectives_for(self, outcome: Outcome) -> dict[str, partial]:
+        """Leave out the objectives that need classes, unless just the label's loss would be left of several."""
+        given = self._objectives()
+        kept = {name: one for name, one in given.items() if outcome.is_discrete or not _class_of(one).needs_classes}
+        if len(kept) < len(given) and all(_class_of(one).uses_labels for one in kept.values()):
+            raise unserved(f"The objective {min(given.keys() - kept.keys())}", outcome)
+        return kept
+
     def _recipe_values(self, kind: str) -> dict[str, Any]:
         given = (self.recipes or {}).get(kind) or {}
         for name in given:
@@ -329,7 +351,8 @@ class BagLearner(Part):
         self.encoder_ = self._encoder().for_shape(self.instance_shape_)
         self.recipe_ = asdict(self._recipe(shape))
         if self._is_composed():
-            self.aggregator_, self.objectives_ = self._aggregator(), self._objectives()
+            self.aggregator_ = self._aggregator()
+            self.objectives_: dict[str, partial] = self._objectives_for(outcome)
 
     def _untrained(self) -> BagModule:
         module = self.module(self.encoder_.architecture(self.instance_shape_, self.dropout), Recipe(**self.recipe_))

@@ -116,6 +116,7 @@ class Objective(nn.Module):
 
     encodes_unlabelled = False
     uses_labels = True
+    needs_classes = False
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
         """Return the term as "loss", and under other names any figures for the training curves."""

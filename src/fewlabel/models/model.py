@@ -1,6 +1,7 @@
 """A trained method with what it takes to apply it to new cases."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -13,7 +14,7 @@ import pandas as pd
 from fewlabel.calibration.base import Calibration, Rule, unfitted_calibration
 from fewlabel.calibration.decisions import Shares
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import for_python, joined
+from fewlabel.core.messages import Option, for_python, joined
 from fewlabel.core.outputs import Outputs
 from fewlabel.core.versions import versions
 from fewlabel.data.schema import Schema
@@ -27,6 +28,8 @@ from fewlabel.parts.base import parts_in
 from fewlabel.parts.catalogue import name_of
 from fewlabel.readers.new_cases import Cases, read_cases
 from fewlabel.serialisation.packing import pack
+
+Times = float | Sequence[float] | None
 
 NO_FAMILIARITY = "This model cannot tell which cases are unfamiliar. Refit it for that."
 
@@ -134,42 +137,46 @@ class Model:
         return write_files(folder, outputs, about, parts, self.card.text if self.card else "")
 
     def predict(
-        self, data: Any, *, prevalence: Shares = None, sensitivity: Shares = None, **reading: Any
+        self, data: Any, *, prevalence: Shares = None, sensitivity: Shares = None, times: Times = None, **reading: Any
     ) -> pd.DataFrame:
-        """Return id, prediction, p_<class>, prediction_set and unfamiliar for each case, in the order of the input.
+        """Return a row for each case, in the order of the input, with the columns of predictions.csv.
 
         `prevalence` says how common the classes are among these cases, and `sensitivity` how much of one class must be
-        found. Each is a dict from classes to shares or, with two classes, the positive one's share.
+        found. Each is a dict from classes to shares or, with two classes, the positive one's share. For survival,
+        `times` are those at which the chance to be without the event is given.
         """
-        return self._predicted(data, reading, prevalence, sensitivity).table
+        return self._predicted(data, reading, self.rule(prevalence, sensitivity, times)).table
 
     def predict_groups(
-        self, data: Any, *, prevalence: Shares = None, sensitivity: Shares = None, **reading: Any
+        self, data: Any, *, prevalence: Shares = None, sensitivity: Shares = None, times: Times = None, **reading: Any
     ) -> pd.DataFrame | None:
         """Return a prediction for each group, such as a patient, or None if none has several cases."""
-        return self._predicted(data, reading, prevalence, sensitivity).by_group
+        return self._predicted(data, reading, self.rule(prevalence, sensitivity, times)).by_group
 
     def predict_proba(self, data: Any, *, prevalence: Shares = None, **reading: Any) -> np.ndarray:
         """Return probabilities of shape (cases, classes), in the order of `classes`."""
-        return self._predicted(data, reading, prevalence).calibrated
+        if not self.outcome.is_discrete:
+            raise InputError(f"This model's outcome is {self.outcome.kind}, which has no classes. Use predict.")
+        return self._predicted(data, reading, self.rule(prevalence)).calibrated
 
     def attention(self, data: Any, **reading: Any) -> pd.DataFrame | None:
         """Return id, instance, x, y and attention for each instance, or None if the method weighs none."""
-        return self._predicted(data, reading).attention
+        return self._predicted(data, reading, self.rule()).attention
 
-    def rule(self, prevalence: Shares = None, sensitivity: Shares = None) -> Rule:
+    def rule(self, prevalence: Shares = None, sensitivity: Shares = None, times: Times = None) -> Rule:
         """Return how the method's predictions are treated, given these options of `predict`."""
-        return self.calibration.rule(self.outcome, prevalence=prevalence, sensitivity=sensitivity)
+        options = {"prevalence": prevalence, "sensitivity": sensitivity, "times": times}
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in given.keys() - self.calibration.options:
+            raise InputError("Leave out ", Option(name), f": this model's outcome is {self.outcome.kind}.")
+        return self.calibration.rule(self.outcome, **given)
 
     def apply(self, cases: Cases, rule: Rule) -> "PredictedCases":
         """Predict cases that have been read already."""
         prediction = checked_prediction(self.method, cases.examples, self.outcome)
         return PredictedCases(cases, prediction, rule, self.familiarity)
 
-    def _predicted(
-        self, data: Any, reading: dict[str, Any], prevalence: Shares = None, sensitivity: Shares = None
-    ) -> "PredictedCases":
-        rule = self.rule(prevalence, sensitivity)
+    def _predicted(self, data: Any, reading: dict[str, Any], rule: Rule) -> "PredictedCases":
         cases = read_cases(data, self.schema, **reading)
         if cases.doubts:
             warnings.warn(for_python(joined("\n", cases.doubts)), stacklevel=4)
@@ -187,7 +194,7 @@ class PredictedCases:
 
     @cached_property
     def calibrated(self) -> np.ndarray:
-        """The model's predictions, as (cases, n_outputs)."""
+        """The model's predictions, as (cases, n_predicted)."""
         return self.rule.calibrated(self.of_method.values)
 
     @cached_property

@@ -35,16 +35,18 @@ class Narrowed(NamedTuple):
 class Outcome(ABC):
     """What is predicted. It is a value: it holds no case's label, and its fields are stored with records and models.
 
-    `y` is an array with each case's label in the outcome's own form. `predictions` have shape (cases, n_outputs).
+    `y` is an array with each case's label in the outcome's own form. `predictions` have shape (cases, n_predicted).
     """
 
     kind: ClassVar[str]  # its name in stored files, and in a method's `outcomes`
     calibration: ClassVar[str]  # the catalogue's name for the part that learns from held-out predictions
     stratum_noun: ClassVar[str]  # what messages call a stratum
     least_per_stratum: ClassVar[int]  # labels that a method needs to train on
-    metrics: ClassVar[Mapping[str, Metric]]  # that score each fold, by their keys, in the order of results.csv
-    secondary: ClassVar[tuple[Metric, ...]]  # those that are shown, and get a verdict, beside the headline
-    other_metrics: ClassVar[tuple[Metric, ...]] = ()  # any others that a report may name
+    least_labels: ClassVar[int] = 0  # the same, of all strata together
+    is_discrete: ClassVar[bool] = True  # the strata are the labels, so a prediction is right or wrong
+    curve_slope: ClassVar[float] = 1.0  # of its learning curves, relative to those of classes
+    secondary: ClassVar[tuple[Metric, ...]]  # the metrics that are shown beside the headline
+    all_metrics: ClassVar[tuple[Metric, ...]] = ()  # that a report may name
 
     # Labels
 
@@ -56,6 +58,10 @@ class Outcome(ABC):
     @abstractmethod
     def texts(self, y: np.ndarray) -> np.ndarray:
         """Return the labels as they are written, and blanks where they are unknown."""
+
+    def label_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the labels as the columns of a table."""
+        return {"label": self.texts(y)}
 
     @abstractmethod
     def known(self, y: np.ndarray) -> np.ndarray:
@@ -91,7 +97,12 @@ class Outcome(ABC):
     def can_train_on(self, y: np.ndarray) -> bool:
         """Tell whether every stratum has enough labels to train a method."""
         sizes = self.stratum_sizes(y)
-        return len(sizes) > 1 and bool(sizes.min() >= self.least_per_stratum)
+        are_several = len(sizes) > 1 or not self.is_discrete
+        return are_several and bool(sizes.min() >= self.least_per_stratum and sizes.sum() >= self.least_labels)
+
+    def needed_in_tests(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+        """Mark the cases of which every random fold must test one, and say in an adjective what they are."""
+        return self.known(y), "labelled"
 
     def narrowed(self, y: np.ndarray, kept: np.ndarray) -> Narrowed | None:
         """Return the task with only the marked strata, or None if the others cannot be left out."""
@@ -102,7 +113,20 @@ class Outcome(ABC):
     @property
     @abstractmethod
     def n_outputs(self) -> int:
-        """The numbers that a method predicts for a case, and so the size of a network's last layer."""
+        """The size of a network's last layer."""
+
+    @property
+    def n_predicted(self) -> int:
+        """The numbers that a method predicts for a case."""
+        return self.n_outputs
+
+    def fitted_to(self, y: np.ndarray) -> Self:
+        """Return the outcome with what it takes of a method's training labels to scale them, such as their mean."""
+        return self
+
+    def network_targets(self, y: np.ndarray) -> np.ndarray:
+        """Return the training labels in the form that `network_loss` takes."""
+        return y
 
     @abstractmethod
     def network_loss(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
@@ -116,16 +140,25 @@ class Outcome(ABC):
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         """Return the one label that each prediction stands for."""
 
+    def decided_columns(self, decided: np.ndarray) -> dict[str, np.ndarray]:
+        """Return what `decide` gave as the columns of a table."""
+        return {"prediction": self.texts(decided)}
+
     @abstractmethod
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
-        """Return predictions as the columns of a table."""
+        """Return any further columns that predictions have."""
 
     # Scores
 
     @property
     @abstractmethod
+    def metrics(self) -> Mapping[str, Metric]:
+        """The metrics that score each fold, by their keys, in the order of results.csv."""
+
+    @property
     def losses(self) -> Mapping[str, Metric]:
-        """The metrics of calibrated predictions that are a mean of each case's loss."""
+        """The further metrics of calibrated predictions, each a mean of the cases' losses."""
+        return {}
 
     @abstractmethod
     def headline(self, example_kind: str) -> Metric:
@@ -133,31 +166,43 @@ class Outcome(ABC):
 
     def compared(self, example_kind: str) -> list[Metric]:
         """Return the metrics that get a verdict, the headline first."""
-        return list(dict.fromkeys([self.headline(example_kind), *self.secondary]))
+        return list(dict.fromkeys([self.headline(example_kind), *(one for one in self.secondary if not one.has_unit)]))
 
     @abstractmethod
     def can_score(self, y: np.ndarray) -> bool:
-        """Tell whether these labels define every metric. If a fold's do not, its repeat's folds are pooled."""
+        """Tell whether these labels define every metric."""
+
+    def can_score_alone(self, y: np.ndarray) -> bool:
+        """Tell whether a fold with these labels has scores of its own. If not, its repeat's folds are pooled."""
+        return self.can_score(y)
 
     @abstractmethod
     def scores(self, y: np.ndarray, predictions: np.ndarray, decided: np.ndarray | None = None) -> Scores:
         """Score predictions by each of `metrics`. `decided` takes the place of `decide`'s labels."""
 
-    @abstractmethod
     def pseudo_label_scores(self, inferred: np.ndarray, truth: np.ndarray) -> Scores:
         """Score the labels that a method inferred for the unlabelled cases, whose `truth` may be unknown too."""
+        return {}
 
     @abstractmethod
     def terms(self, metric: Metric, rows: ScoredRows) -> Terms:
         """Return what each row adds to one of `metrics`."""
 
     @abstractmethod
+    def misfit(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Return how badly each prediction fits its label, by a proper scoring rule."""
+
     def case_losses(self, metric: Metric, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Return each case's value of one of `losses`."""
+        raise NotImplementedError
 
     @abstractmethod
     def baseline(self, metric: Metric) -> Baseline:
         """Return the metric that shows how far a score of `metric` is above guessing, and what guessing scores."""
+
+    def chance(self, metric: Metric) -> float:
+        """Return what guessing scores by a metric, or roughly so where its `baseline` is another."""
+        return self.baseline(metric).chance
 
     # Storage
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,7 +12,19 @@ from fewlabel.core.messages import Settings
 from fewlabel.core.wording import some
 from fewlabel.outcomes.base import UNLABELED, Labels, Narrowed, Outcome
 from fewlabel.outcomes.class_labels import code_labels
-from fewlabel.outcomes.metrics import Baseline, Metric, ScoredRows, Scores, Terms, binary_auc, mean_or_none
+from fewlabel.outcomes.grades import KAPPA, grades_of, kappa_terms
+from fewlabel.outcomes.metrics import (
+    Baseline,
+    Metric,
+    ScoredRows,
+    Scores,
+    Terms,
+    binary_auc,
+    by_batch,
+    equal_shares,
+    mean_or_none,
+    ratio_terms,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -43,9 +56,8 @@ class Classes(Outcome):
     calibration = "decider"
     stratum_noun = "class"
     least_per_stratum = 2
-    metrics = METRICS
     secondary = (ACCURACY, AUC, RECALL)
-    other_metrics = (SPECIFICITY, BRIER, LOG_LOSS)
+    all_metrics = (*METRICS.values(), KAPPA, SPECIFICITY, BRIER, LOG_LOSS)
 
     # Labels
 
@@ -108,6 +120,10 @@ class Classes(Outcome):
         """One probability for each class."""
         return len(self.names)
 
+    def network_targets(self, y: np.ndarray) -> np.ndarray:
+        """PyTorch indexes with no other type."""
+        return y.astype(np.int64)
+
     def network_loss(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
         """Return the cross-entropy of each case's logits."""
         from torch.nn.functional import cross_entropy
@@ -128,6 +144,11 @@ class Classes(Outcome):
 
     # Scores
 
+    @cached_property
+    def metrics(self) -> Mapping[str, Metric]:
+        """Classes whose names put them in an order also get a weighted kappa."""
+        return METRICS if grades_of(self.names) is None else METRICS | {KAPPA.key: KAPPA}
+
     @property
     def losses(self) -> Mapping[str, Metric]:
         """The Brier score, whose range is twice as wide with more than two classes, and the log loss."""
@@ -147,10 +168,11 @@ class Classes(Outcome):
         In it, a class that is never predicted has precision 0. The counts are taken here because scikit-learn's checks
         of its input would cost more than a small fold.
         """
-        confusion = self.confusion(y, self.decide(predictions) if decided is None else decided)
+        decided = self.decide(predictions) if decided is None else decided
+        confusion = self.confusion(y, decided)
         hits = confusion.diagonal()
         actual, called = confusion.sum(axis=1), confusion.sum(axis=0)
-        scores: Scores = dict.fromkeys(METRICS)
+        scores: Scores = dict.fromkeys(self.metrics)
         scores["accuracy"] = float(hits.sum() / len(y))
         if actual.all():
             scores["balanced_accuracy"] = mean_or_none(hits / actual)
@@ -163,6 +185,8 @@ class Classes(Outcome):
             scores["recall"] = mean_or_none(hits / actual)
             scores["precision"] = mean_or_none(hits / np.maximum(called, 1))
             scores["f1"] = mean_or_none(2 * hits / (actual + called))
+        if KAPPA.key in scores and actual.all():
+            scores[KAPPA.key] = mean_or_none(self._kappa_terms(y, decided))
         return scores
 
     def confusion(self, y: np.ndarray, decided: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -181,12 +205,14 @@ class Classes(Outcome):
     def terms(self, metric: Metric, rows: ScoredRows) -> Terms:
         """Return hits for accuracy and recall, DeLong's components for the AUC, and the delta method's for ratios."""
         n_classes, hits = len(self.names), (rows.decided == rows.y).astype(float)
-        in_batch = _equal_shares(rows.batches)
+        in_batch = equal_shares(rows.batches)
         if metric == ACCURACY:
             return Terms.of_mean(hits, in_batch)
+        if metric == KAPPA:
+            return Terms.of_mean(by_batch(self._kappa_terms, rows.y, rows.decided, rows.batches), in_batch)
         if metric in (PRECISION, F1):
             return _ratio_terms(metric, rows, self._scored_codes, in_batch)
-        in_class = _equal_shares(rows.batches * n_classes + rows.y)
+        in_class = equal_shares(rows.batches * n_classes + rows.y)
         if metric == AUC:
             terms = Terms.stratified(self._macro_placements(rows), rows.y, np.ones(n_classes), in_class, counted=2)
             return replace(terms, paired_within=rows.folds)
@@ -209,6 +235,10 @@ class Classes(Outcome):
         weights = np.array([of_others, of_class], dtype=float)
         return Terms.stratified(values.astype(float), actual.astype(int), weights, row_weights, of_others + of_class)
 
+    def misfit(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Return the log loss, in which one sure mistake cannot outweigh all other cases."""
+        return -np.log(predictions[np.arange(len(y)), y].clip(1e-6))
+
     def case_losses(self, metric: Metric, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Return each case's squared error, or minus the logarithm of its label's probability."""
         truth = np.eye(len(self.names))[y]
@@ -226,6 +256,10 @@ class Classes(Outcome):
     @property
     def _scored_codes(self) -> Sequence[int]:
         return [1] if len(self.names) == 2 else range(len(self.names))
+
+    def _kappa_terms(self, y: np.ndarray, decided: np.ndarray) -> np.ndarray:
+        grades = np.array(grades_of(self.names))
+        return kappa_terms(grades[y], grades[decided])
 
     def _macro_placements(self, rows: ScoredRows) -> np.ndarray:
         """Return the components of the macro AUC. A class's negative side is made of the others, each by its size."""
@@ -251,11 +285,6 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _equal_shares(codes: np.ndarray) -> np.ndarray:
-    """Return weights that sum to 1 over the rows of each code."""
-    return 1 / np.bincount(codes)[codes]
-
-
 def _ratio_terms(metric: Metric, rows: ScoredRows, codes: Sequence[int], row_weights: np.ndarray) -> Terms:
     """Precision and F1 are ratios of two counts for each class. Return their terms by the delta method."""
     values, shares = np.zeros(len(rows.y)), np.zeros(len(rows.y))
@@ -264,8 +293,7 @@ def _ratio_terms(metric: Metric, rows: ScoredRows, codes: Sequence[int], row_wei
         numerator = actual * called
         denominator = called if metric == PRECISION else (actual + called) / 2
         if denominator.any():
-            ratio = numerator.sum() / denominator.sum()
-            values += ratio + (numerator - ratio * denominator) / denominator.mean()
+            values += ratio_terms(numerator, denominator)
             shares += denominator / denominator.sum()
     return replace(Terms.of_mean(values / len(codes), row_weights), shares=shares)
 

@@ -5,13 +5,12 @@ from typing import Any
 from fewlabel.outcomes.attention import ATTENTION_METRICS
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.classes import Classes
+from fewlabel.outcomes.numbers import Numbers
+from fewlabel.outcomes.survival import Survival
 
-OUTCOMES: dict[str, type[Outcome]] = {Classes.kind: Classes}
-ALL_METRICS = ATTENTION_METRICS | {
-    metric.key: metric
-    for outcome in OUTCOMES.values()
-    for metric in (*outcome.metrics.values(), *outcome.other_metrics)
-}
+OUTCOMES: dict[str, type[Outcome]] = {one.kind: one for one in (Classes, Numbers, Survival)}
+CONTINUOUS = (Numbers.kind, Survival.kind)
+ALL_METRICS = ATTENTION_METRICS | {metric.key: metric for one in OUTCOMES.values() for metric in one.all_metrics}
 
 
 def stored_outcome(fields: dict[str, Any]) -> Outcome:

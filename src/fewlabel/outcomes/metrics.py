@@ -1,5 +1,6 @@
 """What a metric is, and the form in which the statistics take any metric apart."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +22,7 @@ class Metric:
     low: float = 0.0
     high: float = 1.0
     higher_is_better: bool = True
+    has_unit: bool = False  # that of the labels, so it is never written in percent
 
     @property
     def sign(self) -> int:
@@ -96,6 +98,27 @@ class Terms:
 
     def __sub__(self, other: "Terms") -> "Terms":
         return replace(self, values=self.values - other.values)
+
+
+def equal_shares(codes: np.ndarray) -> np.ndarray:
+    """Return weights that sum to 1 over the rows of each code."""
+    return 1 / np.bincount(codes)[codes]
+
+
+def by_batch(
+    function: Callable[[np.ndarray, np.ndarray], np.ndarray], y: np.ndarray, other: np.ndarray, batches: np.ndarray
+) -> np.ndarray:
+    """Return a value for each row, from a function of each batch's labels and its rows of `other`."""
+    values = np.zeros(len(y))
+    for batch in np.unique(batches):
+        values[batches == batch] = function(y[batches == batch], other[batches == batch])
+    return values
+
+
+def ratio_terms(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Return, by the delta method, a value for each row whose mean is the ratio of the two sums."""
+    ratio = above.sum() / below.sum()
+    return ratio + (above - ratio * below) / below.mean()
 
 
 def binary_auc(positive: np.ndarray, score: np.ndarray) -> float:

@@ -29,7 +29,10 @@ class ClassMaps:
     @classmethod
     def of_model(cls, model: Model, rule: Rule) -> Self:
         """Return a model's maps. Clinical columns describe a whole bag, so they are left out, with the calibration."""
-        assert isinstance(rule, ClassRule)
+        if not isinstance(rule, ClassRule):
+            raise InputError(
+                Option("heatmaps", "classes"), " needs a model of classes. Leave it out, to draw attention."
+            )
         equal = replace(rule, prevalence=np.ones(len(model.classes)))  # how common a class is says nothing of a patch
         if isinstance(model.method, WithClinical):
             return cls(model.method.method_, replace(equal, scaling=None))

@@ -23,6 +23,8 @@ from fewlabel.prediction.class_maps import ClassMaps
 if TYPE_CHECKING:  # it imports Matplotlib, which a table's prediction does not need
     from fewlabel.prediction.thumbnails import Thumbnails
 
+HEADERS = ("id,prediction,p_", "id,prediction,low,high,", "id,risk,median_time,")  # how each outcome's table starts
+
 
 @dataclass(frozen=True)
 class PredictionFiles:
@@ -33,7 +35,7 @@ class PredictionFiles:
     @property
     def table(self) -> Output:
         """The table with a row for each case."""
-        return Output(self.path, starts_with("id,prediction,p_"))
+        return Output(self.path, lambda path: any(starts_with(start)(path) for start in HEADERS))
 
     def write(
         self,
@@ -67,7 +69,8 @@ class PredictionFiles:
         written = {what: outputs.write(output, csv_bytes(frame)) for what, (output, frame) in tables.items()}
         values = by_class or attention or []
         for bag, output in tqdm(heatmaps.items(), "Heatmaps", leave=False, delay=2, disable=None):
-            label = predicted.table.prediction.iloc[bag]
+            label = predicted.table.iloc[bag, 1]
+            label = label if isinstance(label, str) else f"{predicted.table.columns[1]} {label:.3g}"
             outputs.write(output, _draw(ids[bag], label, placed[bag], values[bag], thumbnails))
             written["Heatmaps"] = self._heatmaps
         return written

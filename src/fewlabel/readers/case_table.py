@@ -70,9 +70,14 @@ class CaseTable:
             )
         return column
 
+    def event_column(self, options: Options) -> str | None:
+        """Return the column that says whose event was seen, if the outcome is survival."""
+        return None if options.event is None else self.raw.column(options.event, "dataset.event")
+
     def free_columns(self, options: Options) -> list[str]:
         """Return the columns that have no role yet."""
         taken = {self.id, self.label, *self.taken, self.site_column(options), order_column(self.raw, options)}
+        taken.add(self.event_column(options))
         return [name for name in self.raw.cells if name not in taken]
 
     def find_subjects(
@@ -104,6 +109,8 @@ class CaseTable:
         reading = replace(
             dataset.reading,
             label=raw.own(self.label),
+            event=raw.own(self.event_column(options)),
+            event_value=None if options.event is None or options.positive is None else str(options.positive),
             group=raw.own(subjects.column),
             site=raw.own(site),
             missing=list(map(str, options.missing or [])),

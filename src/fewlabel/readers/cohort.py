@@ -36,7 +36,7 @@ from fewlabel.readers.new_cases import Cases, NewData, check_instances, read_cas
 from fewlabel.readers.options import Options
 from fewlabel.readers.per_case import aligned, is_keyed_by_name, setting_of, with_values
 from fewlabel.readers.pick_columns import sheet_of
-from fewlabel.readers.tables.raw import RawTable, cell_text
+from fewlabel.readers.tables.raw import RawTable, cell_text, name_key
 from fewlabel.readers.tables.sources import is_table, read_side_table, table_source
 
 
@@ -61,6 +61,7 @@ def read_cohort(
     *,
     labels: Any = None,
     label: object = None,
+    event: object = None,
     group: object = None,
     site: object = None,
     accept: Collection[str] = (),
@@ -70,17 +71,22 @@ def read_cohort(
 ) -> Cohort:
     """Read `data` as `read_cases` does, with their labels.
 
-    `labels` is a table of ids and labels, or a label for each case. `label`, `group` and `site` name columns of that
-    table or of `data`, by default those of the training data. `group` and `site` may also hold a value for each case.
+    `labels` is a table of ids and labels, or a label for each case. `label`, `event`, `group` and `site` name columns
+    of that table or of `data`, by default those of the training data. The last three may hold a value for each case.
     A model's clinical columns are read from `clinical`, or else from the table of labels.
     """
     if isinstance(data, Dataset):
-        if any(given is not None for given in (labels, label, group, site, clinical)):
+        if any(given is not None for given in (labels, label, event, group, site, clinical)):
             raise InputError(
                 "A Dataset has its own labels, groups, sites and clinical columns. Give them to its reader."
             )
         return _of_dataset(data, schema, outcome, accept)
     options = replace(options_for_model(outcome, schema.missing), label=label, group=group, site=site)
+    is_as_in_training = event is None or (isinstance(event, str) and name_key(event) == name_key(schema.event))
+    if is_as_in_training and is_table(labels):
+        options = replace(options, event=schema.event, positive=schema.event_value)
+    else:
+        options = replace(options, event=event)
     if not is_table(labels):
         if label is not None:
             raise InputError(
@@ -89,7 +95,7 @@ def read_cohort(
         labels, options = None, replace(options, label=labels)
     clinical = labels if clinical is None and schema.clinical else clinical
     new = read_new_data(data, schema, accept, decimal, sheet, clinical)
-    with settings_as_options():
+    with settings_as_options(), options.questions:
         own = new.table([name for name in (group, site) if isinstance(name, str)])
         table = CaseTable(replace(own, notes=[], derived=dict(own.derived)))
         options = with_values(table.raw, options, _given_values(data, new, options))
@@ -103,7 +109,12 @@ def read_cohort(
     if picks is None and new.raw and new.rows is None:
         picks = sheet_of(new.raw, cases.ids, "").picks_of(cases.ids)
     notes = [note for note in table.raw.notes if not note.endswith(KEPT_TOGETHER)]  # a cohort has no folds
-    return _labelled_part(cases, matched.labels, outcome, notes, picks)
+    texts = matched.labels
+    if schema.joins_slides:
+        cases, slides = cases.by_patient()
+        texts = value_per_bag("the cohort", dict(zip(cases.ids, slides, strict=True)), "labels", texts)
+        picks = picks and picks.take(np.array([own[(picks.kinds[own] != "").argmax()] for own in slides]))
+    return _labelled_part(cases, texts, outcome, notes, picks)
 
 
 def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Collection[str]) -> Cohort:

@@ -4,21 +4,32 @@ Labels are read in two steps. `read_labels` gives clean text, which is matched t
 `encode_labels` then makes the outcome and its `y`.
 """
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError
-from fewlabel.core.wording import some
+from fewlabel.core.messages import Message, Setting, Settings
+from fewlabel.core.wording import counted, some
 from fewlabel.outcomes.base import UNLABELED, Labels, Outcome
 from fewlabel.outcomes.classes import Classes
+from fewlabel.outcomes.continuous import Continuous
+from fewlabel.outcomes.kinds import OUTCOMES
+from fewlabel.outcomes.numbers import Numbers
+from fewlabel.outcomes.survival import Survival
 from fewlabel.readers.class_spelling import spell_classes
 from fewlabel.readers.inferred_labels import given_labels, named_like
+from fewlabel.readers.number_labels import FEW_VALUES, are_measured, read_numbers, spelled
 from fewlabel.readers.options import Options
+from fewlabel.readers.survival_labels import read_survival
+from fewlabel.readers.tables.numbers import looks_numeric
 from fewlabel.readers.tables.raw import RawTable, cell_text, name_key
 
 LABEL_NAMES = ("label", "class")
@@ -39,34 +50,62 @@ def label_column(raw: RawTable, label: object) -> str:
 def read_labels(raw: RawTable, column: str, options: Options) -> list[str]:
     """Return a column's labels in one spelling each, and blanks where no person has given one."""
     _refuse_predictions(raw, column)
-    return spell_classes(raw, column, given_labels(raw, column), options)
+    labels = given_labels(raw, column)
+    kind = _outcome_of(labels, options, is_nominal=column in raw.nominal)
+    if kind is Survival:
+        return read_survival(raw, column, labels, options)
+    if kind is Numbers:
+        if options.outcome is None and not options.label_is_numeric:
+            advice = Settings({"dataset.outcome": Classes.kind})
+            raw.notes.append(Message("The label is read as a number. If its values are classes, add: ", advice))
+        return spelled(read_numbers(raw, column, labels, options))
+    classes = spell_classes(raw, column, labels, options)
+    names = set(classes) - {""}
+    if options.outcome is None and len(names) > FEW_VALUES and all(map(looks_numeric, names)):
+        advice = Settings({"dataset.outcome": Numbers.kind})
+        raw.notes.append(Message(f"The label is read as {len(names)} classes. To predict a number, add: ", advice))
+    return classes
 
 
 def label_texts(labels: pd.Series, options: Options) -> np.ndarray:
     """Return labels that were given in Python as a column would hold them.
 
     The number -1 is unlabelled, as in scikit-learn, unless the classes are -1 and 1 or it is listed as a class.
+    Among measurements it stays, for `read_numbers` to judge.
     """
     texts = np.array([cell_text(label) for label in labels], dtype=object)
     is_minus_one = np.array([isinstance(label, Real) and label == UNLABELED for label in labels], dtype=bool)
     is_a_class = set(texts[~is_minus_one]) - {""} == {"1"} or "-1" in map(cell_text, options.classes or [])
-    if not is_a_class:
+    if not is_a_class and _outcome_of(texts[~is_minus_one], options) is Classes:
         texts[is_minus_one] = ""
     return texts
 
 
 def encode_labels(texts: Sequence[str], name: str, options: Options) -> Labels:
     """Find the outcome in the labels of the training data, which are called `name`."""
-    return Classes.read(texts, name, positive=options.positive, classes=options.classes, to_label=options.to_label)
+    settings = {"positive": options.positive, "classes": options.classes, "to_label": options.to_label}
+    return _outcome_of_clean(texts, options).read(texts, name, **settings)
+
+
+def reads_classes(texts: Sequence[str], options: Options) -> bool:
+    """Tell whether `encode_labels` will find classes in these labels."""
+    return _outcome_of_clean(texts, options) is Classes
 
 
 def options_for_model(outcome: Outcome, missing: Sequence[str]) -> Options:
     """Return the options by which labels are spelled as a model with this outcome spells them."""
-    return Options(classes=list(outcome.stratum_names), missing=missing, for_model=True)
+    classes = list(outcome.stratum_names) if outcome.is_discrete else None
+    return Options(outcome=outcome.kind, classes=classes, missing=missing, for_model=True)
 
 
 def encode_for_model(texts: Sequence[str], outcome: Outcome) -> Labels:
     """Encode labels by a model's outcome. Only the cases with a label that it knows are kept."""
+    if isinstance(outcome, Continuous):
+        y = outcome.parsed(list(texts))
+        if not len(keep := np.flatnonzero(outcome.known(y))):
+            raise InputError(f"None of the {len(y)} cases has a label, so the model cannot be scored.")
+        left_out = f"Left out {counted(len(y) - len(keep), 'case')} with no label."
+        return Labels(outcome, y[keep], keep, (left_out,) if len(keep) < len(y) else ())
     y = pd.Index(outcome.stratum_names).get_indexer(pd.Index(texts))
     keep = np.flatnonzero(y >= 0)
     unknown = Counter(text for text, code in zip(texts, y, strict=True) if text and code < 0)
@@ -85,6 +124,33 @@ def encode_for_model(texts: Sequence[str], outcome: Outcome) -> Labels:
     return Labels(outcome, y[keep], keep, tuple(notes))
 
 
+def _outcome_of(labels: Iterable[str], options: Options, is_nominal: bool = False) -> type[Outcome]:
+    """Return the kind of outcome that the settings name, or else that the labels show."""
+    check_choice("dataset.outcome", options.outcome, (None, *OUTCOMES))
+    named = options.outcome or (Survival.kind if options.event is not None else None)
+    named = named or (Numbers.kind if options.label_is_numeric else None)
+    of_classes = {"classes": options.classes, "merge": options.merge, "positive": options.positive}
+    for_survival = {"event": options.event}
+    idle: dict[str, dict[str, Any]] = {
+        Classes.kind: for_survival,
+        Numbers.kind: of_classes | for_survival,
+        Survival.kind: {"classes": options.classes},
+    }
+    for key, value in idle.get(named or "", {}).items():
+        if value is not None:
+            raise InputError("Leave out ", Setting(f"dataset.{key}"), f", which does nothing for the outcome {named}.")
+    if named:
+        return OUTCOMES[named]
+    names_classes = is_nominal or any(value is not None for value in of_classes.values())
+    return Numbers if not names_classes and are_measured(labels, options.missing) else Classes
+
+
+def _outcome_of_clean(texts: Sequence[str], options: Options) -> type[Outcome]:
+    """`read_labels` leaves numbers in this plain form."""
+    are_numbers = all(re.fullmatch(r"(-?\d+(\.\d+)?(e[-+]\d+)?)?", text) for text in set(texts))
+    return _outcome_of(texts, options, is_nominal=not are_numbers)
+
+
 def _refuse_predictions(raw: RawTable, column: str) -> None:
     """Refuse the predictions of predictions.csv, which stand beside a probability for each class.
 
@@ -94,9 +160,11 @@ def _refuse_predictions(raw: RawTable, column: str) -> None:
         return
     classes = set(raw.text(column)) - {""}
     has_probabilities = bool(classes) and all(raw.find(f"p_{name}") for name in classes)
-    if has_probabilities and raw.find("prediction") in (None, column):
+    is_of_numbers = name_key(column) == "prediction" and raw.find("low") and raw.find("high")
+    beside = "intervals" if is_of_numbers else "probabilities"
+    if is_of_numbers or (has_probabilities and raw.find("prediction") in (None, column)):
         raise InputError(
-            f"The column {column!r} of {raw.source} stands beside a model's probabilities, so it seems to hold that "
-            "model's predictions, which cannot score one. Give labels that someone has checked, in a table without "
-            "the columns of predictions.csv."
+            f"The column {column!r} of {raw.source} stands beside a model's {beside}, "
+            "so it seems to hold that model's predictions, which cannot score one. Give labels that someone has "
+            "checked, in a table without the columns of predictions.csv."
         )

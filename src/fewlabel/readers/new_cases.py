@@ -25,7 +25,8 @@ from fewlabel.readers.as_options import settings_as_options
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.clinical_columns import read_new_clinical, rows_of_new_bags
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
-from fewlabel.readers.bags.found_bags import FoundBags, dimensions
+from fewlabel.readers.bags.found_bags import FoundBags, dimensions, rows_by_value
+from fewlabel.readers.bags.joined_slides import joined_bags
 from fewlabel.readers.bags.long_bags import BAG_NAMES, bag_rows, pack
 from fewlabel.readers.bags.mat_bags import read_mat_bags
 from fewlabel.readers.case_table import CaseTable, by_case
@@ -57,6 +58,18 @@ class Cases:
     groups: np.ndarray | None = None  # text, spelled as in `Dataset.groups`
     sites: np.ndarray | None = None  # text; blank where it is not known
     has_own_ids: bool = True  # if not, the ids only number the cases
+
+    def by_patient(self) -> tuple["Cases", list[np.ndarray]]:
+        """Return the cases with each group's slides joined into one bag, and the positions of each one's slides."""
+        assert isinstance(self.examples, Bags)
+        members = rows_by_value(self.ids if self.groups is None else self.groups)
+        slides, doubts = list(members.values()), list(self.doubts)
+        if self.groups is None:
+            advice = "Give a table of slides and patients as ", Option("clinical"), "."
+            doubts.append(Message("The model joins a patient's slides, and here each slide stands alone. ", *advice))
+        firsts = self.take(np.array([own[0] for own in slides]))
+        bags, ids = joined_bags(self.examples, slides), np.array(list(members))
+        return replace(firsts, examples=bags, ids=ids, coords=None, doubts=doubts), slides
 
     def take(self, positions: np.ndarray) -> "Cases":
         """Return some of the cases, with the notes on all of them."""
@@ -121,7 +134,8 @@ def read_cases(
 
     `clinical` is a table, as a path or DataFrame, of the bags' ids, with the model's clinical columns or the patients.
     """
-    return read_new_data(data, schema, accept, decimal, sheet, clinical).cases
+    cases = read_new_data(data, schema, accept, decimal, sheet, clinical).cases
+    return cases.by_patient()[0] if schema.joins_slides else cases
 
 
 def read_new_data(

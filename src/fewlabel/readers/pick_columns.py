@@ -56,7 +56,8 @@ def with_label_column(raw: RawTable, options: Options) -> RawTable:
         return raw
     finding = f"{raw.source} has no column {names[0]!r}, so no case has a label."
     raw.notes.append(Message(finding, " If some do, set ", Setting("dataset.label"), "."))
-    return replace(raw, cells=raw.cells.assign(**{names[0]: pd.array([""] * len(raw.cells), dtype=TEXT)}))
+    lacking = [names[0], *([options.event] if isinstance(options.event, str) and not raw.find(options.event) else [])]
+    return replace(raw, cells=raw.cells.assign(**dict.fromkeys(lacking, pd.array([""] * len(raw.cells), dtype=TEXT))))
 
 
 def sheet_of(raw: RawTable, cases: np.ndarray, label: str, id_at: str | None = None) -> Sheet:

@@ -24,6 +24,7 @@ from fewlabel.readers.bags.clinical_columns import split_options, with_clinical
 from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags
 from fewlabel.readers.bags.given_labels import GivenLabels
+from fewlabel.readers.bags.joined_slides import by_patient, with_joined_slides
 from fewlabel.readers.bags.label_table import Matched
 from fewlabel.readers.bags.long_bags import read_long_table
 from fewlabel.readers.bags.mat_bags import read_mat_bags
@@ -69,6 +70,8 @@ def read_bags(
     bag: object = None,
     label: object = None,
     id: object = None,
+    outcome: str | None = None,
+    event: object = None,
     name: str | None = None,
     group: object = None,
     site: object = None,
@@ -99,7 +102,7 @@ def read_bags(
         A table with each bag's id and label, a dict or Series from ids to labels, or for arrays a sequence in their
         order. None and NaN are unlabelled. So is -1 outside a table, unless the only other label is 1.
     bag : column or sequence, default: the column named bag_id or bag
-        The bag of each row of a long table.
+        The bag of each row of a long table. Otherwise the patients, given as `group` is, whose slides are then joined.
     label : column or sequence, default: the column named label or class
         The labels, in `labels` or else for each row of the long table.
     id : column or sequence, optional
@@ -116,7 +119,7 @@ def read_bags(
         The time of each bag, given as `group` is. Folds then test contiguous blocks. By default it is looked for.
     clinical : list of columns, optional
         Columns of the table `labels`, such as age and stage, that join the model where they help it.
-    positive, classes, merge, missing, sheet : optional
+    outcome, event, positive, classes, merge, missing, sheet : optional
         As for `read_table`.
     drop, keep, numeric, decimal, categorical : optional
         As for `read_table`, for the clinical columns. All but `categorical` also serve the columns of a long table.
@@ -146,6 +149,9 @@ def read_bags(
     for_clinical, options = split_options(options)
     source: Any = existing(path, "dataset.path") if is_path(path) else path
     layout = layout_of(source)
+    joins_slides = layout is not Layout.LONG and options.bag is not None
+    if joins_slides:
+        options = by_patient(options)
     given = _given_labels(layout, labels, slides, options)
     _refuse_idle_settings(source, layout, given, options)
     files, subjects = [source], None
@@ -168,6 +174,7 @@ def read_bags(
         if matched.clinical is not None:
             kept = pd.Index(found.ids).get_indexer(dataset.ids)
             dataset = with_clinical(dataset, matched.clinical.take(kept), for_clinical)
+    dataset = with_joined_slides(dataset) if joins_slides else dataset
     return replace(dataset, settings=settings, inputs=files_among(*files, *given.tables))
 
 
@@ -187,7 +194,7 @@ def _given_labels(layout: Layout, labels: object, slides: object, options: Optio
         raise InputError("Give the labels of whole bags as ", LABELS, ". Here ", LABEL, " names a table's column.")
     if "id" in per_case and layout is not Layout.ARRAYS:
         raise InputError("These bags have ids already. Here ", ID, " names a column of ", LABELS, ".")
-    for role in ("group", "site", "order"):
+    for role in ("event", "group", "site", "order"):
         if role in per_case and (layout is not Layout.LONG or isinstance(per_case[role], Mapping)):
             values[role] = per_case[role]
     return GivenLabels(tables, values, options)
@@ -206,7 +213,7 @@ def _refuse_idle_settings(source: object, layout: Layout, given: GivenLabels, op
         refuse(NO_TABLE, "clinical")
     if not is_long:
         decimal = [] if options.clinical else ["decimal"]
-        refuse(f"{where} is no long table", "bag", "drop", "keep", "numeric", *decimal)
+        refuse(f"{where} is no long table", "drop", "keep", "numeric", *decimal)
     if not any(file.suffix.lower() in SPREADSHEETS for file in files_among(source, *given.tables)):
         refuse("no workbook is read", "sheet")
     if may_hold_labels:
@@ -219,7 +226,7 @@ def _refuse_idle_settings(source: object, layout: Layout, given: GivenLabels, op
         refuse(NO_TABLE, "label")
     if is_long:
         return
-    for role in ("group", "site", "order"):
+    for role in ("event", "group", "site", "order"):
         value = getattr(options, role)
         if not (role in given.values or value == "none" or str(value).startswith(BAG_NAME)):
             refuse(NO_TABLE, role)

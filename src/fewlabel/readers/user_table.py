@@ -40,6 +40,8 @@ def read_table(
     path: str | PathLike[str] | pd.DataFrame | ArrayLike | None,
     label: object = None,
     *,
+    outcome: str | None = None,
+    event: object = None,
     name: str | None = None,
     id: object = None,
     group: object = None,
@@ -62,8 +64,9 @@ def read_table(
 ) -> Dataset:
     """Read a table with a row for each case, as `dataset=table` does. The input is never changed.
 
-    A column is given by its name, or its position from 0. In place of a column, `label`, `id`, `group`, `site` and
-    `order` take a sequence with a value for each case. With a DataFrame, a Series or dict is aligned by the index.
+    A column is given by its name, or its position from 0. In place of a column, `label`, `event`, `id`, `group`,
+    `site` and `order` take a sequence with a value for each case.
+    With a DataFrame, a Series or dict is aligned by the index.
 
     Parameters
     ----------
@@ -71,6 +74,10 @@ def read_table(
         A CSV, TSV, workbook, Parquet, ARFF, Stata, SPSS or SAS file, or the table itself. An index is never a feature.
     label : column or sequence, default: the column named label or class
         Blank, None and NaN are unlabelled. So is -1 in a sequence, unless the only other label is 1.
+    outcome : {"classes", "number", "survival"}, optional
+        By default a number if the labels have fractions or very many values, and survival if `event` is given.
+    event : column or sequence, optional
+        Whether each case's event was seen. The label is then the time to it, or to the last contact.
     name : str, default: the file's stem, or "table"
         The dataset's name in results.
     id : column or sequence, optional
@@ -83,7 +90,7 @@ def read_table(
     order : column, sequence or "none", optional
         The time of each case. Folds then test contiguous blocks. By default it is looked for.
     positive : optional
-        The positive one of two classes.
+        The positive one of two classes, or the value of `event` that means that it was seen.
     classes : list, optional
         The classes to keep.
     merge : list, optional

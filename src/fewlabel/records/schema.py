@@ -13,6 +13,7 @@ from fewlabel.outcomes.metrics import Metric, Scores
 
 OF_THE_DATA = ("dataset.", "protocol.")  # how the settings begin that are not a method's
 PREVIEW = "preview"  # and a test case's position: the key of its picture or text in a record's evidence
+COLUMNS_ALONE = "columns_alone"  # in a record's evidence: the predictions from just the columns beside bags or text
 POOL_PREDICTIONS = "pool_predictions"  # in a record's evidence: the labels given to some unlabelled cases
 
 
@@ -122,7 +123,8 @@ class CellResult:
     rule: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __post_init__(self) -> None:
-        if self.pooled:
+        # An older record may lack a metric.
+        if self.pooled or any(self.cell.outcome.metrics.keys() - record.scores.keys() for record in self.records):
             object.__setattr__(self, "records", self._with_new_scores())
 
     def rescored(self) -> Self:
@@ -136,7 +138,7 @@ class CellResult:
     @cached_property
     def pooled(self) -> bool:
         """Whether each repeat's folds are scored together."""
-        return not all(self.cell.outcome.can_score(record.y_true) for record in self.records)
+        return not all(self.cell.outcome.can_score_alone(record.y_true) for record in self.records)
 
     @property
     def complete(self) -> bool:

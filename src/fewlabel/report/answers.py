@@ -7,15 +7,17 @@ import numpy as np
 
 from fewlabel.core.messages import Message, Settings
 from fewlabel.core.wording import some
+from fewlabel.outcomes.grades import KAPPA
 from fewlabel.records.schema import Cell
 from fewlabel.report.more_labels import forecast_sentences
-from fewlabel.report.names import METRIC_NAMES, budget, with_interval
+from fewlabel.report.names import METRIC_NAMES, budget, count, with_interval
 from fewlabel.report.overview import Overview
-from fewlabel.report.sentences import with_folder
+from fewlabel.report.sentences import points, with_folder
 from fewlabel.report.tables import TextTable
 from fewlabel.stats.answer import Answer
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.by_class import ClassAssessment
+from fewlabel.stats.comparison import Paired
 from fewlabel.stats.findings import site_metrics
 from fewlabel.stats.forecast import Forecast
 from fewlabel.stats.intervals import Estimate
@@ -91,6 +93,10 @@ def _about_classes(assessment: ClassAssessment) -> list[str]:
     lines = [f"Weakest class: {assessment.classes[code]}, {count(found)} of {size} found: recall {recall}."]
     if np.isclose(found, size):
         lines = [f"Every case was called rightly. The rarest class has recall {recall}."]
+    if KAPPA.key in assessment.outcome.metrics:
+        lines.append(
+            f"With the classes in their order: {KAPPA.name} {with_interval(assessment.estimate(KAPPA.key), INTERVAL)}."
+        )
     if absent := [name for name, n in zip(assessment.classes, assessment.class_sizes, strict=True) if not n]:
         lines.append(f"No tested case is {some(absent)}, so scores that average over the classes are undefined.")
     if few := [name for name, n in zip(assessment.classes, assessment.class_sizes, strict=True) if 0 < n < FEW]:
@@ -98,15 +104,39 @@ def _about_classes(assessment: ClassAssessment) -> list[str]:
     return lines
 
 
+def _about_outcome(assessment: Assessment) -> list[str]:
+    if isinstance(assessment, ClassAssessment):
+        return _about_classes(assessment)
+    # These import Matplotlib, which a command with report=false otherwise does not need.
+    from fewlabel.report.number_details import about_errors
+    from fewlabel.report.survival_details import about_risk_groups
+
+    return (about_errors if assessment.outcome.kind == "number" else about_risk_groups)(assessment)
+
+
+def _about_columns(assessment: Assessment) -> list[str]:
+    alone, key = assessment.of_columns, assessment.headline
+    if alone is None or not assessment.is_scorable:
+        return []
+    added = Paired(assessment.held_out, alone.held_out).compare(key)
+    columns, others = ("clinical", "bags add") if assessment.cell.kind == "bags" else ("other", "text adds")
+    interval = f"{INTERVAL}{points(added.gain - added.margin)} to {points(added.gain + added.margin)}"
+    return [
+        f"The {columns} columns alone: {METRIC_NAMES[key]} {with_interval(alone.estimate(key), INTERVAL)}. "
+        f"The {others} {points(added.gain)} points ({interval})."
+    ]
+
+
 def weaknesses(assessment: Assessment) -> list[str]:
-    """Name the weakest class, and say how whole groups and single sites fare."""
+    """Say where a model errs, what its clinical columns would do alone, and how whole groups and single sites fare."""
     subsets = Subsets(assessment)
-    lines = _about_classes(assessment) if isinstance(assessment, ClassAssessment) else []
+    lines = [*_about_outcome(assessment), *_about_columns(assessment)]
     if groups := subsets.by_group:
         score = f"{METRIC_NAMES[groups.headline]} {with_interval(groups.estimate(groups.headline), INTERVAL)}"
         lines.append(f"With each of {groups.n_cases} groups, such as patients, judged as a whole: {score}.")
     sites = {site: one for site, one in subsets.by_site.items() if one.n_cases >= LEAST_SITE}
     metric = assessment.metric(site_metrics(assessment)[0])
+    sites = {site: one for site, one in sites.items() if not np.isnan(one.mean(metric.key))}
     if len({one.mean(metric.key) for one in sites.values()}) > 1:
         worst = min(sites, key=lambda site: metric.sign * sites[site].mean(metric.key))
         score = with_interval(sites[worst].estimate(metric.key), INTERVAL)
@@ -115,11 +145,6 @@ def weaknesses(assessment: Assessment) -> list[str]:
         fix = Settings({"protocol.holdout": "site"})
         lines.append(Message("The same sites trained and tested it. For the score at a new site, add: ", fix))
     return [*_about_left_out_sites(assessment), *lines, *assessment.cell.cautions]
-
-
-def count(cases: float) -> str:
-    """A count that was averaged over repeats may not be whole."""
-    return f"{cases:.1f}".removesuffix(".0")
 
 
 def fit_command(cell: Cell, folder: Path) -> str:

@@ -24,7 +24,9 @@ def attention_figures(overview: Overview) -> Iterator[Picture]:
         records = {overview.method(result.cell): result.records[0] for result in same[:MAX_METHODS]}
         first = same[0].records[0]
         last = same[0].cell.outcome.stratum_names[-1]
-        start = f"{task}: the first fold's first test bags of class {last!r}, right or wrong."
+        start = (
+            f"{task}: the first fold's first test bags of {same[0].cell.outcome.stratum_noun} {last!r}, right or wrong."
+        )
         for part, draw, legend in (
             ("picture", _tissue, "Each patch is dimmed by its attention, rescaled from least to most."),
             ("coords", _maps, "Attention is rescaled from least to most."),

@@ -105,7 +105,7 @@ def _verdicts(
     others = [verdict for verdict in verdicts.given if not verdict.is_headline]
     tables = {
         "headline": verdict_table(overview, headline, "verdicts", "Every method against its twin"),
-        "others": verdict_table(overview, others, "verdicts_other_metrics", "The same by accuracy, AUC and recall"),
+        "others": verdict_table(overview, others, "verdicts_other_metrics", "The same by the other metrics"),
         "pairs": verdict_table(overview, pairs, "comparisons", "Method against method"),
         "multipliers": multiplier_table(overview, verdicts.multipliers),
     }

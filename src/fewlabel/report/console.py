@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fewlabel.core.messages import joined
 from fewlabel.core.wording import counted
+from fewlabel.outcomes.kinds import ALL_METRICS
 from fewlabel.records.schema import Cell, CellResult
 from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_call, fit_command
 from fewlabel.report.export import as_frame
@@ -13,6 +14,7 @@ from fewlabel.report.names import (
     MULTIPLIER,
     POOLED,
     budget,
+    decimals,
     defined_scores,
     learner_name,
     mean_and_sd,
@@ -122,5 +124,9 @@ def _print_multipliers(multipliers: list[Multiplier]) -> None:
 def _score(result: CellResult, metric: str) -> str:
     scores = defined_scores(result, metric)
     undefined = result.scores(metric).count(None)
-    text = "{:.3f} ± {:.3f}".format(*mean_and_sd(scores)).removesuffix(" ± nan") if scores else "-"
+    text = "-"
+    if scores:
+        mean, sd = mean_and_sd(scores)
+        places = decimals(abs(mean)) if ALL_METRICS[metric].has_unit else 3
+        text = f"{mean:.{places}f} ± {sd:.{places}f}".removesuffix(" ± nan")
     return text + (f" (undefined in {undefined})" if undefined else "")

@@ -15,6 +15,8 @@ LearningCurve = list[tuple[int, float, float]]  # labels, mean, SD
 
 def roc(result: CellResult, of_class: int | None = None) -> np.ndarray | None:
     """Return the true positive rates at FALSE_POSITIVE_RATES, averaged as the cell's AUC is, or as one class's is."""
+    if not result.cell.outcome.is_discrete:
+        return None
     k = len(result.cell.outcome.stratum_names)
     codes = [of_class] if of_class is not None else [1] if k == 2 else range(k)
     curves = []

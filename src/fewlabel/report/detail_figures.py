@@ -5,8 +5,8 @@ import textwrap
 import numpy as np
 from matplotlib.axes import Axes
 
-from fewlabel.report.answers import count
 from fewlabel.report.curves import roc
+from fewlabel.report.names import count
 from fewlabel.report.score_figures import draw_roc
 from fewlabel.report.style import COLOURS, GREY, Picture, panels
 from fewlabel.stats.by_class import ClassAssessment

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fewlabel.report.answers import count
-from fewlabel.report.names import METRIC_NAMES, capitalised, with_interval
+from fewlabel.report.names import METRIC_NAMES, capitalised, count, with_interval
 from fewlabel.report.overview import Overview
 from fewlabel.report.tables import TextTable
 from fewlabel.stats.assessment import Assessment
@@ -16,15 +15,17 @@ MAX_SUSPECTS = 10
 INTERVALS = "With 95% intervals."
 
 
-def score_table(assessment: ClassAssessment) -> TextTable:
+def score_table(assessment: Assessment) -> TextTable:
     """Return one cell's scores for cases, and where they apply for groups and at the sites that were left out."""
-    subsets, classes = Subsets(assessment), assessment.classes
+    subsets = Subsets(assessment)
     sides = {"Cases": assessment} | ({"Groups": subsets.by_group} if subsets.by_group else {})
     columns = {f"{name} ({side.n_cases})": side.estimates for name, side in sides.items()}
     if assessment.cell.design == "sites":
         columns["At these sites"] = {
             metric: assessment.of_these_models(metric) for metric in assessment.outcome.metrics
         }
+    if assessment.of_columns:
+        columns["The columns alone"] = {key: assessment.of_columns.estimate(key) for key in assessment.outcome.metrics}
     rows = [
         [
             capitalised(METRIC_NAMES[metric]),
@@ -32,20 +33,26 @@ def score_table(assessment: ClassAssessment) -> TextTable:
         ]
         for metric in assessment.estimates
     ]
-    of_what = f"those of {classes[1]}" if len(classes) == 2 else "means over the classes"
-    note = f"{INTERVALS} Recall, precision and F1 are {of_what}. For the Brier score and log loss, less is better."
-    if len(assessment.result.scored_together()) > assessment.cell.repeats:
-        note += (
-            " The first six are means over the folds, so the AUC compares cases of the same fold. The tables of classes"
-            " count all cases together, and may differ."
-        )
+    note = INTERVALS + (_about_class_scores(assessment) if isinstance(assessment, ClassAssessment) else "")
     if assessment.cell.design == "sites":
         note += " Each fold is a site. Intervals are for new sites, but in the last column for new cases at these."
     if subsets.by_group:
-        note += " A group, such as a patient, has the mean of its cases' probabilities."
+        note += " A group, such as a patient, has the mean of its cases' predictions."
         if n_mixed := len(subsets.mixed_groups):
-            note += f" Left out: {n_mixed} groups of mixed classes."
+            note += f" Left out: {n_mixed} groups of mixed labels."
     return TextTable.plain("scores", "Scores", ["Metric", *columns], rows, note)
+
+
+def _about_class_scores(assessment: ClassAssessment) -> str:
+    classes = assessment.classes
+    of_what = f"those of {classes[1]}" if len(classes) == 2 else "means over the classes"
+    note = f" Recall, precision and F1 are {of_what}. For the Brier score and log loss, less is better."
+    if len(assessment.result.scored_together()) > assessment.cell.repeats:
+        note += (
+            " The others are means over the folds, so the AUC compares cases of the same fold. The tables of classes"
+            " count all cases together, and may differ."
+        )
+    return note
 
 
 def interval_table(assessments: Sequence[Assessment], overview: Overview) -> TextTable:
@@ -53,11 +60,12 @@ def interval_table(assessments: Sequence[Assessment], overview: Overview) -> Tex
     ordered = sorted(
         assessments, key=lambda one: (overview.task(one.cell), -one.metric(one.headline).sign * one.mean(one.headline))
     )
+    keys = dict.fromkeys(key for one in ordered for key in one.estimates)
     rows = [
-        [overview.task(one.cell), overview.learner(one.cell), *map(with_interval, one.estimates.values())]
+        [overview.task(one.cell), overview.learner(one.cell)]
+        + [with_interval(one.estimates[key]) if key in one.estimates else "" for key in keys]
         for one in ordered
     ]
-    keys = dict.fromkeys(key for one in ordered for key in one.estimates)
     header = ["Data", "Method", *(capitalised(METRIC_NAMES[metric]) for metric in keys)]
     note = "Best first. No score here is corrected for a choice among the cells."
     return TextTable.plain("intervals", "Every score with its 95% interval", header, rows, note, n_names=2)
@@ -92,9 +100,8 @@ def site_table(assessment: Assessment) -> TextTable:
         for site, one in Subsets(assessment).by_site.items()
     ]
     header = ["Site", "Cases", *(capitalised(METRIC_NAMES[metric]) for metric in site_metrics(assessment))]
-    return TextTable.plain(
-        "sites", "Each site", header, rows, f"{INTERVALS} A site that lacks a class has only an accuracy."
-    )
+    lacking = " A site that lacks a class has only an accuracy." if assessment.outcome.is_discrete else ""
+    return TextTable.plain("sites", "Each site", header, rows, INTERVALS + lacking)
 
 
 def suspects(assessment: Assessment) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ from fewlabel.data.examples import Bags, Table
 from fewlabel.data.picks import PICK, ROUND
 from fewlabel.data.previews import as_jpeg, picture_of
 from fewlabel.labelling.instances import first_instances
+from fewlabel.readers.tables.raw import cell_text
 from fewlabel.report.templating import rendered
 
 PICTURE_SIDE, PATCH_SIDE = 900, 256
@@ -36,7 +37,7 @@ def labelling_page(
     shown in the order of the data, and without their kind or any prediction, which could sway whoever labels them.
     """
     sheet = csv_bytes(table).decode()
-    shown = table.drop(columns=[label, PICK, ROUND])
+    shown = table.drop(columns=[label, PICK, ROUND, dataset.reading.event], errors="ignore")
     picks = []
     for at in np.argsort(positions):
         position = int(positions[at])
@@ -49,12 +50,32 @@ def labelling_page(
     data = {
         "rows": pd.read_csv(io.StringIO(sheet), header=None, dtype=str, na_filter=False).to_numpy().tolist(),
         "column": list(table.columns).index(label),
-        "classes": [[name, as_text(name)] for name in dataset.outcome.stratum_names],
+        "classes": [[name, as_text(name)] for name in dataset.outcome.stratum_names if dataset.outcome.is_discrete],
+        "outcome": dataset.outcome.kind,
+        "event": _event_cells(dataset, table),
         "picks": picks,
         "file": file_name,
         "key": digest(sheet),
     }
     return rendered("labelling.html", name=dataset.name, data=data).encode(errors="replace")
+
+
+def _event_cells(dataset: Dataset, table: pd.DataFrame) -> dict[str, Any] | None:
+    """Return the place of the column of events, and what it holds for an event and for a censored time."""
+    column, outcome = dataset.reading.event, dataset.outcome
+    if column not in table:
+        return None
+    events = dict(zip(dataset.ids, outcome.label_columns(dataset.y)["event"], strict=True))
+    cases = list(dataset.sheet.cases) if dataset.sheet else []
+    written = {
+        events[case]: cell_text(cell) for case, cell in zip(cases, table[column], strict=False) if case in events
+    }
+    seen = written.get(1, dataset.reading.event_value or "1")
+    return {
+        "column": list(table.columns).index(column),
+        "seen": seen,
+        "censored": written.get(0, "1" if seen == "0" else "0"),
+    }
 
 
 def _content(dataset: Dataset, position: int, weights: np.ndarray | None) -> dict[str, Any]:

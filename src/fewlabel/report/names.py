@@ -11,8 +11,8 @@ from fewlabel.stats.multipliers import Multiplier
 
 METRIC_NAMES = {key: metric.name for key, metric in ALL_METRICS.items()}
 POOLED = (
-    "A test fold lacked a class, so each repeat's predictions were scored together. The SD is then over repeats, and "
-    "does not show how uncertain the score is."
+    "A test fold lacked a class or was too small, so each repeat's predictions were scored together. The SD is then "
+    "over repeats, and does not show how uncertain the score is."
 )
 MULTIPLIER = "A label multiplier is how many labels the twin needs to match the method, over how many the method used."
 
@@ -66,6 +66,11 @@ def mean_and_sd(scores: Sequence[float]) -> tuple[float, float]:
     return float(np.mean(scores)), float(np.std(scores, ddof=1)) if len(scores) > 1 else np.nan
 
 
+def count(cases: float) -> str:
+    """A count that was averaged over repeats may not be whole."""
+    return f"{cases:.1f}".removesuffix(".0")
+
+
 def capitalised(text: str) -> str:
     """Raise the first letter, and leave the others, as in AUC."""
     return text[:1].upper() + text[1:]
@@ -78,7 +83,18 @@ def with_interval(estimate: Estimate, lead: str = "") -> str:
     '0.800 (95% interval 0.700 to 0.875)'
     """
     value, low, high = estimate
-    return "undefined" if np.isnan(value) else f"{value:.3f} ({lead}{low:.3f} to {high:.3f})"
+    form = f".{decimals(np.abs(estimate).max())}f"
+    return "undefined" if np.isnan(value) else f"{value:{form}} ({lead}{low:{form}} to {high:{form}})"
+
+
+def decimals(size: float) -> int:
+    """Return the decimals of a score: three, but fewer for a large error in the labels' unit, and more for a tiny one.
+
+    >>> decimals(0.85), decimals(45.2), decimals(31000), decimals(0.0004)
+    (3, 2, 0, 6)
+    """
+    magnitude = int(np.floor(np.log10(size))) if 0 < size < np.inf else 0
+    return max(3 - magnitude, 0) if magnitude >= 0 else 3 if magnitude >= -2 else 2 - magnitude
 
 
 def multiplier_texts(multiplier: Multiplier) -> tuple[str, str]:

@@ -2,30 +2,31 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from fewlabel.core.files import csv_bytes
+from fewlabel.outcomes.continuous import rounded
 from fewlabel.records.schema import PREVIEW
-from fewlabel.report import detail_tables
 from fewlabel.report.detail_figures import detail_figure
+from fewlabel.report.detail_tables import class_table, confusion_table, score_table, site_table, suspect_table, suspects
 from fewlabel.report.export import export
+from fewlabel.report.number_details import error_table, number_figure
 from fewlabel.report.style import Picture, styled
+from fewlabel.report.survival_details import risk_group_table, survival_figure
 from fewlabel.report.tables import TextTable
 from fewlabel.report.templating import rendered
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.by_class import ClassAssessment
 
-DETAIL_TABLES = (
-    detail_tables.score_table,
-    detail_tables.class_table,
-    detail_tables.confusion_table,
-    detail_tables.site_table,
-    detail_tables.suspect_table,
-)
+# By the kind of outcome: the picture of one cell, and its tables after that of its scores.
+DETAILS: dict[str, tuple[Callable[..., Picture], list[Callable[..., TextTable]]]] = {
+    "classes": (detail_figure, [class_table, confusion_table, site_table, suspect_table]),
+    "number": (number_figure, [site_table, error_table]),
+    "survival": (survival_figure, [risk_group_table, site_table]),
+}
 
 
 @dataclass(frozen=True)
@@ -71,14 +72,14 @@ class Page:
 
     def add_details(self, assessment: Assessment, title: str, suffix: str = "") -> Details:
         """Make one cell's own tables and picture. `suffix` tells their files from another cell's."""
-        if not isinstance(assessment, ClassAssessment):
-            return Details(title, [], [])
-        tables = [replace(table, name=table.name + suffix) for table in (make(assessment) for make in DETAIL_TABLES)]
+        draw, others = DETAILS[assessment.outcome.kind]
+        made = (make(assessment) for make in (score_table, *others))
+        tables = [replace(table, name=table.name + suffix) for table in made]
         self.add_tables(tables)
         return Details(
             title,
             tables,
-            self.add_pictures(map(detail_figure, [assessment], [f"details{suffix}"])),
+            self.add_pictures(map(draw, [assessment], [f"details{suffix}"])),
             _shown_suspects(assessment),
         )
 
@@ -105,9 +106,15 @@ def _shown_suspects(assessment: Assessment) -> list[dict[str, Any]]:
         if key.startswith(PREVIEW)
     }
     shown = []
-    for case in detail_tables.suspects(assessment) if previews else []:
+    for case in suspects(assessment) if previews and assessment.outcome.kind != "survival" else []:
         if (preview := previews.get(str(case["id"]))) is not None:
             is_text = preview.dtype.kind == "U"
             jpeg = "" if is_text else base64.b64encode(preview.tobytes()).decode()
-            shown.append(case | {"text": str(preview) if is_text else "", "jpeg": jpeg})
+            label, prediction = (
+                one if isinstance(one, str) else rounded(one) for one in (case["label"], case["prediction"])
+            )
+            shown.append(
+                {"id": case["id"], "label": label, "prediction": prediction}
+                | {"text": str(preview) if is_text else "", "jpeg": jpeg}
+            )
     return shown

@@ -55,7 +55,9 @@ def gain_figures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Pi
 def rank_figures(overview: Overview) -> Iterator[Picture]:
     """Draw the methods' mean ranks across datasets, for each classifier and budget."""
     contenders = [result for result in overview.complete if not result.cell.saw_hidden_labels]
-    groups = grouped(contenders, lambda result: (result.cell.classifier, result.cell.labels, result.cell.kind))
+    groups = grouped(
+        contenders, lambda result: (result.cell.classifier, result.cell.labels, result.cell.kind, result.cell.headline)
+    )
     for number, ((classifier, *_), same) in enumerate(groups.items(), start=1):
         metric, labels = same[0].cell.headline.key, shared_budget([result.cell for result in same])
         scores = overview.dataset_means(((overview.method(result.cell), result) for result in same), metric)
@@ -161,7 +163,7 @@ def coverage_figures(overview: Overview) -> Iterator[Picture]:
 
 def _units(overview: Overview) -> str:
     if any(result.pooled for result in overview.complete):
-        return "folds, or pooled repeats where a fold lacked a class"
+        return "folds, or pooled repeats where a fold could not be scored alone"
     return "folds"
 
 

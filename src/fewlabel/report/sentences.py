@@ -101,7 +101,9 @@ def caveats(verdict: Verdict) -> dict[str, str]:
     """Return a word and a sentence for each thing that a reader must know about a verdict."""
     found = {}
     if verdict.comparison.pooled:
-        found["pooled"] = "A test fold lacked a class, so each repeat's predictions were scored together."
+        found["pooled"] = (
+            "A test fold lacked a class or was too small, so each repeat's predictions were scored together."
+        )
     if verdict.repeats < verdict.cell.repeats:
         found["partial"] = f"Partial: only {verdict.repeats} of {verdict.cell.repeats} repeats are paired."
     return found

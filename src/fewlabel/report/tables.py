@@ -16,6 +16,7 @@ from fewlabel.report.names import (
     MULTIPLIER,
     POOLED,
     capitalised,
+    decimals,
     defined_scores,
     mean_and_sd,
     multiplier_texts,
@@ -69,7 +70,7 @@ def score_tables(overview: Overview) -> list[TextTable]:
 
 
 def _score_table(overview: Overview, metric: str) -> TextTable:
-    shown = [result for result in overview.results if metric not in ATTENTION_METRICS or defined_scores(result, metric)]
+    shown = [one for one in overview.results if metric in one.cell.outcome.metrics or defined_scores(one, metric)]
     one_budget = len({result.cell.labels for result in shown}) == 1
     task_of = overview.data if one_budget else overview.task
     rows: dict[str, dict[tuple[str, str], CellResult]] = {}  # by method, and then by task and classifier
@@ -87,10 +88,11 @@ def _score_table(overview: Overview, metric: str) -> TextTable:
     }
     for classifier, same in grouped(columns, lambda column: column[1]).items():
         means = overview.dataset_means(((name, rows[name][key]) for key in same for name in scores[key]), metric)
-        if len(means) > 1 and one_budget:
+        if len(means) > 1 and one_budget and not ALL_METRICS[metric].has_unit:
             scores["Mean", classifier] = means.dropna(axis=1).to_dict("list")
     ceilings = {name for name, row in rows.items() if any(one.cell.saw_hidden_labels for one in row.values())}
     marks = {key: _best_and_worst(found, ceilings, metric) for key, found in scores.items()}
+    unit = "the labels' unit" if ALL_METRICS[metric].has_unit else "percent"
     body = [
         [
             Entry(name),
@@ -99,7 +101,7 @@ def _score_table(overview: Overview, metric: str) -> TextTable:
         for name, row in rows.items()
     ]
     note = (
-        "Mean (SD) over folds, in percent; under Mean, over datasets, each counted once. The best and worst of a "
+        f"Mean (SD) over folds, in {unit}; under Mean, over datasets, each counted once. The best and worst of a "
         "column are marked, leaving out methods that saw the hidden labels; a mark is no test of significance. [k] "
         "counts folds in which the score is undefined."
     )
@@ -120,7 +122,9 @@ def _best_and_worst(scores: dict[str, list[float]], ceilings: set[str], metric: 
     """Return the marks of one column, by method. It has none if all its means are shown as equal."""
     sign = ALL_METRICS[metric].sign
     merits = {
-        name: sign * round(float(np.mean(own)), 3) for name, own in scores.items() if own and name not in ceilings
+        name: sign * round(float(np.mean(own)), decimals(abs(float(np.mean(own)))))
+        for name, own in scores.items()
+        if own and name not in ceilings
     }
     if len(set(merits.values())) < 2:
         return {}
@@ -134,7 +138,8 @@ def _entry(result: CellResult | None, metric: str, scores: list[float] | None, m
     if not scores:
         return Entry("undefined" if result else "")
     mean, sd = mean_and_sd(scores)
-    text = f"{100 * mean:.1f}" + (f" ({100 * sd:.1f})" if len(scores) > 1 else "")
+    factor, places = (1, decimals(mean)) if ALL_METRICS[metric].has_unit else (100, 1)
+    text = f"{factor * mean:.{places}f}" + (f" ({factor * sd:.{places}f})" if len(scores) > 1 else "")
     if result and result.is_pooled(metric):
         text += " [pooled]"
     elif result and (undefined := result.scores(metric).count(None)):

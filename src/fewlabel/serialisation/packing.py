@@ -176,7 +176,9 @@ def _with_frozen(value: Any) -> Any:
     """Replace the fitted scikit-learn classifiers in a built-in part's attribute with their arrays."""
     if type(value) is list:
         return [_with_frozen(item) for item in value]
-    if package_of(type(value).__module__) == "sklearn" and hasattr(value, "classes_"):
+    if package_of(type(value).__module__) == "sklearn" and (
+        hasattr(value, "classes_") or hasattr(value, "n_features_in_")
+    ):
         return frozen(type(value).__name__, value) or value
     return value
 

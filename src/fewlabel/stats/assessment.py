@@ -1,5 +1,6 @@
 """How good one cell is: its scores, with 95% intervals for what its fitted model scores on new subjects."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from fewlabel.outcomes.metrics import Metric, Terms
 from fewlabel.records.held_out import HeldOut
-from fewlabel.records.schema import CellResult
+from fewlabel.records.schema import COLUMNS_ALONE, CellResult
 from fewlabel.stats.intervals import Estimate, loss_interval, score_interval
 from fewlabel.stats.learning_curve import gain, rise_to_all_labels, skill
 from fewlabel.stats.noise import model_variance
@@ -33,8 +34,8 @@ class Assessment:
 
     @property
     def headline(self) -> str:
-        """The headline metric, or the outcome's first where the tested cases leave that undefined."""
-        return self.cell.headline.key if self.is_scorable else next(iter(self.outcome.metrics))
+        """The headline metric, or where the tested cases leave that undefined the first that they define."""
+        return self.cell.headline.key if self.is_scorable else next(filter(self._scores, self.outcome.metrics))
 
     @property
     def chance(self) -> float | None:
@@ -76,11 +77,12 @@ class Assessment:
         That is one more model, which differs from the folds' as they do from each other, and may have more labels.
         """
         metric = self.metric(key)
-        baseline = self.outcome.baseline(metric)
+        baseline, chance = self.outcome.baseline(metric), self.outcome.chance(metric)
         measured = np.array(self._of_folds(metric, is_new_model=True, optimism=optimism))
-        usual, least, most = rise_to_all_labels(baseline, self.n_trained, self.n_labels, self._n_strata)
-        value, *ends = measured + gain(measured, metric, baseline.chance, usual)
-        gains = gain(measured[0], metric, baseline.chance, np.array([usual, least, most]))
+        rises = rise_to_all_labels(baseline, self.n_trained, self.n_labels, self._n_strata)
+        usual, least, most = self.outcome.curve_slope * rises
+        value, *ends = measured + gain(measured, metric, chance, usual)
+        gains = gain(measured[0], metric, chance, np.array([usual, least, most]))
         below, above = np.hypot(ends - value, np.sort(gains[1:]) - gains[0])
         return Estimate(*metric.clip([value, value - below, value + above]).tolist())
 
@@ -99,14 +101,23 @@ class Assessment:
         scores = {key: self.estimate(key) for key in self.outcome.metrics}
         return scores | {key: self._loss(metric) for key, metric in self.outcome.losses.items()}
 
+    @cached_property
+    def of_columns(self) -> "Assessment | None":
+        """The assessment of the columns beside bags or text, by themselves on the same folds, if there are any."""
+        records = self.result.records
+        if not all(len(one.evidence.get(COLUMNS_ALONE, ())) == len(one.ids) for one in records):
+            return None
+        alone = [replace(one, predictions=one.evidence[COLUMNS_ALONE], evidence={}) for one in records]
+        return Assessment(CellResult(self.cell, alone).rescored())
+
     def cases(self) -> pd.DataFrame:
         """Return a row for each tested case, from its calibrated predictions averaged over the repeats."""
-        held_out, texts = self.held_out, self.outcome.texts
+        held_out, outcome = self.held_out, self.outcome
         ids, y = held_out.of_examples("ids"), held_out.of_examples("y_true")
         decided = self.result.decide(held_out.by_example(held_out.predictions))
         predictions = held_out.by_example(self.calibrated)
-        columns = dict(zip(CASE_COLUMNS, (ids, held_out.of_examples("groups"), texts(y), texts(decided)), strict=True))
-        columns |= self.outcome.columns(predictions)
+        columns = {"id": ids, "group": held_out.of_examples("groups")} | outcome.label_columns(y)
+        columns |= outcome.decided_columns(decided) | outcome.columns(predictions)
         columns["suspect"] = pd.Series(self._plausibility(y, decided, predictions)).rank(method="first").astype("Int64")
         if all(record.sites is not None for record in held_out.records):
             columns["site"] = held_out.of_examples("sites")
@@ -139,7 +150,7 @@ class Assessment:
 
     def _plausibility(self, y: np.ndarray, decided: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Return how well each label agrees with its prediction, or NaN where it is not in doubt."""
-        return np.full(len(y), np.nan)
+        return -self.outcome.misfit(y, predictions)
 
     def _scores(self, key: str) -> list[float]:
         return [score for record in self.result.records if (score := record.scores.get(key)) is not None]

@@ -66,7 +66,8 @@ class Paired:
         # A few cases may happen to move alike. One more that moved otherwise would give the gain this variance.
         least = 0.0
         if gain or noises[0].variance:
-            least = effective_count(np.bincount(first.examples, differences.shares)) ** -2 * metric.span**2
+            reach = metric.span if np.isfinite(metric.span) else metric.best - np.nanmean(first.terms(metric).values)
+            least = effective_count(np.bincount(first.examples, differences.shares)) ** -2 * reach**2
         reuse = self._reuse(metric, noises[0].variance)
         added = model_variance(first, differences, by_fold).size / len(first.records)
         errors = [StandardError(float(np.sqrt(reuse * max(one.variance, least) + added)), one.df) for one in noises]

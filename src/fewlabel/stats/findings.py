@@ -176,8 +176,8 @@ class Findings:
 def _own_predictions(assessment: Assessment) -> pd.DataFrame:
     held_out, outcome = assessment.held_out, assessment.outcome
     ids = held_out.of_examples("ids")[held_out.examples]
-    names = {"repeat": held_out.repeats, "id": ids, "label": outcome.texts(held_out.y)}
-    return pd.DataFrame(names | outcome.columns(held_out.predictions))
+    names = {"repeat": held_out.repeats, "id": ids} | outcome.label_columns(held_out.y)
+    return pd.DataFrame(names | (outcome.columns(held_out.predictions) or outcome.decided_columns(held_out.decided)))
 
 
 def _frame(rows: dict[Assessment, Rows], columns: Sequence[str]) -> pd.DataFrame:
@@ -185,7 +185,12 @@ def _frame(rows: dict[Assessment, Rows], columns: Sequence[str]) -> pd.DataFrame
 
 
 def _summary(assessments: Sequence[Assessment]) -> pd.DataFrame:
-    return _frame({one: [(key, *found) for key, found in one.estimates.items()] for one in assessments}, SCORE_COLUMNS)
+    rows: dict[Assessment, Rows] = {}
+    for one in assessments:
+        rows[one] = [(key, *found) for key, found in one.estimates.items()]
+        if one.of_columns:
+            rows[one].append((f"clinical_{one.headline}", *one.of_columns.estimate(one.headline)))
+    return _frame(rows, SCORE_COLUMNS)
 
 
 def _answer_row(answer: Answer) -> tuple[object, ...]:

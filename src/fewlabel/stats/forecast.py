@@ -49,7 +49,7 @@ def forecast_of(answer: Answer, chance: float, smaller: Sequence[Assessment], ea
     """Extend the answer's score along a logistic curve in the log of the labels, from guessing to perfection."""
     best, (score, *interval) = answer.best, answer.estimate
     metric = best.metric(answer.metric)
-    slope, slope_sd = _slope([*smaller, best], metric, chance)
+    slope, slope_sd = _slope([*smaller, best], metric, chance, best.outcome.curve_slope * USUAL_SLOPE)
     slopes, steps = slope + _Z_BAND * slope_sd * np.array([0, -1, 1]), []
     for factor in FACTORS:
         usual, *extremes = gain(score, metric, chance, slopes * np.log2(factor), SKILLS)
@@ -63,7 +63,7 @@ def forecast_of(answer: Answer, chance: float, smaller: Sequence[Assessment], ea
     return Forecast(answer, steps, earlier, bool(smaller))
 
 
-def _slope(curve: Sequence[Assessment], metric: Metric, chance: float) -> tuple[float, float]:
+def _slope(curve: Sequence[Assessment], metric: Metric, chance: float, usual: float) -> tuple[float, float]:
     """Return the slope and its SD: the usual one, moved towards the curve's own as far as that is sure.
 
     A slope changes along a curve, so half of the usual variance stays, however sure the past is.
@@ -76,5 +76,5 @@ def _slope(curve: Sequence[Assessment], metric: Metric, chance: float) -> tuple[
     doublings -= np.average(doublings, weights=weights)
     half = SLOPE_SD**2 / 2
     precision = 1 / half + weights @ doublings**2
-    slope = (USUAL_SLOPE / half + weights @ (doublings * heights)) / precision
+    slope = (usual / half + weights @ (doublings * heights)) / precision
     return max(float(slope), 0.0), float(np.sqrt(half + 1 / precision))

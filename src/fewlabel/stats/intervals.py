@@ -11,6 +11,7 @@ from fewlabel.stats.noise import NORMAL_CRITICAL_VALUE, StandardError, effective
 
 # An AUC's variance over that of a share of as many cases. At chance it is from 4/3 to, in folds of one pair, 2.
 AUC_VARIANCE = 5 / 3
+MAX_LOG_REACH = 20.0
 
 
 class Estimate(NamedTuple):
@@ -33,9 +34,11 @@ def score_interval(
     """Return Wilson's interval for the number of independent trials that would give the score its variance.
 
     That is `reuse` times the variance over subjects, plus `added`. Where sites were left out, the variance over those
-    takes the place of the first part if it gives a wider interval. The metric's range must be finite: the score is
-    taken as a share of it.
+    takes the place of the first part if it gives a wider interval. The score is taken as a share of the metric's range.
+    A metric with no worst value gets a `loss_interval`.
     """
+    if np.isinf(metric.span):
+        return loss_interval(held_out, metric, terms, reuse, added, score, at_new_sites)
     terms = replace(terms, values=terms.values / metric.span)
     subjects, *sites = held_out.row_units
     noise = over_units(terms, subjects)
@@ -61,13 +64,24 @@ def score_interval(
     return Estimate(*(metric.low + metric.span * shares).tolist())
 
 
-def loss_interval(held_out: HeldOut, metric: Metric, terms: Terms, reuse: float) -> Estimate:
-    """Return a mean loss with its interval. A loss is skewed, so the interval is symmetric in its logarithm."""
+def loss_interval(
+    held_out: HeldOut,
+    metric: Metric,
+    terms: Terms,
+    reuse: float,
+    added: float = 0.0,
+    score: float | None = None,
+    at_new_sites: bool = True,
+) -> Estimate:
+    """A score's distance from the best one is skewed, so its interval is symmetric in the logarithm of that."""
     over_subjects, *over_sites = (over_units(terms, units) for units in held_out.row_units)
-    mean = over_subjects.score
-    margin = max([over_subjects.error.margin * np.sqrt(reuse), *(noise.error.margin for noise in over_sites)])
-    reach = np.exp(margin / mean) if mean else 1.0
-    return Estimate(mean, mean / reach, min(mean * reach, metric.high))
+    score = over_subjects.score if score is None else score
+    of_sites = [noise.error.margin for noise in over_sites] if at_new_sites else []
+    margin = np.hypot(max([over_subjects.error.margin * np.sqrt(reuse), *of_sites]), NORMAL_CRITICAL_VALUE * added**0.5)
+    loss = metric.gain(metric.best, over=score)
+    reach = np.exp(min(margin / loss, MAX_LOG_REACH)) if loss > 0 else 1.0
+    ends = metric.clip(metric.best - metric.sign * loss * np.array([1 / reach, reach]))
+    return Estimate(score, float(ends.min()), float(ends.max()))
 
 
 def _wilson(share: float, n_trials: float) -> tuple[float, float]:

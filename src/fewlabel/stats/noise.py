@@ -95,9 +95,12 @@ def _overcounting(terms: Terms, units: np.ndarray) -> float:
     n_strata = len(terms.weights)
     places = pd.factorize(units * n_folds + terms.paired_within)[0]
     n_places = places.max() + 1
-    shares = np.bincount(places * n_strata + terms.strata, terms.row_weights, n_places * n_strata)
-    of_two_strata = np.square(np.bincount(places, terms.row_weights)).sum() - shares @ shares
-    within = of_two_strata / (n_folds * n_strata * (n_strata - 1))  # the share of the pairs
+    # A pair's members are of two strata or, where there is only one, any two rows.
+    shares = terms.row_weights
+    if n_strata > 1:
+        shares = np.bincount(places * n_strata + terms.strata, terms.row_weights, n_places * n_strata)
+    of_pairs = np.square(np.bincount(places, terms.row_weights)).sum() - shares @ shares
+    within = of_pairs / (n_folds * max(n_strata * (n_strata - 1), 1))  # the share of the pairs
     n_met = n_places / n_folds * n_places / n_units  # in all the folds that test a unit
     return float((1 + within) ** 2 + 3 * (1 - within) / (n_met + 1))
 

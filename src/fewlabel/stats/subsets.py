@@ -55,7 +55,7 @@ def _arrays(record: FoldRecord) -> dict[str, np.ndarray]:
 
 
 def _taken(record: FoldRecord, rows: np.ndarray) -> FoldRecord:
-    return replace(record, **{name: values[rows] for name, values in _arrays(record).items()})  # type: ignore[arg-type]
+    return replace(record, evidence={}, **{name: values[rows] for name, values in _arrays(record).items()})  # type: ignore[arg-type]
 
 
 def _joined(records: list[FoldRecord]) -> FoldRecord:

@@ -27,12 +27,13 @@ def keep_labels(outcome: Outcome, y: np.ndarray, budget: int | None, sampling: s
     if budget is None:
         return y.copy()
     strata, least = outcome.strata(y), outcome.least_per_stratum
+    is_balanced = sampling == "balanced" and outcome.is_discrete  # equally many events would distort the hazard
     turns = np.full(len(y), np.inf)
     for stratum in range(len(outcome.stratum_names)):
         members = np.flatnonzero(strata == stratum)
         ranks = np.arange(len(members))
         by_share = least + (ranks + 0.5) / len(members)
-        turns[members] = ranks if sampling == "balanced" else np.where(ranks < least, ranks, by_share)
+        turns[members] = ranks if is_balanced else np.where(ranks < least, ranks, by_share)
     hidden = np.ones(len(y), dtype=bool)
     hidden[np.argsort(turns, kind="stable")[:budget]] = False
     return outcome.hide(y, hidden)

@@ -41,7 +41,7 @@ def worst_previews(
     """Return the picture or text of the test cases whose labels the predictions fit worst."""
     if examples.content not in ("images", "text"):
         return {}
-    losses = outcome.case_losses(list(outcome.losses.values())[-1], y, predictions)
+    losses = outcome.misfit(y, predictions)
     previews = {f"{PREVIEW}{at}": preview(examples, at) for at in np.argsort(-losses, kind="stable")[:PREVIEWS]}
     return {key: found for key, found in previews.items() if found is not None}
 

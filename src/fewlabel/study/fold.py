@@ -12,7 +12,7 @@ from fewlabel.outcomes.attention import attention_scores
 from fewlabel.outcomes.metrics import Scores
 from fewlabel.parts.base import parts_in
 from fewlabel.parts.context import FitContext
-from fewlabel.records.schema import POOL_PREDICTIONS, FoldRecord
+from fewlabel.records.schema import COLUMNS_ALONE, POOL_PREDICTIONS, FoldRecord
 from fewlabel.study.evidence import collect_evidence, worst_previews
 from fewlabel.study.splits import Split
 
@@ -72,8 +72,10 @@ def score_fold(fit: Fit, fit_seconds: float, split: Split, repeat: int, fold: in
     evidence = collect_evidence(split, fitted, prediction, inferred, showcase=(repeat, fold) == (0, 0))
     if repeat == 0:
         evidence |= worst_previews(tested, dataset.outcome, dataset.y[split.test], prediction.values)
+    if prediction.of_columns is not None:
+        evidence[COLUMNS_ALONE] = prediction.of_columns
     sample = split.pool[: POOL_SAMPLE[dataset.kind]]
-    if repeat == 0 and len(sample):
+    if repeat == 0 and len(sample) and dataset.outcome.is_discrete:
         evidence[POOL_PREDICTIONS] = dataset.outcome.decide(fitted.infer(dataset.examples.take(sample)).values)
     return FoldRecord(
         repeat=repeat,

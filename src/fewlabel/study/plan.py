@@ -14,6 +14,7 @@ from fewlabel.core.versions import versions
 from fewlabel.data.dataset import Source
 from fewlabel.labelling.selection_bias import selection_cautions
 from fewlabel.methods.base import Method, seeded
+from fewlabel.methods.continuous import Unserved, unserved
 from fewlabel.parts.base import FrozenEmbedding, parts_in
 from fewlabel.parts.context import FitContext
 from fewlabel.records.schema import Cell
@@ -41,10 +42,14 @@ class Candidate:
     def check_data(self, source: Source) -> None:
         """Let the parts that suit only some data, such as an image encoder, refuse before anything is trained."""
         examples, outcome = source.whole().examples, source.outcome
-        for part in parts_in(self.method):
-            if outcome.kind not in part.outcomes:
-                raise InputError(f"{self.name} cannot predict the outcome of {source.name}, which is {outcome.kind}.")
-            part.check_data(examples, outcome)
+        name = " + ".join(filter(None, [self.name, self.classifier]))
+        if any(outcome.kind not in part.outcomes for part in parts_in(self.method)):
+            raise unserved(name, outcome)
+        try:
+            for part in parts_in(self.method):
+                part.check_data(examples, outcome)
+        except Unserved:
+            raise unserved(name, outcome) from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,13 +91,15 @@ class Planner:
         """Yield the plan of the candidate's twin, if it has one and `twins` are wanted, and then its own."""
         repeats = protocol.useful_repeats(repeats)
         self._check_protocol(source, protocol, repeats)
+        candidate.check_data(source)
+        if candidate.twin:
+            candidate.twin.check_data(source)
         twin = candidate.twin and self._plan(candidate.twin, source, protocol, repeats, None)
         if twin and twins:
             yield twin
         yield self._plan(candidate, source, protocol, repeats, twin.cell if twin else None)
 
     def _plan(self, candidate: Candidate, source: Source, protocol: Protocol, repeats: int, twin: Cell | None) -> Plan:
-        candidate.check_data(source)
         design, dataset = protocol.design, source.fixed
         name = [source.name, candidate.name, candidate.classifier, sorted(candidate.variant), protocol.labels]
         if design:

@@ -27,6 +27,7 @@ def check_protocol(source: Source, protocol: Protocol, repeats: int) -> None:
         raise InputError(f"{source.name} has too few bags to train on {needed}. Draw more.")
     _check_least_labels(source, protocol)
     most = counts.sum(axis=1).min()
+    _check_total(source, most)
     if protocol.labels is not None and protocol.labels > most:
         raise InputError(
             f"Cannot keep {protocol.labels} labels: with {protocol.folds} folds, a training part of {source.name} has "
@@ -42,6 +43,7 @@ def checked_whole_split(dataset: Dataset, protocol: Protocol) -> Split:
     _check_least_labels(dataset, protocol)
     split, least = whole_split(dataset, protocol), dataset.outcome.least_per_stratum
     counts = dataset.outcome.stratum_sizes(split.y_train)
+    _check_total(dataset, counts.sum())
     if counts.min() < least:
         raise InputError(
             f"{_stratum(dataset, counts.argmin())} has only {counts.min()} labelled, and {least} are needed. "
@@ -56,7 +58,18 @@ def with_possible_folds(protocol: Protocol, source: Source) -> Protocol:
     dataset = source.fixed
     if protocol.design or dataset is None or not dataset.n_chosen:
         return protocol
-    return replace(protocol, folds=int(np.clip(len(_unit_counts(dataset)), 2, protocol.folds)))
+    return replace(protocol, folds=int(np.clip(most_folds(dataset), 2, protocol.folds)))
+
+
+def most_folds(dataset: Dataset) -> int:
+    """Return how many random folds can each test a case of the kind that the outcome needs."""
+    needed, _ = dataset.outcome.needed_in_tests(dataset.y_scored)
+    return len(np.unique((dataset.ids if dataset.groups is None else dataset.groups)[needed]))
+
+
+def _check_total(source: Source, n_labels: int) -> None:
+    if n_labels < (least := source.outcome.least_labels):
+        raise InputError(f"{source.name} leaves only {n_labels} labelled to train on, and {least} are needed.")
 
 
 def _stratum(source: Source, number: int | np.integer) -> str:
@@ -83,9 +96,10 @@ def _check_least_labels(source: Source, protocol: Protocol) -> None:
     outcome = source.outcome
     fewest = _fewest_labels(source)
     if protocol.labels is not None and protocol.labels < fewest:
+        each = f"each {outcome.stratum_noun} of {source.name} needs {outcome.least_per_stratum}, and there are"
+        why = f"{each} {len(outcome.stratum_names)}" if outcome.is_discrete else "that is too few"
         raise InputError(
-            f"Cannot train on {protocol.labels} labels: each {outcome.stratum_noun} of {source.name} needs "
-            f"{outcome.least_per_stratum}, and there are {len(outcome.stratum_names)}. Set ",
+            f"Cannot train on {protocol.labels} labels: {why}. Set ",
             LABELS,
             f" to {fewest} or more. For the fewest, add: ",
             Settings({LABELS.key: fewest}),
@@ -93,7 +107,8 @@ def _check_least_labels(source: Source, protocol: Protocol) -> None:
 
 
 def _fewest_labels(source: Source) -> int:
-    return source.outcome.least_per_stratum * len(source.outcome.stratum_names)
+    outcome = source.outcome
+    return max(outcome.least_per_stratum * len(outcome.stratum_names), outcome.least_labels)
 
 
 def _check_random_folds(dataset: Dataset, protocol: Protocol, repeats: int) -> None:
@@ -108,13 +123,15 @@ def _check_random_folds(dataset: Dataset, protocol: Protocol, repeats: int) -> N
     if _folds_work(dataset, protocol, repeats):
         return
     settings = Settings(_working_settings(dataset, protocol, repeats))
-    if len(units) < protocol.folds:
-        what = "examples" if dataset.groups is None else "groups"
-        fewer_work = len(units) > 2 and _folds_work(dataset, replace(protocol, folds=2), repeats)
+    if (n_units := most_folds(dataset)) < protocol.folds:
+        what = dataset.outcome.needed_in_tests(dataset.y)[1] + (" examples" if dataset.groups is None else " groups")
+        fewer_work = n_units > 2 and _folds_work(dataset, replace(protocol, folds=2), repeats)
         raise InputError(
-            f"Cannot make {protocol.folds} folds: {dataset.name} has {len(units)} labelled {what}. Set ",
+            f"Cannot make {protocol.folds} folds: {dataset.name} has {n_units} {what}",
+            "" if n_units == len(units) else ", so some fold would test no event",
+            ". Set ",
             FOLDS,
-            f" to {len(units)}{' or less' if fewer_work else ''}. To test each in turn, add: ",
+            f" to {n_units}{' or less' if fewer_work else ''}. To test each in turn, add: ",
             settings,
         )
     fewest = _training_counts(dataset, protocol, repeats).min(axis=0)
@@ -162,14 +179,14 @@ def _training_counts(source: Source, protocol: Protocol, repeats: int) -> np.nda
 
 
 def _folds_work(dataset: Dataset, protocol: Protocol, repeats: int) -> bool:
-    if len(_unit_counts(dataset)) < protocol.folds:
+    if most_folds(dataset) < protocol.folds:
         return False
     return bool(_training_counts(dataset, protocol, repeats).min() >= dataset.outcome.least_per_stratum)
 
 
 def _working_settings(dataset: Dataset, protocol: Protocol, repeats: int) -> dict[str, object]:
     """Return what to change so that every fold can be run, given that one fold for each unit can."""
-    n_units = len(_unit_counts(dataset))
+    n_units = most_folds(dataset)
     nearby = (replace(protocol, folds=n) for n in range(protocol.folds, min(protocol.folds + NEARBY_FOLDS, n_units)))
     found = next((one for one in nearby if _folds_work(dataset, one, repeats)), replace(protocol, folds=n_units))
     settings: dict[str, object] = {}

@@ -25,7 +25,7 @@ class Tree(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class FrozenForest(Part):
-    """What an `ExtraTreesClassifier` or a `RandomForestClassifier` predicts with: the nodes of all trees in a row."""
+    """What scikit-learn's extra trees and random forests predict with: the nodes of all trees in a row."""
 
     roots: np.ndarray  # (n_trees,)
     children: np.ndarray  # (n_nodes, 2): left and right, which come after their parent. Those of a leaf do not.
@@ -45,6 +45,10 @@ class FrozenForest(Part):
         """Return the trees' mean probabilities, as (rows, classes)."""
         return self.mean_of_leaves(np.asarray(X, dtype=np.float32))  # the precision in which the trees were grown
 
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return the mean value of regression trees."""
+        return self.predict_proba(X)[:, 0]
+
     def mean_of_leaves(self, X: np.ndarray) -> np.ndarray:
         """Return for each row the mean of `shares` over the leaves that it reaches, one in each tree."""
         walk = _compiled() if len(X) * len(self.roots) > MOST_UNCOMPILED else _mean_shares
@@ -53,10 +57,11 @@ class FrozenForest(Part):
 
 @dataclass(eq=False, repr=False)
 class FrozenBoosting(Part):
-    """What a `HistGradientBoostingClassifier` predicts with. Two classes have one logit."""
+    """What scikit-learn's histogram boosters predict with. Two classes have one logit, as a regressor has one value."""
 
     trees: FrozenForest  # whose shares are what each leaf adds to the logits
     baseline: np.ndarray  # the logits before any tree
+    has_log_link: bool = False
 
     @classmethod
     def of(cls, fitted: Any) -> Self:
@@ -67,12 +72,20 @@ class FrozenBoosting(Part):
                 nodes = tree.nodes
                 added = np.outer(nodes["value"], own_logit)
                 trees.append(Tree(nodes["left"], nodes["right"], nodes["feature_idx"], nodes["num_threshold"], added))
-        return cls(flatten_trees(trees), fitted._baseline_prediction)
+        return cls(
+            flatten_trees(trees), fitted._baseline_prediction, getattr(fitted, "loss", None) in ("poisson", "gamma")
+        )
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         """Return the probabilities that the sum of the trees gives, as (rows, classes)."""
-        logits = self.baseline + len(self.trees.roots) * self.trees.mean_of_leaves(np.asarray(X, dtype=float))
-        return from_logits(logits)
+        return from_logits(self._sums(X))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return a regressor's values."""
+        return np.exp(self._sums(X)[:, 0]) if self.has_log_link else self._sums(X)[:, 0]
+
+    def _sums(self, X: np.ndarray) -> np.ndarray:
+        return self.baseline + len(self.trees.roots) * self.trees.mean_of_leaves(np.asarray(X, dtype=float))
 
 
 def flatten_trees(trees: Sequence[Tree]) -> FrozenForest:

@@ -17,7 +17,7 @@ from fewlabel.tabular.logits import from_logits
 CHUNK_VALUES = 2**20  # kernel values that are held at once
 TEST_ROWS = 16  # on which a copy must agree with the original
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
-FORESTS = ("ExtraTreesClassifier", "RandomForestClassifier")
+FORESTS = ("ExtraTreesClassifier", "RandomForestClassifier", "ExtraTreesRegressor", "RandomForestRegressor")
 ALWAYS_FROZEN = ("LogisticRegression", *FORESTS)
 
 
@@ -104,7 +104,7 @@ def _copy(class_name: str, fitted: Any) -> Part | None:
         return FrozenSVC.of(fitted, fitted._gamma, fitted._n_support)  # as models of format 1 hold them
     if class_name in FORESTS and getattr(fitted, "categorical_features", None) is None:
         return FrozenForest.of(fitted)
-    if class_name == "HistGradientBoostingClassifier" and fitted.is_categorical_ is None:
+    if class_name.startswith("HistGradientBoosting") and fitted.is_categorical_ is None:
         return FrozenBoosting.of(fitted)
     return None
 
@@ -114,4 +114,6 @@ def _predicts_alike(copy: Any, fitted: Any) -> bool:
         rows = copy.vectors[:TEST_ROWS]
         return np.allclose(copy.decision_function(rows), fitted.decision_function(rows), atol=1e-6)
     rows = np.random.default_rng(0).normal(size=(TEST_ROWS, fitted.n_features_in_))  # classifiers get standardised rows
+    if not hasattr(fitted, "classes_"):
+        return np.allclose(copy.predict(rows), fitted.predict(rows))
     return np.allclose(copy.predict_proba(rows), fitted.predict_proba(rows), atol=1e-6)

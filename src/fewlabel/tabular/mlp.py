@@ -11,8 +11,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from fewlabel.checks import check_number
+from fewlabel.methods.continuous import ScoreLearner
 from fewlabel.nn.devices import CPU, accelerator_of
 from fewlabel.nn.training import Trainable, Training, make_trainer, restore, seeded_for, weights_of
+from fewlabel.outcomes.base import Outcome
+from fewlabel.outcomes.continuous import Continuous
+from fewlabel.outcomes.kinds import CONTINUOUS
+from fewlabel.outcomes.numbers import Numbers
+from fewlabel.parts.context import numbered_classes
 from fewlabel.tabular.base import RowClassifier
 
 MAX_STEPS_PER_EPOCH = 16  # larger tables get larger batches
@@ -65,41 +71,67 @@ class MLP(RowClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train the network on these rows, all of which must be labelled, and keep its weights as arrays."""
         rows, codes = self._prepare(X, y)
+        self.train_on(rows, codes, numbered_classes(len(self.classes_)))
+        return self
+
+    def train_on(self, rows: np.ndarray, targets: np.ndarray, outcome: Outcome) -> None:
+        """Train by an outcome's loss, on its `network_targets`."""
         steps = min(-(-len(rows) // self.batch_size), MAX_STEPS_PER_EPOCH)
 
         def make_batches(device: torch.device) -> RowBatches:
-            return RowBatches(torch.tensor(rows, dtype=torch.float32).to(device), torch.tensor(codes).to(device), steps)
+            X = torch.tensor(rows, dtype=torch.float32)
+            return RowBatches(X.to(device), torch.tensor(targets).to(device), steps)
 
         with seeded_for(self.random_state):
-            module = MLPModule(self)
+            module = MLPModule(self, rows.shape[1], outcome)
         Training(module, make_batches, self.trainer, self.random_state).run(self.context)
         self.weights_, self.history_ = weights_of(module), module.history
-        return self
+
+    def outputs(self, X: np.ndarray, outcome: Outcome) -> Tensor:
+        """Return the last layer."""
+        module = restore(lambda: MLPModule(self, X.shape[1], outcome), self.weights_, CPU).double()
+        with torch.inference_mode():
+            return module.layers(torch.tensor(X, dtype=torch.float64))
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        module = restore(lambda: MLPModule(self), self.weights_, CPU).double()
-        with torch.inference_mode():
-            return module.layers(torch.tensor(X)).softmax(dim=1).numpy()
+        return self.outputs(X, numbered_classes(len(self.classes_))).softmax(dim=1).numpy()
+
+
+class ScoreMLP(MLP, ScoreLearner):
+    """The same network with one output, for a number or for survival."""
+
+    outcomes = CONTINUOUS
+
+    def fit(self, X: np.ndarray, y: np.ndarray, outcome: Continuous) -> Self:  # type: ignore[override]
+        """Train on the labelled rows."""
+        known = outcome.known(y)
+        self.train_on(X[known], outcome.network_targets(y[known]), outcome)
+        return self
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        """Return each row's score. Every continuous outcome has one output."""
+        return self.outputs(X, Numbers())[:, 0].numpy()
 
 
 class MLPModule(Trainable):
     """The network that an `MLP` trains."""
 
-    def __init__(self, settings: MLP) -> None:
+    def __init__(self, settings: MLP, n_features: int, outcome: Outcome) -> None:
         super().__init__(settings.learning_rate, settings.weight_decay)
         layers: list[nn.Module] = []
-        for n_in, n_out in itertools.pairwise([settings.n_features_in_, *[settings.width] * settings.depth]):
+        for n_in, n_out in itertools.pairwise([n_features, *[settings.width] * settings.depth]):
             layers += [nn.Linear(n_in, n_out), nn.ReLU(), nn.Dropout(settings.dropout)]
-        self.layers = nn.Sequential(*layers, nn.Linear(settings.width, len(settings.classes_)))
+        self.layers = nn.Sequential(*layers, nn.Linear(settings.width, outcome.n_outputs))
+        self.outcome = outcome
 
     def loss_terms(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
-        """Return the mean cross-entropy of a batch of rows and their class codes."""
-        return {"loss": nn.functional.cross_entropy(self.layers(batch[0]), batch[1])}
+        """Return the mean loss of a batch of rows and their targets."""
+        return {"loss": self.outcome.network_loss(self.layers(batch[0]), batch[1]).mean()}
 
 
 @dataclass
 class RowBatches:
-    """Rows and their class codes on the training device, which each epoch splits into `steps` batches."""
+    """Rows and their targets on the training device, which each epoch splits into `steps` batches."""
 
     X: Tensor
     y: Tensor

@@ -97,6 +97,8 @@ def estimates(result: CellResult) -> dict[str, float]:
     assessment, found = assess(result), dict[str, float]()
     for metric, (_, low, high) in assessment.estimates.items():
         found |= {f"{metric}_low": low, f"{metric}_high": high}
+    if assessment.of_columns:
+        found[f"clinical_{assessment.headline}_mean"] = assessment.of_columns.mean(assessment.headline)
     if isinstance(assessment, ClassAssessment):
         for code, scores in enumerate(assessment.class_estimates.values()):
             found |= {f"class_{code}/{metric}": estimate.value for metric, estimate in scores.items()}

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from fewlabel.checks import check_number
 from fewlabel.mil.packing import Layout
@@ -30,7 +29,7 @@ class ACMIL(nn.Module):
         check_number("method.branches", branches, 1, whole=True)
         check_number("method.k", k, 0, whole=True)
         check_number("method.masking", masking, 0, 1)
-        self.k, self.masking = k, masking
+        self.k, self.masking, self.outcome = k, masking, blueprint.outcome
         self.pool = AttentionPooling(blueprint.width, attention_width, gated=True, branches=branches)
         self.branch_head = nn.Linear(blueprint.width, branches * blueprint.n_classes)
         self.head = nn.Linear(blueprint.width, blueprint.n_classes)
@@ -46,10 +45,10 @@ class ACMIL(nn.Module):
         return BagOutput(self.head(layout.sum(attention[:, None] * z)), attention, inner=weights)
 
     def loss(self, z: Tensor, layout: Layout, output: BagOutput, y: Tensor) -> Tensor:
-        """Return the branches' mean cross-entropy, plus the mean cosine between their attentions."""
+        """Return the branches' mean loss, plus the mean cosine between their attentions."""
         weights, n = output.inner, output.inner.shape[1]
         scores = self.branch_head(z).to(z.dtype).unflatten(1, (-1, n))  # (N, classes, branches)
-        semantic = F.cross_entropy(layout.sum(weights[:, None] * scores), y[:, None].expand(-1, n))
+        semantic = self.outcome.network_loss(layout.sum(weights[:, None] * scores), y[:, None].expand(-1, n)).mean()
         unit = weights / layout.sum(weights.square()).sqrt()[layout.bag]
         cosines = layout.sum(unit.sum(dim=1).square()) - n  # summed over the ordered pairs
         return semantic + cosines.mean() / max(n * (n - 1), 1)

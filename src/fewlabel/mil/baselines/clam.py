@@ -57,7 +57,9 @@ class CLAM(nn.Module):
         top = (rank < k)[:, None]
         bottom = (rank >= (sizes - k).clamp(min=1))[:, None]
         evidence = self.instance_head(z).to(z.dtype)  # (N, classes)
-        own = F.one_hot(y, evidence.shape[1]).bool()[layout.bag]
+        # A continuous outcome has one output, which counts as every bag's class.
+        codes = torch.zeros_like(y, dtype=torch.long) if y.is_floating_point() else y
+        own = F.one_hot(codes, evidence.shape[1]).bool()[layout.bag]
         counted = (own & (top | bottom) | (top & self.subtyping)).to(z.dtype)
         hinges = F.softplus(1 - torch.where(own & top, evidence, -evidence))
         n_counted = layout.sum(counted)  # (B, classes)

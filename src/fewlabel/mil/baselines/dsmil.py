@@ -25,6 +25,7 @@ class DSMIL(nn.Module):
         check_number("method.attention_width", attention_width, 1, whole=True)
         width = blueprint.width
         n_streams = 1 if blueprint.n_classes == 2 else blueprint.n_classes
+        self.n_outputs = blueprint.outcome.n_outputs
         self.instance_head = nn.Linear(width, n_streams)
         self.query = nn.Sequential(
             nn.Linear(width, attention_width), nn.ReLU(), nn.Linear(attention_width, attention_width), nn.Tanh()
@@ -41,4 +42,4 @@ class DSMIL(nn.Module):
         weights = layout.softmax((critical[layout.bag] * queries).sum(dim=2) / queries.shape[2] ** 0.5)
         logits = (highest + self.head(layout.sum(weights[:, :, None] * z[:, None]).flatten(1))) / 2
         attention = torch.take_along_dim(weights, logits.argmax(dim=1)[layout.bag, None], dim=1).squeeze(1)
-        return BagOutput(F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits, attention)
+        return BagOutput(F.pad(logits, (self.n_outputs - logits.shape[1], 0)), attention)

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from fewlabel.checks import check_number
 from fewlabel.mil.packing import Layout
@@ -27,7 +26,7 @@ class DTFD(nn.Module):
         super().__init__()
         check_number("method.attention_width", attention_width, 1, whole=True)
         check_number("method.pseudo_bags", pseudo_bags, 1, whole=True)
-        self.pseudo_bags = pseudo_bags
+        self.pseudo_bags, self.outcome = pseudo_bags, blueprint.outcome
         self.first, self.second = (AttentionPooling(blueprint.width, attention_width, gated=True) for _ in range(2))
         self.first_head, self.head = (nn.Linear(blueprint.width, blueprint.n_classes) for _ in range(2))
 
@@ -45,7 +44,7 @@ class DTFD(nn.Module):
         return BagOutput(logits, within * among.flatten()[pseudo.bag], inner=(distilled, sizes > 0))
 
     def loss(self, z: Tensor, layout: Layout, output: BagOutput, y: Tensor) -> Tensor:
-        """Return the cross-entropy of the pseudo-bags with their bag's label, as a mean over each bag's."""
+        """Return the loss of the pseudo-bags with their bag's label, as a mean over each bag's."""
         distilled, exists = output.inner
-        losses = F.cross_entropy(self.first_head(distilled).mT, y[:, None].expand_as(exists), reduction="none")
+        losses = self.outcome.network_loss(self.first_head(distilled).mT, y[:, None].expand_as(exists))
         return (losses.where(exists, 0).sum(dim=1) / exists.sum(dim=1)).mean()

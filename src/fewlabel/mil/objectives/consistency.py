@@ -35,6 +35,7 @@ class Consistency(Objective):
     """
 
     uses_labels = False
+    needs_classes = True
 
     def __init__(
         self,

@@ -44,6 +44,7 @@ class RegionLabels(Objective):
     """
 
     uses_labels = False
+    needs_classes = True
     stored: Tensor
     targets: Tensor
     odds: Tensor  # the weight by which each instance is drawn

@@ -22,6 +22,7 @@ from fewlabel.readers.labels import (
     expected_columns,
     label_column,
     read_labels,
+    reads_classes,
 )
 from fewlabel.readers.options import Options
 from fewlabel.readers.per_case import by_name
@@ -71,7 +72,10 @@ def read_long_table(data: object, given: GivenLabels, options: Options) -> tuple
     subjects = table.find_subjects([], features.frame().groupby(bag_of_row).mean(), matched.labels, options, None)
     features.leave_out(subjects.id_columns, non_features.ID, options)
     frame = features.finish(table.raw)
-    of_every_bag = replace(options, classes=None, positive=None, to_label=True)  # none is left out or refused yet
+    kind = "classes" if reads_classes(matched.labels, options) else options.outcome
+    of_every_bag = replace(
+        options, classes=None, to_label=True, outcome=kind, merge=None, positive=None
+    )  # none is left out or refused yet
     outcome, y, _, _ = encode_labels(matched.labels, raw.source, of_every_bag)
     of_bags = frame.drop(columns=varying, errors="ignore").take(first_rows)
     check_for_giveaways(table.raw, of_bags, outcome, y, table.label, options)

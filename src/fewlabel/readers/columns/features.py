@@ -161,7 +161,7 @@ def _read_numbers(raw: RawTable, numbers: dict[str, Amounts], options: Options, 
     shown = [mark for mark in STYLES if any(amounts.only_under(mark).any() for amounts in numbers.values())]
     mark_of_file = options.decimal or (shown[0] if len(shown) == 1 else None)
     for name, amounts in numbers.items():
-        mark = _decimal_mark(raw, name, amounts, mark_of_file, options)
+        mark = decimal_mark(raw, name, amounts, mark_of_file, options)
         features.put(name, Column(decimal=mark, unit=_unit(raw, name, amounts, options)), amounts.under[mark])
     if limited := [name for name, amounts in numbers.items() if amounts.n_limits]:
         raw.notes.append(f"Read a value such as <5 as half of its limit, and >5 as the limit, in: {some(limited)}.")
@@ -214,7 +214,7 @@ def _ask_about_gaps(raw: RawTable, name: str, amounts: Amounts, options: Options
         as_gaps = {"missing": words} if len(words) <= MAX_WORDS_AS_GAPS else {"numeric": [name]}
         cause = f"{raw.first_cell(name, amounts.words)} in a column of numbers{others}."
         options.ask(cause, {"To read such words as empty cells": as_gaps} | _other_readings(name), name)
-    if code := _code_for_gaps(amounts.preferring(".")):
+    if code := code_for_gaps(amounts.preferring(".")):
         cause = f"Column {name!r} of {raw.source} holds {code} several times, far from its other values."
         options.ask(cause, {"If it marks a gap": {"missing": [code]}, "If it is a value": {"numeric": [name]}}, name)
 
@@ -223,7 +223,7 @@ def _other_readings(name: str) -> Answers:
     return {"To read such a column as categories": {"categorical": [name]}, "To leave it out": {"drop": [name]}}
 
 
-def _code_for_gaps(values: np.ndarray) -> int | None:
+def code_for_gaps(values: np.ndarray) -> int | None:
     """Return a number such as -999 that recurs, and lies farther from the other values than they span."""
     for code in {np.fmin.reduce(values), np.fmax.reduce(values)} & set(NINES):
         others = values[(values != code) & ~np.isnan(values)]
@@ -232,7 +232,7 @@ def _code_for_gaps(values: np.ndarray) -> int | None:
     return None
 
 
-def _decimal_mark(raw: RawTable, name: str, amounts: Amounts, usual: str | None, options: Options) -> str:
+def decimal_mark(raw: RawTable, name: str, amounts: Amounts, usual: str | None, options: Options) -> str:
     """Return the mark that the column's cells show, or else the `usual` one of the file."""
     needs = {mark: amounts.only_under(mark) for mark in STYLES}
     mark = max(needs, key=lambda mark: needs[mark].sum())

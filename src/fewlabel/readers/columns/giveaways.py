@@ -10,6 +10,8 @@ from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_a_duration, names_an_event, names_follow_up
 from fewlabel.outcomes.base import Outcome
+from fewlabel.outcomes.classes import Classes
+from fewlabel.outcomes.continuous import Continuous
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.raw import MIN_ROWS_TO_JUDGE, RawTable
@@ -18,6 +20,8 @@ MIN_LABELS = 10
 BEYOND_ANY_MARKER = 50  # labelled rows that a real marker would not match without one error
 VALUES_A_CLASS = 3  # a column with more is a measurement, and not the label in other words
 NEARLY_ALL = 0.98
+FOLLOW_UP = "may be a time of follow-up, which ends with the outcome"
+SAME_RANKS = 0.999  # Spearman's correlation of a column that is the label, rounded or in another unit
 CHANCE = 1e-3  # that any column's gaps go with a class by accident
 
 
@@ -31,11 +35,7 @@ def check_for_giveaways(
     numbers = unasked.select_dtypes("float")
     # Those who have the event are followed for less time. No value shows that this is not the event's cause.
     is_event = any(map(names_an_event, filter(None, [label_at, *classes])))
-    causes = {
-        name: "may be a time of follow-up, which ends with the outcome"
-        for name in numbers
-        if names_follow_up(name) or (is_event and names_a_duration(name))
-    }
+    causes = {name: FOLLOW_UP for name in numbers if names_follow_up(name) or (is_event and names_a_duration(name))}
     if len(strata) >= MIN_LABELS and len(classes) > 1:
         causes |= _empty_in_a_class(unasked[known], strata, classes)
         labelled = numbers.to_numpy()[known]
@@ -43,14 +43,28 @@ def check_for_giveaways(
         for name, column in unasked.drop(columns=measured).items():
             if _is_recoded(_values(column), known, strata, classes):
                 causes[name] = f"may be the label in another form: the class can be read off {name!r}"
-        if parting := [name for name in numbers.columns[_separates(labelled, strata)] if name not in causes]:
+        parting = [name for name in numbers.columns[_separates(labelled, strata)] if name not in causes]
+        if parting and outcome.is_discrete:
             raw.notes.append(f"Each of these alone parts the classes, so check where it comes from: {some(parting)}.")
+    if isinstance(outcome, Continuous) and len(strata) >= MIN_LABELS:
+        causes |= dict.fromkeys(
+            _rank_alike(numbers[known], outcome.amounts(y)[known]), "may be the label in another unit"
+        )
     for name, cause in causes.items():
         answers: Answers = {
             "If it is known only after the outcome, or follows from it": {"drop": [name]},
             "If it is known before": {"keep": [name]},
         }
+        if cause == FOLLOW_UP and isinstance(outcome, Classes) and len(classes) == 2 and raw.own(label_at):
+            answers["To predict the time to the event"] = {"label": name, "event": label_at}
         options.ask(f"Column {name!r} of {raw.source} {cause}.", answers, name)
+
+
+def _rank_alike(numbers: pd.DataFrame, amounts: np.ndarray) -> list[str]:
+    """Return the columns that put the labelled cases in the order of their labels."""
+    ranks = numbers.reset_index(drop=True).rank().loc[:, numbers.count().to_numpy() >= MIN_LABELS]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return list(ranks.columns[ranks.corrwith(pd.Series(amounts).rank()).abs() >= SAME_RANKS])
 
 
 def _count_values(numbers: np.ndarray) -> np.ndarray:

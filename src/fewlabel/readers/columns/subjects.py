@@ -18,6 +18,7 @@ from fewlabel.data.grouping import codes_of, lies_within, merge_groups
 from fewlabel.dependence.id_parts import all_parts, part_named, whole_of
 from fewlabel.dependence.resemblance import Resemblance
 from fewlabel.dependence.subject_signs import SEVERAL, WRITTEN_ONCE, Grouping
+from fewlabel.readers.labels import reads_classes
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.raw import TEXT, RawTable
@@ -84,6 +85,7 @@ class SubjectSearch:
         self.groups = np.arange(len(labels)) if copies is None else pd.factorize(copies)[0]
         self.n_originals = self.n_groups
         self.y = np.where(pd.Series(self.groups).duplicated(), -1, codes_of(labels))  # copies count once
+        self.has_classes = reads_classes(labels, options)
         self.found: list[Grouping] = []
 
     @property
@@ -147,7 +149,8 @@ class SubjectSearch:
             return None
         # A part such as cat in cat_01.png only repeats the label, and the sites have their own setting.
         sites = [codes_of(self.raw.text(name)) for name in self.raw.present([self.options.site])]
-        if any(known.max() > 0 and lies_within(known, one.codes) for known in (self.y, *sites)):
+        classes = [self.y] if self.has_classes else []
+        if any(known.max() > 0 and lies_within(known, one.codes) for known in (*classes, *sites)):
             return None
         is_first = self.n_groups == self.n_originals
         n_held = len(np.unique(self.groups[one.codes >= 0]))  # of the groups so far

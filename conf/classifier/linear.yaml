@@ -1,0 +1,3 @@
+# Logistic, ridge or Cox regression, by the outcome.
+defaults:
+  - logistic
