@@ -233,7 +233,7 @@ def test_a_time_of_follow_up_is_asked_about(time, label, classes):
     dies, leaves = RNG.exponential(40, 120), RNG.uniform(40, 100, 120)
     table = noise().drop(columns="label").assign(age_years=AMOUNTS, survivin=AMOUNTS[::-1])
     table[time], table[label] = np.minimum(dies, leaves).round(1), np.array(list(classes))[(dies < leaves) * 1]
-    _, (dropped, kept) = asked(table, f"dataset.label={label}")
+    _, (dropped, kept, *_) = asked(table, f"dataset.label={label}")
     assert set(kept.examples.frame) - set(dropped.examples.frame) == {time}
 
 
@@ -249,3 +249,8 @@ def test_a_column_that_is_filled_for_some_of_one_class_alone_is_asked_about(valu
     assert "v" in read(table.assign(v=sometimes)).examples.frame
     _, (dropped, kept) = asked(table.assign(v=sometimes.where(table.label == "b")))
     assert ("v" in dropped.examples.frame, "v" in kept.examples.frame) == (False, True)
+
+
+@pytest.mark.parametrize("values", [["1. Never Married", "2. Married", "3. Widowed"], ["<=20mm", ">20-50mm", ">50mm"]])
+def test_numbered_words_and_ranges_are_categories(values):
+    assert read(noise().assign(kind=values * 40)).examples.frame.kind.nunique() == 3

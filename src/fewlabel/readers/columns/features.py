@@ -189,14 +189,18 @@ def _holds_categories(raw: RawTable, name: str, amounts: Amounts, options: Optio
     are_numbers = amounts.are_numbers
     if name in raw.nominal or not are_numbers.any():
         return True
+    if amounts.n_limits == are_numbers.sum():  # such as <50 and >=50
+        return True
+    if amounts.units is not None:  # such as 1. Single and 2. Married, in which each number has its own word
+        n_written = len(set(raw.text(name)[are_numbers]))
+        if 1 < n_written <= MAX_CODES and len(set(amounts.units[are_numbers])) == n_written < are_numbers.sum() / 2:
+            return True
     if amounts.words.any():
         n_numbers, n_words = (len(set(raw.text(name)[rows])) for rows in (are_numbers, amounts.words))
         first_word = raw.text(name)[amounts.words.argmax()]
         is_open_ended = n_words == 1 and re.fullmatch(r"\d+\+", first_word) is not None  # 1, 2, 3+
         is_mostly_words = bool(are_numbers.sum() < amounts.words.sum())
         return n_numbers <= n_words or (n_numbers <= MAX_CODES and (is_open_ended or is_mostly_words))
-    if amounts.n_limits and amounts.n_limits == are_numbers.sum():  # such as <50 and >=50
-        return True
     if not (width := non_features.padded_width(raw, name, amounts)):
         return False
     if len(np.unique(amounts.under["."][are_numbers])) <= MAX_CODES:
