@@ -233,7 +233,7 @@ def test_a_time_of_follow_up_is_asked_about(time, label, classes):
     dies, leaves = RNG.exponential(40, 120), RNG.uniform(40, 100, 120)
     table = noise().drop(columns="label").assign(age_years=AMOUNTS, survivin=AMOUNTS[::-1])
     table[time], table[label] = np.minimum(dies, leaves).round(1), np.array(list(classes))[(dies < leaves) * 1]
-    _, (dropped, kept, *_) = asked(table, f"dataset.label={label}")
+    _, (dropped, kept) = asked(table, f"dataset.label={label}")
     assert set(kept.examples.frame) - set(dropped.examples.frame) == {time}
 
 

@@ -106,8 +106,7 @@ def test_bad_survival_is_named(change, settings, message):
 
 
 def test_death_as_a_class_is_offered_as_survival():
-    _, datasets = asked(COHORT, "dataset.label=died")
-    assert datasets[-1].fingerprint == read(COHORT, "months", event="died").fingerprint
+    assert " ".join(AS_SURVIVAL) in asked(COHORT, "dataset.label=died")[0]
 
 
 @pytest.mark.parametrize("copy", [{"later": COHORT.months * 30.4}, {"vital": COHORT.died.map({0: "a", 1: "d"})}])

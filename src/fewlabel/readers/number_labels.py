@@ -28,7 +28,7 @@ def are_measured(labels: Iterable[str], missing: Names = None) -> bool:
     amounts = _amounts(list(labels), missing)
     if amounts.words.sum() > MOST_WORDS * amounts.are_numbers.sum() or amounts.n_limits == amounts.are_numbers.sum():
         return False
-    counts = Counter(amounts.preferring(".")[amounts.are_numbers].tolist())
+    counts = Counter(filter(np.isfinite, amounts.preferring(".").tolist()))
     n_alone = list(counts.values()).count(1)  # a class needs two labels
     if len(counts) > 2 and any(value % 1 for value in counts):
         return True

@@ -6,11 +6,11 @@ A class here is a stratum of the outcome.
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.messages import Message, Settings
 from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_a_duration, names_an_event, names_follow_up
 from fewlabel.outcomes.base import Outcome
-from fewlabel.outcomes.classes import Classes
 from fewlabel.outcomes.continuous import Continuous
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
@@ -55,9 +55,11 @@ def check_for_giveaways(
             "If it is known only after the outcome, or follows from it": {"drop": [name]},
             "If it is known before": {"keep": [name]},
         }
-        if cause == FOLLOW_UP and isinstance(outcome, Classes) and len(classes) == 2 and raw.own(label_at):
-            answers["To predict the time to the event"] = {"label": name, "event": label_at}
-        options.ask(f"Column {name!r} of {raw.source} {cause}.", answers, name)
+        instead = Message()
+        if cause == FOLLOW_UP and outcome.is_discrete and len(classes) == 2 and raw.own(label_at):
+            survival = Settings({"dataset.label": name, "dataset.event": label_at})
+            instead = Message(" To predict the time to the event instead, give ", survival, ".")
+        options.ask(f"Column {name!r} of {raw.source} {cause}." + instead, answers, name)
 
 
 def _rank_alike(numbers: pd.DataFrame, amounts: np.ndarray) -> list[str]:
