@@ -13,6 +13,9 @@ from fewlabel.stats.intervals import Estimate, loss_interval, score_interval
 from fewlabel.stats.learning_curve import gain, rise_to_all_labels, skill
 from fewlabel.stats.noise import model_variance
 
+RARE_ERRORS = (
+    3.0  # times the skill: what one subject adds to the relative SD of a squared error, on the suite's numbers
+)
 CASE_COLUMNS = ("id", "group", "label", "prediction")
 
 
@@ -164,7 +167,20 @@ class Assessment:
         if is_new_model:  # it draws a seed, and with a budget its labels too
             added += between_models if self.cell.labels else max(between_models - by_labels, 0.0)
         score = float(np.mean(scores)) - metric.sign * optimism
+        if np.isinf(metric.span) and self.is_scorable:
+            added += self._of_rare_errors(metric, score)
         return score_interval(held_out, metric, terms, self.reuse(metric), added, score, at_new_sites=is_new_model)
+
+    def _of_rare_errors(self, metric: Metric, score: float) -> float:
+        """Return the variance that an unbounded error has from cases which a small sample may not hold.
+
+        The better a model is, the more of its error comes from a few cases that it misses by far.
+        """
+        baseline = self.outcome.baseline(metric)
+        relative = RARE_ERRORS * skill(self.mean(baseline.metric.key), baseline.metric, baseline.chance)
+        if metric.has_unit:  # the root of a squared error varies half as much
+            relative /= 2
+        return float(relative * (score - metric.best)) ** 2 / (self.held_out.subjects.max() + 1)
 
     def _loss(self, metric: Metric) -> Estimate:
         losses = self.outcome.case_losses(metric, self.held_out.y, self.calibrated)
