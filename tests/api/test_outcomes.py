@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import METHODS, cli, results, run, succeed
+from helpers import METHODS, answers, cli, results, run, succeed
 from made_up_outcomes import BOTH, NUMBER, SURVIVAL, patients, slide_settings, write_slides
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
@@ -208,3 +208,18 @@ def test_images_and_texts_can_have_a_number():
     run(*CELLS, "dataset.labels=labels.csv", "method=auto")
     run(*NOTES, "method=auto", "report=true")
     assert results().r2.min() > 0.6
+
+
+def test_evaluate_asks_about_other_codes_and_refuses_another_unit():
+    patients().to_csv("cases.csv", index=False)
+    succeed("fit", *SURVIVAL, "method=supervised", "classifier=linear", "protocol.folds=3", "out=m")
+    new = patients(80, 80, seed=1)
+    plain = fewlabel.evaluate("m", new).answer
+    new.assign(died=new.died + 1).to_csv("codes.csv", index=False)
+    as_events = answers(cli("evaluate", "m", "codes.csv").err)[1]
+    assert plain[1] in succeed("evaluate", "m", "codes.csv", *as_events)
+    new.assign(months=30 * new.months).to_csv("days.csv", index=False)
+    refusal = cli("evaluate", "m", "days.csv").err
+    assert "another unit" in refusal
+    succeed("evaluate", "m", "days.csv", *refusal.split("add: ")[1].split(), "--out", "days")
+    assert abs(fewlabel.load_model("m").predict("cases.csv").risk[:100].mean()) < 0.1

@@ -101,7 +101,7 @@ def test_bad_input_gets_one_message_before_any_training(words, fix):
 
 @pytest.mark.parametrize("name", builtin_options("experiment"))
 def test_experiments_can_be_planned(name, real_data):
-    if n_jobs := {"topological_table": 18 * 5 * 2, "images_and_text": 12 * 4 * 2}.get(name):
+    if n_jobs := {"topological_table": 18 * 5 * 2, "images_and_text": 96, "numbers_and_survival": 184}.get(name):
         assert len(Composer([f"+experiment={name}"], multirun=True).jobs()) == n_jobs
     else:
         status, out, err = cli("run", "-m", f"+experiment={name}", "--dry-run")

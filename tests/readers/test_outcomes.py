@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import asked, noise, read
+from helpers import asked, noise, read, succeed
 from made_up_outcomes import patients
 from numpy.testing import assert_array_equal
 
@@ -120,3 +120,75 @@ def test_subjects_are_found_although_each_has_a_label_of_its_own():
     table = pd.DataFrame(rng.normal(size=(30, 4))[subjects] + 0.2 * rng.normal(size=(120, 4))).add_prefix("x")
     table = table.assign(code=[f"K{one:03}" for one in subjects], label=rng.normal(size=120))
     assert len(set(read(table).groups)) == 30
+
+
+@pytest.mark.parametrize(
+    "words", [("0:ALIVE OR DEAD TUMOR FREE", "1:DEAD WITH TUMOR"), ("Never relapsed", "Relapse"), ("not dead", "dead")]
+)
+def test_a_word_for_the_event_may_stand_in_its_opposite(words):
+    dataset = read(COHORT.assign(died=COHORT.died.map(dict(enumerate(words)))), "months", event="died")
+    assert had_event(dataset.y).sum() == COHORT.died.sum()
+
+
+@pytest.mark.parametrize("words", [("Died without recurrence", "Recurrence"), ("Dead", "Relapse")])
+def test_words_that_could_all_be_events_are_asked_about(words):
+    _, datasets = asked(COHORT.assign(died=COHORT.died.map(dict(enumerate(words)))), *AS_SURVIVAL)
+    assert had_event(datasets[1].y).sum() == COHORT.died.sum()
+
+
+def test_several_values_can_be_the_event():
+    codes = COHORT.died.map({0: "NED", 1: "DOD"}).mask((COHORT.died == 1) & (COHORT.index % 2 == 0), "DOC")
+    COHORT.assign(died=codes).to_csv("cases.csv", index=False)
+    out = succeed("inspect", "dataset=table", "dataset.path=cases.csv", *AS_SURVIVAL, "dataset.positive=[DOD,DOC]")
+    assert f"{COHORT.died.sum()} events" in out
+
+
+@pytest.mark.parametrize("label", ["days_to_death", "days_to_last_follow_up"])
+def test_times_that_are_blank_by_the_event_are_joined_and_never_left_out(label):
+    died = COHORT.died.fillna(0) == 1
+    table = COHORT.drop(columns="months").assign(
+        days_to_death=COHORT.months.where(died), days_to_last_follow_up=COHORT.months.mask(died)
+    )
+    message, (joined,) = asked(table, f"dataset.label={label}", "dataset.event=died")
+    assert "bias" in message
+    assert_array_equal(joined.y, read(COHORT, "months", event="died").y)
+    assert list(joined.examples.frame) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("name", ["DSS_STATUS", "PFI", "tumor_status", "five_year_survivor", "NEW_TUMOR_EVENT"])
+def test_another_endpoint_is_asked_about(name):
+    table = COHORT.assign(ER_status=np.resize(["pos", "neg"], 60), **{name: np.resize(["yes", "no", "no"], 60)})
+    _, (without, kept) = asked(table, *AS_SURVIVAL)
+    assert list(without.examples.frame) == ["a", "b", "c", "ER_status"]
+    assert name in kept.examples.frame
+
+
+def test_censored_times_are_not_taken_for_a_number_unasked():
+    assert "dataset.event=died" in asked(COHORT.rename(columns={"months": "os_months"}), "dataset.label=os_months")[0]
+
+
+@pytest.mark.parametrize("wild", [-999, 1570])
+def test_one_wild_label_is_asked_about(wild):
+    labels = np.r_[wild, np.random.default_rng(0).uniform(0, 90, 119).round(1)]
+    _, (without, kept) = asked(noise().assign(label=labels))
+    assert (without.n_labels, kept.y[0]) == (119, wild)
+
+
+def test_whole_percentages_are_offered_as_numbers_and_do_not_mix_with_fractions():
+    labels = [f"{5 * (number % 15)}%" for number in range(120)]
+    assert "To predict a number" in " ".join(read(noise().assign(label=labels)).notes)
+    with pytest.raises(InputError, match="several units"):
+        read(noise().assign(label=["0.35", *labels[1:]]))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"died": COHORT.died.map({1: "x"})}, "only x and blanks"),
+        ({"months": COHORT.months.map("{}+".format, na_action="ignore")}, "says that the event was seen"),
+        ({"months": COHORT.months.map(">{}".format, na_action="ignore")}, "says that the event was seen"),
+    ],
+)
+def test_an_event_that_is_in_doubt_is_refused(change, message):
+    with pytest.raises(InputError, match=message):
+        read(COHORT.assign(**change), "months", event="died")

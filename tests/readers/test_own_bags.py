@@ -366,9 +366,7 @@ def test_a_file_rewritten_in_use_is_refused_and_a_touched_one_is_not(monkeypatch
         dataset.examples[0]
 
 
-@pytest.mark.parametrize(
-    "setting", ["keep=[a]", "drop=[a]", "numeric=[a]", "bag=a", "decimal=.", "sheet=a", "image_size=8"]
-)
+@pytest.mark.parametrize("setting", ["keep=[a]", "drop=[a]", "numeric=[a]", "decimal=.", "sheet=a", "image_size=8"])
 def test_a_setting_that_would_do_nothing_is_refused(setting):
     write_slides()
     status, _, err = cli("inspect", *OWN_SLIDES, f"dataset.{setting}")

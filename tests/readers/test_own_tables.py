@@ -168,7 +168,7 @@ def edited(row, column, value):
         ('x,diagnosis\n"1,234",a\n"2,345",b\n', {}, "row 2, column 'x'.*\n.*decimal=','"),
         (CLEAN + "081,50,1,Lyon,benign,extra\n", {}, "row 82 has 6 cells"),
         (CLEAN, {"label": "diagnoses"}, "Did you mean diagnosis"),
-        (CLEAN, {"label": "age"}, "cannot be the label"),
+        (CLEAN, {"label": "age", "outcome": "classes"}, "cannot be the label"),
         (CLEAN, {"positive": "sick"}, "'Malignant'"),
         ("".join(f'"{line}"\n' for line in CLEAN.splitlines()), {}, "saves each row in quotes"),
         *[(long_row(row), {"label": -1}, f"row {row} has 6 cells, and most rows have 5") for row in (1, 2, 30)],

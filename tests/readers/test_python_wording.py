@@ -93,7 +93,7 @@ ERRORS = [
     (lambda: read_table(table(), sheet="a"), "out sheet,", "out dataset.sheet,"),
     (lambda: read_table(table(), site="label"), "site names", "dataset.site names"),
     (lambda: read_table(table(), decimal=";"), "one of None,", "one of null,"),
-    (lambda: read_table(table(), "x0"), "Check label;", "Check dataset.label;"),
+    (lambda: read_table(table(), "x0", outcome="classes"), "Check label;", "Check dataset.label;"),
     (lambda: read_table(table(), [0, 1]), "label has 2", "dataset.label has 2"),
     (lambda: read_table(table(), group={"a": 1}), "group has no", "dataset.group has no"),
     (lambda: read_table(table(), id=["a"] * N), "column is group.", "column is dataset.group."),

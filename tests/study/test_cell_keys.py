@@ -52,11 +52,11 @@ def test_cells_of_older_labels_leave_the_results_until_they_are_run_again():
 
 def test_an_edited_default_leaves_one_cell_of_its_name_and_none_that_used_the_old():
     config = "_target_: sklearn.linear_model.LogisticRegression\nC: {}"
-    own = ["--config-dir", "mine", "dataset=wine", "classifier=linear"]
-    write("mine/classifier/linear.yaml", config.format(1.0))
+    own = ["--config-dir", "mine", "dataset=wine", "classifier=plain"]
+    write("mine/classifier/plain.yaml", config.format(1.0))
     run(*own, "method=poisson")
     first = results().query("method == 'supervised'").auc.tolist()
-    write("mine/classifier/linear.yaml", config.format(0.001))
+    write("mine/classifier/plain.yaml", config.format(0.001))
     assert "2 to compute" in run(*own, "method=supervised")
     assert list(results().method) == ["supervised"] * 2
     assert results().auc.tolist() != first

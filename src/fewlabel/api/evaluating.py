@@ -26,6 +26,8 @@ def evaluate(
     labels: Any = None,
     label: Any = None,
     event: Any = None,
+    follow_up: Any = None,
+    positive: Any = None,
     group: Any = None,
     site: Any = None,
     clinical: Any = None,
@@ -46,8 +48,10 @@ def evaluate(
     data : Dataset, or whatever `Model.predict` takes
     labels : a table of ids and labels, as a path or DataFrame, or a label for each case
         By default the labels are in `data`.
-    label, event, group, site : str
+    label, event, follow_up, group, site : str
         Columns of either table, by default those of the training data.
+    positive : optional
+        The value or values of `event` that mean that it was seen.
     keep_seen : bool
         Whether to score cases and patients that the model was trained on too.
     clinical, prevalence, sensitivity, times, accept, decimal, sheet
@@ -58,7 +62,7 @@ def evaluate(
     outputs = None if out is None else checked_outputs(Path(out).expanduser(), [data, labels, clinical])
     model = model if isinstance(model, Model) else load_model(model)
     reading = {"labels": labels, "label": label, "event": event, "group": group, "site": site, "clinical": clinical}
-    reading |= {"accept": accept, "decimal": decimal, "sheet": sheet}
+    reading |= {"follow_up": follow_up, "positive": positive, "accept": accept, "decimal": decimal, "sheet": sheet}
     evaluation = evaluated(model, data, reading, model.rule(prevalence, sensitivity, times), keep_seen, outputs)
     if outputs:
         evaluation.write(outputs)

@@ -37,14 +37,15 @@ class NumberRule(ScoreRule):
 
     margin: float
     coverage: float
+    least: float  # that a value can be
 
     def calibrated(self, predictions: np.ndarray) -> np.ndarray:
-        """Return the method's predictions as they are."""
-        return predictions
+        """Return the method's predictions, with none below the least value."""
+        return predictions.clip(self.least)
 
     def uncertainty_columns(self, calibrated: np.ndarray) -> dict[str, Any]:
         """Return the ends of each interval."""
-        return {"low": calibrated[:, 0] - self.margin, "high": calibrated[:, 0] + self.margin}
+        return {"low": (calibrated[:, 0] - self.margin).clip(self.least), "high": calibrated[:, 0] + self.margin}
 
     def summary(self, calibrated: np.ndarray) -> tuple[list[str], str]:
         """Say how wide the intervals are, and give the range of the predictions."""
@@ -75,16 +76,19 @@ class NumberCalibration(Calibration):
 
     coverage: float = COVERAGE
     margin_ = np.nan
+    least_ = -np.inf
 
     def fit(self, held_out: HeldOut, *_: Any) -> Self:  # type: ignore[override]
-        """Take the margin from the held-out errors."""
+        """Take the margin from the held-out errors. If no label is negative, neither will a prediction be."""
+        self.least_ = 0.0 if held_out.y.min() >= 0 else -np.inf
         self.margin_ = conformal_margin(held_out, self.coverage)
         return self
 
     def rule(self, outcome: Outcome) -> NumberRule:
         """Return how to treat the method's predictions."""
         assert isinstance(outcome, Continuous)
-        return NumberRule(outcome, self.margin_, self.coverage, notes=(NO_INTERVALS,) if np.isnan(self.margin_) else ())
+        notes = (NO_INTERVALS,) if np.isnan(self.margin_) else ()
+        return NumberRule(outcome, self.margin_, self.coverage, self.least_, notes=notes)
 
     def card_sentences(self, dataset: Dataset) -> CardSentences:
         """Say what the intervals mean, and in what range the labels lay."""

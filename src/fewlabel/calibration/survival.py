@@ -24,17 +24,18 @@ UNCALIBRATED = "This model was not cross-validated, so its curves are not calibr
 
 @dataclass(frozen=True)
 class SurvivalRule(ScoreRule):
-    """Scales the risks by `slope`, and makes the curves anew from the outcome's hazard. None leaves both."""
+    """Centres and scales the risks, and makes the curves anew from the outcome's hazard. No `slope` leaves both."""
 
     outcome: Survival
     slope: float | None
     times: tuple[float, ...]
+    centre: float = 0.0
 
     def calibrated(self, predictions: np.ndarray) -> np.ndarray:
         """Return the calibrated risks and curves. A risk's rank among the training cases stays."""
         if self.slope is None:
             return predictions
-        risks = self.slope * predictions[:, 0]
+        risks = self.slope * (predictions[:, 0] - self.centre)
         return np.column_stack([risks, predictions[:, 1], self.outcome.curves(risks)])
 
     def columns(self, calibrated: np.ndarray) -> dict[str, np.ndarray]:
@@ -76,6 +77,8 @@ class SurvivalCalibration(Calibration):
     Attributes
     ----------
     slope_ : float or None
+    centre_ : float
+        The mean of the held-out risks.
     hazards_ : list of float
         The cumulative hazard at the outcome's times, for a risk of 0.
     """
@@ -89,7 +92,8 @@ class SurvivalCalibration(Calibration):
         assert isinstance(outcome, Survival)
         penalty = len(y) / len(held_out.first_rows) / SLOPE_SPREAD**2
         self.slope_ = max(float(cox_coefficients(risks[:, None], y, penalty, prior=1.0)[0]), LEAST_SLOPE)
-        self.hazards_ = list(outcome.with_training_scores(y, self.slope_ * risks).hazards)
+        self.centre_ = float(risks.mean())
+        self.hazards_ = list(outcome.with_training_scores(y, self.slope_ * (risks - self.centre_)).hazards)
         return self
 
     def rule(self, outcome: Outcome, times: float | Sequence[float] = ()) -> SurvivalRule:
@@ -98,7 +102,7 @@ class SurvivalCalibration(Calibration):
         asked = _checked_times(times, outcome.times[-1])
         if self.slope_ is None:
             return SurvivalRule(outcome, None, asked, notes=(UNCALIBRATED,))
-        return SurvivalRule(replace(outcome, hazards=tuple(self.hazards_)), self.slope_, asked)
+        return SurvivalRule(replace(outcome, hazards=tuple(self.hazards_)), self.slope_, asked, self.centre_)
 
     def card_sentences(self, dataset: Dataset) -> CardSentences:
         """Say what the curves mean, and whether the events are few."""

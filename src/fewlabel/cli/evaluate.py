@@ -12,7 +12,7 @@ def main(arguments: argparse.Namespace) -> int:
     own = [file.path for file in model_files(model_folder(arguments.model))]
     outputs = checked_outputs(arguments.out, [arguments.data, arguments.labels, arguments.clinical, *own])
     model = model_of(arguments)
-    reading = reading_of(arguments, "labels", "label", "event", "group", "site")
+    reading = reading_of(arguments, "labels", "label", "event", "follow_up", "positive", "group", "site")
     evaluation = evaluated(model, arguments.data, reading, rule_of(arguments, model), arguments.keep_seen, outputs)
     print("\n  ".join(evaluation.answer))
     if notes := [*evaluation.notes, *evaluation.cohort.cases.notes]:

@@ -31,7 +31,7 @@ settings (`fewlabel run ... --cfg` shows them all):
   protocol.folds=10 .repeats=5 .seed=0 .labels=N|null .sampling=balanced|proportional|chosen .twins=true
   protocol.splits=<file or folder> .holdout=site
   dataset.path= .label= .id= .group= .site= .positive= .classes= .drop= .name= .bag= .labels= .clinical= .text=
-  dataset.outcome=classes|number|survival .event=
+  dataset.outcome=classes|number|survival .event= .follow_up=
   prelabel=<table method> embedding.model=<encoder> trainer.max_epochs=100 out=runs/default workers=N report=true
 
 tab completion: eval "$(fewlabel -sc install=bash)"
@@ -89,8 +89,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     _add_model_arguments(evaluate)
     evaluate.add_argument("--out", type=user_path, default="runs/evaluation", help="default: runs/evaluation")
     evaluate.add_argument("--labels", type=user_path, metavar="TABLE", help="ids and labels, if the data hold none")
-    for role in ("label", "event", "group", "site"):
+    for role in ("label", "event", "follow-up", "group", "site"):
         evaluate.add_argument(f"--{role}", metavar="COLUMN", help="by default that of the training data")
+    evaluate.add_argument("--positive", action="append", metavar="VALUE", help="a value of the event that means seen")
     evaluate.add_argument("--keep-seen", action="store_true", help="also score cases and patients that it trained on")
     report = command("report", "write <study>/report from the stored records")
     cells = "also compare these two: methods, or narrower, as in 'supervised+svm labels=50'"

@@ -17,6 +17,7 @@ from fewlabel.readers.options import ROLES, Names, Options
 PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "protocol.splits", "out")
 TEXT_KEYS = tuple(f"dataset.{key}" for key in (*ROLES, "name", "positive", "sheet", "decimal"))
 LIST_KEYS = tuple(f"dataset.{key}" for key, kind in get_type_hints(Options).items() if kind == Names)
+POSITIVE = "dataset.positive"  # a text, or for an event also a list
 LITERAL_KEYS = (*PATH_KEYS, *TEXT_KEYS, *LIST_KEYS)
 # The lists that answer the readers' questions. One that is given twice adds up.
 ANSWER_KEYS = tuple(f"dataset.{key}" for key in ("merge", "drop", "keep", "categorical", "numeric", "text", "missing"))
@@ -59,7 +60,7 @@ class Literals:
         key = prefix.lstrip("+")
         if key not in LITERAL_KEYS or value == "null":
             return override
-        if key in LIST_KEYS:
+        if key in LIST_KEYS or (key == POSITIVE and value.startswith("[")):
             return f"{prefix}=" + ",".join(f"[{','.join(map(self._token, items))}]" for items in _lists(value))
         values = [_unquoted(value)]
         if key in PATH_KEYS:
@@ -87,7 +88,7 @@ def as_literal(key: str, value: Any) -> Any:
     """Return a value from Python as the command line would give it, where paths and names are always text."""
     if value is None or key not in LITERAL_KEYS:
         return value
-    if key in LIST_KEYS:
+    if key in LIST_KEYS or (key == POSITIVE and isinstance(value, list)):
         return [str(item) for item in value] if isinstance(value, list) else [str(value)]
     return _from_home(str(value)) if key in PATH_KEYS else str(value)
 

@@ -61,7 +61,8 @@ def names_follow_up(column: str) -> bool:
     """Tell whether a name says that the column was measured up to an outcome, such as `os_months` or `lenfol`."""
     ends = rf"\b(os|pfs|dfs|dss|rfs|efs|fu|event|relapse|recurrence|progression) ?({_DURATION})\b"
     until = rf"\b({_DURATION}|t) ?to ?(death|dead|event|last|relapse|recurrence|progression|failure)"
-    return _matches(rf"surviv(?!in)|\bsurv ?({_DURATION})?\b|follow ?up|lenfol|\btte\b|at death|{ends}|{until}", column)
+    last = "follow ?up|last (contact|seen|visit)|lenfol|at death"
+    return _matches(rf"surviv(?!in)|\bsurv ?({_DURATION})?\b|{last}|\btte\b|{ends}|{until}", column)
 
 
 def names_a_duration(column: str) -> bool:
@@ -75,6 +76,17 @@ def names_an_event(name: str) -> bool:
     """Tell whether a label's column, or a class, says whether something has happened by the end of follow-up."""
     words = "dead|death|died|deceased|alive|living|surviv|mortal|censor|relaps|recur|progress|event|status|outcome|fail"
     return _matches(rf"{words}|\b(os|pfs|dfs|rfs|fstat|cens|churn(ed)?)\b", name)
+
+
+def names_an_endpoint(column: str) -> bool:
+    """Tell whether a column says how a case fared, in words that no measurement at the start would have.
+
+    >>> [names_an_endpoint(name) for name in ("DSS_STATUS", "PFI", "tumor_status", "ER_status", "progesterone")]
+    [True, True, True, False, False]
+    """
+    words = r"dead|death|died|deceased|alive|mortal|censor|relaps|recurre|progress|\bevent"
+    states = r"(vital|tumou?r|cancer) ?status|\b(os|pfs|dfs|dss|rfs|efs|dmfs|pfi|dfi)\b"
+    return _matches(f"{words}|{states}", column) or names_follow_up(column)
 
 
 def names_no_event(column: str) -> bool:

@@ -93,7 +93,8 @@ class Schema:
     group: str | None = None
     site: str | None = None
     event: str | None = None  # for survival, the column beside the label's
-    event_value: str | None = None  # the value that means an event, if the user had to say
+    event_values: list[str] = field(default_factory=list)  # that mean an event, if the user had to say
+    follow_up: str | None = None  # the column of censored times, if the label lacked them
     joins_slides: bool = False  # the bags of one subject are joined into one
     transposed: bool = False
     below_header: list[str] = field(default_factory=list)  # the cells of the rows that described the columns

@@ -53,6 +53,10 @@ class Continuous(Outcome):
     def amounts(self, y: np.ndarray) -> np.ndarray:
         """Return the number in each label."""
 
+    @abstractmethod
+    def usual_size(self, y: np.ndarray | None = None) -> float:
+        """Return how large these known labels typically are, or else those that the outcome was read from."""
+
     @property
     def n_outputs(self) -> int:
         """The score."""

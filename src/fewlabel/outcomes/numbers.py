@@ -68,6 +68,10 @@ class Numbers(Continuous):
         """Return the labels."""
         return y
 
+    def usual_size(self, y: np.ndarray | None = None) -> float:
+        """Return the root mean square."""
+        return float(np.hypot(self.centre, self.spread) if y is None else np.sqrt(np.square(y).mean()))
+
     def summary(self, y: np.ndarray) -> str:
         """Give the number of labels, their range and their median."""
         if not (n_known := np.count_nonzero(self.known(y))):

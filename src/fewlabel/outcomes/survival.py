@@ -95,6 +95,10 @@ class Survival(Continuous):
         """Return the times."""
         return times_of(y)
 
+    def usual_size(self, y: np.ndarray | None = None) -> float:
+        """Return the median time."""
+        return self.horizon if y is None else float(np.median(times_of(y)))
+
     def summary(self, y: np.ndarray) -> str:
         """Count the events and the censored times, and give the longest time."""
         if not (n_known := np.count_nonzero(self.known(y))):

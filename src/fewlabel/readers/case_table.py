@@ -70,14 +70,15 @@ class CaseTable:
             )
         return column
 
-    def event_column(self, options: Options) -> str | None:
-        """Return the column that says whose event was seen, if the outcome is survival."""
-        return None if options.event is None else self.raw.column(options.event, "dataset.event")
+    def survival_columns(self, options: Options) -> dict[str, str]:
+        """Return the columns of events and of censored times, by role, where the options name them."""
+        given = {role: getattr(options, role) for role in ("event", "follow_up")}
+        return {role: self.raw.column(name, f"dataset.{role}") for role, name in given.items() if name is not None}
 
     def free_columns(self, options: Options) -> list[str]:
         """Return the columns that have no role yet."""
         taken = {self.id, self.label, *self.taken, self.site_column(options), order_column(self.raw, options)}
-        taken.add(self.event_column(options))
+        taken.update(self.survival_columns(options).values())
         return [name for name in self.raw.cells if name not in taken]
 
     def find_subjects(
@@ -109,8 +110,9 @@ class CaseTable:
         reading = replace(
             dataset.reading,
             label=raw.own(self.label),
-            event=raw.own(self.event_column(options)),
-            event_value=None if options.event is None or options.positive is None else str(options.positive),
+            event=raw.own(self.survival_columns(options).get("event")),
+            follow_up=raw.own(self.survival_columns(options).get("follow_up")),
+            event_values=options.event_values,
             group=raw.own(subjects.column),
             site=raw.own(site),
             missing=list(map(str, options.missing or [])),

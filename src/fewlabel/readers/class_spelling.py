@@ -52,7 +52,8 @@ def _check_number_of_classes(raw: RawTable, column: str, written: list[str], opt
         raise InputError(
             f"Column {column!r} of {raw.source} has {n_classes} different values, such as {some(written[:3])}, so "
             f"it cannot be the label: at most {MAX_CLASSES} classes are taken, and at most half as many as rows. ",
-            Message("Check ", Setting("dataset.label"), "; positions count from 0."),
+            Message("Check ", Setting("dataset.label"), "; positions count from 0. "),
+            Message("For a number or a time, set ", Setting("dataset.outcome"), "."),
         )
     if len(options.classes or []) > MAX_CLASSES:
         raise InputError(Setting("dataset.classes"), f" names more than the {MAX_CLASSES} classes that are taken.")

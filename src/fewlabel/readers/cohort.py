@@ -27,12 +27,14 @@ from fewlabel.readers.columns.subjects import KEPT_TOGETHER, column_or_part
 from fewlabel.readers.images.scanning import ImageFiles, scan_images
 from fewlabel.readers.labels import (
     LABEL_NAMES,
+    check_unit,
     encode_for_model,
     expected_columns,
     options_for_model,
     read_labels,
 )
 from fewlabel.readers.new_cases import Cases, NewData, check_instances, read_cases, read_new_data
+from fewlabel.readers.number_labels import ANY_LABEL
 from fewlabel.readers.options import Options
 from fewlabel.readers.per_case import aligned, is_keyed_by_name, setting_of, with_values
 from fewlabel.readers.pick_columns import sheet_of
@@ -62,6 +64,8 @@ def read_cohort(
     labels: Any = None,
     label: object = None,
     event: object = None,
+    follow_up: object = None,
+    positive: object = None,
     group: object = None,
     site: object = None,
     accept: Collection[str] = (),
@@ -71,22 +75,28 @@ def read_cohort(
 ) -> Cohort:
     """Read `data` as `read_cases` does, with their labels.
 
-    `labels` is a table of ids and labels, or a label for each case. `label`, `event`, `group` and `site` name columns
-    of that table or of `data`, by default those of the training data. The last three may hold a value for each case.
+    `labels` is a table of ids and labels, or a label for each case. `label`, `event`, `follow_up`, `group` and
+    `site` name columns of that table or of `data`, by default those of the training data. All but the first may hold a
+    value for each case. `positive` are the values of `event` that mean that it was seen.
     A model's clinical columns are read from `clinical`, or else from the table of labels.
     """
     if isinstance(data, Dataset):
-        if any(given is not None for given in (labels, label, event, group, site, clinical)):
+        if any(given is not None for given in (labels, label, event, follow_up, positive, group, site, clinical)):
             raise InputError(
                 "A Dataset has its own labels, groups, sites and clinical columns. Give them to its reader."
             )
         return _of_dataset(data, schema, outcome, accept)
+    accept = [accept] if isinstance(accept, str) else accept
     options = replace(options_for_model(outcome, schema.missing), label=label, group=group, site=site)
+    options = replace(
+        options, event=event, follow_up=follow_up, positive=positive, label_is_numeric=ANY_LABEL in accept
+    )
     is_as_in_training = event is None or (isinstance(event, str) and name_key(event) == name_key(schema.event))
     if is_as_in_training and is_table(labels):
-        options = replace(options, event=schema.event, positive=schema.event_value)
-    else:
-        options = replace(options, event=event)
+        events = (schema.event_values or None) if positive is None else positive
+        options = replace(options, event=schema.event, positive=events)
+        if label is None and follow_up is None:
+            options = replace(options, follow_up=schema.follow_up)
     if not is_table(labels):
         if label is not None:
             raise InputError(
@@ -114,7 +124,7 @@ def read_cohort(
         cases, slides = cases.by_patient()
         texts = value_per_bag("the cohort", dict(zip(cases.ids, slides, strict=True)), "labels", texts)
         picks = picks and picks.take(np.array([own[(picks.kinds[own] != "").argmax()] for own in slides]))
-    return _labelled_part(cases, texts, outcome, notes, picks)
+    return _labelled_part(cases, texts, outcome, notes, picks, accept)
 
 
 def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Collection[str]) -> Cohort:
@@ -136,8 +146,9 @@ def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Coll
         cases = Cases(examples if schema.clinical else replace(examples, clinical=None), dataset.ids)
     cases = replace(cases, ids=dataset.ids, groups=dataset.subjects, sites=dataset.sites)
     cases = replace(cases, has_own_ids=dataset.kind != "images")
-    labels = _spelled(pd.Series(dataset.outcome.texts(dataset.y)), options_for_model(outcome, schema.missing))
-    return _labelled_part(cases, labels, outcome, [], dataset.picks)
+    options = replace(options_for_model(outcome, schema.missing), label_is_numeric=True)  # its reader has asked
+    labels = _spelled(pd.Series(dataset.outcome.texts(dataset.y)), options)
+    return _labelled_part(cases, labels, outcome, [], dataset.picks, accept)
 
 
 def _given_values(data: Any, new: NewData, options: Options) -> dict[str, pd.Series]:
@@ -214,6 +225,10 @@ def _label_column(raw: RawTable, schema: Schema, options: Options) -> str:
     )
 
 
-def _labelled_part(cases: Cases, labels: list[str], outcome: Outcome, notes: list[str], picks: Picks | None) -> Cohort:
+def _labelled_part(
+    cases: Cases, labels: list[str], outcome: Outcome, notes: list[str], picks: Picks | None, accept: Collection[str]
+) -> Cohort:
     _, y, kept, left_out = encode_for_model(labels, outcome)
+    if ANY_LABEL not in accept:
+        check_unit(y, outcome, Option("accept", [*accept, ANY_LABEL]))
     return Cohort(cases.take(kept), y, [*notes, *left_out], picks and picks.take(kept))

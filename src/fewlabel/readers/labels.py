@@ -16,23 +16,23 @@ from pandas.api.types import is_list_like
 
 from fewlabel.checks import check_choice
 from fewlabel.core.errors import InputError
-from fewlabel.core.messages import Message, Setting, Settings
+from fewlabel.core.messages import Message, Option, Setting, Settings
 from fewlabel.core.wording import counted, some
 from fewlabel.outcomes.base import UNLABELED, Labels, Outcome
 from fewlabel.outcomes.classes import Classes
-from fewlabel.outcomes.continuous import Continuous
+from fewlabel.outcomes.continuous import Continuous, rounded
 from fewlabel.outcomes.kinds import OUTCOMES
 from fewlabel.outcomes.numbers import Numbers
 from fewlabel.outcomes.survival import Survival
 from fewlabel.readers.class_spelling import spell_classes
 from fewlabel.readers.inferred_labels import given_labels, named_like
-from fewlabel.readers.number_labels import FEW_VALUES, are_measured, read_numbers, spelled
+from fewlabel.readers.number_labels import FEW_VALUES, are_measured, are_numbers, read_numbers, spelled
 from fewlabel.readers.options import Options
 from fewlabel.readers.survival_labels import read_survival
-from fewlabel.readers.tables.numbers import looks_numeric
 from fewlabel.readers.tables.raw import RawTable, cell_text, name_key
 
 LABEL_NAMES = ("label", "class")
+OTHER_UNIT = 6  # times as large. A week has 7 days, and a year 12 months.
 
 
 def expected_columns(label: object, *others: object) -> list[str]:
@@ -61,7 +61,7 @@ def read_labels(raw: RawTable, column: str, options: Options) -> list[str]:
         return spelled(read_numbers(raw, column, labels, options))
     classes = spell_classes(raw, column, labels, options)
     names = set(classes) - {""}
-    if options.outcome is None and len(names) > FEW_VALUES and all(map(looks_numeric, names)):
+    if options.outcome is None and len(names) > FEW_VALUES and are_numbers(names):
         advice = Settings({"dataset.outcome": Numbers.kind})
         raw.notes.append(Message(f"The label is read as {len(names)} classes. To predict a number, add: ", advice))
     return classes
@@ -124,13 +124,26 @@ def encode_for_model(texts: Sequence[str], outcome: Outcome) -> Labels:
     return Labels(outcome, y[keep], keep, tuple(notes))
 
 
+def check_unit(y: np.ndarray, outcome: Outcome, accepting: Option) -> None:
+    """Refuse numbers or times that are many times as large or as small as those that the model learnt."""
+    if not isinstance(outcome, Continuous) or len(y) < FEW_VALUES:
+        return
+    ours, theirs = outcome.usual_size(), outcome.usual_size(y)
+    if ours and not 1 / OTHER_UNIT < theirs / ours < OTHER_UNIT:
+        raise InputError(
+            f"These labels are typically {rounded(theirs, 2)}, and the model's were {rounded(ours, 2)}, so they seem "
+            "to have another unit. Convert them. If the unit is the same, add: ",
+            accepting,
+        )
+
+
 def _outcome_of(labels: Iterable[str], options: Options, is_nominal: bool = False) -> type[Outcome]:
     """Return the kind of outcome that the settings name, or else that the labels show."""
     check_choice("dataset.outcome", options.outcome, (None, *OUTCOMES))
     named = options.outcome or (Survival.kind if options.event is not None else None)
     named = named or (Numbers.kind if options.label_is_numeric else None)
     of_classes = {"classes": options.classes, "merge": options.merge, "positive": options.positive}
-    for_survival = {"event": options.event}
+    for_survival = {"event": options.event, "follow_up": options.follow_up}
     idle: dict[str, dict[str, Any]] = {
         Classes.kind: for_survival,
         Numbers.kind: of_classes | for_survival,
@@ -147,8 +160,8 @@ def _outcome_of(labels: Iterable[str], options: Options, is_nominal: bool = Fals
 
 def _outcome_of_clean(texts: Sequence[str], options: Options) -> type[Outcome]:
     """`read_labels` leaves numbers in this plain form."""
-    are_numbers = all(re.fullmatch(r"(-?\d+(\.\d+)?(e[-+]\d+)?)?", text) for text in set(texts))
-    return _outcome_of(texts, options, is_nominal=not are_numbers)
+    are_plain = all(re.fullmatch(r"(-?\d+(\.\d+)?(e[-+]\d+)?)?", text) for text in set(texts))
+    return _outcome_of(texts, options, is_nominal=not are_plain)
 
 
 def _refuse_predictions(raw: RawTable, column: str) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.wording import some
+from fewlabel.data.wild_values import find_fences
 from fewlabel.outcomes.continuous import as_written
 from fewlabel.readers.class_spelling import MAX_CLASSES
 from fewlabel.readers.columns.features import code_for_gaps, decimal_mark
@@ -15,6 +16,7 @@ from fewlabel.readers.options import Names, Options
 from fewlabel.readers.tables.numbers import Amounts, read_amounts
 from fewlabel.readers.tables.raw import TEXT, RawTable
 
+ANY_LABEL = "label"  # as a column that `evaluate` is to accept
 FEW_VALUES, MANY_VALUES = 10, 20
 MOST_WORDS = 0.2  # of the filled cells, in a column of numbers
 
@@ -36,6 +38,11 @@ def are_measured(labels: Iterable[str], missing: Names = None) -> bool:
     return is_varied or len(counts) > MAX_CLASSES
 
 
+def are_numbers(labels: Iterable[str]) -> bool:
+    """Tell whether each label is a number, with or without a unit."""
+    return bool(_amounts(list(labels), None).are_numbers.all())
+
+
 def read_numbers(raw: RawTable, column: str, labels: np.ndarray, options: Options) -> np.ndarray:
     """Return a column's numbers, with NaN for each mark that means no label. Ask about doubtful ones."""
     amounts = _amounts(labels, options.missing)
@@ -47,18 +54,22 @@ def read_numbers(raw: RawTable, column: str, labels: np.ndarray, options: Option
         others = f", and also {some(map(repr, words[1:]), 3)}" if words[1:] else ""
         cause = f"{raw.first_cell(column, amounts.words)} among numbers{others}. Correct it, or leave it unlabelled."
         options.ask(cause, {"For unlabelled": {"missing": words}})
-    if amounts.units is not None and len(units := set(amounts.units[amounts.are_numbers]) - {""}) > 1:
-        raise InputError(f"Column {column!r} of {raw.source} has several units: {some(sorted(units))}. Use one.")
+    numbers = amounts.under[decimal_mark(raw, column, amounts, options.decimal, options)]
+    if amounts.units is not None:
+        _check_units(raw, column, numbers[amounts.are_numbers], amounts.units[amounts.are_numbers])
     if amounts.n_limits:
         raw.notes.append(f"Read a value such as <5 as half of its limit, and >5 as the limit, in: {column}.")
-    numbers = amounts.under[decimal_mark(raw, column, amounts, options.decimal, options)]
-    if not (options.label_is_numeric or options.for_model) and (code := _code_for_no_label(numbers)):
-        cause = f"Column {column!r} of {raw.source} holds {code} several times, apart from its other values."
+    if options.label_is_numeric or not (odd := _odd_values(numbers)).any():
+        return numbers
+    cause = f"{raw.first_cell(column, odd)}, which lies apart from its other values."
+    if options.for_model:
+        options.ask(f"{cause} Correct it or empty it.", {"If it is a value": {"accept": [ANY_LABEL]}})
+    else:
+        marks = list(dict.fromkeys(labels[odd]))
         options.ask(
-            cause, {"For unlabelled": {"missing": [code]}, "If it is a value": {"numeric": [options.label_name]}}
+            cause, {"For unlabelled": {"missing": marks}, "If it is a value": {"numeric": [options.label_name]}}
         )
-        return np.where(numbers == code, np.nan, numbers)
-    return numbers
+    return np.where(odd, np.nan, numbers)
 
 
 def spelled(numbers: np.ndarray) -> list[str]:
@@ -70,7 +81,17 @@ def _amounts(labels: Iterable[str], missing: Names) -> Amounts:
     return read_amounts(pd.Series(labels, dtype=TEXT), missing)
 
 
-def _code_for_no_label(numbers: np.ndarray) -> int | None:
-    """Return a code such as -999, or a -1 that recurs as the only negative value, as scikit-learn's users write."""
+def _check_units(raw: RawTable, column: str, numbers: np.ndarray, units: np.ndarray) -> None:
+    found = set(units) - {""}
+    if "%" in found and (units == "").any() and 0 < numbers[units == ""].max() < 1:
+        found.add("fractions")  # as a spreadsheet saves the cells that it does not show as percentages
+    if len(found) > 1:
+        raise InputError(f"Column {column!r} of {raw.source} has several units: {some(sorted(found))}. Use one.")
+
+
+def _odd_values(numbers: np.ndarray) -> np.ndarray:
+    """Mark a wild value, a code such as -999, or a -1 that recurs as the only negative value, as in scikit-learn."""
     negative = numbers[numbers < 0]
-    return -1 if len(negative) > 1 and (negative == -1).all() else code_for_gaps(numbers)
+    code = -1 if len(negative) > 1 and (negative == -1).all() else code_for_gaps(numbers)
+    low, high = find_fences(numbers[:, None])[:, 0]
+    return (numbers == code) | (numbers < low) | (numbers > high)

@@ -11,7 +11,8 @@ from fewlabel.readers.questions import Answers, Questions, with_lists
 from fewlabel.readers.tables.raw import GIVEN
 
 Names = Sequence[object] | None
-ROLES = ("label", "event", "group", "site", "order", "id", "bag")  # each names a column, or holds a value for each case
+# Each names a column, or holds a value for each case.
+ROLES = ("label", "event", "follow_up", "group", "site", "order", "id", "bag")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,7 @@ class Options:
     label: object = None
     outcome: str | None = None
     event: object = None
+    follow_up: object = None
     id: object = None
     group: object = None
     site: object = None
@@ -40,7 +42,7 @@ class Options:
     sheet: str | None = None
     transpose: bool | None = None
     image_size: int | None = None
-    label_is_numeric: bool = False  # `numeric` named the label, so none of its values marks a gap
+    label_is_numeric: bool = False  # `numeric` named the label, so each of its values is taken as it is
     to_label: bool = False  # there may be no labels yet, and the table is kept
     for_model: bool = False  # `classes` are a model's, and the labels only score it, so little is asked or refused
     questions: Questions = field(default_factory=Questions)  # what is left open; copies of these options share it
@@ -55,6 +57,14 @@ class Options:
         """The name by which a setting refers to the labels."""
         is_named = isinstance(self.label, str | int) and not str(self.label).startswith(GIVEN)
         return str(self.label) if is_named else "label"
+
+    @property
+    def event_values(self) -> list[str]:
+        """The values of `event` that the user has said to mean an event."""
+        if self.event is None or self.positive is None:
+            return []
+        values: Any = self.positive if is_list_like(self.positive) else [self.positive]
+        return list(map(str, values))
 
     def per_case(self) -> dict[str, Any]:
         """Return the roles that were given a value for each case in Python, in place of a column's name."""

@@ -72,6 +72,7 @@ def read_bags(
     id: object = None,
     outcome: str | None = None,
     event: object = None,
+    follow_up: object = None,
     name: str | None = None,
     group: object = None,
     site: object = None,
@@ -119,7 +120,7 @@ def read_bags(
         The time of each bag, given as `group` is. Folds then test contiguous blocks. By default it is looked for.
     clinical : list of columns, optional
         Columns of the table `labels`, such as age and stage, that join the model where they help it.
-    outcome, event, positive, classes, merge, missing, sheet : optional
+    outcome, event, follow_up, positive, classes, merge, missing, sheet : optional
         As for `read_table`.
     drop, keep, numeric, decimal, categorical : optional
         As for `read_table`, for the clinical columns. All but `categorical` also serve the columns of a long table.
@@ -194,7 +195,7 @@ def _given_labels(layout: Layout, labels: object, slides: object, options: Optio
         raise InputError("Give the labels of whole bags as ", LABELS, ". Here ", LABEL, " names a table's column.")
     if "id" in per_case and layout is not Layout.ARRAYS:
         raise InputError("These bags have ids already. Here ", ID, " names a column of ", LABELS, ".")
-    for role in ("event", "group", "site", "order"):
+    for role in ("event", "follow_up", "group", "site", "order"):
         if role in per_case and (layout is not Layout.LONG or isinstance(per_case[role], Mapping)):
             values[role] = per_case[role]
     return GivenLabels(tables, values, options)
@@ -226,7 +227,7 @@ def _refuse_idle_settings(source: object, layout: Layout, given: GivenLabels, op
         refuse(NO_TABLE, "label")
     if is_long:
         return
-    for role in ("event", "group", "site", "order"):
+    for role in ("event", "follow_up", "group", "site", "order"):
         value = getattr(options, role)
         if not (role in given.values or value == "none" or str(value).startswith(BAG_NAME)):
             refuse(NO_TABLE, role)

@@ -36,6 +36,7 @@ def read_images(
     id: object = None,
     outcome: str | None = None,
     event: object = None,
+    follow_up: object = None,
     name: str | None = None,
     group: object = None,
     site: object = None,
@@ -68,7 +69,7 @@ def read_images(
         the names of files and folders. The column "folder" holds the folders that are no classes.
     site, order : column or dict, optional
         The hospital, batch or scanner of each image, and its time.
-    outcome, event, positive, classes, merge, keep, missing, sheet : optional
+    outcome, event, follow_up, positive, classes, merge, keep, missing, sheet : optional
         As for `read_table`.
     image_size : int, default 32
         The side of the square of pixels that a neural method gets. A pretrained encoder reads the files themselves.

@@ -42,6 +42,7 @@ def read_table(
     *,
     outcome: str | None = None,
     event: object = None,
+    follow_up: object = None,
     name: str | None = None,
     id: object = None,
     group: object = None,
@@ -78,6 +79,8 @@ def read_table(
         By default a number if the labels have fractions or very many values, and survival if `event` is given.
     event : column or sequence, optional
         Whether each case's event was seen. The label is then the time to it, or to the last contact.
+    follow_up : column or sequence, optional
+        The time to the last contact, if the label holds only the times of events.
     name : str, default: the file's stem, or "table"
         The dataset's name in results.
     id : column or sequence, optional
@@ -90,7 +93,7 @@ def read_table(
     order : column, sequence or "none", optional
         The time of each case. Folds then test contiguous blocks. By default it is looked for.
     positive : optional
-        The positive one of two classes, or the value of `event` that means that it was seen.
+        The positive one of two classes, or the value or values of `event` that mean that it was seen.
     classes : list, optional
         The classes to keep.
     merge : list, optional

@@ -70,7 +70,7 @@ def _event_cells(dataset: Dataset, table: pd.DataFrame) -> dict[str, Any] | None
     written = {
         events[case]: cell_text(cell) for case, cell in zip(cases, table[column], strict=False) if case in events
     }
-    seen = written.get(1, dataset.reading.event_value or "1")
+    seen = written.get(1, next(iter(dataset.reading.event_values), "1"))
     return {
         "column": list(table.columns).index(column),
         "seen": seen,

@@ -11,7 +11,7 @@ from fewlabel.stats.multipliers import Multiplier
 
 METRIC_NAMES = {key: metric.name for key, metric in ALL_METRICS.items()}
 POOLED = (
-    "A test fold lacked a class or was too small, so each repeat's predictions were scored together. The SD is then "
+    "A test fold had too few cases of some kind, so each repeat's predictions were scored together. The SD is then "
     "over repeats, and does not show how uncertain the score is."
 )
 MULTIPLIER = "A label multiplier is how many labels the twin needs to match the method, over how many the method used."

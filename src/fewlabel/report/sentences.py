@@ -102,7 +102,7 @@ def caveats(verdict: Verdict) -> dict[str, str]:
     found = {}
     if verdict.comparison.pooled:
         found["pooled"] = (
-            "A test fold lacked a class or was too small, so each repeat's predictions were scored together."
+            "A test fold had too few cases of some kind, so each repeat's predictions were scored together."
         )
     if verdict.repeats < verdict.cell.repeats:
         found["partial"] = f"Partial: only {verdict.repeats} of {verdict.cell.repeats} repeats are paired."

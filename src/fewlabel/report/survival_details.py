@@ -29,9 +29,7 @@ def about_risk_groups(assessment: Assessment) -> list[str]:
     outcome, y = _outcome(assessment), assessment.held_out.of_examples("y_true")
     lines = [f"It was tested on {outcome.summary(y)}."]
     groups = {name: group for name, group in _risk_groups(assessment).items() if not np.isnan(group.observed)}
-    shares = [
-        f"{group.observed:.0%} at {name} risk ({group.predicted:.0%} predicted)" for name, group in groups.items()
-    ]
+    shares = [f"{group.observed:.0%} at {name} risk" for name, group in groups.items()]
     if shares:
         lines.append(f"Without the event at time {as_written(outcome.horizon)}: {', '.join(shares)}.")
     return lines
@@ -45,7 +43,8 @@ def risk_group_table(assessment: Assessment) -> TextTable:
     ]
     note = (
         "The groups are cut at the thirds of each model's training cases. The last two columns give the share that is "
-        f"without the event at time {as_written(_outcome(assessment).horizon)}."
+        f"without the event at time {as_written(_outcome(assessment).horizon)}. The predictions are the "
+        "method's own, which a fitted model calibrates."
     )
     header = ["Risk", "Cases", "Events", "Predicted", "Observed"]
     return TextTable.plain("risk_groups", "Risk groups", header, rows, note)
@@ -93,7 +92,13 @@ def _curves(ax: Axes, groups: dict[str, Group]) -> None:
         heights = shares[np.searchsorted(times, censored, "right") - 1]
         ax.plot(censored, heights, "|", color=GROUPS[name], markersize=4, markeredgewidth=0.5)
     ax.legend(title="Risk", loc="best")
-    ax.set(title="Kaplan-Meier curves", xlabel="Time", ylabel="Share without the event", ylim=(0, 1.02), xlim=(0, None))
+    ax.set(
+        title="Kaplan-Meier curves",
+        xlabel="Time, in the labels' unit",
+        ylabel="Share without the event",
+        ylim=(0, 1.02),
+        xlim=(0, None),
+    )
 
 
 def _calibration(ax: Axes, assessment: Assessment) -> None:

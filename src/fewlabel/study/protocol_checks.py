@@ -113,9 +113,10 @@ def _fewest_labels(source: Source) -> int:
 
 def _check_random_folds(dataset: Dataset, protocol: Protocol, repeats: int) -> None:
     units = _unit_counts(dataset)
-    if dataset.n_chosen and len(units) < 2:
+    if dataset.n_chosen and most_folds(dataset) < 2:
         raise InputError(
-            f"A model chose the labelled cases of {dataset.name}, so they cannot score one. Label the cases that ",
+            f"A model chose the labelled cases of {dataset.name}, so they cannot score one, and fewer than two others "
+            f"are {dataset.outcome.needed_in_tests(dataset.y)[1]}. Label the cases that ",
             Phrase("`fewlabel suggest`", "`suggest`"),
             " marks as check.",
         )

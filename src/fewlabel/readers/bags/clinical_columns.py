@@ -38,7 +38,7 @@ def split_options(options: Options) -> tuple[Options, Options]:
 def with_clinical(dataset: Dataset, raw: RawTable, options: Options) -> Dataset:
     """Give the bags these columns, which have a row for each and are read as a table's features are."""
     assert isinstance(dataset.examples, Bags)
-    for role in ("label", "event", "id", "group", "site"):
+    for role in ("label", "event", "follow_up", "id", "group", "site"):
         if (column := getattr(dataset.reading, role)) in raw.cells:
             raise InputError(
                 Setting("dataset.clinical"), f" names {column!r}, which is the {role} and never a feature. Remove it."

@@ -9,9 +9,11 @@ import pandas as pd
 from fewlabel.core.messages import Message, Settings
 from fewlabel.core.spelling import label_key
 from fewlabel.core.wording import some
-from fewlabel.data.column_names import names_a_duration, names_an_event, names_follow_up
+from fewlabel.data.column_names import names_a_duration, names_an_endpoint, names_an_event, names_follow_up
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.continuous import Continuous
+from fewlabel.outcomes.numbers import Numbers
+from fewlabel.outcomes.survival import Survival
 from fewlabel.readers.options import Options
 from fewlabel.readers.questions import Answers
 from fewlabel.readers.tables.raw import MIN_ROWS_TO_JUDGE, RawTable
@@ -21,6 +23,7 @@ BEYOND_ANY_MARKER = 50  # labelled rows that a real marker would not match witho
 VALUES_A_CLASS = 3  # a column with more is a measurement, and not the label in other words
 NEARLY_ALL = 0.98
 FOLLOW_UP = "may be a time of follow-up, which ends with the outcome"
+ENDPOINT = "may say how a case fared, which is known only after follow-up"
 SAME_RANKS = 0.999  # Spearman's correlation of a column that is the label, rounded or in another unit
 CHANCE = 1e-3  # that any column's gaps go with a class by accident
 
@@ -36,13 +39,15 @@ def check_for_giveaways(
     # Those who have the event are followed for less time. No value shows that this is not the event's cause.
     is_event = any(map(names_an_event, filter(None, [label_at, *classes])))
     causes = {name: FOLLOW_UP for name in numbers if names_follow_up(name) or (is_event and names_a_duration(name))}
+    if isinstance(outcome, Survival) or (label_at and names_an_endpoint(label_at)):
+        causes = dict.fromkeys(filter(names_an_endpoint, unasked), ENDPOINT) | causes
     if len(strata) >= MIN_LABELS and len(classes) > 1:
         causes |= _empty_in_a_class(unasked[known], strata, classes)
         labelled = numbers.to_numpy()[known]
         measured = numbers.columns[_count_values(labelled) > VALUES_A_CLASS * len(classes)]
         for name, column in unasked.drop(columns=measured).items():
             if _is_recoded(_values(column), known, strata, classes):
-                causes[name] = f"may be the label in another form: the class can be read off {name!r}"
+                causes[name] = f"may be the label in another form: the label can be read off {name!r}"
         parting = [name for name in numbers.columns[_separates(labelled, strata)] if name not in causes]
         if parting and outcome.is_discrete:
             raw.notes.append(f"Each of these alone parts the classes, so check where it comes from: {some(parting)}.")
@@ -59,6 +64,8 @@ def check_for_giveaways(
         if cause == FOLLOW_UP and outcome.is_discrete and len(classes) == 2 and raw.own(label_at):
             survival = Settings({"dataset.label": name, "dataset.event": label_at})
             instead = Message(" To predict the time to the event instead, give ", survival, ".")
+        if cause == ENDPOINT and isinstance(outcome, Numbers) and unasked[name].nunique() == 2:
+            instead = Message(" If it says which times are censored, give ", Settings({"dataset.event": name}), ".")
         options.ask(f"Column {name!r} of {raw.source} {cause}." + instead, answers, name)
 
 
