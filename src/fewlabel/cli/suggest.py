@@ -35,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
     suggestion = suggested(dataset, request, outputs)
     print("", *suggestion.sentences, sep="\n")
     columns = " and ".join(map(repr, filter(None, [suggestion.label, dataset.reading.event])))
-    print(f"\nFill in {columns} in {suggestion.path}, or of your own file.")
+    print(f"\nFill in {columns} in {suggestion.path}, or in your own file.")
     more = _next_settings(dataset, suggestion, node)
     print(f"To go on with this one, give run, fit or suggest the same settings, and after them: {more}")
     print(f"With your own, keep {as_typed('out', outputs.folder)}, which remembers the picks.")
