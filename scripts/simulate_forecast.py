@@ -36,7 +36,7 @@ def pool_and_others(task, seed):
 def part(whole, rows):
     groups = None if whole.groups is None else whole.groups[rows]
     cases = {"examples": whole.examples.take(rows), "y": whole.y[rows], "ids": whole.ids[rows], "groups": groups}
-    return replace(whole, **cases, sites=None, coords=None)
+    return replace(whole, **cases, sites=None)
 
 
 def true_score(data, others):

@@ -5,10 +5,11 @@ hydra:
   sweeper:
     params:
       dataset: colon_cancer
-      method: ssmilvae,ad_mil
+      method: ssmilvae_published,ssmilvae,ad_mil
       protocol.labels: 11,22,46,81
 
 # Validation chooses among three settings for each method: AD-MIL has no alpha, and gets its own number of steps.
 per_method:
+  ssmilvae_published: {augment: 1.0, alpha: [1, 10, 100]}
   ssmilvae: {schedule: paper, alpha: [300, 1000, 3000]}
   ad_mil: {trainer: {max_epochs: [25, 100, 300]}}

@@ -10,4 +10,4 @@ defaults:
 
 _target_: fewlabel.mil.learner.BagLearner
 role: bags
-unlabelled: used
+unlabelled: auto

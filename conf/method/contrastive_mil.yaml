@@ -12,7 +12,7 @@ defaults:
 
 _target_: fewlabel.mil.learner.BagLearner
 role: bags
-unlabelled: used
+unlabelled: auto
 recipes:  # two views must differ by more than the usual augmentation makes them, or there is nothing to learn
   features: {augmentation: swap, learning_rate: 1.0e-3, weight_decay: 1.0e-4}
   grey: {augmentation: warp}

@@ -3,6 +3,5 @@ defaults:
   - /objective@objectives.bound: bound
   - _self_
 
-unlabelled: used
 aggregator:
   head_width: 64

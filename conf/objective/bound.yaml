@@ -6,4 +6,4 @@ latent: 32
 likelihood: null  # bernoulli, logistic or gaussian; null takes the recipe's
 kl_warmup: 0.3  # the share of training over which the KL term's weight rises to 1
 unlabelled_batch_size: 8
-schedule: short  # or paper: first the auto-encoder alone, for trainer.max_epochs passes over all bags
+schedule: short  # or paper: first the auto-encoder alone, over all bags; or joint: equation 10 over all in each epoch

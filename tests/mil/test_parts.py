@@ -21,7 +21,6 @@ from fewlabel.core import conf
 from fewlabel.core.errors import InputError
 from fewlabel.data.examples import Bags
 from fewlabel.methods.bags import BagLearning
-from fewlabel.mil import tuned
 from fewlabel.mil.aggregators import Attention, InstanceScores, Witnesses
 from fewlabel.mil.learner import BagLearner, BagModule
 from fewlabel.mil.objectives.bound import VariationalBound
@@ -34,6 +33,7 @@ from fewlabel.mil.vae_embedding import VAEEmbedding
 from fewlabel.outcomes.classes import Classes
 from fewlabel.outcomes.kinds import OUTCOMES
 from fewlabel.parts.base import copy_for
+from fewlabel.parts.building import tuned_part
 from fewlabel.parts.context import FitContext, numbered_classes
 from fewlabel.serialisation.format1_networks import upgraded
 from fewlabel.study.splits import Protocol
@@ -125,7 +125,7 @@ def test_the_pages_aggregator_learns(top_k, objectives):
 @pytest.mark.parametrize("group", ["aggregator", "objective"])
 def test_a_bare_class_has_the_values_of_its_config(group):
     for name in conf.builtin_options(group):
-        part = tuned.tuned_part(group, name)
+        part = tuned_part(group, name)
         settings = list(inspect.signature(part.func).parameters.values())[1:]
         assert {setting.name: setting.default for setting in settings} == part.keywords
 

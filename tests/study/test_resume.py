@@ -14,7 +14,7 @@ import psutil
 import pytest
 from helpers import BRIEF, COMMAND, cases, cli, own_table, process, results, run, scores, succeed
 
-from fewlabel.nn.training import Trainable
+from fewlabel.nn.module import Trainable
 
 STUDY = [
     "dataset=wine",

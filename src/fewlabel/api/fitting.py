@@ -26,6 +26,7 @@ def fit(
     labels: int | None = None,
     seed: int = 0,
     sampling: str = "balanced",
+    validation: float = 0.0,
     splits: str | PathLike[str] | None = None,
     overlap: str = "refuse",
     holdout: str | None = None,
@@ -54,7 +55,8 @@ def fit(
     """
     chosen = {"method": method, "classifier": classifier, "embedding": embedding, "prelabel": prelabel}
     swept = {"dataset": as_source(data)} | recalled(out, chosen)
-    protocol = {"labels": labels, "seed": seed, "sampling": sampling} | design_settings(splits, overlap, holdout)
+    protocol = {"labels": labels, "seed": seed, "sampling": sampling, "validation": validation}
+    protocol |= design_settings(splits, overlap, holdout)
     arguments = {"protocol": protocol, "trainer": dict(trainer or {})}
     jobs = jobs_from_arguments(swept, arguments, settings, config_dir=config_dir)
     if len(jobs) > 1:

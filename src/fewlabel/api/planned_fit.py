@@ -15,6 +15,7 @@ from fewlabel.fitting.final_model import fit_model
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.folder import model_files
 from fewlabel.models.model import Model
+from fewlabel.parts.context import LogFolder
 from fewlabel.records.store import Store
 from fewlabel.serialisation.savable import check_savable
 from fewlabel.study.plan import Candidate, Planner
@@ -64,7 +65,8 @@ class PlannedFit:
             study = Store(options.out)
         planner = Planner(options.in_session)
         validator = Validator(planner, study, self.source.fingerprint, options.estimate, options.workers, say)
-        return fit_model(self.dataset, self.candidate, self.protocol, validator)
+        logs = LogFolder(study.logs, "model") if study else None
+        return fit_model(self.dataset, self.candidate, self.protocol, validator, logs)
 
     def save(self, model: Model) -> tuple[Path, Path]:
         """Write the model and its labels.csv, and return where they went."""

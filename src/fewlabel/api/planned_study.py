@@ -133,6 +133,16 @@ class PlannedStudy:
             if (details := self.store.path(plan.cell.cell_id, *missing[0], ".failed")).exists():
                 yield f"  Details: {details}"
 
+    def first_error(self, study: Study) -> Exception | None:
+        """Return the error of a fold that failed, with its traceback."""
+        failed = ((one.cell.cell_id, *place) for one in self.own_results(study) for place in one.failures)
+        return next((self.store.error_of(*fold) for fold in failed), None)
+
+    def log_folder(self) -> Path | None:
+        """Return the folder of Lightning's logs, if any of the planned cells wrote there."""
+        has_logs = any((self.store.logs / self.store.log_name(plan.cell)).exists() for plan in self.plans)
+        return self.store.logs if has_logs else None
+
     def _note_labels(self) -> None:
         """A report has only the folder, so the labels that settle a verdict are kept there."""
         with self.outputs.lock:

@@ -32,6 +32,7 @@ def run(
     repeats: int = 5,
     seed: int = 0,
     sampling: str = "balanced",
+    validation: float = 0.0,
     twins: bool = True,
     splits: str | PathLike[str] | None = None,
     overlap: str = "refuse",
@@ -51,11 +52,12 @@ def run(
     ----------
     data : Dataset, a built-in set's name, a table's path or DataFrame, or a list of those
     methods, classifier, embedding, prelabel : a config's name, an estimator, a list of those, or a dict of estimators
+        A method may also be the class of a LightningModule.
         Every combination is run. An estimator is named by its key in the dict, or else by its class. One that
         `run` was given for this `out`, in this session, may be given by the name that `run` printed.
     labels : int, None, or a list of those
         The labels that a method may use in a fold. None keeps all. By default a built-in set's budget, else all.
-    folds, repeats, seed, sampling, twins
+    folds, repeats, seed, sampling, validation, twins
         As the command's `protocol.*`.
     splits : path
         Your own splits, in place of random folds: a table of ids and folds, or CLAM's split files or their folder.
@@ -65,7 +67,8 @@ def run(
         Whether to leave each of the data's sites out in turn. With this or `splits`, `folds` does not apply, and
         `repeats` only with a budget of `labels`.
     trainer : dict
-        Arguments of Lightning's Trainer for every network, such as `{"max_epochs": 20}`.
+        Arguments of Lightning's Trainer for every network, such as `{"max_epochs": 20}`. Each fold gets its own copy of
+        a callback, logger or profiler.
     settings : dict
         Any other settings of the command, such as `{"method.alpha": 30}`.
     out : path
@@ -97,6 +100,7 @@ def run(
     if labels is not BUDGET:
         swept["protocol.labels"] = labels
     protocol = {"folds": folds, "repeats": repeats, "seed": seed, "sampling": sampling, "twins": twins}
+    protocol["validation"] = validation
     arguments = {"protocol": protocol | design_settings(splits, overlap, holdout), "trainer": dict(trainer or {})}
     options = {"tracker": tracker or "none", "out": Path(out), "workers": workers, "report": report}
     jobs = jobs_from_arguments(swept, arguments, options, settings, config_dir=config_dir)
@@ -116,5 +120,5 @@ def run(
         print(for_python(note))
     if failures := list(planned.failures(study)):
         rest = f"The other folds are stored: load_study({str(out)!r}) reads them."
-        raise TrainingError(joined("\n", [*failures, rest]))
+        raise TrainingError(joined("\n", [*failures, rest])) from planned.first_error(study)
     return study

@@ -8,13 +8,14 @@ import os
 import signal
 import sys
 import textwrap
+from bdb import BdbQuit
 from importlib import import_module
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
 from fewlabel.core.conf import GROUPS, builtin_options
-from fewlabel.core.errors import InputError, TrainingError, message_of
+from fewlabel.core.errors import InputError, TrainingError, message_of, wants_full_error
 
 EXAMPLES = """\
 examples:
@@ -184,9 +185,11 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return import_module(f"fewlabel.cli.{arguments.command}").main(arguments)
     except (InputError, TrainingError, OSError) as error:
+        if wants_full_error():
+            raise
         print(f"Error: {message_of(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, BdbQuit):
         print("Interrupted.", file=sys.stderr)
         return 128 + signal.SIGINT
     finally:

@@ -9,11 +9,12 @@ import yaml
 
 from fewlabel.api.from_jobs import plan_study, run_options
 from fewlabel.api.planned_study import PlannedStudy
-from fewlabel.api.study import Study, load_study
+from fewlabel.api.study import Study
 from fewlabel.config.callbacks import Callbacks
 from fewlabel.config.compose import Composer
 from fewlabel.config.specs import idle_trainer_notes
 from fewlabel.config.validate import validated
+from fewlabel.core.errors import TrainingError, wants_full_error
 from fewlabel.report.console import answers_text, cell_table, print_scores, print_verdicts
 
 
@@ -21,7 +22,7 @@ def main(arguments: argparse.Namespace) -> int:
     """Run the command, and return its exit status."""
     composer = Composer(arguments.overrides, arguments.multirun, arguments.config_dir, arguments.config_name)
     if is_search := "n_trials" in composer.sweeper:
-        from fewlabel.search.trials import best_trial_text, first_jobs, search  # which imports Optuna
+        from fewlabel.search.trials import best_trial_text, first_jobs, search, with_best_twin  # which imports Optuna
 
     jobs = first_jobs(composer) if is_search else validated(composer.jobs())
     if arguments.info:
@@ -51,8 +52,8 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         if is_search:
             trials = search(composer, options, callbacks, partial(print, flush=True))
-            planned = plan_study([trial.job for trial in trials], options)
-            study = load_study(options.store.folder)
+            planned = with_best_twin(trials, options)
+            study = planned.compute(progress=False)
             print(f"\n{best_trial_text(trials, study.findings)}")
         else:
             callbacks.start_jobs(jobs)
@@ -82,10 +83,14 @@ def _conclude(planned: PlannedStudy, study: Study) -> int:
     print(f"\nResults: {planned.results_path}")
     if page := planned.write_report(study):
         print(f"Report:  {page}")
+    if logs := planned.log_folder():
+        print(f"Logs:    {logs}")
     for note in planned.outputs.notes:
         print(note)
     planned.send_to_tracker(study)
     if failures := list(planned.failures(study)):
         print("", *failures, sep="\n", file=sys.stderr)
+        if wants_full_error():
+            raise TrainingError("A fold failed.") from planned.first_error(study)
         return 1
     return 0

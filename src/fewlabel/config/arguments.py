@@ -13,11 +13,13 @@ from fewlabel.config.estimators import ESTIMATOR_GROUPS, OwnEstimator
 from fewlabel.config.files import ConfigFiles
 from fewlabel.config.job import Job, Objects, make_job
 from fewlabel.config.literals import as_literal
-from fewlabel.config.nodes import flatten
+from fewlabel.config.nodes import LIGHTNING_LEARNER, flatten, is_lightning_class
+from fewlabel.config.trainer_objects import as_names
 from fewlabel.config.validate import validated
 from fewlabel.core.errors import InputError
 from fewlabel.data.dataset import Source
 from fewlabel.methods.roles import role_and_use
+from fewlabel.parts.building import locate
 
 Named = tuple[str, Any]  # a value, after its key in a dict or else the name of its class
 
@@ -31,7 +33,7 @@ def jobs_from_arguments(
     """
     files = ConfigFiles(None if config_dir is None else Path(config_dir).expanduser())
     settings = {key.lstrip("+"): value for one in fixed for key, value in flatten(dict(one or {}))}
-    settings = {key: as_literal(key, _plain(value)) for key, value in settings.items()}
+    settings = {key: as_literal(key, _plain(as_names(value))) for key, value in settings.items()}
     axes = {key: _listed(key, value) for key, value in swept.items()}
     for group, choices in axes.items():
         _check_objects(group, choices, settings, files)
@@ -63,6 +65,10 @@ def _job(files: ConfigFiles, combination: dict[str, Named], settings: dict[str, 
 def _own_estimator(
     group: str, name: str, estimator: Any, dataset: Source | None, settings: dict[str, Any]
 ) -> OwnEstimator:
+    module = getattr(estimator, "func", estimator)
+    if group == "method" and (is_lightning_class(module) or is_lightning_class(type(module))):
+        name = module.__name__ if name == type(estimator).__name__ and isinstance(module, type) else name
+        estimator = locate(LIGHTNING_LEARNER["_target_"])(estimator)
     if not isinstance(estimator, BaseEstimator):
         advice = f" Give an instance, as in {estimator.__name__}()." if isinstance(estimator, type) else ""
         raise InputError(f"A {group} must be a config's name or an instance of a scikit-learn BaseEstimator.{advice}")

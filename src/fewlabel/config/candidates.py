@@ -6,7 +6,7 @@ from fewlabel.config.assemble import build_method
 from fewlabel.config.commands import fit_arguments, fit_command, run_command
 from fewlabel.config.job import Job
 from fewlabel.config.naming import changes_in, data_settings, part_name, variant
-from fewlabel.config.specs import Spec, method_spec, twin_spec
+from fewlabel.config.specs import Spec, method_spec, twin_spec, validation_share
 from fewlabel.data.dataset import Source
 from fewlabel.methods.clinical import WithClinical, has_columns
 from fewlabel.methods.clinical_scores import ScoresWithClinical
@@ -28,7 +28,7 @@ def candidate_of(job: Job, source: Source, with_twin: bool = False) -> Candidate
 
 def _candidate(job: Job, source: Source, name: str, spec: Spec) -> Candidate:
     changes = changes_in(spec, job.files)
-    method, parts = build_method(spec, changes, source.outcome)
+    method, parts = build_method(spec, changes, source.outcome, validation_share(job, spec))
     examples = source.whole().examples
     if has_columns(examples):
         method = WithClinical(method) if source.outcome.is_discrete else ScoresWithClinical(method, AutoScores())

@@ -1,14 +1,25 @@
 """What was chosen for one part of a method, such as its classifier."""
 
 import copy
+import inspect
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
-from fewlabel.config.nodes import OPTION, USE_KEYS, Node, parameters, put, takes_trainer
+from fewlabel.config.nodes import (
+    LIGHTNING_LEARNER,
+    OPTION,
+    USE_KEYS,
+    Node,
+    is_lightning_module,
+    parameters,
+    put,
+    takes_trainer,
+)
+from fewlabel.config.trainer_objects import with_objects
 from fewlabel.core.errors import InputError
-from fewlabel.parts.building import build, locate
+from fewlabel.parts.building import build, locate, postponed
 
 
 @dataclass(frozen=True)
@@ -66,9 +77,26 @@ class Choice:
         just_this = {key: value for key, value in (self.node.get("trainer") or {}).items() if value != usual.get(key)}
         return self.with_values({"trainer": usual | asked | just_this})
 
+    def with_known_use(self) -> Self:
+        """Where `unlabelled` is `auto`, return a copy that says whether the learner uses them or ignores them."""
+        if self.node.get("unlabelled") != "auto":
+            return self
+        if not hasattr(learner := self.build(), "uses_unlabelled"):
+            raise InputError(
+                f"{self.name} cannot tell whether it uses unlabelled data. Set its unlabelled to used or ignored."
+            )
+        use = {"unlabelled": "used" if learner.uses_unlabelled() else "ignored"}
+        return replace(self, node=self.node | use, usual=self.usual | use)
+
     def build(self) -> BaseEstimator:
         """Return a new, unfitted estimator."""
-        made = build(_call(self.node, self.node.get("trainer")))
+        call = _call(self.node, self.node.get("trainer"))
+        try:
+            made = _lightning_learner(call) if is_lightning_module(call) else build(call)
+        except InputError:
+            raise
+        except Exception as error:  # a user's constructor may raise anything
+            raise InputError(f"Cannot use the settings of {self.name}: {error}") from error
         if not isinstance(made, BaseEstimator):
             raise InputError(f"{self.node['_target_']} must be a subclass of scikit-learn's BaseEstimator.")
         return made
@@ -78,12 +106,20 @@ def _call(node: Node, trainer: Node | None) -> Node:
     """Return a node with only its target's arguments, and with the trainer's settings wherever they are taken."""
     if isinstance(node.get("trainer"), dict):  # a network inside a method may have settings of its own
         trainer = (trainer or {}) | node["trainer"]
-    skipped = (OPTION, "trainer", *USE_KEYS) if "_target_" in node else ()
+    skipped = (OPTION, "trainer", *USE_KEYS) if "_target_" in node else (OPTION,)
     call = {
         key: _call(value, trainer) if isinstance(value, dict) else value
         for key, value in node.items()
         if key not in skipped
     }
     if "trainer" in parameters(node):
-        call["trainer"] = trainer
+        call["trainer"] = trainer and with_objects(_call(trainer, None))
     return call
+
+
+def _lightning_learner(call: Node) -> BaseEstimator:
+    """Return the learner that trains a LightningModule. Each fit makes it and its parts, under its own seed."""
+    of_learner = {key: value for key, value in call.items() if key in parameters(LIGHTNING_LEARNER).keys() - {"module"}}
+    takes = inspect.signature(locate(call["_target_"])).parameters
+    of_module = {key: value for key, value in call.items() if key not in of_learner or key in takes}
+    return build(LIGHTNING_LEARNER | of_learner | {"module": postponed(of_module | {"_partial_": True})})

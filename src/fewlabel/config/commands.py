@@ -15,7 +15,14 @@ from fewlabel.data.dataset import Source
 
 # These say how a study runs, and not what it computes.
 RUN_OPTIONS = ("out", "workers", "repeats_per_job", "report", "tracker")
-FIT_PROTOCOL = ("seed", "sampling", "splits", "overlap", "holdout")  # the `protocol.*` that `fit` takes as arguments
+FIT_PROTOCOL = (
+    "seed",
+    "sampling",
+    "validation",
+    "splits",
+    "overlap",
+    "holdout",
+)  # the `protocol.*` that `fit` takes as arguments
 
 
 def run_command(job: Job) -> str:

@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from fewlabel.config.hydra_internals import PRIMARY, job_loader
-from fewlabel.config.nodes import NAMED_PARTS, Node, flatten
+from fewlabel.config.nodes import Node, flatten
 from fewlabel.core.conf import CONF, GROUPS
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Option
@@ -74,8 +74,8 @@ class ConfigFiles:
 
 def choice_lines(names: Mapping[str, str]) -> tuple[str, ...]:
     """Name configs as Hydra's loader takes them. A group that the primary config lacks needs a `+`."""
-    keys = {group: f"+{group}" for group in ("experiment", *NAMED_PARTS)} | {"prelabel": "+method@prelabel"}
-    return tuple(f"{keys.get(group, group)}={name}" for group, name in names.items())
+    keys = {group: group for group in (*GROUPS, "tracker")} | {"prelabel": "+method@prelabel"}
+    return tuple(f"{keys.get(group, f'+{group}')}={name}" for group, name in names.items())
 
 
 @contextmanager

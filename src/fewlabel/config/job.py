@@ -11,7 +11,8 @@ from fewlabel.config.choices import Choice
 from fewlabel.config.estimators import OwnEstimator
 from fewlabel.config.files import CHOICE_KEYS, ConfigFiles, explained
 from fewlabel.config.literals import LITERAL_KEYS, as_override, escaped
-from fewlabel.config.nodes import NAMED_PARTS, Node, counterparts, for_kind, merged
+from fewlabel.config.nodes import NAMED_PARTS, OPTION, Node, counterparts, for_kind, group_of, merged
+from fewlabel.core.errors import InputError
 from fewlabel.data.dataset import Source
 from fewlabel.outcomes.base import Outcome
 
@@ -78,18 +79,21 @@ class Job:
             node, usual = for_kind(node, kind, outcome), for_kind(usual, kind, outcome)
         elif group == "classifier":
             node, usual = counterparts(node, usual, self.explicit.get(group, {}), outcome)
-        return Choice(self.names[group], node, usual)
+        return Choice(self.names[group], node, usual).with_known_use()
 
 
 def make_job(
     files: ConfigFiles, given: dict[str, Any], objects: Objects = NO_OBJECTS, from_python: bool = False
 ) -> Job:
     """Load the configs that `given` names, and merge its other values over them. Unknown keys are caught later."""
+    given = {_as_setting(key): value for key, value in given.items()}
     config, names = files.load(named_configs(given))
     values = dict(_values(given))
+    parts = {key: node for key, value in values.items() if (node := _config_named(key, value, files))}
+    values = parts | {key: value for key, value in values.items() if key not in parts}  # a part, then its settings
     with explained():
         for key, value in values.items():
-            replaces_part = key.rpartition(".")[2] in NAMED_PARTS and isinstance(value, list)
+            replaces_part = key in parts or (key.rpartition(".")[2] in NAMED_PARTS and isinstance(value, list))
             value = escaped(value) if key in LITERAL_KEYS else value
             OmegaConf.update(config, key, value, merge=not replaces_part, force_add=True)
         OmegaConf.set_struct(config, False)
@@ -110,6 +114,34 @@ def named_configs(given: Mapping[str, Any]) -> dict[str, str]:
     if names.get("prelabel") in ("null", "none"):
         del names["prelabel"]
     return names
+
+
+def _as_setting(key: str) -> str:
+    """Return the setting for an override that puts a config into a package.
+
+    >>> _as_setting("objective@method.objectives.mine"), _as_setting("method@prelabel")
+    ('method.objectives.mine', 'prelabel')
+    """
+    group, has_package, package = key.partition("@")
+    if not has_package or key == "method@prelabel":
+        return package or key
+    if group_of(package) != group.lstrip("/"):
+        raise InputError(f"{package} takes no config of {group}. Put that into the defaults list of a config of yours.")
+    return package
+
+
+def _config_named(key: str, value: Any, files: ConfigFiles) -> Node | None:
+    """Return the node of an objective, a logger or callbacks that are given by name, or by a list of names."""
+    group = group_of(key)
+    if group is None or group in NAMED_PARTS:  # those wait until their strongest value is known
+        return None
+    if group != "objective" and isinstance(value, list) and all(isinstance(name, str) for name in value):
+        return {name: _config_named(key, name, files) or name for name in value}
+    if group == "objective" and isinstance(value, str):
+        files.check_option(group, value)
+    if isinstance(value, str) and value in files.options(group):
+        return copy.deepcopy(files.defaults(group, value)) | {OPTION: value}
+    return None
 
 
 def _values(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

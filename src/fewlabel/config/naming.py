@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from fewlabel.config.choices import Choice
 from fewlabel.config.files import ConfigFiles
 from fewlabel.config.job import Job
-from fewlabel.config.nodes import OPTION, USE_KEYS, Node, parameters, short_names
-from fewlabel.config.specs import Spec
+from fewlabel.config.nodes import OPTION, USE_KEYS, Node, group_of, parameters, short_names
+from fewlabel.config.specs import Spec, validation_share
 
 # Where the files are, and the default budget, name nothing: the data's fingerprint and protocol.labels do.
 NOT_NAMING_DATA = ("path", "labels", "slides", "budget", "name")
@@ -48,6 +48,8 @@ def variant(job: Job, spec: Spec, changes: list[Change]) -> list[str]:
     }
     keys = ("seed", "sampling") if job.has_design else ("folds", "seed", "sampling")
     settings |= {f"protocol.{key}": value for key, value in changed_protocol(job, keys).items()}
+    if validation := validation_share(job, spec):
+        settings["protocol.validation"] = validation
     for group, choice in spec.items():
         settings |= _naming_settings(group, choice, changes)
     return _words(settings)
@@ -78,7 +80,7 @@ def _differences(node: Node, usual: Node, files: ConfigFiles, prefix: str = "") 
         if key in (OPTION, *USE_KEYS) or value == default:
             continue
         if isinstance(value, dict) and OPTION in value:
-            option = files.defaults(key, value[OPTION])
+            option = files.defaults(group_of(prefix + key) or key, value[OPTION])
             if option != default:
                 yield prefix + key, value[OPTION], None
             yield from _differences(value, option, files, f"{prefix}{key}.")

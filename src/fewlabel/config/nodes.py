@@ -1,6 +1,7 @@
 """Config nodes, which are plain dicts of settings. One that has a `_target_` describes a call of it."""
 
 import inspect
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +11,9 @@ from fewlabel.parts.building import locate
 Node = dict[str, Any]
 
 OPTION = "_option_"  # the name by which a nested part was chosen, as in method.aggregator=<name>
-NAMED_PARTS = ("encoder", "aggregator")  # nested parts that have a config group of their own
+NAMED_PARTS = ("encoder", "aggregator", "optimizer", "scheduler")  # nested parts with a config group of their own
 COUNTERPARTS = "for_outcome"  # in a classifier's config: what takes its place, by the kind of outcome
+LIGHTNING_LEARNER = {"_target_": "fewlabel.mil.lightning.LightningLearner"}  # which trains a plain LightningModule
 USE_KEYS = ("role", "unlabelled")
 # Keys that say how a method or dataset is used, and are not passed to its `_target_`.
 RESERVED = {"method": USE_KEYS, "prelabel": USE_KEYS, "dataset": ("budget",)}
@@ -25,7 +27,30 @@ def parameters(node: Node) -> dict[str, Any]:
     takes_any = any(one.kind is one.VAR_KEYWORD for one in found)
     named = {one.name: None if one.default is one.empty else one.default for one in found}
     named.pop("random_state", None)  # seeds come from protocol.seed
+    if is_lightning_module(node):
+        named = {key: value for key, value in parameters(LIGHTNING_LEARNER).items() if key != "module"} | named
     return dict.fromkeys(node if takes_any else ()) | named
+
+
+def is_lightning_module(node: Node) -> bool:
+    """Tell whether a node's target is a LightningModule. This imports no Lightning for one that is not."""
+    return "_target_" in node and is_lightning_class(locate(node["_target_"]))
+
+
+def is_lightning_class(target: Any) -> bool:
+    """Tell whether this is a subclass of a LightningModule."""
+    return isinstance(target, type) and any(base.__name__ == "LightningModule" for base in target.__mro__)
+
+
+def group_of(key: str) -> str | None:
+    """Return the config group whose names this setting takes, if it is a nested part.
+
+    >>> [group_of(key) for key in ("method.objectives.mine", "trainer.callbacks.stop", "method.encoder", "method.k")]
+    ['objective', 'callbacks', 'encoder', None]
+    """
+    if found := re.search(r"(?:^|\.)(?:(objective)s\.[\w-]+|trainer\.(callbacks|logger)(?:\.[\w-]+)?)$", key):
+        return found[1] or found[2]
+    return last if (last := key.rpartition(".")[2]) in NAMED_PARTS else None
 
 
 def takes_trainer(node: Node) -> bool:
@@ -36,6 +61,8 @@ def takes_trainer(node: Node) -> bool:
 
 def short_names(node: Node) -> dict[str, list[str]]:
     """Map each setting that only a learner's parts take, such as `alpha`, to its paths in the node."""
+    if is_lightning_module(node):  # its own optimizer and scheduler are its arguments
+        return {}
     parts = {name: node.get(name) for name in NAMED_PARTS}
     if isinstance(node.get("objectives"), dict):
         parts |= {f"objectives.{name}": objective for name, objective in node["objectives"].items()}
@@ -51,6 +78,8 @@ def short_names(node: Node) -> dict[str, list[str]]:
 def for_kind(method: Node, kind: str, outcome: Outcome | None) -> Node:
     """Return a method's node for data of this content, with its `role` and `unlabelled` filled in."""
     use = {"role": "labeler", "unlabelled": method.get("unlabelled", "used")}
+    if is_lightning_module(method):
+        use = {"role": "bags", "unlabelled": "auto"}
     return use | (method[key_for_kind(method, kind, outcome)] if method.get("role") == "by_kind" else method)
 
 

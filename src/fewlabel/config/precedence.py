@@ -15,6 +15,7 @@ from fewlabel.config.nodes import (
     OPTION,
     Node,
     flatten,
+    is_lightning_module,
     merged,
     parameters,
     put,
@@ -88,13 +89,13 @@ def _without_trainer_settings(node: Node, names: set[str]) -> Node:
 
 
 def _load_named_parts(node: Node, files: ConfigFiles) -> None:
-    """Replace the name of an encoder or aggregator by its config."""
+    """Replace the name of an encoder, aggregator, optimiser or scheduler by its config."""
     for part in NAMED_PARTS:
-        if isinstance(name := node.get(part), str) and part in parameters(node):
+        if isinstance(name := node.get(part), str) and part in parameters(node) and not is_lightning_module(node):
             if name in files.options(part):
                 node[part] = copy.deepcopy(files.defaults(part, name)) | {OPTION: name}
-            elif part == "aggregator" and "objectives" in parameters(node):
-                check_choice("method.aggregator", name, files.options(part))
+            elif part != "encoder" and "objectives" in parameters(node):
+                check_choice(f"method.{part}", name, files.options(part))
 
 
 def _pass_to_kinds(node: Node, overrides_unlabelled: bool) -> None:

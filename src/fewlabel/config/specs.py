@@ -62,6 +62,12 @@ def twin_spec(job: Job, kind: str, outcome: Outcome, spec: Spec) -> tuple[str, S
     return f"{method.name}_twin", twin | {"method": method.with_values({"unlabelled": "ignored"})}
 
 
+def validation_share(job: Job, spec: Spec) -> float:
+    """Return the share of the labels that this method holds out. One that trains no network on them keeps all."""
+    has_network = any(spec[group].takes_trainer for group in ("method", "classifier") if group in spec)
+    return job.settings["protocol"]["validation"] if has_network else 0.0
+
+
 def uses_setting(job: Job, key: str) -> bool:
     """Tell whether a key of `method`, `per_method`, `classifier` or `prelabel` matters to the job's method."""
     group, _, rest = key.partition(".")

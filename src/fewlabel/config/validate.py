@@ -17,7 +17,7 @@ from fewlabel.study.designs import OVERLAPS
 # Their keys are checked against what the chosen target accepts, and not against the built-in config.
 OPEN_NODES = (*GROUPS, "prelabel", "trainer", "per_method")
 # The arguments of Lightning's Trainer that fewlabel sets itself.
-TRAINER_OWN = {"logger", "callbacks", "plugins", "strategy", "num_nodes", "enable_checkpointing", "fast_dev_run"}
+TRAINER_OWN = {"plugins", "strategy", "num_nodes"}
 
 
 def validated(jobs: list[Job]) -> list[Job]:
@@ -60,7 +60,8 @@ class _Sweep:
                 known = {"_target_", "_partial_", OPTION, *(parameters(node) or node)}
                 settings["method"][part] = known_part_of(f"method.{part}", node, known)
         if extra := settings["trainer"].keys() - job.files.defaults()["trainer"].keys():
-            self.accepted["trainer"] = parameters({"_target_": "pytorch_lightning.Trainer"}).keys() - TRAINER_OWN
+            of_lightning = parameters({"_target_": "pytorch_lightning.Trainer"}).keys() - TRAINER_OWN
+            self.accepted["trainer"] = of_lightning | {"keep_weights"}
             self.doubtful |= {("trainer", key) for key in extra}
         given = {key: value for key, value in job.given.items() if not f"{key}.".startswith(tuple(unused))}
         return replace(job, settings=settings, given=given)
@@ -111,6 +112,7 @@ def _check_values(settings: Node) -> None:
     check_number("protocol.seed", protocol["seed"], whole=True)
     check_number("protocol.labels", protocol["labels"], whole=True, optional=True)
     check_choice("protocol.sampling", protocol["sampling"], ("balanced", "proportional", "chosen"))
+    check_number("protocol.validation", protocol["validation"], 0, 0.5)
     check_choice("protocol.twins", protocol["twins"], (True, False))
     check_choice("protocol.holdout", protocol["holdout"], (None, "site"))
     check_choice("protocol.overlap", protocol["overlap"], OVERLAPS)

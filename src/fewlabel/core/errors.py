@@ -1,5 +1,6 @@
 """Errors that the command prints as one message, without a traceback."""
 
+import os
 from collections.abc import Callable, Mapping
 
 from fewlabel.core.messages import Message, Option, Phrase, Settings, Term, for_python, joined
@@ -52,6 +53,11 @@ class Question(InputError):
     def _with_answers(self, written: Callable[[Mapping[str, object]], str | Term]) -> Message:
         lines = [Message(f"  {answer}, add: ", written(settings)) for answer, settings in self.answers.items()]
         return joined("\n", [self.cause, *lines])
+
+
+def wants_full_error() -> bool:
+    """Tell whether the command is to show tracebacks, as Hydra's programs do with this variable."""
+    return os.environ.get("HYDRA_FULL_ERROR") == "1"
 
 
 def message_of(error: BaseException) -> str:

@@ -101,7 +101,6 @@ class Dataset(Source):
     ids: np.ndarray  # (n,) distinct text
     groups: np.ndarray | None = None  # (n,) text; a group stays on one side of a fold
     instance_labels: Sequence[np.ndarray] | None = None  # per bag, (size,) bool
-    coords: Sequence[np.ndarray | None] | None = None  # per bag, (size, 2) as (x, y)
     pictures: Sequence[np.ndarray] | None = None  # per bag, the (height, width, 3) image it was cut from
     notes: tuple[str, ...] = ()  # what was left out or assumed, and why
     public: bool = False
@@ -130,6 +129,11 @@ class Dataset(Source):
         """What decides which method and encoder suit it: its kind, or "text" or "other_languages" for free text."""
         languages = {column.language for column in self.reading.columns.values()} - {None, ENGLISH}
         return "other_languages" if languages else self.examples.content
+
+    @property
+    def coords(self) -> Sequence[np.ndarray | None] | None:
+        """The coordinates of each bag's instances, if it has bags with any."""
+        return getattr(self.examples, "coords", None)
 
     @cached_property
     def fingerprint(self) -> str:

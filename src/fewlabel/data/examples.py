@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 
 READ_WHOLE_FROM = 0.25  # the share of a bag from which reading it all is quicker than seeking
@@ -94,6 +95,7 @@ class Bags:
     source_digest: str | None = None  # given by lazy readers, so that no bag is read twice
     clinical: Table | None = None  # a row for each bag; `WithClinical` takes it off before a method sees the bags
     are_whole_images: bool = False  # each bag is one image, and its instance a small copy of that image
+    coords: Sequence[np.ndarray | None] | None = None  # for each bag, (size, 2) as (x, y), or None where it has none
 
     @classmethod
     def from_packed(cls, instances: np.ndarray, sizes: np.ndarray, feature_names: Sequence[str] | None = None) -> Self:
@@ -103,9 +105,12 @@ class Bags:
         return cls(PackedArrays(values, sizes), np.arange(len(sizes)), np.asarray(sizes), instances.shape[1:], names)
 
     @classmethod
-    def from_list(cls, bags: Sequence[np.ndarray]) -> Self:
-        """Make bags from an array for each. They are copied into one block of memory."""
-        return cls.from_packed(np.concatenate(bags), np.array([len(bag) for bag in bags]))
+    def from_list(cls, bags: Sequence[np.ndarray], coords: Sequence[np.ndarray] | None = None) -> Self:
+        """Make bags from an array for each, and perhaps its (x, y). They are copied into one block of memory."""
+        if coords is not None and [np.shape(xy) for xy in coords] != [(len(bag), 2) for bag in bags]:
+            raise InputError("coords must hold an array for each bag, with an (x, y) for each of its instances.")
+        packed = cls.from_packed(np.concatenate(bags), np.array([len(bag) for bag in bags]))
+        return packed if coords is None else replace(packed, coords=list(map(np.asarray, coords)))
 
     @property
     def kind(self) -> str:
@@ -145,7 +150,21 @@ class Bags:
     def take(self, positions: np.ndarray) -> Self:
         """Return the bags at these positions, without reading or copying any."""
         clinical = None if self.clinical is None else self.clinical.take(positions)
-        return replace(self, positions=self.positions[positions], sizes=self.sizes[positions], clinical=clinical)
+        coords = None if self.coords is None else [self.coords[at] for at in np.arange(len(self))[positions]]
+        taken = {"positions": self.positions[positions], "sizes": self.sizes[positions]}
+        return replace(self, **taken, clinical=clinical, coords=coords)  # type: ignore[arg-type]
+
+    @property
+    def are_placed(self) -> np.ndarray:
+        """Marks the bags that have coordinates."""
+        return np.array([xy is not None for xy in self.coords or [None] * len(self)], dtype=bool)
+
+    def packed_coords(self) -> np.ndarray | None:
+        """Return all the instances' coordinates end to end, with NaN for a bag without any, or None if none has."""
+        if not self.are_placed.any():
+            return None
+        each = zip(self.coords or [], self.sizes, strict=True)
+        return np.concatenate([np.full((size, 2), np.nan) if xy is None else xy for xy, size in each], dtype=float)
 
     def blocks(self, n_instances: int) -> list[np.ndarray]:
         """Return runs of positions that hold about `n_instances` instances each, or one larger bag."""
@@ -161,7 +180,9 @@ class Bags:
         return replace(self, source=_Mapped(self.source, change), source_digest=None)
 
     def digest(self) -> str:
-        """Return a digest of the instances and the clinical columns, for the dataset's fingerprint."""
+        """Return a digest of the instances, coordinates and clinical columns, for the dataset's fingerprint."""
+        if (coords := self.packed_coords()) is not None:
+            return digest(replace(self, coords=None).digest(), coords)
         if self.clinical is not None:
             return digest(replace(self, clinical=None).digest(), self.clinical.digest())
         if self.source_digest is not None:

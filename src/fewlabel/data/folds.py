@@ -1,11 +1,15 @@
 """Dealing examples into folds: those of a study, and the inner folds within a method's training examples."""
 
+from fractions import Fraction
+from functools import reduce
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from fewlabel.outcomes.base import UNLABELED
 
+MOST_INNER_FOLDS = 50
 LEAST_KEPT = 0.75  # of a stratum's labels in the average fold, so that one large group does not starve every fold
 
 
@@ -57,6 +61,19 @@ def inner_folds(strata: np.ndarray, groups: np.ndarray | None, folds: int, seed:
     units = np.arange(len(strata)) if groups is None else groups
     tests = [labelled[numbers == number] for number in np.unique(numbers)]
     return [InnerFold(np.flatnonzero(~np.isin(units, units[test])), test) for test in tests]
+
+
+def held_out_share(strata: np.ndarray, groups: np.ndarray | None, share: float, seed: int) -> InnerFold:
+    """Hold out about this share of the labelled examples, as some of the inner folds joined.
+
+    >>> len(held_out_share(np.arange(30) % 2, None, 0.3, seed=0).test)
+    9
+    """
+    folds = inner_folds(strata, groups, Fraction(share).limit_denominator(MOST_INNER_FOLDS).denominator, seed)
+    n_taken = np.floor(share * np.arange(len(folds) + 1) + 0.5)
+    taken = list(compress(folds, np.diff(n_taken)))
+    train = reduce(np.intersect1d, [fold.train for fold in taken], np.arange(len(strata)))
+    return InnerFold(train, np.concatenate([np.empty(0, dtype=int), *(fold.test for fold in taken)]))
 
 
 def common_sizes(strata: np.ndarray, n_strata: int, numbers: np.ndarray, folds: int) -> np.ndarray:

@@ -4,6 +4,7 @@ import io
 import re
 import tarfile
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,12 +42,11 @@ def colon_cancer(name: str, path: str | None = None) -> Dataset:
         epithelial = PackedArrays(saved["epithelial"], sizes)
         return Dataset(
             name,
-            Bags.from_packed(saved["patches"], sizes),
+            replace(Bags.from_packed(saved["patches"], sizes), coords=PackedArrays(saved["coords"], sizes)),
             np.array([epithelial[bag].any() for bag in range(len(sizes))], dtype=int),
             ("no epithelial", "epithelial"),
             saved["ids"],
             instance_labels=epithelial,
-            coords=PackedArrays(saved["coords"], sizes),
             pictures=list(saved["pictures"]),
             public=True,
         )

@@ -13,14 +13,14 @@ WEIGHTS_FILES = ("*.safetensors", "*.bin", "*.pth")  # the first kind that a mod
 OTHER_FORMS = ("onnx/*", "openvino/*")
 
 
-def model_folder(name: str) -> Path:
+def model_folder(name: str, setting: str = "embedding.model") -> Path:
     """Return the folder of a model. One from the Hub is downloaded once, and after that needs no network."""
     if (folder := Path(name.removeprefix("local-dir:")).expanduser()).is_dir():
         return folder
     downloads = ItemCache("encoders/downloads")
     known = downloads.get([name]).get(name)
     if known is None or not _weights_in(Path(known.decode())):
-        known = str(_download(name)).encode()
+        known = str(_download(name, setting)).encode()
         downloads.put({name: known})
     return Path(known.decode())
 
@@ -44,7 +44,7 @@ def load_error(name: str, error: Exception, *advice: str | Setting) -> InputErro
     return InputError("Cannot load ", Settings({"embedding.model": name}), f": {cause}\n", *advice)
 
 
-def _download(name: str) -> Path:
+def _download(name: str, setting: str) -> Path:
     from huggingface_hub import snapshot_download
 
     repository, _, revision = _repository(name).partition("@")
@@ -61,7 +61,7 @@ def _download(name: str) -> Path:
             f"({str(error).strip().splitlines()[0][:200]})\nCheck its name. If this machine has no network, run "
             f"`hf download {repository}` on one that has, and copy ~/.cache/huggingface here. Or give a folder with "
             "the model's files as ",
-            Setting("embedding.model"),
+            Setting(setting),
             ".",
         ) from error
 

@@ -16,7 +16,7 @@ from fewlabel.models.model import Model
 from fewlabel.novelty.familiarity import Familiarity
 from fewlabel.novelty.seen import SeenCases
 from fewlabel.parts.base import frozen_embedding_in
-from fewlabel.parts.context import FitContext
+from fewlabel.parts.context import FitContext, LogFolder
 from fewlabel.readers.new_cases import schema_of
 from fewlabel.study.fold import fit_method
 from fewlabel.study.plan import Candidate
@@ -24,7 +24,13 @@ from fewlabel.study.protocol_checks import checked_whole_split
 from fewlabel.study.splits import Protocol
 
 
-def fit_model(dataset: Dataset, candidate: Candidate, protocol: Protocol, validator: Validator | None = None) -> Model:
+def fit_model(
+    dataset: Dataset,
+    candidate: Candidate,
+    protocol: Protocol,
+    validator: Validator | None = None,
+    logs: LogFolder | None = None,
+) -> Model:
     """Fit a copy of the candidate's method within the protocol's budget of labels, and make a model of it.
 
     Without a `validator`, the model is the method alone.
@@ -35,7 +41,7 @@ def fit_model(dataset: Dataset, candidate: Candidate, protocol: Protocol, valida
     if embedding := frozen_embedding_in(candidate.method):
         embedding.prepare(dataset.examples, dataset.outcome)
     start = time.perf_counter()
-    method, _ = fit_method(candidate.method, candidate.unlabelled, split, seed, FitContext())
+    method, _ = fit_method(candidate.method, candidate.unlabelled, split, seed, FitContext(logs=logs))
     seconds = time.perf_counter() - start
     predictions = checked_prediction(method, dataset.examples, dataset.outcome).values
 

@@ -58,7 +58,7 @@ class BagLearning(Method):
         bags = self._fit_encoders(examples, y)
         outcome = self.context.outcome_of(y)
         pool = ~outcome.known(y)
-        self.learner_ = self.copy_of(self.learner)
+        self.learner_ = self.copy_of(self.learner, self._bags)
         if self.prelabeler is not None and pool.any():
             X = self.copy_of(RowEncoder(self.embedding)).fit_transform(examples, y)
             start = time.perf_counter()

@@ -45,7 +45,7 @@ def _inferred_role(estimator: BaseEstimator, source: Source | None) -> str:
 def _is_built_in_supervised(learner: BaseEstimator) -> bool:
     if name_of(type(learner)) is None:
         return False
-    return hasattr(learner, "unlabelled_per_step") and not learner.unlabelled_per_step()
+    return hasattr(learner, "uses_unlabelled") and not learner.uses_unlabelled()
 
 
 def _takes_unlabelled_rows(estimator: BaseEstimator, source: Source | None) -> bool:

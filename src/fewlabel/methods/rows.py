@@ -98,7 +98,7 @@ class RowLearning(Method):
         else:
             X = encoder.fit_transform(examples, y)
         self.encoder_ = encoder
-        self.learner_ = self.copy_of(self.learner).fit(X, y, **self._name_vectors(examples, y))
+        self.learner_ = self.copy_of(self.learner, encoder.transform).fit(X, y, **self._name_vectors(examples, y))
         self.adopt(self.learner_)
         return self
 

@@ -9,13 +9,21 @@ import numpy as np
 import torch
 
 from fewlabel.data.examples import Bags
+from fewlabel.mil.networks import instances_a_chunk
 from fewlabel.mil.packing import Batch, Layout, PackedBags
 from fewlabel.nn.devices import reserve_on_gpu, send
 
 HOST_BYTES = 256 * 2**20  # a worker copies no more than this; larger sets are read as they are needed
 
-Drawn = tuple[np.ndarray, np.ndarray]  # the instances, or their places on the device, and the bags' sizes
 Step = TypeVar("Step")
+
+
+class Drawn(NamedTuple):
+    """The instances of some bags that a step takes."""
+
+    places: np.ndarray  # among all the bags' instances, end to end
+    sizes: np.ndarray  # of the bags, as drawn
+    values: np.ndarray | None  # if they are not on the device already
 
 
 class BagLabels(NamedTuple):
@@ -35,6 +43,7 @@ class BagReader:
     def __init__(self, bags: Bags, device: torch.device, max_instances: int, drop: float = 0.0) -> None:
         self.bags, self.device, self.max_instances, self.drop = bags, device, max_instances, drop
         self.starts = np.cumsum(bags.sizes) - bags.sizes
+        self.coords = coords_of(bags)
         shape = (int(bags.sizes.sum()), *bags.instance_shape)
         dtype = torch.uint8 if bags.are_images else torch.float32
         if device.type == "cuda":
@@ -50,15 +59,17 @@ class BagReader:
         sizes = self.bags.sizes[positions]
         kept = np.clip(rng.binomial(sizes, 1 - self.drop), 1, self.max_instances)
         picks = [np.arange(n) if k == n else rng.choice(n, k, replace=False) for n, k in zip(sizes, kept, strict=True)]
+        places = np.concatenate(picks) + self.starts[positions].repeat(kept)
         if self.resident is None:
-            return np.concatenate(list(map(self.bags.instances, positions, picks))), kept
-        return np.concatenate(picks) + self.starts[positions].repeat(kept), kept
+            return Drawn(places, kept, np.concatenate(list(map(self.bags.instances, positions, picks))))
+        return Drawn(places, kept, None)
 
     def pack(self, drawn: Drawn) -> PackedBags:
         """Put what `draw` chose into one tensor on the device."""
-        values, sizes = drawn
-        x = self.send(values) if self.resident is None else self.resident.index_select(0, self.send(values))
-        return PackedBags(x, Layout.of(torch.from_numpy(sizes), self.device))
+        places, sizes, values = drawn
+        x = self.send(values) if self.resident is None else self.resident.index_select(0, self.send(places))  # type: ignore[arg-type]
+        coords = None if self.coords is None else self.coords[places]
+        return PackedBags(x, Layout.of(torch.from_numpy(sizes), self.device, coords))
 
     def send(self, array: np.ndarray) -> torch.Tensor:
         """Copy an array to the device."""
@@ -68,10 +79,11 @@ class BagReader:
 class BagBatches:
     """An epoch is one pass over the given labels, so a method and its twin take the same labelled steps.
 
-    Each step also draws up to `batch_size` bags with inferred labels and `n_unlabelled` with none.
+    Each step also draws up to `batch_size` bags with inferred labels and `n_unlabelled` with none. If that is None,
+    an epoch also passes once over all the unlabelled bags.
     """
 
-    def __init__(self, reader: BagReader, labels: BagLabels, batch_size: int, n_unlabelled: int) -> None:
+    def __init__(self, reader: BagReader, labels: BagLabels, batch_size: int, n_unlabelled: int | None) -> None:
         self.reader, self.y, self.batch_size, self.n_unlabelled = reader, labels.y, batch_size, n_unlabelled
         self.given = np.flatnonzero(labels.given)
         self.inferred = np.flatnonzero(labels.inferred)
@@ -90,11 +102,41 @@ class BagBatches:
 
     def _steps(self, rng: np.random.Generator) -> Iterator[tuple[Drawn, np.ndarray, Drawn | None]]:
         order, labelled_rng, extra_rng = rng.spawn(3)
-        for given in np.array_split(order.permutation(self.given), len(self)):
+        shares = np.array_split(extra_rng.permutation(self.pool), len(self)) if self.n_unlabelled is None else []
+        for step, given in enumerate(np.array_split(order.permutation(self.given), len(self))):
             chosen = np.concatenate([given, _sample(self.inferred, self.batch_size, extra_rng)])
-            others = _sample(self.pool, self.n_unlabelled, extra_rng)
+            others = shares[step] if self.n_unlabelled is None else _sample(self.pool, self.n_unlabelled, extra_rng)
             unlabelled = self.reader.draw(others, extra_rng) if len(others) else None
             yield self.reader.draw(chosen, labelled_rng), self.y[chosen], unlabelled
+
+
+class WholeBags:
+    """Labelled bags with all their instances, in their order, several small ones or a large one at a time."""
+
+    def __init__(self, bags: Bags, y: np.ndarray, device: torch.device) -> None:
+        self.bags, self.y, self.device = bags, y, device
+        self.blocks = bags.blocks(instances_a_chunk(bags.instance_shape))
+
+    def __len__(self) -> int:
+        return len(self.blocks)
+
+    def epoch(self, rng: np.random.Generator | None = None) -> Iterator[Batch]:
+        """Yield the bags on the device."""
+        has_coords = self.bags.are_placed.any()
+        for positions in self.blocks:
+            block = self.bags.take(positions)
+            coords = coords_of(block)
+            if has_coords and coords is None:
+                coords = torch.full((int(block.sizes.sum()), 2), torch.nan)
+            layout = Layout.of(torch.from_numpy(block.sizes), self.device, coords)
+            x = torch.from_numpy(np.concatenate(list(block))).to(self.device)
+            yield Batch(PackedBags(x, layout), torch.from_numpy(self.y[positions]).to(self.device))
+
+
+def coords_of(bags: Bags) -> torch.Tensor | None:
+    """Return the instances' coordinates end to end, or None if no bag has any."""
+    coords = bags.packed_coords()
+    return None if coords is None else torch.tensor(coords, dtype=torch.get_default_dtype())
 
 
 def _read_ahead(steps: Iterator[Step]) -> Iterator[Step]:

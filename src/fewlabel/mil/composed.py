@@ -49,18 +49,22 @@ class ComposedModule(BagModule):
         self.aggregator: Any = None if aggregator is None else aggregator(replace(blueprint, width=code.width))
         self.encodes_unlabelled = any(objective.encodes_unlabelled for objective in made.values())
 
-    def initialise(self) -> None:
-        """Draw the first weights, and let each objective set itself up on them."""
-        super().initialise()
+    def before_training(self) -> None:
+        """Let each objective set itself up on the first weights."""
         for objective in self.objectives.values():
             objective.before_training(self)
+
+    def after_training(self) -> None:
+        """Call each objective's `after_training`."""
+        for objective in self.objectives.values():
+            objective.after_training(self)
 
     @torch.no_grad()
     def check_output(self, n_outputs: int) -> None:
         """Try the aggregator on three bags, so that a wrong shape is named before any training."""
         if self.aggregator is None:
             return
-        layout = Layout.of(torch.tensor([4, 1, 2]))
+        layout = Layout.of(torch.tensor([4, 1, 2]), coords=torch.arange(14.0).view(7, 2))
         output = self.aggregator.eval()(torch.randn(7, self.code.width), layout)
         parts = output[:3] if isinstance(output, tuple) else [output]
         found = [tuple(part.shape) for part in parts if part is not None]
@@ -121,8 +125,7 @@ class ComposedModule(BagModule):
         return {"loss": sum(others, start=first), **figures}
 
     def on_train_epoch_start(self) -> None:
-        """Set the learning rate, and call each objective's `before_epoch`."""
-        super().on_train_epoch_start()
+        """Call each objective's `before_epoch`."""
         for objective in self.objectives.values():
             objective.before_epoch(self)
 

@@ -9,9 +9,9 @@ from fewlabel.checks import check_number
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Setting
 from fewlabel.mil.networks import Architecture, NormalisedArchitecture, Shape, instance_kind
-from fewlabel.mil.tuned import tuned_part
 from fewlabel.outcomes.kinds import OUTCOMES
 from fewlabel.parts.base import Part
+from fewlabel.parts.building import tuned_part
 
 
 class Encoder(Part):

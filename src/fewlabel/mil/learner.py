@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -21,24 +21,29 @@ from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
 from fewlabel.methods.continuous import unserved
 from fewlabel.mil.aggregators import Attention
-from fewlabel.mil.batches import BagBatches, BagLabels, BagReader
+from fewlabel.mil.batches import BagBatches, BagLabels, BagReader, WholeBags
 from fewlabel.mil.composed import ComposedModule
 from fewlabel.mil.encoders import Encoder, Layers, as_encoder
 from fewlabel.mil.module import BagModule, Recipe
-from fewlabel.mil.networks import CHUNK_VALUES, KINDS, Architecture, instance_kind
+from fewlabel.mil.networks import KINDS, Architecture, instance_kind
 from fewlabel.mil.objectives.label import LabelLoss
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import Blueprint, Preparation, Stage
 from fewlabel.mil.stacked import FillerBags, stack_size
-from fewlabel.mil.tuned import tuned_part
 from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
+from fewlabel.nn.first_weights import DefaultWeights
+from fewlabel.nn.schedules import LinearDecay
 from fewlabel.nn.stacking import StackableTraining, allows_stacking
-from fewlabel.nn.training import Training, make_trainer, restore, seeded_for, weights_of
+from fewlabel.nn.trainer import make_trainer, without_callbacks
+from fewlabel.nn.training import Training, restore, seeded_for, weights_of
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.continuous import Continuous
 from fewlabel.outcomes.kinds import OUTCOMES, stored_outcome
 from fewlabel.parts.base import Part, StoredPart
+from fewlabel.parts.building import tuned_part
 from fewlabel.parts.context import FitContext, numbered_classes
+
+OPTIMISATION = {"optimizer": "adam", "scheduler": "linear_decay"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +79,11 @@ class BagLearner(Part):
         None takes the recipe's. `max_instances` are drawn from a bag in each step.
     batch_size : int or None
         Labelled bags a step. None is a twelfth of them, from 8 to 32.
+    optimizer, scheduler : class, functools.partial, str or None
+        A name is one of conf/optimizer/ or conf/scheduler/. None is `adam` and `linear_decay`. A module that has its
+        own `configure_optimizers` ignores them.
     trainer : dict or None
-        Arguments of Lightning's Trainer.
+        Arguments of Lightning's Trainer, and `keep_weights`.
     random_state : int
 
     Attributes
@@ -87,15 +95,19 @@ class BagLearner(Part):
         The size of the network's last layer.
     encoder_, aggregator_, objectives_, recipe_
         The parts as they were settled for these instances. Prediction reads nothing from conf/.
+    placed_share_ : float
+        The share of the training bags that had coordinates. If none had, the network never gets any.
     weights_ : dict of arrays
     history_ : dict of lists
-        The loss and its terms, a value an epoch.
+        The loss, its terms and all that was logged, a value an epoch.
     found_signal_ : bool
         False if an objective did not find in the labels what it looks for.
     notes_ : list of str
     """
 
     outcomes = tuple(OUTCOMES)
+    learns_labels: ClassVar[bool] = True
+    placed_share_ = 0.0
 
     encoder: Encoder | str | None = None
     aggregator: Any = None
@@ -107,6 +119,8 @@ class BagLearner(Part):
     weight_decay: float | None = None
     max_instances: int | None = None
     batch_size: int | None = None
+    optimizer: Any = None
+    scheduler: Any = None
     trainer: dict[str, Any] | None = None
     random_state: int = 0
 
@@ -122,6 +136,11 @@ class BagLearner(Part):
         blueprint = Blueprint(architecture.width, self._fitted_outcome(), architecture, recipe)
         return ComposedModule(blueprint, self.augment, self.aggregator_, self.objectives_)
 
+    def uses_unlabelled(self) -> bool:
+        """Tell whether any objective sees unlabelled bags."""
+        objectives = map(_class_of, self._objectives().values())
+        return self._is_composed() and any(objective.uses_unlabelled() for objective in objectives)
+
     def unlabelled_per_step(self) -> int:
         """Return how many unlabelled bags a step draws: the most that an objective asks for."""
         if not self._is_composed():
@@ -136,13 +155,19 @@ class BagLearner(Part):
     def resolved_settings(self) -> dict[str, Any]:
         """Return the constructor's arguments, with the parts and recipes that names and Nones stand for."""
         filled = {"encoder": self._encoder(), "recipes": {kind: self._recipe_values(kind) for kind in KINDS}}
+        filled |= self._optimisation()
         if self._is_composed():
             filled |= {"aggregator": self._aggregator(), "objectives": self._objectives()}
         return {name: filled.get(name, value) for name, value in super().resolved_settings().items()}
 
+    def saved_settings(self) -> dict[str, Any]:
+        """Leave out the optimiser and the scheduler too, so that loading need not trust their libraries."""
+        return {name: value for name, value in super().saved_settings().items() if name not in OPTIMISATION}
+
     def check(self) -> None:
         """Check the learner's own settings. Its parts check theirs when they are made, in `check_shape` and `fit`."""
         self._encoder()
+        self._optimisation()
         self.unlabelled_per_step()
         for kind in self.recipes or ():
             check_choice("A key of method.recipes", kind, KINDS)
@@ -175,13 +200,15 @@ class BagLearner(Part):
         """
         if type(self) is not BagLearner or bags.are_images or not allows_stacking(self.trainer):
             return 1
+        if [_class_of(one) for one in self._optimisation().values()] != [torch.optim.Adam, LinearDecay]:
+            return 1
         parts = [_class_of(part) for part in (self._aggregator(), *self._objectives().values())]
         if parts != [Attention, LabelLoss] or type(self._encoder().for_shape(bags.instance_shape)) is not Layers:
             return 1
         recipe = self._recipe(bags.instance_shape)
         if recipe.augmentation != "noise":
             return 1
-        return stack_size(bags, self._batch_size(n_labels), recipe.max_instances, on_gpu)
+        return stack_size(bags, self.batch_size or _usual_batch_size(n_labels), recipe.max_instances, on_gpu)
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         """Fit on bags, of which `inferred` marks those whose label came from another method."""
@@ -199,20 +226,28 @@ class BagLearner(Part):
             inferred = np.zeros(len(y), dtype=bool)
         targets = outcome.network_targets(y)
         labels = BagLabels(targets, known & ~inferred, inferred)
-        batch_size = self._batch_size(int(labels.given.sum()))
+        self.placed_share_ = float(bags.are_placed.mean())
         with seeded_for(self.random_state):
-            module = self._untrained()
-            module.inputs.calibrate(bags)
-            if isinstance(module, ComposedModule):
-                for name, objective in module.objectives.items():
-                    run = partial(self._run_stage, self.objectives_[name], bags.are_images)
-                    objective.prepare(module, Preparation(bags, outcome.hide(y, inferred), self.random_state, run))
+            module = self._untrained(is_first=True)
+            if not self._architecture().takes_pixels:
+                module.inputs.calibrate(bags)
+            objectives = dict(module.objectives) if isinstance(module, ComposedModule) else {}
+            for name, objective in objectives.items():
+                run = partial(self._run_stage, self.objectives_[name], bags.are_images)
+                objective.prepare(module, Preparation(bags, outcome.hide(y, inferred), self.random_state, run))
+        module.make_optimizer, module.make_scheduler = self._optimisation().values()
+        covers_all = any(objective.covers_all_bags for objective in objectives.values())
+        batch_size = self.batch_size or (1 if covers_all else _usual_batch_size(int(labels.given.sum())))
 
         def make_batches(device: torch.device) -> BagBatches:
             drop = self.recipe_["instance_drop"] if self.augment else 0.0
             reader = BagReader(bags, device, self.recipe_["max_instances"], drop)
-            return BagBatches(reader, labels, batch_size, self.unlabelled_per_step())
+            return BagBatches(reader, labels, batch_size, None if covers_all else self.unlabelled_per_step())
 
+        make_validation = None
+        if self.context.held_out is not None and self.learns_labels:
+            held_bags, held_y = self.context.held_out
+            make_validation = partial(WholeBags, self._as_in_training(held_bags), outcome.network_targets(held_y))
         no_label = outcome.hide(targets[:1], np.array([True])).item()
         n_steps = math.ceil(labels.given.sum() / batch_size)
         return BagTraining(
@@ -221,8 +256,10 @@ class BagLearner(Part):
             self.trainer,
             self.random_state,
             mixed=bags.are_images,
+            make_validation=make_validation,
+            is_pretraining=not self.learns_labels,
             padding=FillerBags(no_label),
-            shape=(bags.instance_shape, outcome.n_outputs, n_steps),
+            shape=(bags.instance_shape, outcome.n_outputs, n_steps, self.placed_share_ > 0),
             had_unlabelled=not known.all(),
             labelled=(bags.take(np.flatnonzero(known)), y[known]),
         )
@@ -235,13 +272,12 @@ class BagLearner(Part):
             left_out = self._objectives().keys() - self.objectives_.keys()
             self.notes_ = [f"Left out, since they need classes: {', '.join(sorted(left_out))}."] if left_out else []
             for objective in objectives:
-                objective.after_training(module)
                 self.notes_ += objective.notes(module.history, training.had_unlabelled)
             self.found_signal_ = all(objective.found_signal(module.history) for objective in objectives)
             if self.aggregator_ is not None:
                 self.aggregator_: partial | None = partial(self.aggregator_, **getattr(module.aggregator, "chosen", {}))
         self.weights_ = weights_of(module)
-        self.history_ = module.history
+        self.history_ = training.curves
         if isinstance(outcome := self._fitted_outcome(), Continuous):
             bags, y = training.labelled
             scores = self._outputs(bags)[0][:, 0].numpy()
@@ -268,19 +304,27 @@ class BagLearner(Part):
         """Return the last layer for each bag, and its instances' attention."""
         module, outputs, attention = self.network(), [], []
         with torch.inference_mode():
-            for z, layout in embedded(module, bags):
+            for z, layout in embedded(module, self._as_in_training(bags)):
                 of_bags, weights = module.classify(z, layout)
                 outputs.append(of_bags.double().cpu())
                 attention += np.split(weights.cpu().numpy(), layout.starts[1:].tolist())
         return torch.cat(outputs), attention
 
-    def _batch_size(self, n_labels: int) -> int:
-        """Few labels need every step that they can get. With more, larger steps are faster and learn as well."""
-        return self.batch_size or int(np.clip(n_labels // 12, 8, 32))
+    def _as_in_training(self, bags: Bags) -> Bags:
+        """Return the bags without coordinates if training had none. Refuse any that lack those which it relies on."""
+        if not self.placed_share_:
+            return replace(bags, coords=None)
+        aggregator = _class_of(getattr(self, "aggregator_", None))
+        if self.placed_share_ == 1 and getattr(aggregator, "uses_coords", False) and not bags.are_placed.all():
+            raise InputError(
+                f"{aggregator.__name__} was trained on the instances' coordinates, and "
+                f"{np.count_nonzero(~bags.are_placed)} of these {len(bags)} bags have none."
+            )
+        return bags
 
     def _run_stage(self, objective: partial, mixed: bool, stage: Stage) -> None:
         def trained(context: FitContext) -> dict[str, np.ndarray]:
-            Training(stage, stage.batches, self.trainer, self.random_state, mixed).run(context)
+            Training(stage, stage.batches, self.trainer, self.random_state, mixed, is_pretraining=True).run(context)
             return weights_of(stage)
 
         cache = self.context.stages
@@ -290,7 +334,7 @@ class BagLearner(Part):
         as_used = partial(objective, **dict.fromkeys(stage.unused_settings))
         inputs = [self.recipe_["augmentation"], self.recipe_["max_deviations"], self.augment]
         rates = [stage.learning_rate, stage.weight_decay]
-        settings = [as_used, self.encoder_, self.dropout, inputs, rates, self.trainer]
+        settings = [as_used, self.encoder_, self.dropout, inputs, rates, without_callbacks(self.trainer)]
         start = digest(stage.data_digest, self.random_state, *weights_of(stage).values())
         weights = cache.once(settings, start, self.context, trained)
         stage.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
@@ -305,6 +349,9 @@ class BagLearner(Part):
                 Setting("method.encoder"), f" must be a name or a fewlabel.mil.encoders.Encoder, not {encoder!r}."
             )
         return encoder
+
+    def _optimisation(self) -> dict[str, partial]:
+        return {name: _factory(name, getattr(self, name) or usual) for name, usual in OPTIMISATION.items()}
 
     def _aggregator(self) -> partial | None:
         return _factory("aggregator", "attention" if self.aggregator is None else self.aggregator)
@@ -354,10 +401,25 @@ class BagLearner(Part):
             self.aggregator_ = self._aggregator()
             self.objectives_: dict[str, partial] = self._objectives_for(outcome)
 
-    def _untrained(self) -> BagModule:
-        module = self.module(self.encoder_.architecture(self.instance_shape_, self.dropout), Recipe(**self.recipe_))
-        module.initialise()
+    def _architecture(self) -> Architecture:
+        return self.encoder_.architecture(self.instance_shape_, self.dropout)
+
+    def _untrained(self, is_first: bool = False) -> BagModule:
+        """Make the network. Only a training needs the encoder's pretrained weights: a fitted model has its own."""
+        architecture = self._architecture()
+        with DefaultWeights() as default_weights:
+            module = self.module(architecture, Recipe(**self.recipe_))
+        if is_first:
+            architecture.load_weights(module.encoder)
+        default_weights.redraw(module)
+        module.outcome = self._fitted_outcome()
+        module.before_training()
         return module.to(memory_format=torch.channels_last)
+
+
+def _usual_batch_size(n_labels: int) -> int:
+    """Few labels need every step that they can get. With more, larger steps are faster and learn as well."""
+    return int(np.clip(n_labels // 12, 8, 32))
 
 
 def _factory(group: str, given: Any) -> partial:
@@ -365,7 +427,7 @@ def _factory(group: str, given: Any) -> partial:
         return tuned_part(group, given)
     if not isinstance(given, type | partial):
         raise InputError(
-            f"An {group} is given as a name, a class or a functools.partial of one (in a config, with "
+            f"The {group} is given as a name, a class or a functools.partial of one (in a config, with "
             f"_partial_: true), not as {type(given).__name__}."
         )
     return partial(given)
@@ -377,9 +439,7 @@ def _class_of(factory: Any) -> Any:
 
 def embedded(module: BagModule, bags: Bags) -> Iterator[tuple[Tensor, Layout]]:
     """Embed every instance, several small bags or a chunk of a large one at a time."""
-    chunk = max(1, CHUNK_VALUES // int(np.prod(bags.instance_shape)))
-    for positions in bags.blocks(chunk):
-        stored = torch.from_numpy(np.concatenate(list(bags.take(positions))))
+    for batch in WholeBags(bags, np.zeros(len(bags), dtype=int), module.device).epoch():
         with full_precision():
-            z = torch.cat([module.embed(part.to(module.device)) for part in stored.split(chunk)])
-        yield z, Layout.of(torch.from_numpy(bags.sizes[positions]), module.device)
+            z = module.embed_in_chunks(batch.labelled.x)
+        yield z, batch.labelled.layout

@@ -1,16 +1,19 @@
 """What `BagLearner` trains: a network that embeds instances and then classifies bags."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from fewlabel.checks import check_choice, check_number
 from fewlabel.mil.augment import AUGMENTATIONS
 from fewlabel.mil.inputs import Inputs
 from fewlabel.mil.likelihoods import LIKELIHOODS
-from fewlabel.mil.networks import Architecture, he_initialise
-from fewlabel.mil.packing import Layout
-from fewlabel.nn.training import Trainable
+from fewlabel.mil.networks import Architecture, instances_a_chunk
+from fewlabel.mil.packing import Batch, Layout
+from fewlabel.nn.module import Trainable
+from fewlabel.outcomes.base import Outcome
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,25 @@ class Recipe:
 class BagModule(Trainable):
     """A network in two stages, so that a huge bag can be embedded in chunks and pooled once."""
 
+    outcome: Outcome  # set by the learner
+
     def __init__(self, architecture: Architecture, recipe: Recipe, augment: float) -> None:
         super().__init__(recipe.learning_rate, recipe.weight_decay)
         self.inputs = Inputs(architecture.shape, recipe.augmentation, augment, recipe.max_deviations)
         self.encoder = architecture.encoder()
+        self.encoder_rate_share = architecture.rate_share
 
-    def initialise(self) -> None:
-        """Draw the first weights."""
-        self.apply(he_initialise)
-        # He's scale suits layers that feed a ReLU. Outputs start small, so that attention and classes start even.
-        for name, parameter in self.named_parameters():
-            if name.endswith(("w.weight", "head.weight", "posterior.weight")):
-                parameter.data *= 0.1
+    def before_training(self) -> None:
+        """Called once the network has its first weights."""
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """Return the encoder's weights apart, if they have a learning rate of their own."""
+        (group,) = super().parameter_groups()
+        if self.encoder_rate_share == 1:
+            return [group]
+        of_encoder = set(self.encoder.parameters())
+        own = {"params": [one for one in group["params"] if one in of_encoder], "rate_share": self.encoder_rate_share}
+        return [own, {"params": [one for one in group["params"] if one not in of_encoder]}]
 
     def encode(self, x: Tensor) -> Tensor:
         """Map prepared instances to (N, width), in full precision whatever the encoder ran in."""
@@ -67,6 +77,15 @@ class BagModule(Trainable):
     def forward(self, stored: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         """Embed and classify bags in one go."""
         return self.classify(self.embed(stored), layout)
+
+    def embed_in_chunks(self, stored: Tensor) -> Tensor:
+        """Do as `embed`, for more instances than the encoder could take at once."""
+        return torch.cat([self.embed(chunk) for chunk in stored.split(instances_a_chunk(stored.shape[1:]))])
+
+    def validation_step(self, batch: Batch) -> None:
+        """Log the loss of held-out bags, with all their instances."""
+        outputs, _ = self.classify(self.embed_in_chunks(batch.labelled.x), batch.labelled.layout)
+        self.log_validation(self.outcome, outputs.float(), batch.y)
 
     def redraw(self, stored: Tensor) -> Tensor | None:
         """Return the images as a decoder draws them, in [0, 1], or None if there is no decoder."""

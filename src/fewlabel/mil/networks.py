@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,11 @@ def instance_kind(shape: Shape) -> str:
     if len(shape) == 1:
         return "features"
     return "grey" if shape[0] == 1 else "colour"
+
+
+def instances_a_chunk(shape: Shape) -> int:
+    """Return how many such instances go through an encoder at once outside training."""
+    return max(1, CHUNK_VALUES // math.prod(shape))
 
 
 class Downsample(nn.Conv2d):
@@ -57,6 +63,16 @@ class Architecture:
     convs: tuple[tuple[int, int, int], ...]  # (channels, kernel, padding)
     dense: tuple[int, ...]
     dropout: float
+
+    takes_pixels: ClassVar[bool] = False  # in [0, 1], since it standardises them itself
+
+    @property
+    def rate_share(self) -> float:
+        """The encoder's learning rate, relative to that of the other layers."""
+        return 1.0
+
+    def load_weights(self, encoder: nn.Module) -> None:
+        """Give the layers that `encoder` made their pretrained weights. A fitted model has its own, and skips this."""
 
     @property
     def width(self) -> int:
@@ -136,11 +152,3 @@ class NormalisedArchitecture(Architecture):
         for n_in, n_out in itertools.pairwise((math.prod(self.stages[-1]), *self.dense)):
             layers += [nn.Linear(n_in, n_out, bias=False), Norm(n_out), nn.ReLU(), nn.Dropout(self.dropout)]
         return nn.Sequential(*layers)
-
-
-def he_initialise(module: nn.Module) -> None:
-    """Give a dense or convolutional layer He's first weights. Pass this to `Module.apply`."""
-    if isinstance(module, nn.Linear | nn.Conv2d):
-        nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
-        if module.bias is not None:
-            nn.init.zeros_(module.bias)

@@ -10,16 +10,17 @@ from fewlabel.nn.devices import send
 
 @dataclass  # Lightning cannot convert a frozen one to precision 64
 class Layout:
-    """Which of B bags each of N instances belongs to."""
+    """Which of B bags each of N instances belongs to, and where it lies."""
 
     bag: Tensor  # (N,)
     sizes: Tensor  # (B,)
+    coords: Tensor | None = None  # (N, 2) as (x, y), if the data have any; NaN in a bag that has none
 
     @classmethod
-    def of(cls, sizes: Tensor, device: torch.device | None = None) -> "Layout":
+    def of(cls, sizes: Tensor, device: torch.device | None = None, coords: Tensor | None = None) -> "Layout":
         """Make a layout from sizes on the CPU, where the number of instances is known without waiting for a GPU."""
         bag = torch.repeat_interleave(sizes)
-        return cls(send(bag, device), send(sizes, device))
+        return cls(send(bag, device), send(sizes, device), None if coords is None else send(coords, device))
 
     def sum(self, values: Tensor) -> Tensor:
         """Add up the values of each bag, from (N, ...) to (B, ...)."""

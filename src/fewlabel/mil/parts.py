@@ -4,9 +4,11 @@ An aggregator is a module that is built from a `Blueprint` and its settings. Its
 `BagOutput`, or a tuple in that order. It may have:
 
 - `loss(z, layout, output, y)`, a loss of its own on the labelled bags, or None;
-- `chosen`, a dict of the settings that it filled in itself, which a fitted learner keeps.
+- `chosen`, a dict of the settings that it filled in itself, which a fitted learner keeps;
+- `uses_coords = True`, so that a model that always had `layout.coords` in training refuses bags without them.
 """
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -21,7 +23,8 @@ from fewlabel.data.examples import Bags
 from fewlabel.mil.module import Recipe
 from fewlabel.mil.networks import Architecture, instance_kind
 from fewlabel.mil.packing import Batch
-from fewlabel.nn.training import Batches, Trainable
+from fewlabel.nn.module import Trainable
+from fewlabel.nn.training import Batches
 from fewlabel.outcomes.base import Outcome
 
 History = Mapping[str, Sequence[float]]
@@ -54,6 +57,7 @@ class BagOutput(NamedTuple):
     attention: Tensor  # (N,), summing to 1 in each bag
     instance_logits: Tensor | None = None  # (N, classes), where an instance has a class of its own
     inner: Any = None  # what the aggregator's own loss needs
+    streams: Sequence[Tensor] = ()  # if given, the label's loss is the mean of these logits' losses
 
 
 class Codes(NamedTuple):
@@ -117,6 +121,12 @@ class Objective(nn.Module):
     encodes_unlabelled = False
     uses_labels = True
     needs_classes = False
+    covers_all_bags = False  # an epoch then passes over every unlabelled bag, with one labelled bag a step
+
+    @classmethod
+    def uses_unlabelled(cls) -> bool:
+        """Tell whether it sees unlabelled bags: in each step, or as it prepares. Its method then has a twin."""
+        return "unlabelled_batch_size" in inspect.signature(cls).parameters or cls.prepare is not Objective.prepare
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
         """Return the term as "loss", and under other names any figures for the training curves."""

@@ -51,12 +51,14 @@ class FillerBags:
             _filled([batch.y for batch in batches], most_bags, self.no_label),
             send(torch.from_numpy(most_bags - n_bags), device),
         )
+        if batches[0].labelled.layout.coords is not None:
+            tensors += (_filled([batch.labelled.layout.coords for batch in batches], most_rows, 0),)  # type: ignore[assignment,misc]
         return tensors, n_rows.tolist()
 
     def batch(self, *tensors: Tensor) -> Batch:
         """Make one fold's batch from its slices of those tensors."""
-        x, bag, sizes, y, n_fillers = tensors
-        return Batch(PackedBags(x, Layout(bag, sizes)), y, n_fillers=n_fillers)
+        x, bag, sizes, y, n_fillers, *coords = tensors
+        return Batch(PackedBags(x, Layout(bag, sizes, *coords)), y, n_fillers=n_fillers)
 
 
 def _filled(parts: list[Tensor], length: int, value: float) -> Tensor:

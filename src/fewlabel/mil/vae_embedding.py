@@ -13,9 +13,9 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Message, Setting, Settings, Term
 from fewlabel.data.examples import Bags, Examples
 from fewlabel.mil.learner import BagLearner, embedded
-from fewlabel.mil.tuned import tuned_part
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.kinds import OUTCOMES
+from fewlabel.parts.building import tuned_part
 from fewlabel.parts.context import numbered_classes
 
 ONE_CLASS = numbered_classes(1)  # every bag trains as a labelled one, so that an epoch covers them all
@@ -29,6 +29,7 @@ class VAEEmbedding(BagLearner):
     """
 
     outcomes = tuple(OUTCOMES)
+    learns_labels = False
 
     augment: float = 0.0  # with it, the code would be spent on poses that real instances do not have
 

@@ -236,8 +236,8 @@ class PredictedCases:
 def attention_table(cases: Cases, weights: list[np.ndarray]) -> pd.DataFrame:
     """Return id, instance, x, y and attention for each instance, given each bag's weights."""
     sizes = [len(of_bag) for of_bag in weights]
-    places = zip(cases.coords or [None] * len(sizes), sizes, strict=True)
-    xy = np.concatenate([np.full((size, 2), np.nan) if coords is None else coords for coords, size in places])
+    xy = cases.examples.packed_coords() if cases.coords else None  # type: ignore[union-attr]
+    xy = np.full((sum(sizes), 2), np.nan) if xy is None else xy
     instances = np.concatenate([np.arange(size) for size in sizes])
     columns = {"instance": instances, "x": xy[:, 0], "y": xy[:, 1], "attention": np.concatenate(weights)}
     return pd.DataFrame({"id": cases.ids.repeat(sizes), **columns})

@@ -16,8 +16,9 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 
 from fewlabel.core.hashing import derive_seed
+from fewlabel.nn.module import Trainable
 from fewlabel.nn.streams import OwnStreams
-from fewlabel.nn.training import Trainable, Training
+from fewlabel.nn.training import Training
 from fewlabel.parts.context import FitContext
 
 STACKABLE_SETTINGS = {"max_epochs", "accelerator"}  # of the Trainer. Others, such as clipping, may couple the folds.
@@ -63,6 +64,8 @@ def _run_stack(trainings: list[StackableTraining], context: FitContext) -> None:
     stack = _Stack([training.module for training in trainings], first.padding)
     Training(stack, partial(_StackedBatches, trainings, stack), first.settings, first.seed).run(context)
     stack.copy_to_modules()
+    for training in trainings:
+        training.curves.update(training.module.history)
 
 
 class _Loss(nn.Module):

@@ -1,40 +1,34 @@
 """Running a LightningModule quietly, reproducibly and resumably."""
 
-import json
-import logging
+import copy
 import signal
-import threading
-import time
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pytorch_lightning as pl
+import safetensors.numpy
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
-from torch import Tensor
-from tqdm import tqdm
 
-from fewlabel.checks import check_choice
 from fewlabel.core.environment import environment
 from fewlabel.core.errors import InputError, TrainingError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import derive_seed
-from fewlabel.core.messages import Message, Setting, Settings
-from fewlabel.nn.devices import CPU, device_name, has_bfloat16, training_device
-from fewlabel.parts.context import ACCELERATORS, FitContext
+from fewlabel.core.messages import Settings
+from fewlabel.nn.callbacks import Curves, OwnSignals, Progress, Resumable
+from fewlabel.nn.devices import CPU, device_name, training_device
+from fewlabel.nn.module import AGAINST_DIVERGENCE, Trainable
+from fewlabel.nn.trainer import KEEP_WEIGHTS, make_trainer, quiet, without_callbacks
+from fewlabel.parts.context import FitContext
 
-PRECISIONS = ("32", "32-true", "64", "64-true", "bf16", "bf16-mixed", "16", "16-mixed")
 # Adam asks for CUDA in every step. With the check that Lightning sets, a machine with no driver seeks one each time.
 CACHED_CUDA_CHECK = {"PYTORCH_NVML_BASED_CUDA_CHECK": "0"}
-CURVES_SECONDS = 2.0  # between two writes of the training curves
-AGAINST_DIVERGENCE = Message("Lower the learning_rate, or set ", Settings({"trainer.precision": 32}), ".")
-QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
+
+Module = TypeVar("Module", bound=pl.LightningModule)
 
 
 class Batches(Protocol):
@@ -44,89 +38,6 @@ class Batches(Protocol):
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Any]:
         """Yield one epoch's batches, on the training device. All that is random in them comes from `rng`."""
-
-
-class Trainable(pl.LightningModule):
-    """Trains with Adam on the "loss" among its `loss_terms`, and keeps each term's mean per epoch in `history`.
-
-    Terms are summed on the device and read once an epoch: `self.log` costs a millisecond a step.
-    """
-
-    def __init__(self, learning_rate: float, weight_decay: float) -> None:
-        super().__init__()
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        self.history: dict[str, list[Any]] = {}  # in a stack of folds, each value is a list
-        self.progress = 1.0  # the share of training that is done after the current epoch
-        self.n_epochs = 1
-        self._steps: list[dict[str, Tensor]] = []
-
-    def loss_terms(self, batch: Any) -> dict[str, Tensor]:
-        """Return what is minimised as "loss", and under other names any figures for the training curves."""
-        raise NotImplementedError
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        """Return Adam over the weights that are not frozen."""
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return torch.optim.Adam(
-            trained, self.learning_rate, (0.9, 0.999), weight_decay=self.weight_decay, fused=self.may_fuse
-        )
-
-    @property
-    def may_fuse(self) -> bool:
-        """Whether the optimiser may be a fused one, whose gradients Lightning refuses to clip in mixed precision."""
-        return not (self.trainer.gradient_clip_val and self.trainer.precision.endswith("mixed"))
-
-    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: torch.optim.Optimizer) -> None:
-        """Drop the gradients directly, since the wrappers of `zero_grad` take 3% of a small network's step."""
-        for group in optimizer.param_groups:
-            for parameter in group["params"]:
-                parameter.grad = None
-
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        """Leave a batch where it is, since batches are made on the device."""
-        return batch
-
-    def on_train_epoch_start(self) -> None:
-        """Update `progress`, and set this epoch's learning rate."""
-        self.n_epochs = max(1, round(self.trainer.estimated_stepping_batches / self.trainer.num_training_batches))
-        self.progress = min(1.0, (self.current_epoch + 1) / self.n_epochs)
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.learning_rate * self.rate_factor()
-
-    def rate_factor(self) -> float:
-        """Return the share of the learning rate that this epoch uses.
-
-        The last weights are the ones that predict, so the rate falls linearly over the last third.
-        """
-        return min(1.0, 3 * (1 - self.progress + 1 / self.n_epochs))
-
-    def training_step(self, batch: Any) -> Tensor:
-        """Keep the step's terms and return its loss, which in a stack is the sum over the folds."""
-        terms = self.loss_terms(batch)
-        self._steps.append({name: value.detach() for name, value in terms.items()})
-        return terms["loss"].sum()
-
-    def on_train_epoch_end(self) -> None:
-        """Add each term's mean to `history`, and raise a TrainingError if one is not finite."""
-        if not self._steps:
-            return
-        means = [torch.stack([step[name] for step in self._steps]).float().mean(dim=0) for name in self._steps[0]]
-        for name, mean in zip(self._steps[0], torch.stack(means).tolist(), strict=True):
-            self.history.setdefault(name, []).append(mean)
-            if not np.isfinite(mean).all():
-                raise TrainingError(f"The {name} became {mean} in epoch {self.current_epoch + 1}. ", AGAINST_DIVERGENCE)
-        self._steps.clear()
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Put `history` into a checkpoint."""
-        checkpoint["history"] = self.history
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Take `history` from a checkpoint, so that the curves of a resumed fit are whole."""
-        self.history = checkpoint["history"]
-
-
-Module = TypeVar("Module", bound=Trainable)
 
 
 class _Epochs:
@@ -144,109 +55,86 @@ class _Epochs:
         yield from self.batches.epoch(np.random.default_rng(seed))
 
 
-class _Resumable(pl.callbacks.Checkpoint):
-    """Saves between epochs when enough time has passed. Lightning calls a Checkpoint after the module's own hook."""
+class _SameEpochs(_Epochs):
+    """The batches of validation, which leave the training's random numbers alone."""
 
-    def __init__(self, path: Path, seconds: float) -> None:
-        self.path, self.seconds = path, seconds
-        self.saved_at = time.monotonic()
-        self.curves_at = 0.0
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
-        last = trainer.current_epoch + 1 == trainer.max_epochs
-        if time.monotonic() - self.saved_at >= self.seconds or (last and self.path.exists()):
-            with replacing(self.path) as draft:
-                trainer.save_checkpoint(draft)
-            self.saved_at = time.monotonic()
-        if time.monotonic() - self.curves_at >= CURVES_SECONDS:  # for a tracker, which may be on another machine
-            means = {name: [float(np.mean(epoch)) for epoch in curve] for name, curve in module.history.items()}
-            with replacing(self.path.with_suffix(".curves")) as draft:
-                draft.write_text(json.dumps(means), encoding="utf-8")
-            self.curves_at = time.monotonic()
-
-
-class _OwnSignals(pl.Callback):
-    """Hands SIGTERM back to the program. Lightning would exit with 0, and would stop a job that is being requeued."""
-
-    def __init__(self) -> None:
-        self.handler = signal.getsignal(signal.SIGTERM)
-
-    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, self.handler)
-
-
-class _Progress(pl.Callback):
-    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self.bar = tqdm(total=trainer.max_epochs, unit="epoch", leave=False, disable=None, delay=2)
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self.bar.update()
-
-    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self.bar.close()
-
-
-def make_trainer(
-    settings: Mapping[str, Any] | None, device: torch.device = CPU, mixed: bool = False, callback: Any = None
-) -> pl.Trainer:
-    """Make a Trainer on `device`. The default checks the settings on any machine, such as a cluster's login node.
-
-    `mixed` allows bfloat16 where the hardware has it and no precision is set.
-    """
-    given = {name: value for name, value in (settings or {}).items() if value is not None}
-    if given.get("devices", 1) != 1:
-        raise InputError(
-            Setting("trainer.devices"), " must be 1: folds are spread over the GPUs in CUDA_VISIBLE_DEVICES instead."
-        )
-    if given.get("max_epochs") == 0 or given.get("max_steps") == 0:
-        raise InputError(Setting("trainer.max_epochs"), " and ", Setting("trainer.max_steps"), " must be 1 or more.")
-    check_choice("trainer.accelerator", given.get("accelerator", "auto"), ACCELERATORS)
-    check_choice("trainer.precision", str(given.get("precision", 32)), PRECISIONS)
-    if mixed and has_bfloat16(device):
-        given.setdefault("precision", "bf16-mixed")
-    place = {"accelerator": device.type, "devices": [device.index] if device.type == "cuda" else 1}
-    arguments = {"max_epochs": 100, **QUIET, **given, **place}
-    if callback is not None:
-        arguments |= {"callbacks": [callback, _OwnSignals()], "enable_checkpointing": isinstance(callback, _Resumable)}
-    with _quiet():
-        try:
-            return pl.Trainer(plugins=[LightningEnvironment()], **arguments)  # never joins the tasks of a Slurm job
-        except Exception as error:
-            raise InputError(f"Lightning refuses the trainer settings: {error}") from error
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.batches.epoch(np.random.default_rng(self.seed))
 
 
 @dataclass(frozen=True)
 class Training:
     """A network with its first weights, and all that the training loop needs. `run` trains the network in place."""
 
-    module: Trainable
+    module: Any  # a LightningModule
     make_batches: Callable[[torch.device], Batches]
     settings: Mapping[str, Any] | None  # of Lightning's Trainer
     seed: int
     mixed: bool = False  # as in `make_trainer`
+    make_validation: Callable[[torch.device], Batches] | None = None
+    is_pretraining: bool = False  # it uses no labels, and gets none of the user's callbacks
+    curves: dict[str, list[Any]] = field(default_factory=dict)  # filled by `run`, with a value for each epoch
 
     def run(self, context: FitContext) -> None:
         """Run the loop, from the fold's last checkpoint if there is one."""
-        device = training_device(self.settings, context.gpu)
-        if context.checkpoints is None:
-            trainer = make_trainer(self.settings, device, self.mixed, _Progress())
-            resume_from = None
-        else:
-            path = context.checkpoints.next()
-            trainer = make_trainer(self.settings, device, self.mixed, _Resumable(path, context.checkpoints.seconds))
-            resume_from = path if _is_readable(path) else None
+        device, module = training_device(self.settings, context.gpu), self.module
+        checkpoint = context.checkpoints.next() if context.checkpoints else None
+        curves = Curves(checkpoint.with_suffix(".curves") if checkpoint else None)
+        trainer = self._trainer(context, device, curves, checkpoint)
         context.note_device(f"{device_name(device)}, {trainer.precision.removesuffix('-true')}")
-        with _quiet(), seeded_for(self.seed, device), environment(CACHED_CUDA_CHECK):
+        with quiet(), seeded_for(self.seed, device), environment(CACHED_CUDA_CHECK):
             epochs = _Epochs(self.make_batches(device), trainer, self.seed)
+            validation = self.make_validation and _SameEpochs(self.make_validation(device), trainer, self.seed)
             try:
-                trainer.fit(self.module, epochs, ckpt_path=resume_from)
+                trainer.fit(module, epochs, validation, ckpt_path=checkpoint if _is_readable(checkpoint) else None)
             except SIGTERMException:  # it came before training started
                 raise SystemExit(128 + signal.SIGTERM) from None
             finally:
                 del epochs.batches  # a Trainer's reference cycles would keep the data in memory during later folds
-        if not all(parameter.isfinite().all() for parameter in self.module.parameters()):
+        self.curves.update(curves.of(module))
+        _load_best(trainer, module)
+        if isinstance(module, Trainable):
+            module.after_training()
+        if not all(parameter.isfinite().all() for parameter in module.parameters()):
             raise TrainingError("The weights became non-finite. ", AGAINST_DIVERGENCE)
+        if (self.settings or {}).get(KEEP_WEIGHTS):
+            with replacing(Path(trainer.default_root_dir, "weights.safetensors")) as draft:
+                safetensors.numpy.save_file(weights_of(module), draft)
+
+    def _trainer(
+        self, context: FitContext, device: torch.device, curves: Curves, checkpoint: Path | None
+    ) -> pl.Trainer:
+        settings = without_callbacks(self.settings) if self.is_pretraining else self.settings
+        logs = context.logs and context.logs.next("pretraining" if self.is_pretraining else "")
+        if logs:  # an estimator may train twice, and callbacks and loggers keep a state
+            settings = copy.deepcopy(settings)
+        last = Resumable(checkpoint, context.checkpoints.seconds) if checkpoint and context.checkpoints else Progress()
+        ours = [OwnSignals(), curves, last]
+        trainer = make_trainer(settings, device, self.mixed, ours, logs)
+        theirs = [one for one in trainer.callbacks if one not in ours]  # type: ignore[attr-defined]
+        if self.make_validation is None:
+            _check_monitors(theirs)
+        if isinstance(self.module, Trainable):
+            self.module.logs_terms = bool(theirs or trainer.loggers)
+        return trainer
+
+
+def _check_monitors(callbacks: Iterable[pl.Callback]) -> None:
+    for callback in callbacks:
+        if str(monitor := getattr(callback, "monitor", None)).startswith("val"):
+            raise InputError(
+                f"{type(callback).__name__} watches {monitor}, and no labels are held out for validation. Add: ",
+                Settings({"protocol.validation": 0.2}),
+            )
+
+
+def _load_best(trainer: pl.Trainer, module: pl.LightningModule) -> None:
+    """If a ModelCheckpoint watched some figure, the weights of its best epoch are the ones that predict."""
+    for callback in trainer.checkpoint_callbacks:
+        if isinstance(callback, pl.callbacks.ModelCheckpoint) and callback.monitor and callback.best_model_path:
+            best = torch.load(callback.best_model_path, map_location="cpu", weights_only=False)  # this fit wrote it
+            module.load_state_dict(best["state_dict"])
+            return
 
 
 @contextmanager
@@ -277,26 +165,11 @@ def _seed_torch(seed: int, device: torch.device) -> None:
         torch.get_device_module(device).manual_seed(seed)  # seeds the current card, which Lightning has set
 
 
-def _is_readable(checkpoint: Path) -> bool:
-    if not checkpoint.exists():
+def _is_readable(checkpoint: Path | None) -> bool:
+    if checkpoint is None or not checkpoint.exists():
         return False
     try:
         torch.load(checkpoint, map_location="cpu", weights_only=True)
     except Exception:  # it is damaged, and training from the start gives the same weights
         return False
     return True
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels = [logger.level for logger in loggers]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-        for logger in loggers:
-            logger.setLevel(logging.ERROR)
-        try:
-            yield
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)

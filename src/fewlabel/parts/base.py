@@ -1,8 +1,8 @@
 """The base of fewlabel's own estimators."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -70,6 +70,15 @@ class Part(BaseEstimator):
         """Return the constructor's arguments, with the tuned values that a None stands for filled in."""
         return self.get_params(deep=False)
 
+    def saved_settings(self) -> dict[str, Any]:
+        """Return those of them that a saved model keeps. A trainer's callbacks and loggers serve only the training."""
+        settings = self.resolved_settings()
+        if trainer := settings.get("trainer"):
+            settings["trainer"] = {
+                key: one for key, one in trainer.items() if isinstance(one, str | int | float | None)
+            }
+        return settings
+
     def weights_digest(self) -> str | None:
         """Return a digest of the pretrained weights that this part reads from outside, if it reads any."""
         return None
@@ -78,9 +87,15 @@ class Part(BaseEstimator):
         """Return what this part's own network asks to run on, such as "auto" or "cpu". None if it has none."""
         return None
 
-    def copy_of(self, inner: Estimator) -> Estimator:
-        """Return an unfitted copy of an estimator that this one is about to fit."""
-        return copy_for(inner, self.context)
+    def copy_of(self, inner: Estimator, encode: Callable[[Any], Any] | None = None) -> Estimator:
+        """Return an unfitted copy of an estimator that this one is about to fit.
+
+        `encode` turns examples into what that estimator takes, for any that are held out to validate on.
+        """
+        if encode is None or self.context.held_out is None:
+            return copy_for(inner, self.context)
+        examples, y = self.context.held_out
+        return copy_for(inner, replace(self.context, held_out=(encode(examples), y)))
 
 
 class FrozenEmbedding(Part, ABC):

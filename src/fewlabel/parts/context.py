@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -36,6 +37,21 @@ class Checkpoints:
         """Return the file of the fit that is starting. Fits are numbered in turn, so a rerun gives each the same."""
         self.n_fits += 1
         return self.folder / f"fit{self.n_fits - 1}.ckpt"
+
+
+@dataclass(frozen=True)
+class LogFolder:
+    """Where the loggers, the profiler and the kept weights of one fold go. Nothing is made until they write."""
+
+    root: Path
+    name: str  # under `root`, or under any other folder that the user names
+    _taken: Counter[str] = field(default_factory=Counter)
+
+    def next(self, kind: str = "") -> "LogFolder":
+        """Return the folder of a training that is starting. Further ones of its kind in this fold are numbered."""
+        self._taken[kind] += 1
+        number = str(self._taken[kind]) if self._taken[kind] > 1 else ""
+        return LogFolder(self.root, "-".join(filter(None, [self.name, kind, number])))
 
 
 @dataclass
@@ -108,6 +124,8 @@ class FitContext:
     shared: SharedFits | None = None
     stages: StageCache | None = None
     devices: set[str] | None = None  # collects what the networks ran on, and in which precision
+    logs: LogFolder | None = None
+    held_out: tuple[Any, np.ndarray] | None = None  # examples as the fit takes them, and their labels, to validate on
 
     def outcome_of(self, y: np.ndarray) -> Outcome:
         """Return the outcome that these labels are of. If none was given, they are classes that count from 0."""

@@ -52,10 +52,14 @@ class Describer(ABC):
         described = self.of_callable(type(estimator))
         if not isinstance(estimator, Part):
             return described | {"settings": self.each(estimator.get_params(deep=False))}
-        described["settings"] = self.each(estimator.resolved_settings())
+        described["settings"] = self.each(self.settings_of(estimator))
         if digest := estimator.weights_digest():
             described["weights"] = digest
         return described
+
+    def settings_of(self, part: Part) -> dict[str, Any]:
+        """Return the settings by which a built-in part is described."""
+        return part.resolved_settings()
 
     def of_callable(self, target: Any) -> dict[str, Any]:
         """Name a class or a function: by the catalogue if it is built in."""

@@ -53,4 +53,5 @@ class ClassMaps:
     def _of_instances(self, bags: Bags) -> np.ndarray:
         ones = np.ones(bags.sizes.sum(), dtype=int)
         one_by_one = Bags.from_packed(np.concatenate(list(bags)), ones, bags.feature_names)
+        one_by_one = replace(one_by_one, coords=list(np.zeros((len(ones), 1, 2))) if bags.coords else None)
         return self.rule.calibrated(self.method.infer(one_by_one).values)

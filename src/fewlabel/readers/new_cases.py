@@ -52,12 +52,16 @@ class Cases:
 
     examples: Examples
     ids: np.ndarray
-    coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # the notes that bear on how far the predictions can be trusted
     groups: np.ndarray | None = None  # text, spelled as in `Dataset.groups`
     sites: np.ndarray | None = None  # text; blank where it is not known
     has_own_ids: bool = True  # if not, the ids only number the cases
+
+    @property
+    def coords(self) -> Sequence[np.ndarray | None] | None:
+        """The coordinates of each bag's instances, if they are bags with any."""
+        return getattr(self.examples, "coords", None)
 
     def by_patient(self) -> tuple["Cases", list[np.ndarray]]:
         """Return the cases with each group's slides joined into one bag, and the positions of each one's slides."""
@@ -69,7 +73,7 @@ class Cases:
             doubts.append(Message("The model joins a patient's slides, and here each slide stands alone. ", *advice))
         firsts = self.take(np.array([own[0] for own in slides]))
         bags, ids = joined_bags(self.examples, slides), np.array(list(members))
-        return replace(firsts, examples=bags, ids=ids, coords=None, doubts=doubts), slides
+        return replace(firsts, examples=bags, ids=ids, doubts=doubts), slides
 
     def take(self, positions: np.ndarray) -> "Cases":
         """Return some of the cases, with the notes on all of them."""
@@ -77,7 +81,6 @@ class Cases:
             self,
             examples=self.examples.take(positions),
             ids=self.ids[positions],
-            coords=None if self.coords is None else [self.coords[position] for position in positions],
             groups=None if self.groups is None else self.groups[positions],
             sites=None if self.sites is None else self.sites[positions],
         )
@@ -189,7 +192,7 @@ def _read_examples(
     if schema.kind == "bags" and (found := _whole_bags(data, schema)):
         check_instances(found.bags, schema)
         are_named = bag_keys(data) is not None if holds_arrays(data) else layout_of(Path(data)) is not Layout.MAT
-        cases = Cases(found.bags, np.array(found.ids), found.coords, found.notes, has_own_ids=are_named)
+        cases = Cases(found.bags, np.array(found.ids), found.notes, has_own_ids=are_named)
         return NewData(cases, found=found)
     if not schema.columns:
         raise InputError("This model was not trained on a table. Give a folder of bags like the one it was trained on.")
@@ -204,10 +207,10 @@ def _read_examples(
     if schema.kind == "table":
         ids = raw.text(id_at) if id_at else raw.row_numbers()
         are_named = id_at is not None and not _only_counts_rows(id_at, ids)
-        return NewData(Cases(Table(frame, schema.texts), ids, None, raw.notes, doubts, has_own_ids=are_named), raw)
+        return NewData(Cases(Table(frame, schema.texts), ids, raw.notes, doubts, has_own_ids=are_named), raw)
     rows = bag_rows(raw, raw.find(schema.bag, *BAG_NAMES) or raw.column(schema.bag, "The bag ids"))
     found = pack(raw, rows, frame)
-    return NewData(Cases(found.bags, np.array(found.ids), found.coords, found.notes, doubts), raw, found, rows)
+    return NewData(Cases(found.bags, np.array(found.ids), found.notes, doubts), raw, found, rows)
 
 
 def _images(data: Any, schema: Schema) -> NewData:

@@ -290,7 +290,6 @@ def _dataset(
     subjects = subjects or table.find_subjects([], means, [labels[bag] for bag in kept], options, copies)
     table.raw.notes[:0] = found.notes
     ids = np.array(found.ids)[kept]
-    coords = None if found.coords is None else [found.coords[bag] for bag in kept]
     reading = replace(found.reading, id=matched.id)
-    dataset = Dataset(name, bags, y, (), ids, outcome=outcome, coords=coords, notes=notes, reading=reading)
+    dataset = Dataset(name, bags, y, (), ids, outcome=outcome, notes=notes, reading=reading)
     return with_sheet(table.complete(dataset, subjects, means, copies, options, in_order), matched.sheet, options)

@@ -32,11 +32,19 @@ _ARRAYS = ("ids", "groups", "y_true", "predictions", "sites")
 _NAMES_IN_FILES = {"predictions": "probabilities", "part_fingerprints": "meanings"}  # as format 2 has them
 
 
+class FoldError(Exception):
+    """Stands for an error in another process, whose traceback is its text."""
+
+
 class Store:
     """Reads and writes `<folder>/cells/<cell_id>/`, which holds `cell.json` and `r<repeat>f<fold>.npz`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.first_error: Exception | None = None  # of the folds that this process ran
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.folder,)
 
     def lock(self, name: str) -> FileLock:
         """Return a lock that is shared with other commands on this folder and ends with its process."""
@@ -45,6 +53,22 @@ class Store:
     def path(self, cell_id: str, repeat: int, fold: int, suffix: str = ".npz") -> Path:
         """Return where a fold's record is, or its file with another ending."""
         return self.folder / "cells" / cell_id / f"r{repeat}f{fold}{suffix}"
+
+    @property
+    def logs(self) -> Path:
+        """The folder of what Lightning's loggers, profilers and checkpoints write."""
+        return self.folder / "logs"
+
+    @staticmethod
+    def log_name(cell: Cell) -> str:
+        """Return the name of a cell's folder under `logs`."""
+        return re.sub(r"[^\w.-]+", "_", f"{cell.dataset[:40]}-{cell.method[:40]}-{cell.cell_id[:8]}").lstrip(".")
+
+    def error_of(self, cell_id: str, repeat: int, fold: int) -> Exception:
+        """Return what failed first in this process, or else an error with the traceback of a fold's failure."""
+        note = self.path(cell_id, repeat, fold, ".failed")
+        details = note.read_text(encoding="utf-8").split("\n", 2)[-1] if note.exists() else ""
+        return self.first_error or FoldError(f"In another process:\n{details}")
 
     def register(self, cell: Cell) -> None:
         """Note that `cell` was asked for now, which makes it current."""

@@ -27,6 +27,8 @@ def attention_figures(overview: Overview) -> Iterator[Picture]:
         start = (
             f"{task}: the first fold's first test bags of {same[0].cell.outcome.stratum_noun} {last!r}, right or wrong."
         )
+        if _bags_with(first, "truth"):
+            start += " Bags with several positive instances come first."
         for part, draw, legend in (
             ("picture", _tissue, "Each patch is dimmed by its attention, rescaled from least to most."),
             ("coords", _maps, "Attention is rescaled from least to most."),

@@ -1,10 +1,11 @@
 """Running a search. Its trials are the study's cells, so its winner's score is corrected as any answer's is."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from fewlabel.api.from_jobs import check_run_together, plan_study
-from fewlabel.api.planned_study import RunOptions
+from fewlabel.api.planned_study import PlannedStudy, RunOptions
 from fewlabel.config.callbacks import Callbacks
 from fewlabel.config.compose import Composer
 from fewlabel.config.job import Job
@@ -36,7 +37,7 @@ def search(composer: Composer, options: RunOptions, callbacks: Callbacks, say: C
     while drawn := sampler.ask():
         jobs = _jobs(composer, drawn)
         check_run_together([trial.job for trial in trials] + jobs)
-        planned = plan_study(jobs, options)
+        planned = plan_study(list(map(_without_twin, jobs)), options)
         callbacks.start_jobs(jobs)
         study = planned.compute(progress=False)
         scores = planned.headline_scores(study)
@@ -51,13 +52,21 @@ def search(composer: Composer, options: RunOptions, callbacks: Callbacks, say: C
     return trials
 
 
+def with_best_twin(trials: list[Trial], options: RunOptions) -> PlannedStudy:
+    """Plan all the trials again, and the twin of the best one alone."""
+    rivals = _rivals(trials)
+    best = choose(rivals).best if rivals else None
+    return plan_study(
+        [one.job if best and one.assessment is best else _without_twin(one.job) for one in trials], options
+    )
+
+
 def best_trial_text(trials: list[Trial], findings: Findings) -> str:
     """Name the best trial, with the score to expect of it after the correction for choosing it."""
     scored = {trial.assessment.cell.cell_id: trial for trial in trials if trial.assessment}
     if not scored:
         return "No trial was finished."
-    rivals = [one for _, _, one in scored.values() if one and not one.cell.saw_hidden_labels]
-    if not rivals:
+    if not (rivals := _rivals(trials)):
         return "Every trial saw the hidden labels, so none is recommended."
     answer = choose(rivals)
     # Where it also beat the study's other cells, it was chosen among those too.
@@ -67,6 +76,15 @@ def best_trial_text(trials: list[Trial], findings: Findings) -> str:
         f"  {expectation(answer.best, answer.estimate, answer.n_cells)}\n"
         "  The trials' own scores come from the test folds that chose among them, so report the expected one."
     )
+
+
+def _rivals(trials: list[Trial]) -> list[Assessment]:
+    """Return each finished cell that may be recommended, once."""
+    return list({one.cell.cell_id: one for *_, one in trials if one and not one.cell.saw_hidden_labels}.values())
+
+
+def _without_twin(job: Job) -> Job:
+    return replace(job, settings=job.settings | {"protocol": job.settings["protocol"] | {"twins": False}})
 
 
 def _jobs(composer: Composer, drawn: list[list[str]]) -> list[Job]:

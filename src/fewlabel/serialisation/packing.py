@@ -94,6 +94,9 @@ class _Packer(Describer):
             return super().of_estimator(estimator)
         return self._of_object(estimator)
 
+    def settings_of(self, part: Part) -> dict[str, Any]:
+        return part.saved_settings()
+
     def of_class(self, target: Any) -> dict[str, Any]:
         module = getattr(target, "__module__", None)
         name = getattr(target, "__qualname__", repr(target))

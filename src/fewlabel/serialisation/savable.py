@@ -1,6 +1,7 @@
 """Finding out before training whether a method can be saved."""
 
 import warnings
+from bdb import BdbQuit
 
 import numpy as np
 
@@ -31,6 +32,8 @@ def check_savable(method: Method, dataset: Dataset) -> None:
             trial, few = _brief_copy(method, FitContext(dataset.outcome)), dataset.examples.take(rows)
             try:
                 expected = trial.fit(few, y[rows]).infer(few).values
+            except BdbQuit:
+                raise
             except Exception:  # why a fit fails is for the real one to tell
                 continue
             _check_round_trip(trial, few, expected)
@@ -41,7 +44,8 @@ def _brief_copy(method: Method, context: FitContext) -> Method:
     copy = seeded(method, 0, context)
     for part in parts_in(copy):
         if "trainer" in (settings := part.get_params(deep=False)):
-            part.set_params(trainer={**(settings["trainer"] or {}), "max_epochs": 1})
+            accelerator = (settings["trainer"] or {}).get("accelerator")
+            part.set_params(trainer={"accelerator": accelerator, "max_epochs": 1})
     return copy
 
 

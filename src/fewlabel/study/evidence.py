@@ -47,9 +47,13 @@ def worst_previews(
 
 
 def _gallery(split: Split, bags: Bags, method: Method) -> dict[str, np.ndarray]:
-    """Keep the first test bags of the last stratum: the same bags for every method, whatever it predicts."""
-    dataset = split.dataset
-    chosen = np.argsort(-dataset.outcome.strata(dataset.y[split.test]), kind="stable")[:GALLERY_BAGS]
+    """Keep the first test bags of the last stratum, with several positive instances where those are known.
+
+    They are the same bags for every method, whatever it predicts.
+    """
+    dataset, truth = split.dataset, split.dataset.instance_labels
+    has_few = np.array([truth is None or np.count_nonzero(truth[bag]) < 2 for bag in split.test])
+    chosen = np.lexsort((has_few, -dataset.outcome.strata(dataset.y[split.test])))[:GALLERY_BAGS]
     evidence: dict[str, np.ndarray] = {}
     for position, bag in zip(chosen, split.test[chosen], strict=True):
         parts = {

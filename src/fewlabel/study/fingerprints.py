@@ -12,8 +12,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-import joblib
 import numpy as np
+from joblib.hashing import NumpyHasher
 from sklearn.base import BaseEstimator
 
 from fewlabel.core.hashing import digest
@@ -22,6 +22,15 @@ from fewlabel.parts.description import Describer
 from fewlabel.study.source_code import KNOWN_BY_VERSION, is_installed, is_own_module, source_digest
 
 _CONSTANTS = (bool, int, float, complex, str, bytes, tuple, frozenset, type(None))
+
+
+class _StateHasher(NumpyHasher):
+    """Hashes a tensor by its values. Its pickle holds its address, which is never the same twice."""
+
+    def save(self, obj: Any) -> None:
+        if (torch := sys.modules.get("torch")) and isinstance(obj, torch.Tensor):
+            obj = obj.detach().cpu().double().numpy()
+        super().save(obj)
 
 
 class Fingerprints(Describer):
@@ -66,7 +75,7 @@ class Fingerprints(Describer):
 
     def _state(self, value: Any) -> Any:
         try:
-            return joblib.hash(value)
+            return _StateHasher().hash(value)
         except Exception:  # it holds a lambda or a local class, or is such as a lock, which has no state to speak of
             inside = value if isinstance(value, dict) else getattr(value, "__dict__", {})
             if id(value) in self._opened:  # it holds itself

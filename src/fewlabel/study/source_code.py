@@ -10,7 +10,8 @@ from pathlib import Path
 from fewlabel.core.hashing import digest
 
 # These are known by their version, or fewlabel's parts by theirs, and their source is never read.
-KNOWN_BY_VERSION = {"fewlabel", "numpy", "pandas", "scipy", "sklearn", "timm", "torch", *sys.stdlib_module_names}
+KNOWN_BY_VERSION = {"fewlabel", "numpy", "pandas", "scipy", "sklearn", *sys.stdlib_module_names}
+KNOWN_BY_VERSION |= {"lightning_fabric", "pytorch_lightning", "timm", "torch"}
 
 
 def source_digest(module: str) -> str:

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 import traceback
+from bdb import BdbQuit
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewlabel.core.errors import InputError, TrainingError
-from fewlabel.parts.context import Checkpoints, FitContext, SharedFits, StageCache
+from fewlabel.parts.context import Checkpoints, FitContext, LogFolder, SharedFits, StageCache
 from fewlabel.records.schema import FoldRecord
 from fewlabel.records.store import Store
 from fewlabel.study.fingerprints import Fingerprints, library_versions
@@ -113,7 +114,10 @@ def _context(plan: Plan, place: Place, store: Store, gpu: int, shared: SharedFit
         store.folder / "stages", lambda parts: Fingerprints().of([parts, library_versions(plan.method)])
     )
     checkpoints = _checkpoints(store.path(plan.cell.cell_id, *place, ".checkpoints"))
-    return FitContext(threads=1, gpu=gpu, checkpoints=checkpoints, shared=shared, stages=stages, devices=set())
+    logs = LogFolder(store.logs, f"{store.log_name(plan.cell)}/r{place[0]}f{place[1]}")
+    return FitContext(
+        threads=1, gpu=gpu, checkpoints=checkpoints, shared=shared, stages=stages, devices=set(), logs=logs
+    )
 
 
 def _run_cell(
@@ -127,9 +131,12 @@ def _run_cell(
             record = run_fold(plan.method, plan.unlabelled, split, method_seed(plan.protocol, *place), *place, context)
         else:
             record = score_fold(stacked.fit, stacked.seconds, split, *place)
+    except BdbQuit:  # the user quit the debugger, and wants no further fold
+        raise
     except Exception as error:
         cause = error.message if isinstance(error, InputError | TrainingError) else f"{type(error).__name__}: {error}"
         store.write_failure(plan.cell.cell_id, *place, cause, traceback.format_exc())
+        store.first_error = store.first_error or error
         return
     seconds = record.seconds + context.shared.seconds_saved - saved_before + context.stages.seconds_saved
     devices = context.devices if stacked is None else stacked.devices

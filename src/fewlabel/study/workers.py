@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from bdb import BdbQuit
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -233,6 +234,8 @@ def _serve(pipe: Connection, store: Store, parent: int, gpu: int) -> None:
             source = source if sent is None else sent
             try:
                 run_task(task.on(source), store, gpu)
+            except BdbQuit:  # a worker has no terminal
+                pipe.send(InputError("A fold reached a breakpoint. To debug it, add: ", Settings({"workers": 1})))
             except OSError as error:  # such as a full disk, which ends the command
                 pipe.send(error)
             else:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,9 @@ from torch import Tensor, nn
 from fewlabel.checks import check_number
 from fewlabel.methods.continuous import ScoreLearner
 from fewlabel.nn.devices import CPU, accelerator_of
-from fewlabel.nn.training import Trainable, Training, make_trainer, restore, seeded_for, weights_of
+from fewlabel.nn.module import Trainable
+from fewlabel.nn.trainer import make_trainer
+from fewlabel.nn.training import Training, restore, seeded_for, weights_of
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.continuous import Continuous
 from fewlabel.outcomes.kinds import CONTINUOUS
@@ -77,15 +80,15 @@ class MLP(RowClassifier):
     def train_on(self, rows: np.ndarray, targets: np.ndarray, outcome: Outcome) -> None:
         """Train by an outcome's loss, on its `network_targets`."""
         steps = min(-(-len(rows) // self.batch_size), MAX_STEPS_PER_EPOCH)
-
-        def make_batches(device: torch.device) -> RowBatches:
-            X = torch.tensor(rows, dtype=torch.float32)
-            return RowBatches(X.to(device), torch.tensor(targets).to(device), steps)
-
+        make_batches, make_validation = partial(RowBatches.on, rows, targets, steps), None
+        if self.context.held_out is not None:
+            held_rows, held_y = self.context.held_out
+            make_validation = partial(RowBatches.on, held_rows, outcome.network_targets(held_y), 1)
         with seeded_for(self.random_state):
             module = MLPModule(self, rows.shape[1], outcome)
-        Training(module, make_batches, self.trainer, self.random_state).run(self.context)
-        self.weights_, self.history_ = weights_of(module), module.history
+        training = Training(module, make_batches, self.trainer, self.random_state, make_validation=make_validation)
+        training.run(self.context)
+        self.weights_, self.history_ = weights_of(module), training.curves
 
     def outputs(self, X: np.ndarray, outcome: Outcome) -> Tensor:
         """Return the last layer."""
@@ -128,6 +131,10 @@ class MLPModule(Trainable):
         """Return the mean loss of a batch of rows and their targets."""
         return {"loss": self.outcome.network_loss(self.layers(batch[0]), batch[1]).mean()}
 
+    def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
+        """Log the loss of held-out rows."""
+        self.log_validation(self.outcome, self.layers(batch[0]), batch[1])
+
 
 @dataclass
 class RowBatches:
@@ -136,6 +143,11 @@ class RowBatches:
     X: Tensor
     y: Tensor
     steps: int
+
+    @classmethod
+    def on(cls, rows: np.ndarray, targets: np.ndarray, steps: int, device: torch.device) -> Self:
+        """Copy rows and their targets to a device."""
+        return cls(torch.tensor(rows, dtype=torch.float32).to(device), torch.tensor(targets).to(device), steps)
 
     def __len__(self) -> int:
         return self.steps

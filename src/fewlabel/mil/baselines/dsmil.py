@@ -12,7 +12,8 @@ from fewlabel.mil.parts import BagOutput, Blueprint
 class DSMIL(nn.Module):
     """Average two streams: the critical instance, which scores highest, and the bag weighed by likeness to that one.
 
-    Two classes have one critical instance, for the second. More have one each.
+    Each stream has its own loss, as its authors train it. Two classes have one critical instance, for the second. More
+    have one each.
 
     Parameters
     ----------
@@ -40,6 +41,8 @@ class DSMIL(nn.Module):
         ties = (scores == highest[layout.bag]).to(z.dtype)[:, :, None]
         critical = layout.sum(ties * queries) / layout.sum(ties)  # the mean query of the instances that score highest
         weights = layout.softmax((critical[layout.bag] * queries).sum(dim=2) / queries.shape[2] ** 0.5)
-        logits = (highest + self.head(layout.sum(weights[:, :, None] * z[:, None]).flatten(1))) / 2
-        attention = torch.take_along_dim(weights, logits.argmax(dim=1)[layout.bag, None], dim=1).squeeze(1)
-        return BagOutput(F.pad(logits, (self.n_outputs - logits.shape[1], 0)), attention)
+        of_bag = self.head(layout.sum(weights[:, :, None] * z[:, None]).flatten(1))
+        strongest = (highest + of_bag).argmax(dim=1)
+        attention = torch.take_along_dim(weights, strongest[layout.bag, None], dim=1).squeeze(1)
+        streams = [F.pad(logits, (self.n_outputs - logits.shape[1], 0)) for logits in (highest, of_bag)]
+        return BagOutput((streams[0] + streams[1]) / 2, attention, streams=streams)

@@ -43,13 +43,16 @@ class SelfAttention(nn.Module):
 class TransMIL(nn.Module):
     """A class token reads the instances through two layers of self-attention.
 
-    Between those, convolutions mix the instances as they lie on a square in their order, which thus matters.
+    Between those, convolutions mix the instances as they lie on a square: by their coordinates if they have any,
+    and otherwise in their order, which then matters.
 
     Parameters
     ----------
     heads : int or None
         None is 8, or as many fewer as divide the width.
     """
+
+    uses_coords = True
 
     def __init__(self, blueprint: Blueprint, heads: int | None = None) -> None:
         super().__init__()
@@ -68,12 +71,14 @@ class TransMIL(nn.Module):
     def forward(self, z: Tensor, layout: Layout) -> BagOutput:
         """Classify each bag by its class token. Bags with squares of one size go together, so nothing is padded."""
         sides = [math.isqrt(size - 1) + 1 for size in layout.sizes.tolist()]
+        order = _row_by_row(layout, torch.tensor(sides, device=z.device))
         vectors = z.new_zeros(len(sides), z.shape[1])
         attention = z.new_zeros(len(z))
         for side in sorted(set(sides)):
             bags = torch.tensor([bag for bag, own in enumerate(sides) if own == side], device=z.device)
             # The first instances are repeated to fill the square.
             places = layout.starts[bags, None] + torch.arange(side**2, device=z.device) % layout.sizes[bags, None]
+            places = order[places]
             read, weights = self._read(z[places], side)
             vectors = vectors.index_copy(0, bags, read.to(z.dtype))
             attention = attention.index_add(0, places.flatten(), weights[:, 1:].flatten().to(z.dtype))
@@ -87,3 +92,21 @@ class TransMIL(nn.Module):
         bias = torch.stack([one.bias for one in self.kernels]).sum(dim=0)
         mixed = square + F.conv2d(square, kernel, bias, padding=3, groups=len(kernel))
         return self.second.first_token(torch.cat([x[:, :1], mixed.flatten(2).mT], dim=1))
+
+
+def _row_by_row(layout: Layout, sides: Tensor) -> Tensor:
+    """Return the instances in the order in which they fill each bag's square: rows from the top, each from the left.
+
+    A row takes the next instances by y, whatever lies between them. So neighbours stay near each other, both in a
+    whole slide and in the sample of it that a training step draws.
+    """
+    order = torch.arange(len(layout.bag), device=layout.bag.device)
+    if layout.coords is None:
+        return order
+    row = (order - layout.starts[layout.bag]) // sides[layout.bag]  # of each place, once they are sorted by y
+    x, y = layout.coords.nan_to_num().unbind(dim=1)
+    for key in (x, y, layout.bag):
+        order = order[key[order].argsort(stable=True)]
+    by_x = x[order].argsort(stable=True)
+    bag_and_row = layout.bag * sides.max() + row
+    return order[by_x[bag_and_row[by_x].argsort(stable=True)]]

@@ -55,9 +55,11 @@ class VariationalBound(Objective):
         charged for.
     unlabelled_batch_size : int
         Unlabelled bags a step.
-    schedule : {"short", "paper"}
+    schedule : {"short", "paper", "joint"}
         With `short`, the unlabelled bags are seen only during the labelled steps. With `paper`, the auto-encoder first
         passes over all the bags once for each of the trainer's epochs, and the KL term's weight rises during that.
+        `joint` is equation 10 as published: each epoch sums α L over all the labelled bags and U over all the others.
+        It sets `weighting`, `kl_warmup` and `unlabelled_batch_size` aside.
     """
 
     encodes_unlabelled = True
@@ -80,11 +82,12 @@ class VariationalBound(Objective):
         check_number("method.latent", latent, 1, whole=True)
         check_choice("method.likelihood", likelihood, (None, *LIKELIHOODS))
         check_number("method.kl_warmup", kl_warmup, 0, 1)
-        check_choice("method.schedule", schedule, ("short", "paper"))
+        check_choice("method.schedule", schedule, ("short", "paper", "joint"))
         if blueprint.kind == "features" and likelihood not in (None, "gaussian"):
             raise InputError(Settings({"method.likelihood": likelihood}), " is for images. Use gaussian for features.")
         self.alpha = alpha or blueprint.recipe.alpha
-        self.weighting, self.kl_warmup = weighting, kl_warmup
+        self.covers_all_bags = schedule == "joint"
+        self.weighting, self.kl_warmup = ("bound", 0.0) if self.covers_all_bags else (weighting, kl_warmup)
         self.encoder_width, self.latent = blueprint.width, latent
         self.schedule, self.batch_size, self.recipe = schedule, unlabelled_batch_size, blueprint.recipe
         self.decoder = blueprint.architecture.decoder(latent)
@@ -117,7 +120,9 @@ class VariationalBound(Objective):
             n_labelled, unlabelled = len(step.batch.labelled.x), step.batch.unlabelled
             loss = u[:n_labelled].sum() / len(step.batch.y)
             if unlabelled is not None:
-                loss = loss + u[n_labelled:].sum() / len(unlabelled.layout.sizes) / self.alpha
+                # With the labelled bags' own divisor, an epoch's steps add up to a multiple of J.
+                divisor = len(step.batch.y) if self.covers_all_bags else len(unlabelled.layout.sizes)
+                loss = loss + u[n_labelled:].sum() / divisor / self.alpha
         return {"loss": loss, **figures}
 
     def decode(self, z: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,9 @@ from torch.nn import functional as F
 
 from fewlabel.checks import check_number
 from fewlabel.mil.instances import Instances, nearest, sample_instances
-from fewlabel.mil.networks import CHUNK_VALUES, learning_norms
+from fewlabel.mil.networks import instances_a_chunk, learning_norms
 from fewlabel.mil.parts import Blueprint, Objective, Preparation, Stage
+from fewlabel.nn.schedules import WarmCosine
 
 WARM_UP = 0.3  # the share of the stage over which the rate rises. After it, neighbours serve as second views.
 REFRESHES = 10  # of the neighbours
@@ -73,7 +75,7 @@ def unit_codes(network: Any, projection: nn.Module, stored: Tensor) -> Tensor:
     """Return the instances' codes, without augmentation, as unit vectors."""
     was_training = network.encoder.training
     network.encoder.eval()
-    rows = max(1, CHUNK_VALUES // stored[0].numel())
+    rows = instances_a_chunk(stored.shape[1:])
     chunks = [_project(network, projection, network.inputs(chunk, 0)) for chunk in stored.split(rows)]
     network.encoder.train(was_training)
     return torch.cat(chunks)
@@ -92,6 +94,7 @@ class ContrastStage(Stage):
 
     def __init__(self, network: Any, objective: Contrast, instances: Instances) -> None:
         super().__init__(objective.rate, weight_decay=0.01, data_digest=instances.digest())
+        self.make_optimizer, self.make_scheduler = torch.optim.AdamW, partial(WarmCosine, warm_up=WARM_UP)
         self.inputs, self.encoder, self.projection = network.inputs, network.encoder, objective.projection
         self.steps, self.temperature, self.pairs = objective.steps, objective.temperature, objective.pairs
         self.register_buffer("stored", instances.stored, persistent=False)
@@ -113,22 +116,8 @@ class ContrastStage(Stage):
         draws = [(rng.choice(n, size, replace=False), rng.integers(k, size=size)) for _ in range(self.steps)]
         return ((anchors, choices) for anchors, choices in torch.from_numpy(np.array(draws)).to(self.device))
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        """Return AdamW, whose weight decay is independent of the gradients."""
-        return torch.optim.AdamW(
-            self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=self.may_fuse
-        )
-
-    def rate_factor(self) -> float:
-        """Return a share of the rate that rises during the warm-up, and then falls along a cosine."""
-        done = self.progress - 0.5 / self.n_epochs
-        if done < WARM_UP:
-            return done / WARM_UP
-        return (1 + math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
-
     def on_train_epoch_start(self) -> None:
         """After the warm-up, look again now and then for each instance's nearest neighbours in other bags."""
-        super().on_train_epoch_start()
         first = math.ceil(WARM_UP * self.n_epochs)
         since = self.current_epoch - first
         every = math.ceil((self.n_epochs - first) / REFRESHES)

@@ -17,6 +17,7 @@ class LabelLoss(Objective):
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
         """Return the loss, and a copy of it for the training curves."""
         assert step.output is not None
-        losses = self.outcome.network_loss(step.output.logits, step.batch.y)
-        loss = losses.sum() / (len(losses) - step.batch.n_fillers)
+        streams, y = step.output.streams or [step.output.logits], step.batch.y
+        first, *others = (self.outcome.network_loss(logits, y).sum() for logits in streams)
+        loss = sum(others, start=first) / ((len(y) - step.batch.n_fillers) * len(streams))
         return {"loss": loss, "label_loss": loss}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -118,7 +119,8 @@ def scan_bags(
     if len(named := [f"{extractor} ({some(names, 3)})" for extractor, names in extractors.items() if extractor]) > 1:
         notes.append(f"The files name different extractors, whose features cannot be compared: {some(named)}.")
     coords, means = [file.facts.coords for file in source.files], [file.facts.mean for file in source.files]
-    return FoundBags(bags, list(paths), coords=coords, notes=notes, means=means, reading=Schema(image_size=image_size))
+    bags = replace(bags, coords=coords)
+    return FoundBags(bags, list(paths), notes=notes, means=means, reading=Schema(image_size=image_size))
 
 
 def _stamp(bag: Path) -> str:

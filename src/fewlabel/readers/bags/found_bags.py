@@ -26,7 +26,6 @@ class FoundBags:
     bags: Bags
     ids: list[str]
     own_labels: list[str] | None = None  # where the file holds them; blank for a bag with none
-    coords: Sequence[np.ndarray | None] | None = None
     notes: list[str] = field(default_factory=list)
     reading: Schema = field(default_factory=Schema)
     means: list[np.ndarray] | None = None  # given by lazy readers, so that no bag is read twice

@@ -47,6 +47,7 @@ def joined_bags(slides: Bags, members: list[np.ndarray]) -> Bags:
     return replace(
         slides,
         source=_Joined(slides, members),
+        coords=None,  # those of two slides would overlap
         positions=positions,
         sizes=sizes,
         source_digest=whole,
@@ -74,7 +75,6 @@ def with_joined_slides(dataset: Dataset) -> Dataset:
         ids=np.array(list(members)),
         groups=None if dataset.timeline is None or dataset.groups is None else dataset.groups[firsts],
         timeline=None,
-        coords=None,  # those of two slides would overlap
         sites=None if dataset.sites is None else dataset.sites[firsts],
         picks=dataset.picks and dataset.picks.take(picked),
         sheet=sheet,

@@ -92,8 +92,8 @@ def pack(raw: RawTable, rows: dict[str, np.ndarray], features: pd.DataFrame) -> 
     if places := coordinate_columns(raw):
         xy = np.column_stack([read_amounts(raw.cells[column]).preferring(".") for column in places])
         coords = [xy[inside] if np.isfinite(xy[inside]).all() else None for inside in rows.values()]
-    bags = replace(bags, feature_names=tuple(features.columns))
-    return FoundBags(bags, list(rows), coords=coords, notes=raw.notes)
+    bags = replace(bags, feature_names=tuple(features.columns), coords=coords)
+    return FoundBags(bags, list(rows), notes=raw.notes)
 
 
 def bag_rows(raw: RawTable, column: str) -> dict[str, np.ndarray]:

@@ -1,0 +1,3 @@
+_target_: pytorch_lightning.loggers.CSVLogger
+_partial_: true  # each fold gives its folder
+name: csv

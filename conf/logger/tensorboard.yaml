@@ -1,0 +1,4 @@
+_target_: pytorch_lightning.loggers.TensorBoardLogger
+_partial_: true  # each fold gives its folder
+name: tensorboard
+default_hp_metric: false

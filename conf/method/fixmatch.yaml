@@ -1,0 +1,3 @@
+defaults:
+  - ad_mil
+  - /objective@objectives.fixmatch: fixmatch

@@ -1,0 +1,2 @@
+_target_: torch.optim.Adam
+_partial_: true  # the learner gives the weights, method.learning_rate and method.weight_decay

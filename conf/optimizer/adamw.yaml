@@ -1,0 +1,2 @@
+_target_: torch.optim.AdamW
+_partial_: true

@@ -1,0 +1,2 @@
+_target_: fewlabel.nn.schedules.LinearDecay
+_partial_: true  # the learner gives the optimiser and the number of epochs
