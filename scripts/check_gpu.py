@@ -25,10 +25,10 @@ from fewlabel.methods.auto import AutoBags
 from fewlabel.methods.bags import BagLearning
 from fewlabel.methods.rows import RowLearning
 from fewlabel.mil.learner import BagLearner
-from fewlabel.mil.tuned import tuned_part
 from fewlabel.mil.vae_embedding import VAEEmbedding
 from fewlabel.nn.devices import training_device
 from fewlabel.outcomes.base import UNLABELED
+from fewlabel.parts.building import tuned_part
 from fewlabel.parts.context import FitContext
 from fewlabel.preprocessing.prototypes import PrototypeEmbedding
 from fewlabel.study.fold import fit_method

@@ -4,6 +4,7 @@ import contextlib
 import io
 import multiprocessing
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -159,6 +160,15 @@ def write_slides(folder=Path("slides"), n=24):
 
 
 OWN_SLIDES = ["dataset=bags", "dataset.path=slides", "dataset.labels=labels.csv"]
+
+
+def write_files_of(page):
+    """Write the files that a page of the docs shows, and return its commands."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    for name, content in re.findall(r"`(mine/\S+)`\n```\w+\n(.*?)```", text, re.DOTALL):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(content)
+    return [shlex.split(line) for line in re.findall("^fewlabel (.*)$", text, re.MULTILINE)]
 
 
 def answers(message):

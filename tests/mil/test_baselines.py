@@ -1,6 +1,7 @@
 """The field's aggregators, against torchmil's models and against their papers' formulas for one bag at a time."""
 
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 from torchmil import models
 
+from fewlabel.mil.objectives.label import LabelLoss
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import Blueprint
-from fewlabel.mil.tuned import tuned_part
+from fewlabel.parts.building import tuned_part
 from fewlabel.parts.context import numbered_classes
 
 WIDTH, SIZES = 16, [23, 1, 9, 4, 16, 2]
@@ -138,3 +140,12 @@ def test_each_method_learns_three_classes(name):
     method, _ = configured("bags", f"method={name}", "trainer.max_epochs=15", "method.learning_rate=0.002")
     bags, y = three(90, seed=1)
     assert (method.fit(*three(150, seed=0)).infer(bags).probabilities.argmax(axis=1) == y).mean() > 0.8
+
+
+def test_dsmil_adds_the_losses_of_its_two_streams_as_torchmil_does():
+    own, theirs = ours("dsmil"), models.DSMIL((WIDTH,), nonlinear_q=True).double()
+    copy((theirs.q_nn, own.query), (theirs.inst_classifier, own.instance_head), (theirs.bag_classifier, own.head))
+    alone, y = Layout.of(torch.tensor([len(BAGS[0])])), torch.tensor([1])
+    step = SimpleNamespace(output=own(BAGS[0], alone), batch=SimpleNamespace(y=y, n_fillers=0))
+    loss = LabelLoss(SimpleNamespace(outcome=numbered_classes(2)))(step, None)["loss"]
+    assert_close(loss, sum(theirs.compute_loss(y, BAGS[0][None])[1].values()).double() / 2, atol=1e-6, rtol=0)

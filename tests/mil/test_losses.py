@@ -17,7 +17,7 @@ from fewlabel.mil.networks import Downsample
 from fewlabel.mil.objectives.bound import VariationalBound
 from fewlabel.mil.objectives.consistency import Consistency
 from fewlabel.mil.packing import Batch, Layout, PackedBags
-from fewlabel.mil.tuned import tuned_part
+from fewlabel.parts.building import tuned_part
 from fewlabel.parts.context import numbered_classes
 
 RNG = np.random.default_rng(0)

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import re
-import shlex
 import shutil
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import BRIEF, ROOT, bare_model, cli, configured, results, succeed, witness_bags
+from helpers import BRIEF, ROOT, bare_model, cli, configured, results, succeed, witness_bags, write_files_of
 from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
 from torch.nn import functional as F
@@ -67,9 +66,7 @@ Y = np.r_[np.arange(8) % 2, [-1] * 4]
 
 @pytest.fixture
 def top_k(monkeypatch):
-    for name, content in re.findall(r"`(mine/\S+)`\n```\w+\n(.*?)```", PAGE, re.DOTALL):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(content)
+    write_files_of("aggregators.md")
     monkeypatch.syspath_prepend(Path("mine").resolve())
     return importlib.reload(importlib.import_module("top_k")).TopK
 
@@ -101,12 +98,15 @@ def test_the_bound_redraws_what_the_normalised_encoder_takes(shape):
 
 def test_the_pages_commands_work(top_k):
     small = ["dataset.n_train=12", "dataset.n_test=6", "protocol.labels=8", "trainer.max_epochs=2"]
-    for line in re.findall("^fewlabel (.*)$", PAGE, re.MULTILINE):
-        succeed(*shlex.split(line), *BRIEF[:-1], *small)
+    for words in write_files_of("aggregators.md") + write_files_of("objectives.md"):
+        succeed(*words, *BRIEF[:-1], *small)
     table = results("runs/top_k")
     assert set(table.method) == {"ad_mil", "ssmilvae", "ssmilvae_twin", "consistency_mil", "consistency_mil_twin"}
     assert table.variant.str.contains("top_k").all()
     assert set(results("runs/both").method) == {"both", "both_twin"}
+    added = results("runs/mine")
+    assert set(added.method) == {"ad_mil", "ad_mil_twin"}
+    assert added.variant.str.contains("method.objectives.mine=my_fixmatch").all()
 
 
 @pytest.mark.parametrize("objectives", [None, OBJECTIVES["consistency"]], ids=["bound", "consistency"])

@@ -36,3 +36,11 @@ def test_the_command_that_a_search_in_a_config_prints_trains_its_twin():
     for cell in fewlabel.load_study("study").cells:
         succeed(*shlex.split(cell.cell.fit_command)[1:], "--no-estimate", "--overwrite", "out=model")
         assert fewlabel.load_model("model").settings["name"] == cell.cell.method
+
+
+def test_only_the_best_trial_gets_its_twin():
+    words = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "method.learning_rate=interval(0.001,0.01)"]
+    out = run("dataset=wine", "method=ssmilvae", "trainer.max_epochs=1", *words)
+    cells = [result.cell for result in fewlabel.load_study("study").cells]
+    (twin,) = [cell for cell in cells if cell.method == "ssmilvae_twin"]
+    assert len(cells) == 4 and out.partition("Best trial: ")[2].split()[0] in twin.variant

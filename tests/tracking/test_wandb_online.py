@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import wandb
 from helpers import BRIEF, cases, cli, own_table, results, run, succeed
+from pytorch_lightning import Callback
 from wandb_server import Server
 
 from fewlabel.nn import training
@@ -125,3 +126,15 @@ def test_the_dashboard_is_updated_and_not_duplicated(server):
     run("dataset=wine")
     addresses = {succeed("sync", "study", "--dashboard").splitlines()[-1] for _ in range(2)}
     assert len(server.views) == len(addresses) == 1
+
+
+class Logs(Callback):
+    def on_train_epoch_start(self, trainer, module):
+        module.log("mine", 10.0 * trainer.current_epoch)
+
+
+def test_what_a_module_logs_reaches_the_server(server):
+    Path("mine/callbacks").mkdir(parents=True)
+    Path("mine/callbacks/logs.yaml").write_text(f"_target_: {__name__}.Logs")
+    run(*WINE, "--config-dir", "mine", "method=ad_mil", "trainer.max_epochs=3", "trainer.callbacks=logs")
+    assert logged(server.cells()[0], "train/mine") == [0, 10, 20]
