@@ -4,7 +4,10 @@ import gzip
 import json
 import re
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pandas as pd
 
 
 class Server(ThreadingHTTPServer):
@@ -14,6 +17,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.runs, self.deleted, self.views = {}, set(), {}
+        self.files, self.committed, self.seconds_a_file = {}, set(), 0
         self.status = self.upload_status = 200
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -33,9 +37,10 @@ class Server(ThreadingHTTPServer):
             return {"createRunFiles": {"runID": given["run"], "uploadHeaders": [], "files": files}}
         if operation == "ArtifactType":
             return {"project": {"artifact": None}}
-        if operation == "CreateArtifact":  # as if it had this table already
-            sequence = {"id": "s", "latestArtifact": None}
-            return {"createArtifact": {"artifact": {"id": "a", "state": "COMMITTED", "artifactSequence": sequence}}}
+        if "Artifact" in operation:
+            return self.artifact(operation, given)
+        if operation == "ClientIDMapping":
+            return {"clientIDMapping": {"serverID": given["clientID"]}}
         if operation == "View":
             views = [{"node": view} for view in self.views.values() if view["name"] == given["viewName"]]
             return {"project": {"allViews": {"edges": views}}}
@@ -45,6 +50,31 @@ class Server(ThreadingHTTPServer):
             return {"upsertView": {"view": view, "inserted": "id" not in given}}
         user = {"id": "u", "entity": "me", "username": "me", "name": "me", "email": "", "admin": False, "flags": "{}"}
         return {"viewer": user | {"deletedAt": None, "teams": {"edges": []}, "apiKeys": {"edges": []}}}
+
+    def artifact(self, operation, given):
+        """Ask for every file of an artifact, and note it as committed only when the client says so."""
+        if operation == "CreateArtifact":
+            sequence = {"id": "s", "latestArtifact": None}
+            made = {"id": given["input"]["artifactCollectionName"], "state": "PENDING", "artifactSequence": sequence}
+            return {"createArtifact": {"artifact": made}}
+        if operation == "CreateArtifactFiles":
+            files = given["input"]["artifactFiles"]
+            where = [
+                {"uploadUrl": f"{self.url}/files/{one['name']}", "artifact": {"id": one["artifactID"]}} for one in files
+            ]
+            return {
+                "createArtifactFiles": {"files": {"edges": [{"node": one | {"uploadHeaders": []}} for one in where]}}
+            }
+        if operation == "CommitArtifact":
+            self.committed.add(given["artifactID"])
+            return {"commitArtifact": {"artifact": {"id": given["artifactID"], "digest": ""}}}
+        manifest = {"id": "m", "file": {"id": "f", "uploadUrl": f"{self.url}/upload", "uploadHeaders": []}}
+        return {operation[0].lower() + operation[1:]: {"artifactManifest": manifest}}
+
+    def table(self, name):
+        """Return the table that was last uploaded under this name."""
+        content = json.loads(self.files[f"{name}.table.json"])
+        return pd.DataFrame(content["data"], columns=content["columns"])
 
     def upsert(self, given):
         name = given.get("name") or given["id"]
@@ -91,7 +121,10 @@ class Handler(BaseHTTPRequestHandler):
         self.reply({"data": server.answer(operation, given)})
 
     def do_PUT(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path.startswith("/files/"):
+            time.sleep(self.server.seconds_a_file)
+            self.server.files[self.path.removeprefix("/files/")] = body
         self.reply({})
 
     def reply(self, content, status=200):

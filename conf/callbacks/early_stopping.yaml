@@ -1,8 +1,4 @@
-stop:
-  _target_: pytorch_lightning.callbacks.EarlyStopping
-  monitor: val_loss
-  patience: 10
-best:  # whose weights then predict
-  _target_: pytorch_lightning.callbacks.ModelCheckpoint
-  monitor: val_loss
-  save_weights_only: true
+_target_: fewlabel.nn.callbacks.StopAtBest
+monitor: val_loss
+mode: null  # min or max; null is min, and only for a loss
+patience: 10

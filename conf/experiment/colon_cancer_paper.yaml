@@ -5,7 +5,7 @@ hydra:
   sweeper:
     params:
       dataset: colon_cancer
-      method: ssmilvae_published,ssmilvae,ad_mil
+      method: ssmilvae,ad_mil,ssmilvae_published
       protocol.labels: 11,22,46,81
 
 # Validation chooses among three settings for each method: AD-MIL has no alpha, and gets its own number of steps.

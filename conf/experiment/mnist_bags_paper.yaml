@@ -4,7 +4,7 @@ hydra:
   sweeper:
     params:
       dataset: mnist_bags
-      method: ssmilvae_published,ssmilvae,ad_mil
+      method: ssmilvae,ad_mil,ssmilvae_published
       protocol.labels: 20,50,100,200
 
 # The paper names no augmentation for MNIST. Validation chooses among three settings for each method: AD-MIL has no

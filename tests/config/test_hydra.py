@@ -131,7 +131,7 @@ def test_few_labels_choose_among_settings_by_inner_folds():
     ("line", "expected"),
     [
         ("fewlabel su", ["suggest"]),
-        ("fewlabel run method=ad_mil,ssm", ["ad_mil,ssmilvae"]),
+        ("fewlabel run method=ad_mil,ssm", ["ad_mil,ssmilvae", "ad_mil,ssmilvae_published"]),
         ("fewlabel run protocol.rep", ["protocol.repeats="]),
         ("fewlabel fit dataset=table dataset.pa", ["dataset.path="]),
         ("fewlabel predict --sens", ["--sensitivity"]),

@@ -4,12 +4,16 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import psutil
 import pytest
 from helpers import BRIEF, results
+from omegaconf import OmegaConf
+
+from fewlabel.launchers import cluster
 
 SLURM = """
 import os, re, signal, subprocess, sys
@@ -34,7 +38,11 @@ elif name == "srun":
         __import__("time").sleep(0.05)
     os.execv(sys.executable, words[words.index("-u") - 1 :])
 elif name == "squeue":
-    print(*(path.stem for path in queue.glob("*.job") if alive(path)), sep="\\n")
+    is_elsewhere = os.environ.get("SBATCH_CLUSTERS") and "--clusters=far" not in words
+    if not (is_elsewhere or "SQUEUE_PARTITION" in os.environ or (queue / "unlisted").exists()):
+        print(*(path.stem for path in queue.glob("*.job") if alive(path)), sep="\\n")
+elif name == "sacct" and (queue / "unlisted").exists() and "--allocations" in words:
+    print(*(f"{path.stem}|RUNNING" for path in queue.glob("*.job") if alive(path)), sep="\\n")
 elif name == "scancel":
     os.killpg(int((queue / f"{words[0]}.job").read_text()), signal.SIGKILL)
 else:
@@ -99,3 +107,17 @@ def test_ctrl_c_cancels_the_jobs(slurm):
     assert len(queued()) == 2
     command.send_signal(signal.SIGINT)
     assert command.wait(60) == 130 and not queued()
+
+
+@pytest.mark.parametrize("hidden_by", ["SQUEUE_PARTITION", "SBATCH_CLUSTERS", "unlisted"])
+def test_a_job_that_a_plain_squeue_does_not_list_is_not_called_killed(slurm, monkeypatch, hidden_by):
+    monkeypatch.setattr(cluster, "QUEUE_SECONDS", 0)
+    monkeypatch.setattr(cluster, "POLL_SECONDS", 0.01)
+    launcher = OmegaConf.create({"_target_": "Slurm", "submitit_folder": "logs"})
+    with monkeypatch.context() as hiding:
+        (slurm / hidden_by).touch() if hidden_by == "unlisted" else hiding.setenv(hidden_by, "far")
+        (job,) = cluster.submit(launcher, [(int, [])], Path("launches/first"))
+        assert len(cluster.still_running(Path("launches"))) == 1
+        threading.Timer(1, (slurm / "go").touch).start()
+        cluster.wait_for([job])
+    assert cluster.cause_of_failure(job) is None

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from torchmil import models
 
 from fewlabel.mil.objectives.label import LabelLoss
-from fewlabel.mil.packing import Layout
+from fewlabel.mil.packing import Batch, Layout, PackedBags
 from fewlabel.mil.parts import Blueprint
 from fewlabel.parts.building import tuned_part
 from fewlabel.parts.context import numbered_classes
@@ -146,6 +146,6 @@ def test_dsmil_adds_the_losses_of_its_two_streams_as_torchmil_does():
     own, theirs = ours("dsmil"), models.DSMIL((WIDTH,), nonlinear_q=True).double()
     copy((theirs.q_nn, own.query), (theirs.inst_classifier, own.instance_head), (theirs.bag_classifier, own.head))
     alone, y = Layout.of(torch.tensor([len(BAGS[0])])), torch.tensor([1])
-    step = SimpleNamespace(output=own(BAGS[0], alone), batch=SimpleNamespace(y=y, n_fillers=0))
+    step = SimpleNamespace(output=own(BAGS[0], alone), batch=Batch(PackedBags(BAGS[0], alone), y))
     loss = LabelLoss(SimpleNamespace(outcome=numbered_classes(2)))(step, None)["loss"]
     assert_close(loss, sum(theirs.compute_loss(y, BAGS[0][None])[1].values()).double() / 2, atol=1e-6, rtol=0)

@@ -17,7 +17,7 @@ from fewlabel.mil.baselines.transmil import _row_by_row
 from fewlabel.mil.batches import BagBatches, BagLabels, BagReader
 from fewlabel.mil.learner import BagLearner
 from fewlabel.mil.packing import Layout
-from fewlabel.mil.stacked import FillerBags
+from fewlabel.mil.stacked import StackedBags
 
 DATA = witness_bags(16)
 PLACED = Bags.from_list(list(DATA.examples), [bag[:, :2] for bag in DATA.examples])  # as the first two features
@@ -32,9 +32,15 @@ def test_coordinates_follow_their_instances_through_sampling_and_stacking(host_b
     drawn = list(BagBatches(reader, BagLabels(DATA.y, given, given & False), 4, 2).epoch(np.random.default_rng(0)))
     for packed in (one for batch in drawn for one in (batch.labelled, batch.unlabelled)):
         assert_array_equal(packed.layout.coords, packed.x[:, :2])
-    tensors, _ = FillerBags(-1).padded(drawn)
-    stacked = FillerBags(-1).batch(*(tensor[1] for tensor in tensors)).labelled
-    assert_array_equal(stacked.layout.coords, stacked.x[:, :2])
+    if host_bytes:
+        trainings = [
+            BagLearner(max_instances=3).prepare_training(bags.take(part), DATA.y[part])
+            for part in np.arange(16).reshape(2, 8)
+        ]
+        batches_of_stack = StackedBags(trainings, torch.device("cpu"))
+        step = next(batches_of_stack.epoch([0, 1]))
+        stacked = batches_of_stack.batch(*(tensor[1] for tensor in step.tensors)).labelled
+        assert_array_equal(stacked.layout.coords, stacked.x[:, :2])
 
 
 def test_coordinates_are_in_the_digest():

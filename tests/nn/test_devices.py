@@ -72,6 +72,67 @@ def test_a_card_that_runs_no_kernel_is_named_and_passed_over(no_gpu, monkeypatch
     assert "no kernel image" in caplog.text
 
 
+def test_a_card_that_is_listed_and_runs_no_kernel_gets_no_worker(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: (1, 2))
+    monkeypatch.setattr(devices, "_cuda_works", lambda gpu: gpu == 1)
+    assert devices.usable_cards() == {1: (1, 2)}
+
+
+def test_many_copies_of_a_small_set_cannot_fill_a_card(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2500, 10_000))
+    kept = [devices.reserve_on_gpu((size,), torch.uint8, devices.CPU) is not None for size in (10, 200)]
+    assert kept == [True, False]
+
+
+def test_prediction_works_whichever_way_the_user_set_tf32():
+    cudnn = torch.backends.cudnn
+    cudnn.rnn.fp32_precision = "ieee"  # unlike that of convolutions, which the older switch cannot express
+    try:
+        with devices.full_precision():
+            assert cudnn.conv.fp32_precision == "ieee"
+        assert cudnn.conv.fp32_precision == "tf32"
+    finally:
+        cudnn.rnn.fp32_precision = "tf32"
+
+
+def test_steps_on_a_cpu_never_ask_for_a_gpu(monkeypatch):
+    asked = []
+    for module, name in ((torch.cuda, "is_available"), (torch.accelerator, "current_accelerator")):
+        monkeypatch.setattr(module, name, lambda **_: asked.append(1))
+
+    def questions(epochs):
+        asked.clear()
+        BagLearner(trainer={"max_epochs": epochs, "accelerator": "cpu"}).fit(bags_of((5,)), Y)
+        return len(asked)
+
+    questions(1)  # some are asked once in a process
+    assert questions(6) == questions(1)
+
+
+# With any dropout, it fails as a device-side assert does: every later fit of its process fails too.
+LOSES_THE_CARD = """
+from fewlabel.mil.learner import BagLearner
+from fewlabel.nn import devices
+
+class Learner(BagLearner):
+    def fit(self, bags, y):
+        if self.dropout or devices.is_card_lost():
+            devices.is_card_lost = lambda: True
+            raise RuntimeError("CUDA error: device-side assert triggered")
+        return super().fit(bags, y)
+"""
+
+
+def test_a_worker_that_has_lost_its_card_is_replaced():
+    Path("mine").mkdir()
+    Path("mine/losing.py").write_text(LOSES_THE_CARD)
+    learner = ["--config-dir=mine", "method._target_=losing.Learner", "method.dropout=0.1,0", "trainer.max_epochs=1"]
+    status, _, err = cli("run", "-m", *BRIEF, "dataset=wine", "method=ad_mil", *learner, "workers=2")
+    assert status == 1 and "2 of 2 folds: RuntimeError: CUDA error" in err, err
+    assert list(results().variant.str.contains("dropout=0.1")) == [False, False]
+
+
 def test_a_fit_takes_the_gpu_that_its_context_names(monkeypatch):
     learner = copy_for(BagLearner(trainer={"max_epochs": 1}), FitContext(gpu=2))
     learner.weights_ = {}
@@ -184,8 +245,10 @@ def test_a_plan_knows_what_its_networks_run_on(settings, asked):
     assert Plan(None, None, None, *configured("bags", *settings)).accelerators == asked
 
 
-@pytest.mark.parametrize(("accelerator", "network_workers"), [("auto", 2), ("cpu", 4)])
-def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, network_workers):
+@pytest.mark.parametrize(
+    ("accelerator", "free", "network_workers"), [("auto", 2**31, 2), ("auto", 2**35, 4), ("cpu", 2**31, 4)]
+)
+def test_a_card_gets_the_workers_that_its_memory_holds(monkeypatch, accelerator, free, network_workers):
     begun = []
 
     def begin(worker, task):
@@ -195,14 +258,13 @@ def test_gpus_limit_only_the_folds_that_use_them(monkeypatch, accelerator, netwo
         far_end.send(None)
 
     monkeypatch.setattr(workers._Worker, "begin", begin)
-    monkeypatch.setattr(workers, "count_gpus", lambda: 2)
+    monkeypatch.setattr(workers, "usable_cards", lambda: {1: (free, 2**36), 2: (2**30, 2**36)})  # card 0 is too old
     monkeypatch.setattr(workers, "default_workers", lambda tasks: 4)
-    monkeypatch.setattr(workers, "WORKERS_PER_GPU", 1)
     words = ["dataset=wine", "method=dsmil,supervised", "protocol.folds=4", "trainer.max_epochs=1"]
     run(*words, f"trainer.accelerator={accelerator}", "workers=null")
     assert len({worker for worker, _ in begun}) == 4
     assert len({worker for worker, neural in begun if neural}) == network_workers
-    assert [worker.gpu for worker, _ in begun[:2]] == ([0, 1] if accelerator == "auto" else [None, None])
+    assert [worker.gpu for worker, _ in begun[:2]] == ([1, 2] if accelerator == "auto" else [None, None])
     assert len(results(Path("study"))) == 8
 
 

@@ -22,6 +22,7 @@ from torch.nn import functional as F
 
 import fewlabel
 from fewlabel.data.folds import held_out_share
+from fewlabel.mil.aggregators import Attention
 from fewlabel.mil.encoders import Encoder
 from fewlabel.mil.learner import BagLearner
 from fewlabel.mil.lightning import LightningLearner
@@ -81,7 +82,7 @@ def test_a_modules_own_rates_hold_and_what_it_logs_joins_the_curves():
         ({"scheduler": "constant", "optimizer": "sgd"}, [1] * 6),
         ({"scheduler": "cosine"}, (1 + np.cos(np.pi * np.arange(6) / 6)) / 2),
         ({"scheduler": partial(torch.optim.lr_scheduler.StepLR, step_size=2, gamma=0.1)}, [1, 1, 0.1, 0.1, 0.01, 0.01]),
-        ({"optimizer": partial(torch.optim.RMSprop, lr=0.02), "scheduler": "constant"}, [2] * 6),
+        ({"optimizer": partial(torch.optim.RMSprop, lr=0.02), "scheduler": "constant"}, [1] * 6),
     ],
 )
 @pytest.mark.parametrize("accumulated", [1, 2])
@@ -204,19 +205,31 @@ def test_the_validation_share_is_stratified_and_keeps_groups_whole(share):
 
 @pytest.mark.parametrize("method", ["method=ad_mil method.learning_rate=0.05", "method=poisson classifier=mlp"])
 def test_early_stopping_stops_and_the_best_epoch_predicts(method):
-    words = ["dataset=wine", *method.split(), "trainer.callbacks=early_stopping", "trainer.callbacks.stop.patience=2"]
+    words = ["dataset=wine", *method.split(), "trainer.callbacks=early_stopping", "trainer.callbacks.patience=2"]
     assert "protocol.validation=0.2" in cli("run", *BRIEF, *words, "out=refused").err
-    run(
-        *words, "protocol.validation=0.2", "protocol.twins=false", "trainer.keep_weights=true", "trainer.max_epochs=400"
-    )
-    (cell,) = fewlabel.load_study("study").cells
-    for record in cell.records:
-        losses = record.history["val_loss"]
-        assert len(losses) == np.argmin(losses) + 3 or len(losses) == 400
-        (best,) = Path("study/logs").glob(f"*/r0f{record.fold}/checkpoints/epoch={np.argmin(losses)}-*.ckpt")
-        kept = safetensors.numpy.load_file(best.parents[1] / "weights.safetensors")
-        assert all(np.array_equal(kept[name], value) for name, value in torch.load(best)["state_dict"].items())
-    assert min(len(record.history["val_loss"]) for record in cell.records) < 400
+    usual = [
+        "protocol.validation=0.2",
+        "protocol.twins=false",
+        "method.scheduler=constant" if "ad_mil" in method else "report=false",
+    ]
+    run(*words, *usual, "trainer.max_epochs=400")
+    records = fewlabel.load_study("study").cells[0].records
+    stopped = min(records, key=lambda record: len(record.history["val_loss"]))
+    best = int(np.argmin(stopped.history["val_loss"]))
+    assert len(stopped.history["val_loss"]) == best + 3 < 400
+    if "ad_mil" in method:
+        run(*words[:-2], *usual, f"trainer.max_epochs={best + 1}", "out=until_best")
+        assert_array_equal(
+            fewlabel.load_study("until_best").cells[0].records[stopped.fold].predictions, stopped.predictions
+        )
+
+
+def test_a_checkpoints_best_epoch_predicts():
+    def weights(epochs, *callbacks):
+        learner = BagLearner(scheduler="constant", trainer={"max_epochs": epochs, "callbacks": list(callbacks)})
+        return learner.fit(DATA.examples, DATA.y).weights_["aggregator.head.weight"]
+
+    assert_array_equal(weights(4, ModelCheckpoint(monitor="epoch", mode="min")), weights(1))
 
 
 def test_validation_leaves_a_method_without_a_network_as_it_is():
@@ -347,3 +360,48 @@ def test_hydras_variable_shows_the_traceback_and_quitting_the_debugger_ends_the_
     monkeypatch.setattr(Faulty, "on_train_start", quit_debugger)
     assert cli(*words).status == 130
     assert SEEN.count("stopped") == 1
+
+
+class WithHooks(pl.LightningModule):
+    def __init__(self, n_features, batch_size, forgets=False):
+        super().__init__()
+        self.n_features, self.batch_size = n_features, batch_size
+        self.shift = torch.randn(n_features) if forgets else 0
+
+    def setup(self, stage):
+        self.layer = nn.Linear(self.n_features, 2)
+
+    def on_after_batch_transfer(self, batch, dataloader_idx):
+        return -batch[0], batch[1]
+
+    def forward(self, x):
+        return self.layer(x + self.shift)
+
+    def training_step(self, batch):
+        assert len(batch[1]) == self.batch_size
+        return F.cross_entropy(self(batch[0]), batch[1])
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.3)
+
+
+def test_prediction_runs_the_hooks_that_training_does_and_lost_state_is_refused():
+    trainer = {"max_epochs": 5, "callbacks": [Rates()], "logger": "csv"}
+    fewlabel.run(blobs(), partial(WithHooks, batch_size=15), trainer=trainer, **QUICK)
+    assert results().accuracy.mean() > 0.85 and len(SEEN) == 10
+    with pytest.raises(fewlabel.TrainingError, match="register_buffer"):
+        fewlabel.run(blobs(), partial(WithHooks, batch_size=15, forgets=True), trainer={"max_epochs": 1}, **QUICK)
+
+
+class RandomFeatures(Attention):
+    def __init__(self, blueprint):
+        super().__init__(blueprint)
+        self.shift = torch.randn(blueprint.width)
+
+    def forward(self, z, layout):
+        return super().forward(z + self.shift, layout)
+
+
+def test_an_aggregator_whose_state_would_be_lost_is_refused():
+    with pytest.raises(fewlabel.InputError, match="register_buffer"):
+        BagLearner(aggregator=RandomFeatures, trainer={"max_epochs": 1}).fit(DATA.examples, DATA.y)

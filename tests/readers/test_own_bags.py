@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.io import savemat
 
+import fewlabel
 from fewlabel.core.errors import InputError, Question
 from fewlabel.readers.bags import folder_bags
 from fewlabel.readers.user_bags import read_bags
@@ -536,3 +537,19 @@ def test_bags_of_zeros_and_a_mix_of_extractors_are_named():
     notes = " ".join(load().notes)
     assert "Every value is 0 in s3.h5." in notes
     assert "uni (s0.h5, s1.h5), conch (s2.h5)" in notes
+
+
+def test_a_slide_with_no_tissue_is_named_and_stops_only_a_cohort_that_labels_it():
+    names = list(write_slides())
+    succeed("fit", *OWN_SLIDES, "method=supervised", "--no-estimate", "out=mine")
+    write_h5(f"slides/{names[-2]}.h5", features=np.empty((0, 5)), coords=np.empty((0, 2)))
+    write_h5(f"slides/{names[-3]}.h5", features=np.zeros((3, 5)))
+    dataset = read_bags("slides", "labels.csv")
+    assert sorted(dataset.ids) == sorted({*names} - {names[-2]}) and dataset.n_labels == 20
+    assert f"they have no instances: {names[-2]}.h5" in dataset.description()
+    with pytest.warns(UserWarning) as warned:
+        assert len(fewlabel.load_model("mine").predict("slides")) == 23
+    assert all(any(name in str(one.message) for one in warned) for name in names[-3:-1])
+    write_h5(f"slides/{names[0]}.h5", features=np.empty((0, 5)))
+    with pytest.raises(InputError, match=f"empty: {names[0]}"):
+        read_bags("slides", "labels.csv")

@@ -104,8 +104,8 @@ def test_a_neural_fold_resumes_from_its_checkpoint(monkeypatch):
     wait_for("cells/*/*.checkpoints/*.ckpt", command)
     command.terminate()
     assert command.wait(60) != 0
-    epochs, hook = [], Trainable.on_train_epoch_start
-    monkeypatch.setattr(Trainable, "on_train_epoch_start", lambda self: (epochs.append(self.current_epoch), hook(self)))
+    epochs, hook = [], Trainable.on_train_epoch_end
+    monkeypatch.setattr(Trainable, "on_train_epoch_end", lambda self: (epochs.append(self.current_epoch), hook(self)))
     run(*words)
     assert epochs[0] > 0
     assert not list(Path("study").glob("cells/*/*.checkpoints"))

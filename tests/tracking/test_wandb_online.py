@@ -12,6 +12,7 @@ from helpers import BRIEF, cases, cli, own_table, results, run, succeed
 from pytorch_lightning import Callback
 from wandb_server import Server
 
+import fewlabel
 from fewlabel.nn import training
 from fewlabel.records.store import Store
 from fewlabel.tracking import connection, mirror
@@ -138,3 +139,22 @@ def test_what_a_module_logs_reaches_the_server(server):
     Path("mine/callbacks/logs.yaml").write_text(f"_target_: {__name__}.Logs")
     run(*WINE, "--config-dir", "mine", "method=ad_mil", "trainer.max_epochs=3", "trainer.callbacks=logs")
     assert logged(server.cells()[0], "train/mine") == [0, 10, 20]
+
+
+def test_the_server_receives_the_tables_however_slow_it_is(server, monkeypatch):
+    run("dataset=wine", "method=poisson")
+    monkeypatch.setattr(connection, "STUDY_PATIENCE", 2 / connection.PATIENCE)
+    server.seconds_a_file = 3
+    assert "W&B failed" in cli("sync", "study").err
+    assert any("W&B failed" not in cli("sync", "study").err for _ in range(4))
+    scores = server.table("comparison").set_index("method").accuracy_mean
+    assert scores.to_dict() == pytest.approx(results().groupby("method").accuracy.mean().to_dict())
+    assert any("verdicts" in name for name in server.committed)
+
+
+def test_a_notebook_with_a_run_of_its_own_logs_online_and_keeps_its_run(server):
+    with wandb.init(project="own", settings=wandb.Settings(silent=True, **connection.PRIVATE)) as own:
+        fewlabel.run("wine", "supervised", folds=2, repeats=1, workers=1, report=False, tracker="wandb", out="study")
+        assert wandb.run is own
+        own.log({"mine": 1})
+    assert len(logged(server.cells()[0], "fold/auc")) == 2 and logged(server.runs[own.id], "mine") == [1]

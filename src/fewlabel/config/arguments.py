@@ -67,8 +67,9 @@ def _own_estimator(
 ) -> OwnEstimator:
     module = getattr(estimator, "func", estimator)
     if group == "method" and (is_lightning_class(module) or is_lightning_class(type(module))):
+        own_size = {key: size for key, size in getattr(estimator, "keywords", {}).items() if key == "batch_size"}
         name = module.__name__ if name == type(estimator).__name__ and isinstance(module, type) else name
-        estimator = locate(LIGHTNING_LEARNER["_target_"])(estimator)
+        estimator = locate(LIGHTNING_LEARNER["_target_"])(estimator, **own_size)
     if not isinstance(estimator, BaseEstimator):
         advice = f" Give an instance, as in {estimator.__name__}()." if isinstance(estimator, type) else ""
         raise InputError(f"A {group} must be a config's name or an instance of a scikit-learn BaseEstimator.{advice}")

@@ -102,6 +102,11 @@ class Choice:
         return made
 
 
+def trainer_call(trainer: Node) -> Node:
+    """Return a trainer's settings ready to be built, with the objects that Python gave in place of their names."""
+    return with_objects(_call(trainer, None))
+
+
 def _call(node: Node, trainer: Node | None) -> Node:
     """Return a node with only its target's arguments, and with the trainer's settings wherever they are taken."""
     if isinstance(node.get("trainer"), dict):  # a network inside a method may have settings of its own
@@ -113,7 +118,7 @@ def _call(node: Node, trainer: Node | None) -> Node:
         if key not in skipped
     }
     if "trainer" in parameters(node):
-        call["trainer"] = trainer and with_objects(_call(trainer, None))
+        call["trainer"] = trainer and trainer_call(trainer)
     return call
 
 

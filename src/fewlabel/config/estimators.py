@@ -7,10 +7,11 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
 
-from fewlabel.config.choices import Choice
+from fewlabel.config.choices import Choice, trainer_call
 from fewlabel.config.nodes import Node
 from fewlabel.core.hashing import digest
 from fewlabel.parts.base import estimators_in
+from fewlabel.parts.building import build
 
 ESTIMATOR_GROUPS: tuple[str, ...] = ("method", "classifier", "embedding", "prelabel")
 MAX_SHOWN = 60  # characters of an argument in a cell's name
@@ -60,7 +61,7 @@ class OwnEstimator(Choice):
         made = clone(self.estimator)
         if self.node.get("trainer"):
             for network in _networks_in(made):
-                network.set_params(trainer=(network.trainer or {}) | self.node["trainer"])
+                network.set_params(trainer=(network.trainer or {}) | build(trainer_call(self.node["trainer"])))
         return made
 
 

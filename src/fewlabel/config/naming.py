@@ -81,7 +81,7 @@ def _differences(node: Node, usual: Node, files: ConfigFiles, prefix: str = "") 
             continue
         if isinstance(value, dict) and OPTION in value:
             option = files.defaults(group_of(prefix + key) or key, value[OPTION])
-            if option != default:
+            if default not in (option, value[OPTION]):
                 yield prefix + key, value[OPTION], None
             yield from _differences(value, option, files, f"{prefix}{key}.")
         elif isinstance(value, dict):

@@ -87,7 +87,7 @@ def _check_closed_nodes(job: Job) -> None:
     for key, value in job.settings.items():
         if key not in usual:
             for node in ("protocol", "trainer"):
-                if key in usual[node]:
+                if key in usual[node] or (node == "trainer" and key in ("callbacks", "logger", "profiler")):
                     raise InputError(f"There is no setting {key}. Did you mean {node}.{key}?")
             raise _unknown("", key, usual)
         known = usual[key] if isinstance(usual[key], dict) else ()

@@ -1,13 +1,17 @@
 """Writing files safely."""
 
+import sys
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
+
+PAUSES = (0.05, 0.2, 1.0)  # seconds
 
 
 @contextmanager
@@ -17,6 +21,11 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield draft
+        for pause in PAUSES if sys.platform == "win32" else ():
+            with suppress(PermissionError):  # Windows cannot replace a file while another process reads it
+                draft.replace(path)
+                return
+            time.sleep(pause)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -159,12 +159,10 @@ class Bags:
         """Marks the bags that have coordinates."""
         return np.array([xy is not None for xy in self.coords or [None] * len(self)], dtype=bool)
 
-    def packed_coords(self) -> np.ndarray | None:
-        """Return all the instances' coordinates end to end, with NaN for a bag without any, or None if none has."""
-        if not self.are_placed.any():
-            return None
-        each = zip(self.coords or [], self.sizes, strict=True)
-        return np.concatenate([np.full((size, 2), np.nan) if xy is None else xy for xy, size in each], dtype=float)
+    def packed_coords(self) -> np.ndarray:
+        """Return all the instances' coordinates end to end, with NaN for a bag that has none."""
+        each = zip(self.coords or [None] * len(self), self.sizes, strict=True)
+        return np.concatenate([np.full((size, 2), np.nan) if xy is None else xy for xy, size in each])
 
     def blocks(self, n_instances: int) -> list[np.ndarray]:
         """Return runs of positions that hold about `n_instances` instances each, or one larger bag."""
@@ -181,8 +179,8 @@ class Bags:
 
     def digest(self) -> str:
         """Return a digest of the instances, coordinates and clinical columns, for the dataset's fingerprint."""
-        if (coords := self.packed_coords()) is not None:
-            return digest(replace(self, coords=None).digest(), coords)
+        if self.are_placed.any():
+            return digest(replace(self, coords=None).digest(), self.packed_coords())
         if self.clinical is not None:
             return digest(replace(self, clinical=None).digest(), self.clinical.digest())
         if self.source_digest is not None:

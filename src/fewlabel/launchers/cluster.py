@@ -2,8 +2,10 @@
 
 import getpass
 import json
+import os
 import subprocess
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from fewlabel.core.files import replacing
 POLL_SECONDS = 1.0
 QUEUE_SECONDS = 20.0  # between two questions to Slurm's controller
 LISTED = "submitted.json"
+ACTIVE_STATES = ("PENDING", "RUNNING", "REQUEUED", "RESIZING", "SUSPENDED")
 
 Place = tuple[str, int, int]  # a cell's id, a repeat and a fold
 
@@ -30,6 +33,7 @@ class Submitted:
 
     job: Any
     places: list[Place]
+    clusters: str | None = None  # where Slurm was told to run it, if not on the local one
 
 
 def submit(
@@ -49,10 +53,12 @@ def submit(
         jobs = executor.submit_array([function for function, _ in work])
     except RuntimeError as error:
         raise InputError(f"The jobs were not submitted: {error}") from error
-    submitted = [Submitted(job, places) for job, (_, places) in zip(jobs, work, strict=True)]
+    more = settings.get("slurm_additional_parameters") or {}
+    clusters = more.get("clusters") or more.get("cluster") or os.environ.get("SBATCH_CLUSTERS")
+    submitted = [Submitted(job, places, clusters) for job, (_, places) in zip(jobs, work, strict=True)]
     if cluster == "slurm":  # local jobs end with their command
         with replacing(folder / LISTED) as draft:
-            listed = [(str(one.job.paths.folder), one.job.job_id, one.places) for one in submitted]
+            listed = [(str(one.job.paths.folder), one.job.job_id, one.places, clusters) for one in submitted]
             draft.write_text(json.dumps(listed), encoding="utf-8")
     return submitted
 
@@ -62,8 +68,8 @@ def still_running(launches: Path) -> list[Submitted]:
     found = []
     for path in launches.glob(f"*/{LISTED}"):
         listed = json.loads(path.read_bytes())
-        jobs = [Submitted(submitit.SlurmJob(logs, job_id), list(map(tuple, places))) for logs, job_id, places in listed]
-        if not (running := _not_ended(jobs, _queued())):
+        jobs = [Submitted(submitit.SlurmJob(logs, id_), list(map(tuple, at)), *more) for logs, id_, at, *more in listed]
+        if not (running := _not_ended(jobs, _active(jobs))):
             path.unlink()
         found += running
     return found
@@ -71,13 +77,16 @@ def still_running(launches: Path) -> list[Submitted]:
 
 def wait_for(jobs: list[Submitted]) -> None:
     """Wait until every job has ended, however it did. Ctrl-C cancels them."""
-    asked, queued = -QUEUE_SECONDS, None
+    asked, answers = -QUEUE_SECONDS, deque[set[str] | None]([None], maxlen=2)
     try:
         while jobs:
             time.sleep(POLL_SECONDS)
             if time.monotonic() - asked > QUEUE_SECONDS and isinstance(jobs[0].job, submitit.SlurmJob):
-                asked, queued = time.monotonic(), _queued()
-            jobs = _not_ended(jobs, queued)
+                asked = time.monotonic()
+                answers.append(_active(jobs))
+            # A job's result may reach a shared disk after it has left the queue, so two answers must lack it.
+            first, last = answers[0], answers[-1]
+            jobs = _not_ended(jobs, None if first is None or last is None else first | last)
     except KeyboardInterrupt:
         for one in jobs:
             one.job.cancel(check=False)
@@ -100,9 +109,30 @@ def _not_ended(jobs: list[Submitted], queued: set[str] | None) -> list[Submitted
     return [one for one in jobs if one.job.job_id in queued and not one.job.paths.result_pickle.exists()]
 
 
-def _queued() -> set[str] | None:
-    """Return the ids of the user's jobs that wait or run, or None if Slurm does not say."""
-    question = ["squeue", "--noheader", "--array", "--all", "--format=%i", f"--user={getpass.getuser()}"]
+def _active(jobs: list[Submitted]) -> set[str] | None:
+    """Return the ids of the jobs that wait or run by the queue or by the accounting, or None if Slurm does not say.
+
+    The queue may lack a job that still runs, as one in a federation or one that is being requeued.
+    """
+    ids, active = ",".join({one.job.job_id.partition("_")[0] for one in jobs}), set()
+    for clusters in {one.clusters for one in jobs}:
+        where = [f"--clusters={clusters}"] if clusters else []
+        queue = _answer(
+            "squeue", "--noheader", "--array", "--all", "--format=%i", f"--user={getpass.getuser()}", *where
+        )
+        if queue is None:
+            return None
+        accounts = _answer(
+            "sacct", "--noheader", "--allocations", "--parsable2", "--format=JobID,State", f"--jobs={ids}", *where
+        )
+        states = (line.partition("|") for line in (accounts or "").splitlines())
+        active |= {*queue.split(), *(job for job, _, state in states if state in ACTIVE_STATES)}
+    return active
+
+
+def _answer(*command: str) -> str | None:
+    """Return what a command of Slurm prints. The user's own filters, such as SQUEUE_PARTITION, would hide jobs."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SACCT_"))}
     with suppress(OSError, subprocess.SubprocessError):
-        return set(subprocess.run(question, capture_output=True, text=True, check=True, timeout=60).stdout.split())
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60, env=variables).stdout
     return None

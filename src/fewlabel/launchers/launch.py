@@ -43,6 +43,7 @@ class LaunchedJob:
     workers: int | None
     config_dir: Path | None
     parent: int | None  # the process that a local job must not outlive
+    repeats_per_job: int | None = None
 
     def __call__(self) -> None:
         """Compute the folds, and write their records to the shared folder."""
@@ -53,7 +54,8 @@ class LaunchedJob:
         plans, places = cloudpickle.loads(self.folds.read_bytes())
         source = joblib.load(self.source)
         plans = {name: replace(plan, source=source) for name, plan in plans.items()}
-        run_folds([(plans[name], *place) for name, *place in places], self.store, self.workers, lambda task: None)
+        folds = [(plans[name], *place) for name, *place in places]
+        run_folds(folds, self.store, self.workers, lambda n_folds: None, self.repeats_per_job)
 
     def checkpoint(self) -> Any:
         """submitit asks for this when a job is pre-empted or out of time, and requeues it."""
@@ -81,9 +83,10 @@ def _launch(job: Job, hydra: HydraSettings, store: Store, missing: list[Fold], b
         parent = os.getpid()
 
     def jobs_for(folds: list[Fold]) -> Iterator[tuple[LaunchedJob, list[tuple[str, int, int]]]]:
-        for number, share in enumerate(_shares(folds, job.settings["repeats_per_job"])):
+        repeats = job.settings["repeats_per_job"]
+        for number, share in enumerate(_shares(folds, repeats)):
             own, data = _written(share, folder / "jobs", number)
-            yield LaunchedJob(own, data, shared, workers, job.files.folder, parent), _places(share)
+            yield LaunchedJob(own, data, shared, workers, job.files.folder, parent, repeats), _places(share)
 
     stop = threading.Event()
     watcher = threading.Thread(target=_watch, args=(missing, store, bar, stop), daemon=True)

@@ -45,13 +45,13 @@ class BagLearning(Method):
         else:
             self.learner.check_shape((1,), outcome)
 
-    def stack_size(self, examples: Examples, n_labels: int, on_gpu: bool) -> int:
+    def stack_size(self, examples: Examples, n_labels: int, card_bytes: int) -> int:
         """Return the learner's answer, or 1 if a prelabeler or a frozen encoder comes before it."""
         if self.prelabeler is not None or self._encodes_instances() or not hasattr(self.learner, "stack_size"):
             return 1
         if isinstance(examples, Table):  # only their shape is read
             examples = bags_of_one(np.broadcast_to(np.float32(0), examples.frame.shape))
-        return self.learner.stack_size(examples, n_labels, on_gpu)
+        return self.learner.stack_size(examples, n_labels, card_bytes)
 
     def fit(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
         """Fit the encoders, have the prelabeler fill in labels if there is one, and fit the learner."""

@@ -52,8 +52,11 @@ class Method(Part, ABC):
     def infer(self, examples: Examples) -> Prediction:
         """Predict each example on its own, deterministically."""
 
-    def stack_size(self, examples: Examples, n_labels: int, on_gpu: bool) -> int:
-        """Return how many folds of such data to train at once. Above 1, the next two methods must be implemented."""
+    def stack_size(self, examples: Examples, n_labels: int, card_bytes: int) -> int:
+        """Return how many folds of such data to train at once on a GPU with so much memory, or with 0 on a CPU.
+
+        Above 1, the next two methods must be implemented.
+        """
         return 1
 
     def prepare_training(self, examples: Examples, y: np.ndarray, groups: np.ndarray | None = None) -> Any:

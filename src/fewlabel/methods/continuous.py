@@ -21,6 +21,7 @@ METHODS = (
     "all_labels",
     "ad_mil",
     "ssmilvae",
+    "ssmilvae_published",
     "contrastive_mil",
     "clam",
     "dsmil",

@@ -24,6 +24,8 @@ class Attention(nn.Module):
         The width of a hidden layer between the pooled vector and the logits.
     """
 
+    stackable = True
+
     def __init__(
         self, blueprint: Blueprint, pooling: str = "gated", attention_width: int = 128, head_width: int | None = None
     ) -> None:

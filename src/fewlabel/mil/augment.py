@@ -6,11 +6,13 @@ from torch.nn import functional as F
 
 
 def _uniform(x: Tensor, *shape: int) -> Tensor:
-    return torch.empty(len(x), *shape, device=x.device).uniform_(-1, 1)
+    return x.new_empty(len(x), *shape, dtype=torch.get_default_dtype()).uniform_(-1, 1)
 
 
 class Affine(nn.Module):
     """For digits: small shifts, and a random linear map near the identity, which turns, scales and shears."""
+
+    stackable = True
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
         """Move each image of (N, channels, height, width) by an affine map of its own."""
@@ -24,6 +26,8 @@ class Affine(nn.Module):
 
 class Tissue(nn.Module):
     """For H&E: flips and quarter turns, and more or less of each stain (colour deconvolution, Ruifrok and Johnston)."""
+
+    stackable = True
 
     stains: Tensor
     unmix: Tensor
@@ -48,6 +52,8 @@ class Tissue(nn.Module):
 
 class Noise(nn.Module):
     """For standardised features."""
+
+    stackable = True
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
         """Add Gaussian noise with a standard deviation of 0.2 times `strength`."""

@@ -1,7 +1,7 @@
 """Drawing training batches, from memory on the device where the bags fit and from their source where not."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
@@ -34,25 +34,62 @@ class BagLabels(NamedTuple):
     inferred: np.ndarray  # (bags,) bool: by another method
 
 
+class SharedInstances:
+    """The instances of the bags of one or more folds, each bag once. They are on the device if they fit there."""
+
+    def __init__(self, folds: Sequence[Bags], device: torch.device) -> None:
+        self._starts: dict[tuple[int, int], int] = {}  # by a bag's source and its position there
+        distinct, n_instances = [], 0
+        for bags in folds:
+            new = []
+            for at, (position, size) in enumerate(zip(bags.positions.tolist(), bags.sizes.tolist(), strict=True)):
+                if (id(bags.source), position) not in self._starts:
+                    self._starts[id(bags.source), position] = n_instances
+                    n_instances += size
+                    new.append(at)
+            distinct.append(bags.take(np.array(new, dtype=int)))
+        has_coords = any(bags.are_placed.any() for bags in distinct)
+        self.coords = torch.cat([coords_of(bags) for bags in distinct if len(bags)]) if has_coords else None
+        shape, dtype = (n_instances, *folds[0].instance_shape), torch.uint8 if folds[0].are_images else torch.float32
+        self.resident: torch.Tensor | None = None
+        if device.type == "cuda":
+            self.resident = reserve_on_gpu(shape, dtype, device)
+        elif sum(bags.nbytes for bags in distinct) <= HOST_BYTES:
+            self.resident = torch.empty(shape, dtype=dtype, device=device)
+        if self.resident is not None:
+            self._fill(self.resident, distinct)
+
+    def starts_of(self, bags: Bags) -> np.ndarray:
+        """Return the place of each of these bags' first instance."""
+        return np.array([self._starts[id(bags.source), position] for position in bags.positions.tolist()])
+
+    @staticmethod
+    def _fill(resident: torch.Tensor, folds: list[Bags]) -> None:
+        start = 0
+        for bags in filter(len, folds):
+            for positions in bags.blocks(instances_a_chunk(bags.instance_shape)):
+                values = torch.from_numpy(np.concatenate(list(bags.take(positions))))
+                resident[start : start + len(values)] = values
+                start += len(values)
+
+
 class BagReader:
-    """Reads the bags of a training step. All bags are kept on the device, as `resident`, if they fit there.
+    """Reads the bags of a training step, from the device if they are `resident` there.
 
     Each bag loses a random share `drop` of its instances, and gives at most `max_instances`.
     """
 
-    def __init__(self, bags: Bags, device: torch.device, max_instances: int, drop: float = 0.0) -> None:
+    def __init__(
+        self,
+        bags: Bags,
+        device: torch.device,
+        max_instances: int,
+        drop: float = 0.0,
+        shared: SharedInstances | None = None,
+    ) -> None:
         self.bags, self.device, self.max_instances, self.drop = bags, device, max_instances, drop
-        self.starts = np.cumsum(bags.sizes) - bags.sizes
-        self.coords = coords_of(bags)
-        shape = (int(bags.sizes.sum()), *bags.instance_shape)
-        dtype = torch.uint8 if bags.are_images else torch.float32
-        if device.type == "cuda":
-            self.resident = reserve_on_gpu(shape, dtype, device)
-        else:
-            self.resident = torch.empty(shape, dtype=dtype, device=device) if bags.nbytes <= HOST_BYTES else None
-        if self.resident is not None:
-            for start, bag in zip(self.starts, bags, strict=True):
-                self.resident[start : start + len(bag)] = torch.tensor(bag)
+        shared = shared or SharedInstances([bags], device)
+        self.starts, self.resident, self.coords = shared.starts_of(bags), shared.resident, shared.coords
 
     def draw(self, positions: np.ndarray, rng: np.random.Generator) -> Drawn:
         """Choose the instances of these bags, and read them if they are not resident. This needs no device."""
@@ -94,13 +131,14 @@ class BagBatches:
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Batch]:
         """Yield one epoch's batches, with the given labels in a random order."""
-        reader, steps = self.reader, self._steps(rng)
+        reader, steps = self.reader, self.drawn_steps(rng)
         if reader.resident is None:
             steps = _read_ahead(steps)
         for labelled, y, others in steps:
             yield Batch(reader.pack(labelled), reader.send(y), None if others is None else reader.pack(others))
 
-    def _steps(self, rng: np.random.Generator) -> Iterator[tuple[Drawn, np.ndarray, Drawn | None]]:
+    def drawn_steps(self, rng: np.random.Generator) -> Iterator[tuple[Drawn, np.ndarray, Drawn | None]]:
+        """Yield what each step takes: its labelled bags, their labels, and any unlabelled bags."""
         order, labelled_rng, extra_rng = rng.spawn(3)
         shares = np.array_split(extra_rng.permutation(self.pool), len(self)) if self.n_unlabelled is None else []
         for step, given in enumerate(np.array_split(order.permutation(self.given), len(self))):
@@ -125,18 +163,14 @@ class WholeBags:
         has_coords = self.bags.are_placed.any()
         for positions in self.blocks:
             block = self.bags.take(positions)
-            coords = coords_of(block)
-            if has_coords and coords is None:
-                coords = torch.full((int(block.sizes.sum()), 2), torch.nan)
-            layout = Layout.of(torch.from_numpy(block.sizes), self.device, coords)
+            layout = Layout.of(torch.from_numpy(block.sizes), self.device, coords_of(block) if has_coords else None)
             x = torch.from_numpy(np.concatenate(list(block))).to(self.device)
             yield Batch(PackedBags(x, layout), torch.from_numpy(self.y[positions]).to(self.device))
 
 
-def coords_of(bags: Bags) -> torch.Tensor | None:
-    """Return the instances' coordinates end to end, or None if no bag has any."""
-    coords = bags.packed_coords()
-    return None if coords is None else torch.tensor(coords, dtype=torch.get_default_dtype())
+def coords_of(bags: Bags) -> torch.Tensor:
+    """Return the instances' coordinates end to end, with NaN for a bag that has none."""
+    return torch.tensor(bags.packed_coords(), dtype=torch.get_default_dtype())
 
 
 def _read_ahead(steps: Iterator[Step]) -> Iterator[Step]:

@@ -48,6 +48,7 @@ class ComposedModule(BagModule):
         self.objectives: Any = nn.ModuleDict(made)
         self.aggregator: Any = None if aggregator is None else aggregator(replace(blueprint, width=code.width))
         self.encodes_unlabelled = any(objective.encodes_unlabelled for objective in made.values())
+        self.without_loss: set[str] = set()  # the objectives that returned figures alone
 
     def before_training(self) -> None:
         """Let each objective set itself up on the first weights."""
@@ -118,8 +119,11 @@ class ComposedModule(BagModule):
             losses.append(self.aggregator.loss(z, labelled.layout, output, batch.y))
         step = Step(batch, x, codes, output)
         figures: dict[str, Tensor] = {}
-        for objective in self.objectives.values():
-            figures |= objective(step, self)
+        for name, objective in self.objectives.items():
+            terms = objective(step, self)
+            if terms and "loss" not in terms:
+                self.without_loss.add(name)
+            figures |= terms
             losses.append(figures.pop("loss", None))
         first, *others = (loss for loss in losses if loss is not None)
         return {"loss": sum(others, start=first), **figures}

@@ -46,6 +46,8 @@ class Layers(Encoder):
         After each dense layer, unless the learner sets `dropout`.
     """
 
+    stackable = True
+
     convs: Sequence[Sequence[int]]
     dense: Sequence[int]
     usual_dropout: float = 0.0

@@ -20,27 +20,27 @@ from fewlabel.core.messages import Setting
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
 from fewlabel.methods.continuous import unserved
-from fewlabel.mil.aggregators import Attention
-from fewlabel.mil.batches import BagBatches, BagLabels, BagReader, WholeBags
+from fewlabel.mil.augment import AUGMENTATIONS
+from fewlabel.mil.batches import BagBatches, BagLabels, BagReader, SharedInstances, WholeBags
 from fewlabel.mil.composed import ComposedModule
-from fewlabel.mil.encoders import Encoder, Layers, as_encoder
+from fewlabel.mil.encoders import Encoder, as_encoder
 from fewlabel.mil.module import BagModule, Recipe
 from fewlabel.mil.networks import KINDS, Architecture, instance_kind
-from fewlabel.mil.objectives.label import LabelLoss
 from fewlabel.mil.packing import Layout
 from fewlabel.mil.parts import Blueprint, Preparation, Stage
-from fewlabel.mil.stacked import FillerBags, stack_size
+from fewlabel.mil.stacked import StackedBags, stack_size
 from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
 from fewlabel.nn.first_weights import DefaultWeights
 from fewlabel.nn.schedules import LinearDecay
-from fewlabel.nn.stacking import StackableTraining, allows_stacking
+from fewlabel.nn.stacking import StackableTraining, allows_stacking, is_stackable
 from fewlabel.nn.trainer import make_trainer, without_callbacks
-from fewlabel.nn.training import Training, restore, seeded_for, weights_of
+from fewlabel.nn.training import CHECKED_BAGS, Training, check_restored, restore, seeded_for, weights_of
 from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.continuous import Continuous
 from fewlabel.outcomes.kinds import OUTCOMES, stored_outcome
 from fewlabel.parts.base import Part, StoredPart
 from fewlabel.parts.building import tuned_part
+from fewlabel.parts.catalogue import name_of
 from fewlabel.parts.context import FitContext, numbered_classes
 
 OPTIMISATION = {"optimizer": "adam", "scheduler": "linear_decay"}
@@ -50,6 +50,8 @@ OPTIMISATION = {"optimizer": "adam", "scheduler": "linear_decay"}
 class BagTraining(StackableTraining):
     """What `BagLearner.prepare_training` hands to the loop, and the loop to `finish_training`."""
 
+    bags: Bags
+    no_label: float  # the target of an unlabelled bag
     had_unlabelled: bool
     labelled: tuple[Bags, np.ndarray]  # with their labels
 
@@ -192,23 +194,21 @@ class BagLearner(Part):
         """Return the accelerator that `trainer` asks for."""
         return accelerator_of(self.trainer)
 
-    def stack_size(self, bags: Bags, n_labels: int, on_gpu: bool) -> int:
-        """Return how many folds of such bags to train at once.
+    def stack_size(self, bags: Bags, n_labels: int, card_bytes: int) -> int:
+        """Return how many folds of such bags to train at once. Each part must say that it is `stackable`.
 
-        Only the built-in layers, attention and label's loss are known to ignore the bags that pad a batch. A subclass
-        trains alone, so its own `fit` is always called.
+        A subclass trains alone, so its own `fit` is always called.
         """
-        if type(self) is not BagLearner or bags.are_images or not allows_stacking(self.trainer):
+        if type(self) is not BagLearner or not allows_stacking(self.trainer):
             return 1
         if [_class_of(one) for one in self._optimisation().values()] != [torch.optim.Adam, LinearDecay]:
             return 1
-        parts = [_class_of(part) for part in (self._aggregator(), *self._objectives().values())]
-        if parts != [Attention, LabelLoss] or type(self._encoder().for_shape(bags.instance_shape)) is not Layers:
+        recipe, objectives = self._recipe(bags.instance_shape), self._objectives().values()
+        parts = [type(self._encoder().for_shape(bags.instance_shape)), AUGMENTATIONS[recipe.augmentation]]
+        if not all(map(is_stackable, [*parts, *map(_class_of, [self._aggregator(), *objectives])])):
             return 1
-        recipe = self._recipe(bags.instance_shape)
-        if recipe.augmentation != "noise":
-            return 1
-        return stack_size(bags, self.batch_size or _usual_batch_size(n_labels), recipe.max_instances, on_gpu)
+        bags_a_step = (self.batch_size or _usual_batch_size(n_labels)) + self.unlabelled_per_step()
+        return stack_size(bags, bags_a_step, recipe.max_instances, card_bytes)
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         """Fit on bags, of which `inferred` marks those whose label came from another method."""
@@ -239,16 +239,17 @@ class BagLearner(Part):
         covers_all = any(objective.covers_all_bags for objective in objectives.values())
         batch_size = self.batch_size or (1 if covers_all else _usual_batch_size(int(labels.given.sum())))
 
-        def make_batches(device: torch.device) -> BagBatches:
+        def make_batches(device: torch.device, shared: SharedInstances | None = None) -> BagBatches:
             drop = self.recipe_["instance_drop"] if self.augment else 0.0
-            reader = BagReader(bags, device, self.recipe_["max_instances"], drop)
+            reader = BagReader(bags, device, self.recipe_["max_instances"], drop, shared)
+            if reader.resident is None and device.type == "cuda":
+                self.context.note("The bags did not fit on the GPU, so each step read its own.")
             return BagBatches(reader, labels, batch_size, None if covers_all else self.unlabelled_per_step())
 
         make_validation = None
         if self.context.held_out is not None and self.learns_labels:
             held_bags, held_y = self.context.held_out
             make_validation = partial(WholeBags, self._as_in_training(held_bags), outcome.network_targets(held_y))
-        no_label = outcome.hide(targets[:1], np.array([True])).item()
         n_steps = math.ceil(labels.given.sum() / batch_size)
         return BagTraining(
             module,
@@ -258,8 +259,10 @@ class BagLearner(Part):
             mixed=bags.are_images,
             make_validation=make_validation,
             is_pretraining=not self.learns_labels,
-            padding=FillerBags(no_label),
-            shape=(bags.instance_shape, outcome.n_outputs, n_steps, self.placed_share_ > 0),
+            stack_batches=StackedBags,
+            bags=bags,
+            no_label=outcome.hide(targets[:1], np.array([True])).item(),
+            shape=(bags.instance_shape, outcome.n_outputs, n_steps, self.placed_share_ > 0, known.all()),
             had_unlabelled=not known.all(),
             labelled=(bags.take(np.flatnonzero(known)), y[known]),
         )
@@ -273,14 +276,20 @@ class BagLearner(Part):
             self.notes_ = [f"Left out, since they need classes: {', '.join(sorted(left_out))}."] if left_out else []
             for objective in objectives:
                 self.notes_ += objective.notes(module.history, training.had_unlabelled)
+            self.notes_ += [
+                f"The objective {name} returned no loss, so it taught nothing." for name in module.without_loss
+            ]
             self.found_signal_ = all(objective.found_signal(module.history) for objective in objectives)
             if self.aggregator_ is not None:
                 self.aggregator_: partial | None = partial(self.aggregator_, **getattr(module.aggregator, "chosen", {}))
         self.weights_ = weights_of(module)
         self.history_ = training.curves
+        if self._has_own_layers():
+            few = training.labelled[0].take(np.arange(len(training.labelled[1]))[:CHECKED_BAGS])
+            check_restored(module, self.network(), lambda network: self._outputs(few, network)[0])
         if isinstance(outcome := self._fitted_outcome(), Continuous):
             bags, y = training.labelled
-            scores = self._outputs(bags)[0][:, 0].numpy()
+            scores = self._outputs(bags, self.network())[0][:, 0].numpy()
             self.stored_outcome_ = outcome.with_training_scores(y, scores).stored()
         return self
 
@@ -290,7 +299,7 @@ class BagLearner(Part):
 
     def infer(self, bags: Bags) -> Prediction:
         """Predict each bag from all its instances, and give their attention."""
-        outputs, attention = self._outputs(bags)
+        outputs, attention = self._outputs(bags, self.network())
         return Prediction(self._fitted_outcome().from_network(outputs).numpy(), attention)
 
     def reconstruct(self, instances: np.ndarray) -> np.ndarray | None:
@@ -300,9 +309,9 @@ class BagLearner(Part):
             redrawn = module.redraw(torch.tensor(instances).to(module.device))
             return None if redrawn is None else (255 * redrawn.clamp(0, 1)).round().byte().cpu().numpy()
 
-    def _outputs(self, bags: Bags) -> tuple[Tensor, list[np.ndarray]]:
+    def _outputs(self, bags: Bags, module: BagModule) -> tuple[Tensor, list[np.ndarray]]:
         """Return the last layer for each bag, and its instances' attention."""
-        module, outputs, attention = self.network(), [], []
+        outputs, attention = [], []
         with torch.inference_mode():
             for z, layout in embedded(module, self._as_in_training(bags)):
                 of_bags, weights = module.classify(z, layout)
@@ -339,6 +348,13 @@ class BagLearner(Part):
         weights = cache.once(settings, start, self.context, trained)
         stage.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
+    def _has_own_layers(self) -> bool:
+        """Tell whether any of the layers that predict are the user's."""
+        if not self.learns_labels or not self._is_composed():
+            return self.learns_labels
+        parts = [type(self.encoder_), *map(_class_of, [self.aggregator_, *self.objectives_.values()])]
+        return not all(map(name_of, parts))
+
     def _is_composed(self) -> bool:
         return type(self).module is BagLearner.module
 
@@ -351,7 +367,11 @@ class BagLearner(Part):
         return encoder
 
     def _optimisation(self) -> dict[str, partial]:
-        return {name: _factory(name, getattr(self, name) or usual) for name, usual in OPTIMISATION.items()}
+        """Return what makes the optimiser and the scheduler. The learner's rates beat the optimiser's own."""
+        made = {name: _factory(name, getattr(self, name) or usual) for name, usual in OPTIMISATION.items()}
+        rates = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
+        given = {name: rate for name, rate in rates.items() if rate is not None and name in made["optimizer"].keywords}
+        return made | {"optimizer": partial(made["optimizer"], **given)}
 
     def _aggregator(self) -> partial | None:
         return _factory("aggregator", "attention" if self.aggregator is None else self.aggregator)
@@ -428,7 +448,7 @@ def _factory(group: str, given: Any) -> partial:
     if not isinstance(given, type | partial):
         raise InputError(
             f"The {group} is given as a name, a class or a functools.partial of one (in a config, with "
-            f"_partial_: true), not as {type(given).__name__}."
+            f"_partial_: true), not as {type(given).__name__}. Choose one by name before you change its settings."
         )
     return partial(given)
 

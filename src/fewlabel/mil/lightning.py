@@ -19,7 +19,7 @@ from fewlabel.mil.batches import BagBatches, BagLabels, BagReader, WholeBags
 from fewlabel.mil.packing import PackedBags
 from fewlabel.nn.devices import accelerator_of, full_precision, inference_device
 from fewlabel.nn.trainer import make_trainer
-from fewlabel.nn.training import Batches, Training, restore, seeded_for, weights_of
+from fewlabel.nn.training import CHECKED_BAGS, Batches, Training, check_restored, restore, seeded_for, weights_of
 from fewlabel.outcomes.continuous import Continuous
 from fewlabel.outcomes.kinds import OUTCOMES, stored_outcome
 from fewlabel.parts.base import Part
@@ -36,8 +36,8 @@ class LightningLearner(Part):
     Parameters
     ----------
     module : class or functools.partial
-        Of a LightningModule. If it has arguments named `input_shape`, `n_features`, `n_classes`, `n_outputs` or
-        `outcome`, it is given them.
+        Of a LightningModule. If it has arguments named `input_shape`, `n_features`, `n_classes`, `n_outputs`,
+        `outcome` or `batch_size`, it is given them.
     batch_size : int
         Labelled examples a step.
     unlabelled_batch_size : int
@@ -113,27 +113,30 @@ class LightningLearner(Part):
             training = replace(training, make_validation=make_validation)
         training.run(self.context)
         self.weights_, self.history_ = weights_of(module), training.curves
+        check_restored(module, self.network(), partial(self._outputs, bags.take(np.flatnonzero(known)[:CHECKED_BAGS])))
         if isinstance(outcome, Continuous):
-            scores = self._outputs(bags.take(np.flatnonzero(known)))[:, 0].numpy()
+            scores = self._outputs(bags.take(np.flatnonzero(known)), self.network())[:, 0].numpy()
             self.stored_outcome_ = outcome.with_training_scores(y[known], scores).stored()
         return self
 
     def network(self) -> Any:
         """Return the trained module, ready to predict."""
-        return restore(self._untrained, self.weights_, inference_device(self.trainer, self.context.gpu))
+        return restore(self._as_trained, self.weights_, inference_device(self.trainer, self.context.gpu))
 
     def infer(self, bags: Bags) -> Prediction:
         """Predict each example from the module's logits."""
-        return Prediction(stored_outcome(dict(self.stored_outcome_)).from_network(self._outputs(bags)).numpy())
+        return Prediction(
+            stored_outcome(dict(self.stored_outcome_)).from_network(self._outputs(bags, self.network())).numpy()
+        )
 
-    def _outputs(self, bags: Bags) -> Tensor:
+    def _outputs(self, bags: Bags, module: pl.LightningModule) -> Tensor:
         if not self.has_bags_ and bags.sizes.max() > 1:
             raise InputError("This module was trained on single instances, and these bags hold several.")
-        module, n_outputs, outputs = self.network(), stored_outcome(dict(self.stored_outcome_)).n_outputs, []
+        n_outputs, outputs = stored_outcome(dict(self.stored_outcome_)).n_outputs, []
         with torch.inference_mode(), full_precision():
-            for x, y in _PlainBatches(
-                WholeBags(bags, np.zeros(len(bags), dtype=int), module.device), self.has_bags_
-            ).epoch():
+            whole = WholeBags(bags, np.zeros(len(bags), dtype=int), module.device)
+            for batch in _PlainBatches(whole, self.has_bags_, self.uses_unlabelled()).epoch():
+                x, y, *_ = module.on_after_batch_transfer(module.on_before_batch_transfer(batch, 0), 0)
                 logits = module(x)
                 if not isinstance(logits, Tensor) or logits.numel() != len(y) * n_outputs:
                     found = (
@@ -146,10 +149,22 @@ class LightningLearner(Part):
                 outputs.append(logits.reshape(len(y), n_outputs).double().cpu())
         return torch.cat(outputs)
 
+    def _as_trained(self) -> pl.LightningModule:
+        """Make the module with the layers that its hooks add before a training."""
+        module = self._untrained()
+        module.trainer = make_trainer(None)
+        module.setup("fit")
+        module.configure_model()
+        return module
+
     def _untrained(self) -> pl.LightningModule:
         outcome, make = stored_outcome(dict(self.stored_outcome_)), made(partial(self.module))
-        facts = {"input_shape": self.instance_shape_, "n_features": int(np.prod(self.instance_shape_))}
-        facts |= {"n_classes": outcome.n_outputs, "n_outputs": outcome.n_outputs, "outcome": outcome}  # type: ignore[dict-item]
+        facts: dict[str, Any] = {
+            "batch_size": self.batch_size,
+            "input_shape": self.instance_shape_,
+            "n_features": int(np.prod(self.instance_shape_)),
+        }
+        facts |= {"n_classes": outcome.n_outputs, "n_outputs": outcome.n_outputs, "outcome": outcome}
         wanted = [name for name in inspect.signature(make).parameters if make.keywords.get(name) is None]
         return make(**{name: value for name, value in facts.items() if name in wanted})
 

@@ -30,9 +30,11 @@ def instances_a_chunk(shape: Shape) -> int:
 class Downsample(nn.Conv2d):
     """A convolution, 2 x 2 max pooling and ReLU. The last two commute, and this order is a quarter of the work."""
 
+    in_stack = False  # of folds, where only PyTorch's own operations can be mapped
+
     def forward(self, x: Tensor) -> Tensor:
         """Apply the three steps. While training on a CPU, use the version with the sparse backward pass."""
-        if x.device.type != "cpu" or x.dtype == torch.float64 or not torch.is_grad_enabled():
+        if self.in_stack or x.device.type != "cpu" or x.dtype == torch.float64 or not torch.is_grad_enabled():
             return nn.functional.max_pool2d(super().forward(x), 2).relu()
         from fewlabel.mil.cpu_conv import ConvPoolReLU  # a GPU needs no Numba
 

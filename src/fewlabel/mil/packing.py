@@ -24,7 +24,10 @@ class Layout:
 
     def sum(self, values: Tensor) -> Tensor:
         """Add up the values of each bag, from (N, ...) to (B, ...)."""
-        return values.new_zeros(len(self.sizes), *values.shape[1:]).index_add(0, self.bag, values)
+        index = _broadcastable(self.bag, values).expand_as(
+            values
+        )  # under vmap, `index_add` would take each fold in turn
+        return values.new_zeros(len(self.sizes), *values.shape[1:]).scatter_add(0, index, values)
 
     def mean(self, values: Tensor) -> Tensor:
         """Average the values of each bag, from (N, ...) to (B, ...)."""
@@ -76,6 +79,23 @@ class PackedBags:
 
     x: Tensor  # (N, *instance_shape), as stored
     layout: Layout
+    n_real: Tensor | None = None  # in a stack of folds, the bags after so many only pad the batch
+
+    @property
+    def n_bags(self) -> Tensor | int:
+        """How many bags there are, without those that pad a stack."""
+        return len(self.layout.sizes) if self.n_real is None else self.n_real
+
+    def total(self, values: Tensor) -> Tensor:
+        """Add up (N, ...) over the instances, without those that pad a stack."""
+        if self.n_real is not None:
+            values = values.where(_broadcastable(self.layout.bag < self.n_real, values), 0)
+        return values.sum(dim=0)
+
+    @property
+    def n_instances(self) -> Tensor | int:
+        """How many instances there are, without those that pad a stack."""
+        return len(self.x) if self.n_real is None else (self.layout.bag < self.n_real).sum()
 
 
 @dataclass
@@ -85,4 +105,3 @@ class Batch:
     labelled: PackedBags
     y: Tensor  # (B,)
     unlabelled: PackedBags | None = None
-    n_fillers: Tensor | int = 0  # in a stack of folds, the last so many of `labelled` are padding and have no label

@@ -5,6 +5,7 @@ An aggregator is a module that is built from a `Blueprint` and its settings. Its
 
 - `loss(z, layout, output, y)`, a loss of its own on the labelled bags, or None;
 - `chosen`, a dict of the settings that it filled in itself, which a fitted learner keeps;
+- `stackable = True`, if it runs under `torch.vmap` and draws no random numbers, so that folds can train as one;
 - `uses_coords = True`, so that a model that always had `layout.coords` in training refuses bags without them.
 """
 
@@ -121,6 +122,7 @@ class Objective(nn.Module):
     encodes_unlabelled = False
     uses_labels = True
     needs_classes = False
+    stackable = False  # it runs under `torch.vmap`, uses no hook, and leaves out the bags that pad a batch
     covers_all_bags = False  # an epoch then passes over every unlabelled bag, with one labelled bag a step
 
     @classmethod

@@ -17,6 +17,7 @@ from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Option, for_python, joined
 from fewlabel.core.outputs import Outputs
 from fewlabel.core.versions import versions
+from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.methods.base import Method, Prediction, checked_prediction
 from fewlabel.models.folder import ABOUT, PARTS, model_files, model_folder, write_files
@@ -236,8 +237,8 @@ class PredictedCases:
 def attention_table(cases: Cases, weights: list[np.ndarray]) -> pd.DataFrame:
     """Return id, instance, x, y and attention for each instance, given each bag's weights."""
     sizes = [len(of_bag) for of_bag in weights]
-    xy = cases.examples.packed_coords() if cases.coords else None  # type: ignore[union-attr]
-    xy = np.full((sum(sizes), 2), np.nan) if xy is None else xy
+    assert isinstance(cases.examples, Bags)
+    xy = cases.examples.packed_coords()
     instances = np.concatenate([np.arange(size) for size in sizes])
     columns = {"instance": instances, "x": xy[:, 0], "y": xy[:, 1], "attention": np.concatenate(weights)}
     return pd.DataFrame({"id": cases.ids.repeat(sizes), **columns})

@@ -1,10 +1,12 @@
-"""The callbacks that every training gets, beside the user's own."""
+"""The callbacks that every training gets, and early stopping."""
 
+import copy
 import json
 import math
 import signal
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 import pytorch_lightning as pl
 from tqdm import tqdm
 
+from fewlabel.core.errors import InputError
 from fewlabel.core.files import replacing
 from fewlabel.nn.module import Trainable
 
@@ -40,7 +43,7 @@ class Curves(pl.callbacks.Checkpoint):
             self.logged.setdefault(name, []).append(float(value))
         if self.path and time.monotonic() - self.written_at >= CURVES_SECONDS:
             means = {name: [float(np.mean(epoch)) for epoch in curve] for name, curve in self.of(module).items()}
-            with replacing(self.path) as draft:
+            with suppress(PermissionError), replacing(self.path) as draft:  # on Windows, while it is being read
                 draft.write_text(json.dumps(means), encoding="utf-8")
             self.written_at = time.monotonic()
 
@@ -70,16 +73,60 @@ class Resumable(pl.callbacks.Checkpoint):
             self.saved_at = time.monotonic()
 
 
-class OwnSignals(pl.Callback):
-    """Hands SIGTERM back to the program. Lightning would exit with 0, and would stop a job that is being requeued."""
+class Undisturbed(pl.Callback):
+    """Undoes two things that Lightning and PyTorch do to a training."""
 
     def __init__(self) -> None:
         self.handler = signal.getsignal(signal.SIGTERM)
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        """Put the program's handler back."""
+        """Hand SIGTERM back to the program, and on a CPU keep the optimisers from asking for CUDA in every step.
+
+        Lightning would exit with 0, and would stop a job that is being requeued.
+        """
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, self.handler)
+        for optimizer in trainer.optimizers if module.device.type == "cpu" else ():
+            for check in ("_cuda_graph_capture_health_check", "_accelerator_graph_capture_health_check"):
+                setattr(optimizer, check, lambda: None)
+
+
+class StopAtBest(pl.callbacks.EarlyStopping):
+    """Lightning's early stopping, which also goes back to the weights of the best epoch."""
+
+    def __init__(self, monitor: str, mode: str | None = None, patience: int = 10, min_delta: float = 0.0) -> None:
+        if mode is None and "loss" not in monitor:
+            raise InputError(f"Is {monitor} best at its max or its min? Set that as the early stopping's mode.")
+        super().__init__(monitor, min_delta, patience, mode=mode or "min")
+        self.best_weights: dict[str, Any] = {}
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        """Check the figure, unless validation does."""
+        self._watched(super().on_train_epoch_end, trainer, module)
+
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        """Check the figure, unless the epoch's end does."""
+        self._watched(super().on_validation_end, trainer, module)
+
+    def on_fit_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        """Load the best weights."""
+        if self.best_weights:
+            module.load_state_dict(self.best_weights)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the best weights too, for a resumed fit."""
+        return super().state_dict() | {"best_weights": self.best_weights}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take them from a checkpoint."""
+        super().load_state_dict(state_dict)
+        self.best_weights = state_dict["best_weights"]
+
+    def _watched(self, check: Any, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        before = self.best_score
+        check(trainer, module)
+        if self.best_score is not before:
+            self.best_weights = copy.deepcopy(dict(module.state_dict()))
 
 
 class Progress(pl.Callback):

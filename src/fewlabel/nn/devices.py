@@ -1,8 +1,8 @@
 """Choosing the device on which a network runs, and putting tensors on it."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from fewlabel.core.messages import Settings
 
 CPU = torch.device("cpu")
 FREE_SHARE = 0.3  # of a GPU's memory, which data leave to the networks of all its workers
+SMALL_SHARE = 0.002  # which a set of data may take however busy the card is
 
 
 def training_device(settings: Mapping[str, Any] | None, gpu: int = 0) -> torch.device:
@@ -49,9 +50,33 @@ def has_bfloat16(device: torch.device) -> bool:
     return device == CPU and bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def full_precision() -> AbstractContextManager[None]:
-    """Keep a GPU's convolutions from rounding to 10 bits, so that it predicts what a CPU does."""
-    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Keep a GPU's convolutions and products from rounding to 10 bits, so that it predicts what a CPU does."""
+    backends: list[Any] = [torch.backends.cudnn.conv, torch.backends.cuda.matmul]  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
+        yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
+
+
+def usable_cards() -> dict[int, tuple[int, int]]:
+    """Return the free and the total bytes of each visible CUDA card that runs a kernel, by its index."""
+    return {gpu: torch.cuda.mem_get_info(gpu) for gpu in range(torch.cuda.device_count()) if _cuda_works(gpu)}
+
+
+def is_card_lost() -> bool:
+    """Tell whether this process can no longer use CUDA, as after a device-side assert."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False
 
 
 def send(tensor: Tensor, device: torch.device | None) -> Tensor:
@@ -70,7 +95,7 @@ def reserve_on_gpu(shape: tuple[int, ...], dtype: torch.dtype, device: torch.dev
     except torch.OutOfMemoryError:
         return None
     free, total = torch.cuda.mem_get_info(device)
-    if free >= min(FREE_SHARE * total, 10 * reserved.nbytes):
+    if free >= FREE_SHARE * total or reserved.nbytes <= SMALL_SHARE * total:
         return reserved
     del reserved
     torch.cuda.empty_cache()

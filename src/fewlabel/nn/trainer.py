@@ -27,7 +27,6 @@ KEEP_WEIGHTS = "keep_weights"  # the one setting that is not Lightning's
 USUAL = {
     "max_epochs": 100,
     "logger": False,
-    "enable_progress_bar": False,
     "enable_model_summary": False,
     "num_sanity_val_steps": 0,
 }
@@ -53,6 +52,13 @@ def make_trainer(
     own_callbacks = _listed("callbacks", given.get("callbacks"))
     if given.get("enable_checkpointing") and not any(isinstance(one, ModelCheckpoint) for one in own_callbacks):
         own_callbacks.append(ModelCheckpoint())
+    if strays := [one for one in own_callbacks if not isinstance(one, pl.Callback)]:
+        raise InputError(
+            Setting("trainer.callbacks"),
+            f" holds {strays[0]!r}, which is no Callback of pytorch_lightning. Of several, each has its settings under "
+            "its name.",
+        )
+    given.setdefault("enable_progress_bar", any(isinstance(one, pl.callbacks.ProgressBar) for one in own_callbacks))
     all_callbacks = [*own_callbacks, *callbacks]
     place = {"accelerator": device.type, "devices": [device.index] if device.type == "cuda" else 1}
     arguments: dict[str, Any] = USUAL | given | place | {"default_root_dir": folder, "callbacks": all_callbacks}

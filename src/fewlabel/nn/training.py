@@ -2,7 +2,7 @@
 
 import copy
 import signal
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,19 +14,17 @@ import safetensors.numpy
 import torch
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
-from fewlabel.core.environment import environment
 from fewlabel.core.errors import InputError, TrainingError
 from fewlabel.core.files import replacing
 from fewlabel.core.hashing import derive_seed
 from fewlabel.core.messages import Settings
-from fewlabel.nn.callbacks import Curves, OwnSignals, Progress, Resumable
+from fewlabel.nn.callbacks import Curves, Progress, Resumable, Undisturbed
 from fewlabel.nn.devices import CPU, device_name, training_device
 from fewlabel.nn.module import AGAINST_DIVERGENCE, Trainable
 from fewlabel.nn.trainer import KEEP_WEIGHTS, make_trainer, quiet, without_callbacks
 from fewlabel.parts.context import FitContext
 
-# Adam asks for CUDA in every step. With the check that Lightning sets, a machine with no driver seeks one each time.
-CACHED_CUDA_CHECK = {"PYTORCH_NVML_BASED_CUDA_CHECK": "0"}
+CHECKED_BAGS = 4  # by `check_restored`
 
 Module = TypeVar("Module", bound=pl.LightningModule)
 
@@ -82,7 +80,7 @@ class Training:
         curves = Curves(checkpoint.with_suffix(".curves") if checkpoint else None)
         trainer = self._trainer(context, device, curves, checkpoint)
         context.note_device(f"{device_name(device)}, {trainer.precision.removesuffix('-true')}")
-        with quiet(), seeded_for(self.seed, device), environment(CACHED_CUDA_CHECK):
+        with quiet(), seeded_for(self.seed, device):
             epochs = _Epochs(self.make_batches(device), trainer, self.seed)
             validation = self.make_validation and _SameEpochs(self.make_validation(device), trainer, self.seed)
             try:
@@ -109,11 +107,12 @@ class Training:
         if logs:  # an estimator may train twice, and callbacks and loggers keep a state
             settings = copy.deepcopy(settings)
         last = Resumable(checkpoint, context.checkpoints.seconds) if checkpoint and context.checkpoints else Progress()
-        ours = [OwnSignals(), curves, last]
+        ours = [Undisturbed(), curves, last]
         trainer = make_trainer(settings, device, self.mixed, ours, logs)
         theirs = [one for one in trainer.callbacks if one not in ours]  # type: ignore[attr-defined]
         if self.make_validation is None:
-            _check_monitors(theirs)
+            of_module = self.module.configure_callbacks()
+            _check_monitors([*theirs, *(of_module if isinstance(of_module, Sequence) else [of_module])])
         if isinstance(self.module, Trainable):
             self.module.logs_terms = bool(theirs or trainer.loggers)
         return trainer
@@ -156,6 +155,20 @@ def restore(make_module: Callable[[], Module], weights: Mapping[str, np.ndarray]
         module = make_module()
     module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     return module.to(device).eval()
+
+
+def check_restored(trained: Any, restored: Any, predict: Callable[[Any], torch.Tensor]) -> None:
+    """Refuse a module that predicts otherwise once it is made anew from its weights, as it is for every prediction."""
+    trained = trained.to(restored.device, restored.dtype).eval()
+    outputs = []
+    for module in (trained, restored):
+        with seeded_for(0), torch.inference_mode():
+            outputs.append(predict(module))
+    if not torch.allclose(outputs[0], outputs[1], rtol=1e-3, atol=1e-3):
+        raise InputError(
+            "The network predicts otherwise when it is made anew from its state_dict, so some of its "
+            "state lies outside that. Keep each tensor that is drawn or learnt as a Parameter, or by register_buffer."
+        )
 
 
 def _seed_torch(seed: int, device: torch.device) -> None:

@@ -124,12 +124,18 @@ class FitContext:
     shared: SharedFits | None = None
     stages: StageCache | None = None
     devices: set[str] | None = None  # collects what the networks ran on, and in which precision
+    notes: list[str] | None = None  # collects what went otherwise than planned, for the fold's record
     logs: LogFolder | None = None
     held_out: tuple[Any, np.ndarray] | None = None  # examples as the fit takes them, and their labels, to validate on
 
     def outcome_of(self, y: np.ndarray) -> Outcome:
         """Return the outcome that these labels are of. If none was given, they are classes that count from 0."""
         return numbered_classes(int(y.max()) + 1) if self.outcome is None else self.outcome
+
+    def note(self, text: str) -> None:
+        """Record that the fit took a slower way."""
+        if self.notes is not None and text not in self.notes:
+            self.notes.append(text)
 
     def note_device(self, text: str) -> None:
         """Record a device and precision that a network ran on, for the fold's record."""

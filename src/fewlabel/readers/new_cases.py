@@ -24,7 +24,7 @@ from fewlabel.dependence.id_parts import barcode_patients
 from fewlabel.readers.as_options import settings_as_options
 from fewlabel.readers.bags.array_bags import bag_keys, holds_arrays, read_arrays
 from fewlabel.readers.bags.clinical_columns import read_new_clinical, rows_of_new_bags
-from fewlabel.readers.bags.folder_bags import bag_paths, scan_bags
+from fewlabel.readers.bags.folder_bags import ALL_ZERO, NO_INSTANCES, bag_paths, scan_bags
 from fewlabel.readers.bags.found_bags import FoundBags, dimensions, rows_by_value
 from fewlabel.readers.bags.joined_slides import joined_bags
 from fewlabel.readers.bags.long_bags import BAG_NAMES, bag_rows, pack
@@ -192,7 +192,9 @@ def _read_examples(
     if schema.kind == "bags" and (found := _whole_bags(data, schema)):
         check_instances(found.bags, schema)
         are_named = bag_keys(data) is not None if holds_arrays(data) else layout_of(Path(data)) is not Layout.MAT
-        cases = Cases(found.bags, np.array(found.ids), found.notes, has_own_ids=are_named)
+        doubts = [note for note in found.notes if note.startswith((NO_INSTANCES, ALL_ZERO))]
+        notes = [note for note in found.notes if note not in doubts]
+        cases = Cases(found.bags, np.array(found.ids), notes, doubts, has_own_ids=are_named)
         return NewData(cases, found=found)
     if not schema.columns:
         raise InputError("This model was not trained on a table. Give a folder of bags like the one it was trained on.")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -163,7 +164,9 @@ def read_bags(
         elif layout is Layout.FILES:
             paths = _paths_of_bags(source, given.has_labels or to_label, image_size)
             matched = given.match(list(paths))  # before the slow scan
-            found = scan_bags(source, paths, image_size, tables=files_among(*given.tables))
+            labelled = set(compress(paths, matched.labels))
+            found = scan_bags(source, paths, image_size, tables=files_among(*given.tables), needed=labelled)
+            matched = matched.take(pd.Index(list(paths)).get_indexer(found.ids))
             files = list(paths.values())
         elif layout is Layout.MAT:
             found = read_mat_bags(source)

@@ -63,7 +63,7 @@ class Runner:
         """Return an executor that uses local processes. `workers=None` takes every core that memory allows."""
 
         def execute(folds: list[Fold], bar: tqdm) -> None:
-            run_folds(folds, self.store, workers, lambda task: bar.update(len(task.plans) * len(task.places)))
+            run_folds(folds, self.store, workers, bar.update)
 
         return execute
 

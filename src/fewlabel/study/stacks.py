@@ -13,20 +13,21 @@ from fewlabel.study.splits import Split
 Place = tuple[int, int]  # a repeat and a fold
 
 
-def stacks_of(plan: Plan, on_gpu: bool) -> dict[Place, tuple[Place, ...]]:
-    """Return each place's stack: the places that train with it, itself included.
+def stacks_of(plan: Plan, card_bytes: int, repeats_per_job: int | None = None) -> dict[Place, tuple[Place, ...]]:
+    """Return each place's stack on a card with so much memory, or with 0 on a CPU: the places that train with it.
 
     Rounding depends on a stack's members, so they never depend on which folds are finished. A CPU's stacks stay within
-    a repeat, so that more repeats change no earlier one.
+    a repeat, so that more repeats change no earlier one. None reaches into the repeats of a launcher's other jobs.
     """
     cell = plan.cell
-    on_gpu = on_gpu and wants_gpu(plan)
+    card_bytes = card_bytes if wants_gpu(plan) else 0
     size = 1
-    if plan.source.fixed is not None:
-        size = plan.method.stack_size(plan.source.fixed.examples, cell.labels or cell.n_labels or 0, on_gpu)
-    repeats_per_stack = max(size // cell.folds, 1) if on_gpu else 1
-    blocks = product(_chunks(cell.repeats, repeats_per_stack), _chunks(cell.folds, size))
-    stacks = [tuple(product(repeats, folds)) for repeats, folds in blocks]
+    if plan.accelerators:
+        size = plan.method.stack_size(plan.source.whole().examples, cell.labels or cell.n_labels or 0, card_bytes)
+    repeats_per_stack = max(size // cell.folds, 1) if card_bytes else 1
+    of_jobs = _chunks(range(cell.repeats), repeats_per_job or cell.repeats)
+    together = [repeats for of_job in of_jobs for repeats in _chunks(of_job, repeats_per_stack)]
+    stacks = [tuple(product(*block)) for block in product(together, _chunks(range(cell.folds), size))]
     return {place: stack for stack in stacks for place in stack}
 
 
@@ -35,8 +36,8 @@ def wants_gpu(plan: Plan) -> bool:
     return bool(plan.accelerators - {"cpu"})
 
 
-def _chunks(n: int, size: int) -> list[range]:
-    return [range(n)[start : start + size] for start in range(0, n, size)]
+def _chunks(numbers: range, size: int) -> list[range]:
+    return [numbers[start : start + size] for start in range(0, len(numbers), size)]
 
 
 def fit_together(method: Method, unlabelled: str, folds: Iterable[tuple[Split, int]], context: FitContext) -> list[Fit]:

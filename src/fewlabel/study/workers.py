@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
+from itertools import chain, cycle, islice
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -29,7 +30,7 @@ from fewlabel.data.dataset import Source
 from fewlabel.data.examples import PackedArrays, Table
 from fewlabel.records.store import Store
 from fewlabel.study.stacks import wants_gpu
-from fewlabel.study.tasks import Fold, Task, make_tasks, run_task
+from fewlabel.study.tasks import CardLost, Fold, Task, make_tasks, run_task
 
 # Sums are ordered differently on several threads, so a fold always gets one, and scores never depend on the machine.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -38,29 +39,37 @@ KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_"
 WORKER_BYTES, NETWORK_WORKER_BYTES = 400 * 2**20, 1200 * 2**20  # that a process needs beside its data
 DATA_COPIES = 6  # that a fold makes while it splits, scales and fits
 VECTOR_BYTES = 1536  # of a text, by the default encoder
-WORKERS_PER_GPU = 2
+CONTEXT_BYTES, FOLD_BYTES = 2**30, 2**30  # of a card, for a process and for a single fold's network
+STACK_SHARE = 0.35  # of a card, for a stack
 
 
-def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Callable[[Task], object]) -> None:
-    """Run every fold, calling `done` after each task. `workers=None` takes every core that memory allows."""
+def run_folds(
+    folds: Sequence[Fold],
+    store: Store,
+    workers: int | None,
+    done: Callable[[int], object],
+    repeats_per_job: int | None = None,
+) -> None:
+    """Run every fold, and tell `done` how many each task ends. `workers=None` takes every core that memory allows."""
     encode_ahead(folds)
     plans = {plan for plan, _, _ in folds}
-    n_gpus = count_gpus() if any(map(wants_gpu, plans)) else 0
-    tasks = make_tasks(folds, on_gpu=n_gpus > 0)
+    cards = usable_cards() if any(map(wants_gpu, plans)) else {}
+    tasks = make_tasks(folds, min((total for _, total in cards.values()), default=0), repeats_per_job)
     n_workers = min(workers or default_workers(tasks), len(tasks))
     if n_workers <= 1:
         with one_thread():
             for task in tasks:
-                run_task(task, store)
-                done(task)
+                run_task(task, store, min(cards, default=0))
+                done(task.n_folds)
         return
-    n_with_gpu = n_gpus * (workers or WORKERS_PER_GPU)  # the other workers take only tasks that need no GPU
-    pool = [_Worker(store, number % n_gpus if number < n_with_gpu else None) for number in range(n_workers)]
+    # The workers that get no card take only tasks that need none.
+    gpus = chain(cycle(cards) if workers else _seats(cards, tasks), cycle([None]))
+    pool = [_Worker(store, gpu) for gpu in islice(gpus, n_workers)]
     for_gpu: deque[Task] = deque()
     for_any: deque[Task] = deque()
 
     def queue_of(task: Task) -> deque[Task]:
-        return for_gpu if n_gpus and any(map(wants_gpu, task.plans)) else for_any
+        return for_gpu if cards and any(map(wants_gpu, task.plans)) else for_any
 
     for task in tasks:
         queue_of(task).append(task)
@@ -74,17 +83,9 @@ def run_folds(folds: Sequence[Fold], store: Store, workers: int | None, done: Ca
             if not busy:
                 return
             for pipe in wait(list(busy)):
-                task, survived = busy[pipe].finish()  # type: ignore[index]
-                if survived:
-                    done(task)
-                elif len(task.plans) > 1:  # find the cell that is to blame, and spare the others
-                    queue_of(task).extendleft(replace(task, plans=[plan]) for plan in task.plans)
-                elif task.stack:  # alone, each fold needs less memory
-                    queue_of(task).extendleft(Task(task.plans, [place]) for place in task.places)
-                else:
-                    cause = "Its process was killed or crashed. If memory ran out, lower workers=."
-                    store.write_failure(task.plans[0].cell.cell_id, *task.places[0], cause, "")
-                    done(task)
+                task, rest = busy[pipe].finish()  # type: ignore[index]
+                queue_of(task).extendleft(rest)
+                done(task.n_folds - sum(one.n_folds for one in rest))
     finally:
         for worker in pool:
             worker.stop()
@@ -114,11 +115,24 @@ def default_workers(tasks: Sequence[Task]) -> int:
     return max(1, min(joblib.cpu_count(), memory // each))
 
 
-def count_gpus() -> int:
-    """Count the visible CUDA cards. This imports PyTorch, so call it only for a study that has a network."""
-    import torch
+def usable_cards() -> dict[int, tuple[int, int]]:
+    """Return each GPU's free and total bytes. This imports PyTorch, so call it only for a study that has a network."""
+    from fewlabel.nn import devices
 
-    return torch.cuda.device_count()
+    return devices.usable_cards()
+
+
+def _seats(cards: dict[int, tuple[int, int]], tasks: Sequence[Task]) -> list[int]:
+    """Return the cards in turn, each as often as its free memory holds a worker, and at least once."""
+    on_gpu = [task for task in tasks if wants_gpu(task.plans[0])]
+    sources = {task.plans[0].source for task in on_gpu} if cards else set()
+    data_bytes = max((getattr(source.whole().examples, "nbytes", 0) for source in sources), default=0)
+    seats = []
+    for gpu, (free, total) in cards.items():
+        network = STACK_SHARE * total if any(task.stack for task in on_gpu) else FOLD_BYTES
+        resident = data_bytes if data_bytes <= free / 2 else 0  # larger data are read in each step
+        seats += [(turn, gpu) for turn in range(max(1, int(free // (CONTEXT_BYTES + network + resident))))]
+    return [gpu for _, gpu in sorted(seats)]
 
 
 @contextmanager
@@ -165,25 +179,37 @@ class _Worker:
         # A large message waits for the worker's imports, which must not hold up the other workers' start.
         threading.Thread(target=_send, args=(self.pipe, message), daemon=True).start()
 
-    def finish(self) -> tuple[Task, bool]:
-        """Return the task that ended, and whether the process survived it."""
+    def finish(self) -> tuple[Task, list[Task]]:
+        """Return the task that ended, and what is left of it for another process."""
         task, self.task = self.task, None
         assert task is not None
         try:
             error = self.pipe.recv()
         except (EOFError, ConnectionError):
             self.stop()
-            return task, False
+            return task, self._after_crash(task)
+        if isinstance(error, list):  # its card is lost
+            self.stop()
+            return task, [Task(task.plans, places, notes=notes) for places, notes in error]
         if error is not None:
             raise error
-        return task, True
+        return task, []
 
     def stop(self) -> None:
         if self.process is not None:
-            with suppress(ProcessLookupError):
-                os.kill(self.process.pid, signal.SIGKILL)
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(self.process.pid).kill()
             self.process.join()
             self.process = None
+
+    def _after_crash(self, task: Task) -> list[Task]:
+        if len(task.plans) > 1:  # find the cell that is to blame, and spare the others
+            return [replace(task, plans=[plan]) for plan in task.plans]
+        if task.stack:  # alone, each fold needs less memory
+            return task.alone("Its process was killed or crashed.")
+        cause = "Its process was killed or crashed. If memory ran out, lower workers=."
+        self.store.write_failure(task.plans[0].cell.cell_id, *task.places[0], cause, "")
+        return []
 
     def _start(self) -> None:
         # A fork would inherit CUDA and OpenMP state, and Python's own spawn would run the user's script again.
@@ -234,6 +260,8 @@ def _serve(pipe: Connection, store: Store, parent: int, gpu: int) -> None:
             source = source if sent is None else sent
             try:
                 run_task(task.on(source), store, gpu)
+            except CardLost as lost:
+                pipe.send([(one.places, one.notes) for one in lost.rest])
             except BdbQuit:  # a worker has no terminal
                 pipe.send(InputError("A fold reached a breakpoint. To debug it, add: ", Settings({"workers": 1})))
             except OSError as error:  # such as a full disk, which ends the command

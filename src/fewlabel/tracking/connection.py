@@ -30,6 +30,8 @@ PRIVATE = {
     "x_save_requirements": False,
 }
 PATIENCE = 30  # seconds for the server to start a run, or to take what is left of one
+STUDY_PATIENCE = 10  # times as long for the study's run, each of whose tables is uploaded by itself
+MAX_DOUBLINGS = 6  # of that time, one for each earlier upload that did not end
 MAX_TRIES = 20  # of ids for one run
 CONTENT = "content_id"  # in a run's summary: what it shows
 RECEIPT = "upload_id"  # the last thing that is sent, so if the server has it, it has all
@@ -53,6 +55,8 @@ class Connection:
             return "offline"
         import wandb
 
+        if wandb.run is not None:  # the user's own, while which `login` always says no
+            return "offline" if wandb.run.offline or wandb.run.disabled else "online"
         with self.environment():
             return "online" if wandb.login(prompt=False, verify=False) else "offline"
 
@@ -76,19 +80,21 @@ class Connection:
         about = {"job_type": job_type} | ({"name": title, "config": config} if self.mode == "offline" else {})
         stamp = self._read(f"sent/{name}.json")
         stamp = stamp if stamp.get("place") == self._key(None) else {"generation": 0, "was_online": False}
+        unfinished = stamp.get("unfinished", 0)
+        patience = PATIENCE * (STUDY_PATIENCE if job_type == "study" else 1) * 2 ** min(unfinished, MAX_DOUBLINGS)
         for generation in range(stamp["generation"], stamp["generation"] + MAX_TRIES):
             run_id = digest(self._study_id, name, generation) if generation else digest(self._study_id, name)
             existed = stamp["was_online"] and generation == stamp["generation"]
             for old in self.folder.glob(f"offline-run-*-{run_id}"):  # an offline run cannot be resumed, only replaced
                 shutil.rmtree(old)
-            if (run := self._started(run_id, about, existed)) is None:
+            if (run := self._started(run_id, about, existed, patience)) is None:
                 continue
             if not summary_of(run) or run.summary.get(CONTENT) == content:
                 run.summary[CONTENT] = content
                 run.name = title  # only now: a superseded run keeps its own
                 run.config.update(config, allow_val_change=True)
                 opened = {"generation": generation, "was_online": existed or self.mode == "online"}
-                self._write(f"sent/{name}.json", {"place": self._key(None)} | opened)
+                self._write(f"sent/{name}.json", {"place": self._key(None), "unfinished": unfinished + 1} | opened)
                 return run
             run.tags = tuple({*run.tags, SUPERSEDED})
             run.finish()
@@ -102,11 +108,11 @@ class Connection:
         if state is None:
             return
         if self.mode == "online":
-            with self._started(run_id, about, existed=False) as again:
+            with self._started(run_id, about, existed=False, patience=PATIENCE) as again:
                 stored = again.summary.get(RECEIPT)
             if stored != receipt:
                 raise ConnectionError("the server did not keep what was sent")
-        stamp = self._read(f"sent/{name}.json") | {"state": self._key(state), "mode": self.mode}
+        stamp = self._read(f"sent/{name}.json") | {"state": self._key(state), "mode": self.mode, "unfinished": 0}
         self._write(f"sent/{name}.json", stamp)
 
     def end_all(self) -> None:
@@ -115,12 +121,12 @@ class Connection:
             with suppress(Exception):
                 self._started_runs.pop().finish(exit_code=1)  # which does nothing to a finished one
 
-    def _started(self, run_id: str, about: dict[str, Any], existed: bool) -> Any:
+    def _started(self, run_id: str, about: dict[str, Any], existed: bool, patience: float) -> Any:
         """Return the run, or None if it was deleted. W&B never takes its id again, but the client would keep trying."""
         import wandb
 
         resume = "must" if existed else "allow"
-        limits = {"init_timeout": PATIENCE, "finish_timeout": PATIENCE, "finish_timeout_raises": True}
+        limits = {"init_timeout": PATIENCE, "finish_timeout": patience, "finish_timeout_raises": True}
         options: dict[str, Any] = {
             "settings": wandb.Settings(silent=True, **limits, **PRIVATE),  # type: ignore[arg-type]
             "mode": self.mode,

@@ -31,7 +31,7 @@ class GaussianCode(nn.Module):
         """Return the codes with the distribution that they come from."""
         mean, raw_scale = self.posterior(h).to(h.dtype).chunk(2, dim=1)
         q = Normal(mean, F.softplus(raw_scale - 2) + 1e-4, validate_args=False)  # checks wait for a GPU
-        return Codes(q.rsample() if self.training else mean, q)
+        return Codes(mean + torch.randn_like(mean) * q.stddev if self.training else mean, q)
 
 
 class VariationalBound(Objective):
@@ -64,6 +64,7 @@ class VariationalBound(Objective):
 
     encodes_unlabelled = True
     uses_labels = False
+    stackable = True
 
     def __init__(
         self,
@@ -102,28 +103,30 @@ class VariationalBound(Objective):
         if self.schedule == "paper":
             preparation.run(BoundStage(network, self, preparation.bags))
 
-    def terms(self, x: Tensor, codes: Codes, progress: float) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return each instance's u_k at this point of the KL term's warm-up, and figures for the training curves."""
+    def terms(self, x: Tensor, codes: Codes, progress: float) -> dict[str, Tensor]:
+        """Return each instance's u_k at this point of the KL term's warm-up as "loss", and its two parts."""
         z, q = codes
         assert q is not None
         kl = (0.5 * (q.mean.square() + q.variance - 1) - q.stddev.log()).sum(dim=1)  # (N,)
         log_px = self.likelihood(x, self.decoder(z).to(x.dtype))  # (N,)
         kl_weight = min(1.0, progress / self.kl_warmup) if self.kl_warmup else 1.0
-        return kl_weight * kl - log_px, {"kl": kl.mean(), "log_px": log_px.mean()}
+        return {"loss": kl_weight * kl - log_px, "kl": kl, "log_px": log_px}
 
     def forward(self, step: Step, network: Any) -> dict[str, Tensor]:
         """Return the bound's share of the loss, with the mean KL term and log-likelihood for the curves."""
-        u, figures = self.terms(step.x, step.codes, network.progress if self.schedule == "short" else 1.0)
+        terms = self.terms(step.x, step.codes, network.progress if self.schedule == "short" else 1.0)
+        each = torch.stack(list(terms.values()), dim=1)
+        labelled, unlabelled = step.batch.labelled, step.batch.unlabelled
+        of_labelled, n_instances = labelled.total(each[: len(labelled.x)]), labelled.n_instances
+        of_unlabelled = torch.zeros_like(of_labelled)
+        if unlabelled is not None:
+            of_unlabelled, n_instances = unlabelled.total(each[len(labelled.x) :]), n_instances + unlabelled.n_instances
+        means = dict(zip(terms, ((of_labelled + of_unlabelled) / n_instances).unbind(), strict=True))
         if self.weighting == "label":
-            loss = u.mean() / self.alpha
-        else:
-            n_labelled, unlabelled = len(step.batch.labelled.x), step.batch.unlabelled
-            loss = u[:n_labelled].sum() / len(step.batch.y)
-            if unlabelled is not None:
-                # With the labelled bags' own divisor, an epoch's steps add up to a multiple of J.
-                divisor = len(step.batch.y) if self.covers_all_bags else len(unlabelled.layout.sizes)
-                loss = loss + u[n_labelled:].sum() / divisor / self.alpha
-        return {"loss": loss, **figures}
+            return means | {"loss": means["loss"] / self.alpha}
+        # With the labelled bags' own divisor, an epoch's steps add up to a multiple of J.
+        divisor = labelled.n_bags if self.covers_all_bags or unlabelled is None else unlabelled.n_bags
+        return means | {"loss": of_labelled[0] / labelled.n_bags + of_unlabelled[0] / divisor / self.alpha}
 
     def decode(self, z: Tensor) -> Tensor:
         """Return the mean of p(x|z)."""
@@ -153,5 +156,4 @@ class BoundStage(Stage):
         """Return the negative bound as a mean over the instances."""
         x = self.inputs(batch.labelled.x)
         h = self.encoder(self.inputs.for_encoder(x)).to(x.dtype)
-        u, figures = self.bound.terms(x, self.code(h), self.progress)
-        return {"loss": u.mean(), **figures}
+        return {name: values.mean() for name, values in self.bound.terms(x, self.code(h), self.progress).items()}

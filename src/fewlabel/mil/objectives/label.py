@@ -10,6 +10,8 @@ from fewlabel.mil.parts import Blueprint, Objective, Step
 class LabelLoss(Objective):
     """The mean of the outcome's loss over the labelled bags. For classes that is −log p(Y|Z)."""
 
+    stackable = True
+
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.outcome = blueprint.outcome
@@ -19,5 +21,5 @@ class LabelLoss(Objective):
         assert step.output is not None
         streams, y = step.output.streams or [step.output.logits], step.batch.y
         first, *others = (self.outcome.network_loss(logits, y).sum() for logits in streams)
-        loss = sum(others, start=first) / ((len(y) - step.batch.n_fillers) * len(streams))
+        loss = sum(others, start=first) / (step.batch.labelled.n_bags * len(streams))
         return {"loss": loss, "label_loss": loss}

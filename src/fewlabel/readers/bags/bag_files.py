@@ -33,6 +33,10 @@ class BadBag(ExplainedError):
     """A bag cannot be read. The message says what is wrong, in words that several bags can share."""
 
 
+class EmptyBag(BadBag):
+    """The bag has no instances, as a slide with no tissue has."""
+
+
 class NoFeatures(BadBag):
     """The file is sound, and holds something else."""
 
@@ -111,7 +115,7 @@ def as_features(array: np.ndarray) -> np.ndarray:
     if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
         raise BadBag("not a matrix of numbers, instances x features")
     if not array.size:
-        raise BadBag("empty")
+        raise EmptyBag("empty")
     with np.errstate(over="ignore"):
         return np.array(array, dtype=np.float32, ndmin=2)
 
@@ -200,7 +204,7 @@ def _read_images(paths: list[Path], size: int | None, channels: int) -> Bag:
             _check_size(max(len(paths), len(images) + 1) * channels * (size**2 if size else page.width * page.height))
             images.append(_pixels(page, size, channels))
     if not images:
-        raise BadBag("empty, or without images")
+        raise EmptyBag("empty, or without images")
     if len({image.shape for image in images}) > 1:
         raise BadBag("images of different sizes (", Setting("dataset.image_size"), " scales them to one)")
     places = [match.groups() for path in paths if (match := _PLACE.search(path.stem))]

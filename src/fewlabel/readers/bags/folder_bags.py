@@ -1,7 +1,7 @@
 """Bags from a folder with a file of features, or a folder of images, for each bag."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,11 +18,20 @@ from fewlabel.core.wording import some
 from fewlabel.data.examples import Bags
 from fewlabel.data.schema import Schema
 from fewlabel.readers.bags.bag_facts import BagFacts, cached_pixels, read_facts
-from fewlabel.readers.bags.bag_files import BadBag, count_channels, extractor_of, files_of, is_features, read_bag
+from fewlabel.readers.bags.bag_files import (
+    BadBag,
+    EmptyBag,
+    count_channels,
+    extractor_of,
+    files_of,
+    is_features,
+    read_bag,
+)
 from fewlabel.readers.bags.bag_search import find_bags, unused
 from fewlabel.readers.bags.found_bags import FoundBags, odd_shapes, refuse_bags
 
 IN_MEMORY_BYTES = 128 * 2**20  # a larger cohort stays on disk
+NO_INSTANCES, ALL_ZERO = "Left out, since they have no instances", "Every value is 0 in"
 
 
 class BagFile(NamedTuple):
@@ -77,10 +86,12 @@ def scan_bags(
     image_size: int | None,
     channels: int | None = None,
     tables: Sequence[Path] = (),
+    needed: Collection[str] = (),
 ) -> FoundBags:
     """Read every bag once, to check and fingerprint it, and keep the bags only if they are small.
 
-    A note names whatever else lies in `where`, the label `tables` aside.
+    A note names whatever else lies in `where`, the label `tables` aside. An empty bag is named and left out, unless
+    its id is `needed`.
     """
     check_number("dataset.image_size", image_size, 2, whole=True, optional=True)
     channels = channels or count_channels(list(paths.values()))
@@ -89,13 +100,17 @@ def scan_bags(
     files: dict[str, BagFile] = {}
     held: dict[int, np.ndarray] = {}
     n_bytes = 0
-    for path in tqdm(paths.values(), "Reading", unit="bag", leave=False, delay=2, disable=None):
+    empty: dict[str, str] = {}
+    for bag_id, path in tqdm(paths.items(), "Reading", unit="bag", leave=False, delay=2, disable=None):
         name = path.name if path == where else path.relative_to(where).as_posix()
         try:
             stamp = _stamp(path)
             facts, instances = read_facts(path, image_size, channels)
         except BadBag as problem:
-            problems[problem.message].append(name)
+            if isinstance(problem, EmptyBag) and bag_id not in needed:
+                empty[bag_id] = name
+            else:
+                problems[problem.message].append(name)
             continue
         if instances is not None:
             held[len(files)] = instances
@@ -104,6 +119,8 @@ def scan_bags(
         n_bytes += facts.n_bytes
         if n_bytes > IN_MEMORY_BYTES:
             held.clear()
+    if not files:
+        problems["empty"] += empty.values()
     refuse_bags(where, problems | odd_shapes([(name, tuple(file.facts.shape[1:])) for name, file in files.items()]))
 
     source = FileSource(list(files.values()), image_size, channels)
@@ -111,16 +128,22 @@ def scan_bags(
     bags = Bags(source, np.arange(len(sizes)), sizes, shape, source_digest=digest(source.digests))
     if n_bytes <= IN_MEMORY_BYTES:
         bags = Bags.from_list(cached_pixels(source.digests, source, held) if bags.are_images else list(held.values()))
-    notes = []
+    notes = [f"{NO_INSTANCES}: {some(empty.values(), 20)}."] if empty else []
     if others := unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))]):
         notes.append(f"Not read, of what {where} holds: {some(others)}.")
     if all_zero := [name for name, file in files.items() if file.facts.is_all_zero]:
-        notes.append(f"Every value is 0 in {some(all_zero, 20)}. Check whether their extraction failed.")
+        notes.append(f"{ALL_ZERO} {some(all_zero, 20)}. Check whether their extraction failed.")
     if len(named := [f"{extractor} ({some(names, 3)})" for extractor, names in extractors.items() if extractor]) > 1:
         notes.append(f"The files name different extractors, whose features cannot be compared: {some(named)}.")
     coords, means = [file.facts.coords for file in source.files], [file.facts.mean for file in source.files]
     bags = replace(bags, coords=coords)
-    return FoundBags(bags, list(paths), notes=notes, means=means, reading=Schema(image_size=image_size))
+    return FoundBags(
+        bags,
+        [bag_id for bag_id in paths if bag_id not in empty],
+        notes=notes,
+        means=means,
+        reading=Schema(image_size=image_size),
+    )
 
 
 def _stamp(bag: Path) -> str:

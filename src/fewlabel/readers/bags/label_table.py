@@ -30,6 +30,12 @@ class Matched:
     clinical: RawTable | None = None  # a row for each case
     sheet: Sheet | None = None
 
+    def take(self, positions: np.ndarray) -> "Matched":
+        """Return what is said of some of the cases."""
+        labels = [self.labels[at] for at in positions] if self.labels else []
+        clinical = None if self.clinical is None else self.clinical.take(positions)
+        return Matched(labels, self.table.take(positions), self.id, clinical, self.sheet)
+
 
 class NamedRows:
     """The rows of a table, by the key of the id that each names in the column `id_at`."""
