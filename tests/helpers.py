@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,7 +95,8 @@ def program(name):
 def candidate(kind, *overrides):
     """Return the method that these settings make, with its twin."""
     (job,) = validated(Composer(overrides).jobs())
-    return candidate_of(job, blobs() if kind == "table" else witness_bags(), with_twin=True)
+    of_images = replace(blobs(4), examples=Bags.from_list(np.zeros((4, 2, 1, 8, 8), np.uint8)))  # which need every part
+    return candidate_of(job, blobs() if kind == "table" else of_images, with_twin=True)
 
 
 def configured(kind, *overrides):

@@ -16,7 +16,9 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 from helpers import OWN_SLIDES, cases, own_table, run, succeed, witness_bags, write_slides
+from made_up_outcomes import patients
 from PIL import Image
+from small_encoders import CELLS, NOTES, notes, store_network, store_reader, write_cells
 
 from fewlabel.models.folder import ABOUT, ARRAYS
 from fewlabel.records import store
@@ -37,6 +39,10 @@ DATA = {
     "three.csv": own_table("three.csv"),
     "slides": OWN_SLIDES,
     "long.csv": ["dataset=bags", "dataset.path=long.csv"],
+    "number.csv": ["dataset=table", "dataset.path=number.csv", "dataset.label=ki67"],
+    "survival.csv": ["dataset=table", "dataset.path=survival.csv", "dataset.label=months", "dataset.event=died"],
+    "cells": CELLS,
+    "notes.csv": NOTES,
     "grey": images("grey"),
     "colour": images("colour"),
 }
@@ -45,6 +51,7 @@ LABELLERS = [
     *("connectivity1", "label_propagation", "label_spreading", "poisson", "self_training"),
 ]
 CLASSIFIERS = ["svm", "logistic", "random_forest", "gradient_boosting", "mlp"]
+COUNTERPARTS = ["linear", "svm_rbf", "gradient_boosting"]
 MODELS = {
     "cases.csv": [
         *(f"method={name}" for name in (*LABELLERS, "committee", "auto", "ad_mil")),
@@ -56,12 +63,19 @@ MODELS = {
         *(f"method={name}" for name in ("auto", "ad_mil", "ssmilvae", "consistency_mil", "poisson")),
         *(f"method={name}" for name in ("clam", "dsmil", "transmil", "dtfd", "acmil")),
         "method=ad_mil method.pooling=max prelabel=poisson",
+        "method=ad_mil protocol.validation=0.3 trainer.callbacks=early_stopping",
         "method=consistency_mil method.pooling=noisy_or",
         "method=contrastive_mil method.decides=instance",
         "method=poisson embedding=vae",
         "method=supervised embedding=prototypes",
     ],
     "long.csv": ["method=ad_mil method.pooling=attention"],
+    **{
+        data: ["method=auto", "method=ad_mil", *(f"method=supervised classifier={name}" for name in COUNTERPARTS)]
+        for data in ("number.csv", "survival.csv")
+    },
+    "cells": ["method=auto", "method=fixmatch method.encoder=timm method.model=network"],
+    "notes.csv": ["method=auto"],
     "grey": [
         *(f"method={name}" for name in ("auto", "ssmilvae", "consistency_mil", "supervised")),
         "method=ad_mil method.pooling=mean",
@@ -76,6 +90,12 @@ MODELS = {
 
 
 def write_inputs():
+    patients(60, 40).drop(columns=["months", "died"]).to_csv("number.csv", index=False)
+    patients(60, 40).drop(columns="ki67").to_csv("survival.csv", index=False)
+    notes().to_csv("notes.csv", index=False)
+    write_cells(labelled=3, unlabelled=2)
+    store_network()
+    store_reader()
     cases(60, 30).to_csv("cases.csv", index=False)
     rng, y = np.random.default_rng(0), np.arange(120) % 3
     angle = 2 * np.pi * rng.random(120)

@@ -1,7 +1,6 @@
 defaults:
   - ad_mil@bags.network
   - contrastive_mil@bags.image_network
-  - ad_mil@bag_scores.network
   - contrastive_mil@bag_scores.image_network
   - /embedding@bags.features.prototypes: prototypes
   - _self_
@@ -19,11 +18,10 @@ bags:
   features:
     _target_: fewlabel.tabular.feature_bags.FeatureBlend
     rows:
-      _target_: fewlabel.tabular.auto.AutoRows
+      _target_: fewlabel.tabular.feature_bags.ShapedProcesses
     trees:
       _target_: fewlabel.tabular.feature_bags.InstanceTrees
     rows_share: 0.1
-  network_share: 0.1  # of the blend for features
   even_at: 6  # labels a class at which the two networks count equally, where images are blended
 scores:  # a number or survival, from rows, images or text
   _target_: fewlabel.tabular.auto_scores.AutoScores
@@ -33,4 +31,3 @@ bag_scores:  # and from bags
   role: bags
   rows:
     _target_: fewlabel.tabular.auto_scores.AutoScores
-  network_share: 0.1

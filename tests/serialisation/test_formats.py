@@ -31,6 +31,13 @@ FORMAT_1, OWN_FORMAT_1 = FORMATS / "records1_models1.tar.xz", FORMATS / "own_mod
 FORMAT_2 = FORMATS / "records2_models2.tar.xz"
 
 
+def bring_encoders(kept):
+    """Some models name the folder of their encoder."""
+    for name in ("network", "reader"):
+        if (kept / name).exists():
+            Path(name).symlink_to(kept / name)
+
+
 def stored_models():
     for archive in ARCHIVES:
         with tarfile.open(archive) as tar:
@@ -70,6 +77,7 @@ def test_a_stored_study_opens_whole(archive, unpacked):
 def test_a_stored_model_predicts_as_it_did(archive, folder, data, unpacked, monkeypatch):
     monkeypatch.setattr(files, "_draw", lambda *_: b"no heatmap")
     kept = unpacked[archive]
+    bring_encoders(kept)
     own_code = ["--config-dir", kept / "mine"] if archive == OWN_FORMAT_1 else []
     succeed("predict", kept / folder / "model", kept / data, *own_code)
     for path in [kept / folder / "predictions.csv", *(kept / folder).glob("predictions_*.csv")]:
@@ -81,9 +89,10 @@ def test_a_stored_model_predicts_as_it_did(archive, folder, data, unpacked, monk
 def test_a_stored_model_can_be_saved_in_todays_format(archive, folder, data, unpacked, monkeypatch):
     kept, trusted = unpacked[archive], ["old_lab", "old_network"]
     monkeypatch.syspath_prepend(kept / "mine")
+    bring_encoders(kept)
     saved = fewlabel.load_model(kept / folder, trusted).save("saved")
-    before = pd.read_csv(kept / folder / "predictions.csv").filter(regex="^p_")
-    assert_allclose(fewlabel.load_model(saved, trusted).predict_proba(kept / data), before, atol=1e-5)
+    before = pd.read_csv(kept / folder / "predictions.csv").select_dtypes("float").drop(columns="id", errors="ignore")
+    assert_allclose(fewlabel.load_model(saved, trusted).predict(kept / data)[before.columns], before, atol=1e-5)
     assert archive == OWN_FORMAT_1 or '"object"' not in (saved / "model.json").read_text()
 
 

@@ -1,8 +1,11 @@
 """`auto` for bags of features."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
-from helpers import configured, witness_bags
+from helpers import OWN_SLIDES, configured, witness_bags, write_slides
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 from small_forests import small_forests  # noqa: F401
@@ -38,3 +41,23 @@ def test_it_finds_what_one_instance_or_the_whole_bag_shows(signal):
     bags = Bags.from_list(list(instances))
     fitted = blend().fit(bags.take(np.arange(200)), np.where(np.arange(200) < 40, y[:200], -1))
     assert roc_auc_score(y[200:], fitted.infer(bags.take(np.arange(200, 300))).probabilities[:, 1]) > 0.93
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_autos_attention_is_its_own_prediction_for_each_instance_and_finds_the_witness(n_classes):
+    data, test = witness_bags(60, n_classes), witness_bags(30, n_classes, seed=1)
+    method = configured("bags", "method=auto")[0].fit(data.examples, data.y)
+    prediction = method.infer(test.examples)
+    shown = 1 if n_classes == 2 else prediction.values[4].argmax()
+    alone = method.infer(Bags.from_list(list(test.examples[4][:, None]))).values[:, shown]
+    assert prediction.attention[4] == pytest.approx(alone / alone.sum(), rel=1e-4)
+    assert np.mean([weights.argmax() == 0 for weights, y in zip(prediction.attention, test.y, strict=True) if y]) > 0.9
+
+
+def test_auto_on_features_imports_no_torch():
+    write_slides()
+    script = (
+        "import sys; from fewlabel.cli.main import main; assert not main(sys.argv[1:]); print('torch' in sys.modules)"
+    )
+    words = [sys.executable, "-c", script, "suggest", *OWN_SLIDES, "n=2"]
+    assert subprocess.run(words, capture_output=True, text=True, check=True).stdout.endswith("False\n")

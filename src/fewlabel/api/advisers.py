@@ -18,6 +18,7 @@ from fewlabel.methods.base import Method
 from fewlabel.models.model import Model
 from fewlabel.parts.base import FrozenEmbedding
 from fewlabel.parts.context import FitContext
+from fewlabel.preprocessing.bag_rows import as_features
 from fewlabel.records.schema import Cell
 from fewlabel.records.selection import Selection
 from fewlabel.records.store import Store
@@ -54,11 +55,13 @@ def predictions_of(
 
 
 def attention_on(picked: Bags, dataset: Dataset, seed: int) -> list[np.ndarray] | None:
-    """Return AD-MIL's attention, or None while there are too few labels to train it."""
+    """Return `auto`'s attention, or None while there are too few labels. Images are judged by their coarse pixels."""
     if not dataset.outcome.can_train_on(dataset.y):
         return None
-    dataset = replace(dataset, examples=replace(dataset.examples, clinical=None))  # type: ignore[arg-type]
-    return _fitted(_candidate({"method": "ad_mil"}, dataset, None, None), dataset, seed).infer(picked).attention
+    assert isinstance(dataset.examples, Bags)
+    dataset = replace(dataset, examples=as_features(dataset.examples))
+    fitted = _fitted(_candidate({"method": "auto"}, dataset, None, None), dataset, seed)
+    return list(fitted.infer(as_features(picked)).attention or ())
 
 
 def _candidate(arguments: dict[str, Any], dataset: Dataset, folder: Path | None, config_dir: Path | None) -> Candidate:

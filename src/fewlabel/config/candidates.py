@@ -17,11 +17,12 @@ from fewlabel.tabular.auto_scores import AutoScores
 
 def candidate_of(job: Job, source: Source, with_twin: bool = False) -> Candidate:
     """Return the job's method for these data. Only a study needs its twin."""
-    spec = method_spec(job, source.content, source.outcome)
+    has_pixels = getattr(source.whole().examples, "are_images", False)
+    spec = method_spec(job, source.content, source.outcome, has_pixels=has_pixels)
     if not source.outcome.is_discrete and (spec["method"].node["role"] == "labeler" or "prelabel" in spec):
         raise unserved(spec.get("prelabel", spec["method"]).name, source.outcome)
     candidate = _candidate(job, source, spec["method"].name, spec)
-    if with_twin and (twin := twin_spec(job, source.content, source.outcome, spec)):
+    if with_twin and (twin := twin_spec(job, source.content, source.outcome, spec, has_pixels)):
         return replace(candidate, twin=_candidate(job, source, *twin))
     return candidate
 

@@ -10,6 +10,8 @@ A method's config says by its `role` what its `_target_` is:
   images and text. For a number or survival, `scores` and `bag_scores` take their places.
 """
 
+from dataclasses import replace
+
 from fewlabel.checks import check_choice
 from fewlabel.config.choices import Choice
 from fewlabel.config.embeddings import embedding_choice
@@ -28,9 +30,14 @@ _CLASSIFIER_ALONE = {"role": "classifier", "unlabelled": "ignored"}
 SUPERVISED = Choice("supervised", _CLASSIFIER_ALONE, _CLASSIFIER_ALONE)  # the twin of every labeller
 
 
-def method_spec(job: Job, kind: str, outcome: Outcome | None = None, with_prelabel: bool = True) -> Spec:
+def method_spec(
+    job: Job, kind: str, outcome: Outcome | None = None, with_prelabel: bool = True, has_pixels: bool = True
+) -> Spec:
     """Return the parts of the job's method for data of this content, as `Source.content` gives it."""
     method = job.choice("method", kind, outcome)
+    if not has_pixels and "method" not in job.objects.estimators:  # so that PyTorch need not be imported
+        unused = dict.fromkeys(getattr(method.target, "for_pixels", ()))
+        method = replace(method, node=method.node | unused, usual=method.usual | unused)
     role = method.node["role"]
     check_choice("A method's role", role, ROLES)
     check_choice("A method's unlabelled", method.node["unlabelled"], UNLABELLED_MODES)
@@ -49,13 +56,13 @@ def method_spec(job: Job, kind: str, outcome: Outcome | None = None, with_prelab
     return {group: with_trainer(job, group, choice) for group, choice in spec.items()}
 
 
-def twin_spec(job: Job, kind: str, outcome: Outcome, spec: Spec) -> tuple[str, Spec] | None:
+def twin_spec(job: Job, kind: str, outcome: Outcome, spec: Spec, has_pixels: bool) -> tuple[str, Spec] | None:
     """Return the name and spec of the method that lacks only the unlabelled data, or None if `spec` uses none."""
     if spec["method"].node["unlabelled"] != "used":
         return None
     if "classifier" in spec:
         return SUPERVISED.name, spec | {"method": SUPERVISED}
-    twin = method_spec(job, kind, outcome, with_prelabel=False) if "prelabel" in spec else spec
+    twin = method_spec(job, kind, outcome, with_prelabel=False, has_pixels=has_pixels) if "prelabel" in spec else spec
     method = twin["method"]
     if method.node["unlabelled"] == "ignored":
         return method.name, twin

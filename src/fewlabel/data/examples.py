@@ -174,7 +174,7 @@ class Bags:
         return [bag[rng.permutation(len(bag))[:each]] for bag in self]
 
     def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
-        """Return bags to which `change`, which keeps their shapes, is applied whenever one is read."""
+        """Return bags to which `change`, which keeps their sizes, is applied whenever one is read."""
         return replace(self, source=_Mapped(self.source, change), source_digest=None)
 
     def digest(self) -> str:

@@ -110,10 +110,13 @@ def replace_beyond(X: np.ndarray, fences: np.ndarray, replacements: np.ndarray) 
 
 
 def summarise(bags: Bags) -> FeatureRanges:
-    """Read each bag once for the range and mean of each of its features."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        each = [(bag.min(axis=0), bag.max(axis=0), bag.mean(axis=0)) for bag in bags]
-    return FeatureRanges(*np.array(each, dtype=np.float64).swapaxes(0, 1))
+    """Return the range and mean of each feature in each bag. Bags on disk have kept them, and are not read."""
+    return FeatureRanges(*np.array(bags.each(feature_ranges, "ranges")).swapaxes(0, 1))
+
+
+def feature_ranges(bag: np.ndarray) -> np.ndarray:
+    """Return the least, the greatest and the mean value of each feature in one bag."""
+    return np.stack([bag.min(axis=0), bag.max(axis=0), bag.mean(axis=0, dtype=float)])
 
 
 def extremes_of(summary: FeatureRanges) -> np.ndarray:

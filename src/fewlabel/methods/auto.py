@@ -4,21 +4,23 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit
 
 from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
 from fewlabel.methods.continuous import Regression
-from fewlabel.methods.rows import RowLearning
+from fewlabel.methods.instance_scores import InstanceShares
+from fewlabel.methods.rows import RowLearning, bags_of_one
 from fewlabel.outcomes.base import Outcome
-from fewlabel.outcomes.kinds import CONTINUOUS
-from fewlabel.parts.base import Part
+from fewlabel.outcomes.kinds import CONTINUOUS, stored_outcome
+from fewlabel.parts.base import Part, StoredPart
 from fewlabel.preprocessing.balance import class_sizes, is_imbalanced, with_equal_priors
 
 
 @dataclass(eq=False, repr=False)
 class AutoBags(Part):
-    """For features, blend `features` with a network, which gives the attention.
+    """For features, `features` predicts.
 
     For images, `image_network` predicts alone if it finds the instances that decide, and is otherwise blended with
     `network`. A network's probabilities are corrected for the classes' sizes.
@@ -29,18 +31,16 @@ class AutoBags(Part):
     network : BagLearner
         It sees the labelled bags alone.
     image_network : BagLearner
-    network_share : float
-        The share of `network` in the blend for features.
     even_at : float
         The labels a class at which the two networks count equally for images. The odds of `network` grow as the square
         of the labels, since what the unlabelled bags add fades.
 
     Attributes
     ----------
-    network_ : BagLearner
+    network_ : BagLearner or None
         The network that gives the attention.
     partner_ : FeatureBlend, BagLearner or None
-        What it is blended with.
+        What it is blended with, or what predicts where there is no network.
     share_ : float
         The share of `network_` in that blend.
     class_sizes_ : array or None
@@ -52,43 +52,49 @@ class AutoBags(Part):
     features: Any
     network: Any
     image_network: Any
-    network_share: float
     even_at: float
 
+    for_pixels = ("network", "image_network")  # which a study of features need not make
+
+    @classmethod
+    def migrate(cls, stored: StoredPart) -> None:
+        """An older model of features was blended with a network, whose share it holds as `share_`."""
+        stored.settings.pop("network_share", None)
+
     def check(self) -> None:
-        """Check the two settings that weigh the blend."""
-        check_number("method.network_share", self.network_share, 0, 1)
+        """Check the setting that weighs the blend."""
         check_number("method.even_at", self.even_at)
 
     def check_shape(self, shape: tuple[int, ...], outcome: Outcome) -> None:
         """Check the networks that such instances would use."""
-        self.network.check_shape(shape, outcome)
         if len(shape) > 1:
+            self.network.check_shape(shape, outcome)
             self.image_network.check_shape(shape, outcome)
 
     def fit(self, bags: Bags, y: np.ndarray, inferred: np.ndarray | None = None) -> Self:
         """Fit the learners that suit the instances. `inferred` marks the labels that came from another method."""
+        self.network_: Any = None
         self.partner_: Any = None
-        self.class_sizes_ = class_sizes(y) if is_imbalanced(y) else None
-        self.share_ = self.network_share
-        if bags.are_images:
-            self.share_ = float(1 / (1 + (self.even_at / class_sizes(y).mean()) ** 2))
-            self.network_ = self.copy_of(self.image_network).fit(bags, y, inferred)
-            self.notes_ = ["auto chose contrastive_mil.", *self.network_.notes_]
-            if not self.network_.found_signal_:
-                self.partner_ = self.network_
-                self.network_ = self._supervised(bags, y, inferred)
-                self.notes_[0] = "auto blended ad_mil with contrastive_mil, which found no instances to rely on."
-        else:
+        if not bags.are_images:
             given = y if inferred is None else self.context.outcome_of(y).hide(y, inferred)
             self.partner_ = self.copy_of(self.features).fit(bags, given)
+            self.notes_ = ["auto blended learners of the bags' means, extremes, prototypes and instances."]
+            return self
+        self.class_sizes_ = class_sizes(y) if is_imbalanced(y) else None
+        self.share_ = float(1 / (1 + (self.even_at / class_sizes(y).mean()) ** 2))
+        self.network_ = self.copy_of(self.image_network).fit(bags, y, inferred)
+        self.notes_ = ["auto chose contrastive_mil.", *self.network_.notes_]
+        if not self.network_.found_signal_:
+            self.partner_ = self.network_
             self.network_ = self._supervised(bags, y, inferred)
-            self.notes_ = ["auto blended ad_mil with learners of the bags' means, extremes, prototypes and instances."]
+            self.notes_[0] = "auto blended ad_mil with contrastive_mil, which found no instances to rely on."
         self.history_ = self.network_.history_
         return self
 
     def infer(self, bags: Bags) -> Prediction:
         """Return the blend of the probabilities, with the attention of `network_`."""
+        if self.network_ is None:
+            return self.partner_.infer(bags)
         prediction = self._balanced(self.network_, bags)
         if self.partner_ is None:
             return prediction
@@ -109,52 +115,44 @@ class AutoBags(Part):
 
 @dataclass(eq=False, repr=False)
 class AutoBagScores(Part):
-    """For a number or survival. Blend a learner of the bags' means with a network, which gives the attention.
-
-    Bags of images have no mean that tells much, so there `image_network` predicts alone.
+    """For a number or survival: a learner of the bags' means, or for bags of images a network.
 
     Parameters
     ----------
     rows : ScoreLearner
-    network : BagLearner
-        It sees the labelled bags alone.
     image_network : BagLearner
-    network_share : float
     """
 
     outcomes = CONTINUOUS
+    for_pixels = ("image_network",)
 
     rows: Any
-    network: Any
     image_network: Any
-    network_share: float
-
-    def check(self) -> None:
-        """Check the setting that weighs the blend."""
-        check_number("method.bag_scores.network_share", self.network_share, 0, 1)
 
     def check_shape(self, shape: tuple[int, ...], outcome: Outcome) -> None:
-        """Check the network that such instances would use."""
-        (self.image_network if len(shape) > 1 else self.network).check_shape(shape, outcome)
+        """Check the network, if such instances would use it."""
+        if len(shape) > 1:
+            self.image_network.check_shape(shape, outcome)
 
     def fit(self, bags: Bags, y: np.ndarray) -> Self:
-        """Fit the learners that suit the instances."""
-        self.means_: RowLearning | None = None
+        """Fit the learner that suits the instances."""
         if bags.are_images:
-            self.network_ = self.copy_of(self.image_network).fit(bags, y)
-            self.notes_ = ["auto chose contrastive_mil."]
+            self.learner_ = self.copy_of(self.image_network).fit(bags, y)
+            self.notes_, self.history_ = ["auto chose contrastive_mil."], self.learner_.history_
         else:
-            known = np.flatnonzero(self.context.outcome_of(y).known(y))
-            self.network_ = self.copy_of(self.network).fit(bags.take(known), y[known])
-            self.means_ = self.copy_of(RowLearning(Regression(self.rows))).fit(bags, y)
-            self.notes_ = ["auto blended ad_mil with Gaussian processes of the bags' means."]
-        self.history_ = self.network_.history_
+            self.learner_ = self.copy_of(RowLearning(Regression(self.rows))).fit(bags, y)
+            self.notes_ = ["auto chose Gaussian processes of the bags' means."]
+        self.stored_outcome_ = self.context.outcome_of(y).fitted_to(y).stored()
         return self
 
     def infer(self, bags: Bags) -> Prediction:
-        """Return the blend of the predictions, with the network's attention."""
-        prediction = self.network_.infer(bags)
-        if self.means_ is None:
+        """Return the prediction. For features, an instance's attention rises with its own score as a bag of one."""
+        prediction = self.learner_.infer(bags)
+        if bags.are_images:
             return prediction
-        blend = self.network_share * prediction.values + (1 - self.network_share) * self.means_.infer(bags).values
-        return Prediction(blend, prediction.attention)
+        outcome: Any = stored_outcome(dict(self.stored_outcome_))
+
+        def score(X: np.ndarray, owners: np.ndarray) -> np.ndarray:
+            return expit(outcome.to_scores(self.learner_.infer(bags_of_one(X)).values))
+
+        return Prediction(prediction.values, InstanceShares(bags, score))

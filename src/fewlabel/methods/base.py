@@ -20,7 +20,7 @@ class Prediction:
     """A method's predictions for some examples, with the attention of their instances if it has any."""
 
     probabilities: np.ndarray  # (n_examples, n_classes)
-    attention: list[np.ndarray] | None = None  # per bag, (size,), summing to 1
+    attention: Sequence[np.ndarray] | None = None  # per bag, (size,), summing to 1
     of_columns: np.ndarray | None = None  # what the columns beside bags or text would predict alone
 
     @property

@@ -12,6 +12,7 @@ from fewlabel.mil.augment import AUGMENTATIONS
 from fewlabel.preprocessing.encoding import InstanceCleaner
 
 BLOCK_VALUES = 2**22
+MOST_READ = 2**29  # bytes of bags, from which the scale is taken
 
 
 class Inputs(nn.Module):
@@ -37,7 +38,7 @@ class Inputs(nn.Module):
             self.register_buffer("replacements", self.fences.clone())
 
     def calibrate(self, bags: Bags) -> Self:
-        """Take each feature's or colour channel's mean and spread from the training bags, a block at a time."""
+        """Take each feature's or colour channel's mean and spread from the training bags, or a sample of them."""
         if self.images and len(self.mean) == 1:
             return self
         scaler = StandardScaler()
@@ -45,6 +46,7 @@ class Inputs(nn.Module):
             cleaner = InstanceCleaner().fit(bags)
             self.fences.copy_(torch.from_numpy(cleaner.fences_))
             self.replacements.copy_(torch.from_numpy(cleaner.replacements_))
+        bags = bags.take(np.arange(0, len(bags), bags.nbytes // MOST_READ + 1))  # the training order is random
         for positions in bags.blocks(BLOCK_VALUES // int(np.prod(bags.instance_shape)) + 1):
             x = np.concatenate(list(bags.take(positions)))
             if self.images:
@@ -70,5 +72,4 @@ class Inputs(nn.Module):
     def _standardise(self, features: Tensor) -> Tensor:
         features = torch.where(features < self.fences[0], self.replacements[0], features)
         features = torch.where(features > self.fences[1], self.replacements[1], features)
-        deviations = (features - self.mean) / self.scale
-        return deviations.clamp(-self.max_deviations, self.max_deviations)
+        return features.sub_(self.mean).div_(self.scale).clamp(-self.max_deviations, self.max_deviations)

@@ -10,9 +10,11 @@ from sklearn.preprocessing import normalize
 
 N_EIGENVECTORS = 60
 DAMPING = 1.005  # an eigenvector counts 1 / (DAMPING − its eigenvalue), so the smoothest count most
-CUTS = np.array([0.1, 0.3, 0.5, 0.7])  # the cosines at which a region may end
-MISSES = np.array([0.05, 0.4])  # the chances that a class's bag has no instance in a part, if it is the only one or not
-STRAY = 0.02  # that another class's bag has one
+CUTS = np.array([0.05, 0.15, 0.3, 0.5])  # the cosines at which a region may end
+MISSES = np.array(
+    [0.05, 0.25]
+)  # the chances that a class's bag has no instance in a part, if it is the only one or not
+STRAY = 0.05  # that another class's bag has one
 UNEXPLAINED = 0.3  # that a bag which the earlier parts miss is of no further part
 MAX_PROPOSALS, MAX_PARTS = 1000, 3
 

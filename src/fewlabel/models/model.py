@@ -234,7 +234,7 @@ class PredictedCases:
         return None if weights is None else attention_table(self.cases, weights)
 
 
-def attention_table(cases: Cases, weights: list[np.ndarray]) -> pd.DataFrame:
+def attention_table(cases: Cases, weights: Sequence[np.ndarray]) -> pd.DataFrame:
     """Return id, instance, x, y and attention for each instance, given each bag's weights."""
     sizes = [len(of_bag) for of_bag in weights]
     assert isinstance(cases.examples, Bags)

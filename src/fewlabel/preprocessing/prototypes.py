@@ -75,9 +75,9 @@ class PrototypeEmbedding(TransformerMixin, Part):
         """Return a row for each bag, of shape (bags, prototypes + features)."""
         return np.stack([self._row(self._as_rows(bag)) for bag in bags])
 
-    def cosines(self, instances: np.ndarray) -> np.ndarray:
-        """Return the greatest cosine of one bag's cleaned instances to each prototype."""
-        return (self._directions(instances) @ self.prototypes_.T).max(axis=0)
+    def cosines_of_each(self, instances: np.ndarray) -> np.ndarray:
+        """Return each cleaned instance's cosine to each prototype."""
+        return self._directions(instances) @ self.prototypes_.T
 
     def _drawn(self, bags: Bags) -> np.ndarray:
         rng = np.random.default_rng(self.random_state)
@@ -92,4 +92,4 @@ class PrototypeEmbedding(TransformerMixin, Part):
         return normalize(self.scaler_.transform(instances) @ self.axes_)
 
     def _row(self, instances: np.ndarray) -> np.ndarray:
-        return np.concatenate([self.cosines(instances), instances.mean(axis=0)])
+        return np.concatenate([self.cosines_of_each(instances).max(axis=0), instances.mean(axis=0)])

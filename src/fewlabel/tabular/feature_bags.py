@@ -1,4 +1,4 @@
-"""What `auto` learns from bags of features without a network."""
+"""What `auto` learns from bags of features."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,11 +9,15 @@ from sklearn.ensemble import ExtraTreesClassifier
 from fewlabel.checks import check_number
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
+from fewlabel.methods.instance_scores import InstanceShares
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.parts.base import Part
 from fewlabel.preprocessing.encoding import Standardiser
+from fewlabel.tabular.auto import usual_views
 from fewlabel.tabular.kernels import PlainView
 from fewlabel.tabular.process_blend import ProcessBlend
+
+BLOCK_INSTANCES = 2000  # that are summarised at once
 
 
 @dataclass(eq=False, repr=False)
@@ -44,6 +48,22 @@ class InstanceTrees(Part):
     def _pooled(self, bags: Bags) -> np.ndarray:
         of_instances = self.trees_.predict_proba(np.vstack(list(bags)))
         return np.add.reduceat(of_instances, bags.sizes.cumsum() - bags.sizes) / bags.sizes[:, None]
+
+
+@dataclass(eq=False, repr=False)
+class ShapedProcesses(Part):
+    """The first stage of `auto` for tables: Gaussian processes, most of whose kernels the unlabelled rows shape."""
+
+    random_state: int = 0
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        """Fit on all the rows. -1 in `y` is unlabelled."""
+        self.blend_ = ProcessBlend(usual_views(y.max() + 1), random_state=self.random_state).fit(X, y)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        """Return the probabilities, as (rows, classes)."""
+        return self.blend_.predict_proba(X)
 
 
 @dataclass(eq=False, repr=False)
@@ -89,21 +109,36 @@ class FeatureBlend(Part):
         return self
 
     def infer(self, bags: Bags) -> Prediction:
-        """Return the weighted mean of the members' probabilities. There is no attention."""
+        """Return the weighted mean of the members' probabilities.
+
+        An instance's attention is in proportion to the probability that the same blend gives it as a bag of one: that
+        of the positive class if there are two, and otherwise that of its bag's class.
+        """
         bags = bags.mapped(self.prototypes_.cleaner_.transform)
-        summaries = self._summaries(bags)
+        probabilities = self._blend(self._summaries(bags), self.trees_.predict_proba(bags))
+        shown = probabilities.argmax(axis=1) if probabilities.shape[1] > 2 else np.ones(len(bags), dtype=int)
+
+        def score(X: np.ndarray, owners: np.ndarray) -> np.ndarray:
+            summaries = [X.astype(float), np.hstack([X, X], dtype=float), self.prototypes_.cosines_of_each(X)]
+            return self._blend(summaries, self.trees_.trees_.predict_proba(X))[np.arange(len(X)), shown[owners]]
+
+        return Prediction(probabilities, InstanceShares(bags, score))
+
+    def _blend(self, summaries: list[np.ndarray], of_trees: np.ndarray) -> np.ndarray:
         of_rows = self.rows_.predict_proba(self.means_scaler_.transform(summaries[0]))
         inputs = zip(self.processes_, self._scaled(*summaries), strict=True)
-        others = [process.predict_proba(rows) for process, rows in inputs] + [self.trees_.predict_proba(bags)]
-        return Prediction(self.rows_share * of_rows + (1 - self.rows_share) * np.mean(others, axis=0))
+        others = [process.predict_proba(rows) for process, rows in inputs] + [of_trees]
+        return self.rows_share * of_rows + (1 - self.rows_share) * np.mean(others, axis=0)
 
     def _summaries(self, bags: Bags) -> list[np.ndarray]:
         """Return the bags' means, their features' extremes, and their cosine to each prototype."""
-        each = [
-            (bag.mean(axis=0, dtype=float), np.r_[bag.min(axis=0), bag.max(axis=0)], self.prototypes_.cosines(bag))
-            for bag in bags
-        ]
-        return [np.array(rows, dtype=np.float64) for rows in zip(*each, strict=True)]
+        each = []
+        for block in filter(len, map(bags.take, bags.blocks(BLOCK_INSTANCES))):
+            X, starts = np.concatenate(list(block)), block.sizes.cumsum() - block.sizes
+            means = np.add.reduceat(X, starts, dtype=float) / block.sizes[:, None]
+            extremes = np.hstack([np.minimum.reduceat(X, starts), np.maximum.reduceat(X, starts)])
+            each.append((means, extremes, np.maximum.reduceat(self.prototypes_.cosines_of_each(X), starts)))
+        return [np.concatenate(rows, dtype=float) for rows in zip(*each, strict=True)]
 
     def _scaled(self, means: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
         """The means keep their own scales, which carry meaning in word counts and learnt features."""

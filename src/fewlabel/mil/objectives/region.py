@@ -23,6 +23,8 @@ ROUNDING = 1e-9  # accuracies on a few bags often equal those limits
 FIRST_CLASS_PRIOR = 2.0  # the log-odds that class 0, as the negative one, is the class with no region
 SURE_INSIDE, SURE_OUTSIDE = 0.6, 0.1  # chances of lying in a region; the first as a share of the highest
 MOST_BETWEEN_BAGS = 0.05  # of the codes' variance. Past it, any trait of a few labelled bags can pass for a region.
+LEAST_BETWEEN_BAGS = 0.02  # below which the bags' means differ by little more than chance, and so cannot decide
+LEAST_EVIDENCE = 1.0  # a log Bayes factor, below which a region is often the wrong one
 
 
 class RegionLabels(Objective):
@@ -65,7 +67,7 @@ class RegionLabels(Objective):
         self.decides, self.weight, self.n_classes = decides, region_weight, blueprint.n_classes
         self.batch_size, self.most_instances = region_batch_size, region_instances
         self.background: int | None = None
-        self.is_reliable = False
+        self.is_reliable = self.is_in_doubt = False
 
     def before_training(self, network: Any) -> None:
         """With another aggregator than `Witnesses`, the regions teach the encoder through a head of their own."""
@@ -99,13 +101,19 @@ class RegionLabels(Objective):
         by_regions = np.mean([region.left_out_accuracy for region in regions.values()]) + ROUNDING
         means, _ = _bag_means(codes, labelled.bag)
         by_means = float(np.mean([whole_bag_accuracy(means, y[chosen] == code) for code in regions]))
-        follows_bags = share_between_bags(node_codes, nodes.bag) > MOST_BETWEEN_BAGS
+        between_bags = share_between_bags(node_codes, nodes.bag)
+        follows_bags = between_bags > MOST_BETWEEN_BAGS
         self.is_reliable = bool(by_regions >= LEAST_ACCURACY and not follows_bags)
         # Where each bag's instances are alike, the whole bag is the safer guess. In bags of one it is the only one.
         needed = max(LEAST_ACCURACY if follows_bags else 0, by_means - ALLOWED_DEFICIT)
-        told = "instance" if by_regions >= needed and len(labelled) > len(chosen) else "bag"
+        told = (
+            "instance"
+            if (by_regions >= needed or between_bags < LEAST_BETWEEN_BAGS) and len(labelled) > len(chosen)
+            else "bag"
+        )
         if (self.decides or told) == "instance":
             self.background = background
+            self.is_in_doubt = min(region.log_evidence for region in regions.values()) < LEAST_EVIDENCE
             self._label(nodes, normalize(of_nodes[neighbours].mean(axis=1)), regions, y)
         if self.head is None:
             network.aggregator.set_background(self.background)
@@ -141,11 +149,12 @@ class RegionLabels(Objective):
         return self.background is not None and self.is_reliable
 
     def notes(self, history: History, had_unlabelled: bool) -> list[str]:
-        """Say whether instances or whole bags decide, unless the user set that."""
-        if self.decides:
-            return []
+        """Say whether instances or whole bags decide, unless the user set that, and if the regions are in doubt."""
         deciding = "whole bags" if self.background is None else "single instances"
-        return [f"The labels are best explained by {deciding}."]
+        notes = [] if self.decides else [f"The labels are best explained by {deciding}."]
+        if self.is_in_doubt:
+            notes.append("The labels leave it in doubt which instances decide, so it may be wrong. Label more bags.")
+        return notes
 
 
 def _evenly_by_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from fewlabel.core.hashing import digest, file_digest
 from fewlabel.core.item_cache import ItemCache, from_bytes, to_bytes
 from fewlabel.data.bag_summaries import bag_summary, image_measures
+from fewlabel.data.wild_values import feature_ranges
 from fewlabel.readers.bags.bag_files import BadBag, files_of, is_features, read_bag
 from fewlabel.readers.bags.found_bags import NOT_FINITE, mean_instance
 
@@ -27,6 +28,7 @@ class BagFacts(NamedTuple):
     mean: np.ndarray
     measures: np.ndarray | None  # of images
     is_all_zero: bool
+    ranges: np.ndarray | None = None  # of features
 
 
 def read_facts(path: Path, image_size: int | None, channels: int) -> tuple[BagFacts, np.ndarray | None]:
@@ -70,5 +72,6 @@ def _read(path: Path, image_size: int | None, channels: int) -> tuple[BagFacts, 
         mean=mean_instance(instances),
         measures=None if is_features(path) else image_measures(instances),
         is_all_zero=not instances.any(),
+        ranges=feature_ranges(instances) if is_features(path) else None,
     )
     return facts, instances

@@ -1,5 +1,6 @@
 """Reading one bag: a file of features, a folder of images or a many-page image. Nothing here runs code from a file."""
 
+import os
 import re
 import zipfile
 from collections.abc import Iterator
@@ -44,9 +45,11 @@ class NoFeatures(BadBag):
 def contents(folder: Path) -> list[Path]:
     """Return what a folder holds, without the files that operating systems hide there and fewlabel's own results."""
     hidden = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
-    ours = set(written_in(folder))
-    found = (path for path in folder.iterdir() if not path.name.startswith(hidden) and path not in ours)
-    return sorted(path for path in found if not (path / LEDGER).exists() or contents(path))
+    ours = {path.name for path in written_in(folder) if path.parent == folder}
+    with os.scandir(folder) as entries:
+        found = sorted((one.name, one.is_dir()) for one in entries if not one.name.startswith(hidden))
+    paths = ((folder / name, is_folder) for name, is_folder in found if name not in ours)
+    return [path for path, is_folder in paths if not (is_folder and (path / LEDGER).exists()) or contents(path)]
 
 
 def is_features(path: Path) -> bool:

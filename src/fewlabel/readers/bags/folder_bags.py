@@ -51,6 +51,7 @@ class FileSource(Sequence[np.ndarray]):
         self.digests = [file.facts.digest for file in files]
         self.summaries = [(file.facts.checksum, file.facts.high_values) for file in files]
         self.measures = [file.facts.measures for file in files]
+        self.ranges = [file.facts.ranges for file in files if file.facts.ranges is not None]
 
     def __len__(self) -> int:
         return len(self.files)
