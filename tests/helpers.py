@@ -95,8 +95,12 @@ def program(name):
 def candidate(kind, *overrides):
     """Return the method that these settings make, with its twin."""
     (job,) = validated(Composer(overrides).jobs())
-    of_images = replace(blobs(4), examples=Bags.from_list(np.zeros((4, 2, 1, 8, 8), np.uint8)))  # which need every part
-    return candidate_of(job, blobs() if kind == "table" else of_images, with_twin=True)
+    return candidate_of(job, blobs() if kind == "table" else image_bags(), with_twin=True)
+
+
+def image_bags():
+    """Data for which a method of bags keeps all of its parts."""
+    return replace(blobs(4), examples=Bags.from_list(np.zeros((4, 2, 1, 8, 8), np.uint8)))
 
 
 def configured(kind, *overrides):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import blobs, candidate, cli, run, succeed, witness_bags
+from helpers import blobs, candidate, cli, image_bags, run, succeed, witness_bags
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -200,7 +200,7 @@ def test_the_printed_call_makes_the_same_network(words):
     for one in (first, first.twin):
         groups = {key: one.fit_arguments.get(key) for key in ("method", "classifier", "embedding", "prelabel")}
         (job,) = jobs_from_arguments(groups, one.fit_arguments.get("settings"))
-        again = candidate_of(job, witness_bags())
+        again = candidate_of(job, image_bags())
         assert (Fingerprints().of(again.method), again.unlabelled) == (Fingerprints().of(one.method), one.unlabelled)
 
 

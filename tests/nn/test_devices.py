@@ -299,6 +299,7 @@ def test_the_gpu_checks_auto_trains():
 def test_the_gpu_check_runs_without_hydra_and_wandb():
     blocked = "import runpy, sys; sys.modules.update(hydra=None, wandb=None); sys.argv.pop(0); "
     script = [ROOT / "scripts/check_gpu.py", "--accelerator=cpu", "--kinds=features", "--folds=2", "--methods=ad_mil"]
+    script += ["--parts", "methods", "stacks"]
     line = [sys.executable, "-c", blocked + "runpy.run_path(sys.argv[0], run_name='__main__')", *script]
     done = subprocess.run(line, capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.count(" ok") == 2, done.stdout + done.stderr
+    assert done.returncode == 0 and done.stdout.count(" ok") == 3, done.stdout + done.stderr

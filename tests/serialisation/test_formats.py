@@ -91,7 +91,9 @@ def test_a_stored_model_can_be_saved_in_todays_format(archive, folder, data, unp
     monkeypatch.syspath_prepend(kept / "mine")
     bring_encoders(kept)
     saved = fewlabel.load_model(kept / folder, trusted).save("saved")
-    before = pd.read_csv(kept / folder / "predictions.csv").select_dtypes("float").drop(columns="id", errors="ignore")
+    before = (
+        pd.read_csv(kept / folder / "predictions.csv").filter(regex="^(p_|prediction$|risk$)").select_dtypes("float")
+    )
     assert_allclose(fewlabel.load_model(saved, trusted).predict(kept / data)[before.columns], before, atol=1e-5)
     assert archive == OWN_FORMAT_1 or '"object"' not in (saved / "model.json").read_text()
 

@@ -158,7 +158,7 @@ def _vae_embedding(old: Attributes) -> BaseEstimator:
 def _auto_bags(old: Attributes) -> BaseEstimator:
     shared = _among(old, ("trainer", "random_state"))
     rows = class_named("row_learning")(class_named("auto_rows")(random_state=old["random_state"]))
-    auto = class_named("auto_bags")(rows, _attention_mil(shared), _consistency_mil(shared), 0.4, 0.0)
+    auto = class_named("auto_bags")(rows, _attention_mil(shared), _consistency_mil(shared), 0.0)
     if "network_" not in old:
         return auto
     fitted = _fitted(old)

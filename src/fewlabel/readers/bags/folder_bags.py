@@ -120,7 +120,7 @@ def scan_bags(
         n_bytes += facts.n_bytes
         if n_bytes > IN_MEMORY_BYTES:
             held.clear()
-    if not files:
+    if problems or not files:
         problems["empty"] += empty.values()
     refuse_bags(where, problems | odd_shapes([(name, tuple(file.facts.shape[1:])) for name, file in files.items()]))
 
