@@ -535,7 +535,7 @@ def test_bags_of_zeros_and_a_mix_of_extractors_are_named():
         with h5py.File(f"feats/{name}.h5", "a") as file:
             file.attrs["extractor"] = extractor
     notes = " ".join(load().notes)
-    assert "Every value is 0 in s3.h5." in notes
+    assert "extraction has failed: s3.h5." in notes
     assert "uni (s0.h5, s1.h5), conch (s2.h5)" in notes
 
 
@@ -545,10 +545,10 @@ def test_a_slide_with_no_tissue_is_named_and_stops_only_a_cohort_that_labels_it(
     write_h5(f"slides/{names[-2]}.h5", features=np.empty((0, 5)), coords=np.empty((0, 2)))
     write_h5(f"slides/{names[-3]}.h5", features=np.zeros((3, 5)))
     dataset = read_bags("slides", "labels.csv")
-    assert sorted(dataset.ids) == sorted({*names} - {names[-2]}) and dataset.n_labels == 20
+    assert sorted(dataset.ids) == sorted({*names} - {*names[-3:-1]}) and dataset.n_labels == 20
     assert f"they have no instances: {names[-2]}.h5" in dataset.description()
     with pytest.warns(UserWarning) as warned:
-        assert len(fewlabel.load_model("mine").predict("slides")) == 23
+        assert len(fewlabel.load_model("mine").predict("slides")) == 22
     assert all(any(name in str(one.message) for one in warned) for name in names[-3:-1])
     write_h5(f"slides/{names[0]}.h5", features=np.empty((0, 5)))
     with pytest.raises(InputError, match=f"empty: {names[0]}"):

@@ -24,6 +24,7 @@ from fewlabel.mil.augment import AUGMENTATIONS
 from fewlabel.mil.batches import BagBatches, BagLabels, BagReader, SharedInstances, WholeBags
 from fewlabel.mil.composed import ComposedModule
 from fewlabel.mil.encoders import Encoder, as_encoder
+from fewlabel.mil.factories import class_of, factory, optimisation
 from fewlabel.mil.module import BagModule, Recipe
 from fewlabel.mil.networks import KINDS, Architecture, instance_kind
 from fewlabel.mil.packing import Layout
@@ -39,11 +40,8 @@ from fewlabel.outcomes.base import Outcome
 from fewlabel.outcomes.continuous import Continuous
 from fewlabel.outcomes.kinds import OUTCOMES, stored_outcome
 from fewlabel.parts.base import Part, StoredPart
-from fewlabel.parts.building import tuned_part
 from fewlabel.parts.catalogue import name_of
 from fewlabel.parts.context import FitContext, numbered_classes
-
-OPTIMISATION = {"optimizer": "adam", "scheduler": "linear_decay"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +138,7 @@ class BagLearner(Part):
 
     def uses_unlabelled(self) -> bool:
         """Tell whether any objective sees unlabelled bags."""
-        objectives = map(_class_of, self._objectives().values())
+        objectives = map(class_of, self._objectives().values())
         return self._is_composed() and any(objective.uses_unlabelled() for objective in objectives)
 
     def unlabelled_per_step(self) -> int:
@@ -164,7 +162,9 @@ class BagLearner(Part):
 
     def saved_settings(self) -> dict[str, Any]:
         """Leave out the optimiser and the scheduler too, so that loading need not trust their libraries."""
-        return {name: value for name, value in super().saved_settings().items() if name not in OPTIMISATION}
+        return {
+            name: value for name, value in super().saved_settings().items() if name not in ("optimizer", "scheduler")
+        }
 
     def check(self) -> None:
         """Check the learner's own settings. Its parts check theirs when they are made, in `check_shape` and `fit`."""
@@ -201,11 +201,11 @@ class BagLearner(Part):
         """
         if type(self) is not BagLearner or not allows_stacking(self.trainer):
             return 1
-        if [_class_of(one) for one in self._optimisation().values()] != [torch.optim.Adam, LinearDecay]:
+        if [class_of(one) for one in self._optimisation().values()] != [torch.optim.Adam, LinearDecay]:
             return 1
         recipe, objectives = self._recipe(bags.instance_shape), self._objectives().values()
         parts = [type(self._encoder().for_shape(bags.instance_shape)), AUGMENTATIONS[recipe.augmentation]]
-        if not all(map(is_stackable, [*parts, *map(_class_of, [self._aggregator(), *objectives])])):
+        if not all(map(is_stackable, [*parts, *map(class_of, [self._aggregator(), *objectives])])):
             return 1
         bags_a_step = (self.batch_size or _usual_batch_size(n_labels)) + self.unlabelled_per_step()
         return stack_size(bags, bags_a_step, recipe.max_instances, card_bytes)
@@ -323,7 +323,7 @@ class BagLearner(Part):
         """Return the bags without coordinates if training had none. Refuse any that lack those which it relies on."""
         if not self.placed_share_:
             return replace(bags, coords=None)
-        aggregator = _class_of(getattr(self, "aggregator_", None))
+        aggregator = class_of(getattr(self, "aggregator_", None))
         if self.placed_share_ == 1 and getattr(aggregator, "uses_coords", False) and not bags.are_placed.all():
             raise InputError(
                 f"{aggregator.__name__} was trained on the instances' coordinates, and "
@@ -352,7 +352,7 @@ class BagLearner(Part):
         """Tell whether any of the layers that predict are the user's."""
         if not self.learns_labels or not self._is_composed():
             return self.learns_labels
-        parts = [type(self.encoder_), *map(_class_of, [self.aggregator_, *self.objectives_.values()])]
+        parts = [type(self.encoder_), *map(class_of, [self.aggregator_, *self.objectives_.values()])]
         return not all(map(name_of, parts))
 
     def _is_composed(self) -> bool:
@@ -367,20 +367,16 @@ class BagLearner(Part):
         return encoder
 
     def _optimisation(self) -> dict[str, partial]:
-        """Return what makes the optimiser and the scheduler. The learner's rates beat the optimiser's own."""
-        made = {name: _factory(name, getattr(self, name) or usual) for name, usual in OPTIMISATION.items()}
-        rates = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
-        given = {name: rate for name, rate in rates.items() if rate is not None and name in made["optimizer"].keywords}
-        return made | {"optimizer": partial(made["optimizer"], **given)}
+        return optimisation(self.optimizer, self.scheduler, self.learning_rate, self.weight_decay)
 
     def _aggregator(self) -> partial | None:
-        return _factory("aggregator", "attention" if self.aggregator is None else self.aggregator)
+        return factory("aggregator", "attention" if self.aggregator is None else self.aggregator)
 
     def _objectives(self) -> dict[str, partial]:
         given = {"label": "label"} if self.objectives is None else self.objectives
         if not isinstance(given, dict):
             raise InputError(Setting("method.objectives"), f" must hold the objectives by name, not {given!r}.")
-        kept = {name: _factory("objective", objective) for name, objective in given.items() if objective is not None}
+        kept = {name: factory("objective", objective) for name, objective in given.items() if objective is not None}
         if not kept:
             raise InputError(Setting("method.objectives"), " is empty, so there is nothing to learn.")
         return kept
@@ -388,8 +384,8 @@ class BagLearner(Part):
     def _objectives_for(self, outcome: Outcome) -> dict[str, partial]:
         """Leave out the objectives that need classes, unless just the label's loss would be left of several."""
         given = self._objectives()
-        kept = {name: one for name, one in given.items() if outcome.is_discrete or not _class_of(one).needs_classes}
-        if len(kept) < len(given) and all(_class_of(one).uses_labels for one in kept.values()):
+        kept = {name: one for name, one in given.items() if outcome.is_discrete or not class_of(one).needs_classes}
+        if len(kept) < len(given) and all(class_of(one).uses_labels for one in kept.values()):
             raise unserved(f"The objective {min(given.keys() - kept.keys())}", outcome)
         return kept
 
@@ -440,21 +436,6 @@ class BagLearner(Part):
 def _usual_batch_size(n_labels: int) -> int:
     """Few labels need every step that they can get. With more, larger steps are faster and learn as well."""
     return int(np.clip(n_labels // 12, 8, 32))
-
-
-def _factory(group: str, given: Any) -> partial:
-    if isinstance(given, str):
-        return tuned_part(group, given)
-    if not isinstance(given, type | partial):
-        raise InputError(
-            f"The {group} is given as a name, a class or a functools.partial of one (in a config, with "
-            f"_partial_: true), not as {type(given).__name__}. Choose one by name before you change its settings."
-        )
-    return partial(given)
-
-
-def _class_of(factory: Any) -> Any:
-    return _class_of(factory.func) if isinstance(factory, partial) else factory
 
 
 def embedded(module: BagModule, bags: Bags) -> Iterator[tuple[Tensor, Layout]]:

@@ -31,7 +31,8 @@ from fewlabel.readers.bags.bag_search import find_bags, unused
 from fewlabel.readers.bags.found_bags import FoundBags, odd_shapes, refuse_bags
 
 IN_MEMORY_BYTES = 128 * 2**20  # a larger cohort stays on disk
-NO_INSTANCES, ALL_ZERO = "Left out, since they have no instances", "Every value is 0 in"
+NO_INSTANCES = "Left out, since they have no instances"
+ALL_ZERO = "Left out, since all their features are 0, as when an extraction has failed"
 
 
 class BagFile(NamedTuple):
@@ -92,7 +93,7 @@ def scan_bags(
     """Read every bag once, to check and fingerprint it, and keep the bags only if they are small.
 
     A note names whatever else lies in `where`, the label `tables` aside. An empty bag is named and left out, unless
-    its id is `needed`.
+    its id is `needed`. So is one whose features are all 0.
     """
     check_number("dataset.image_size", image_size, 2, whole=True, optional=True)
     channels = channels or count_channels(list(paths.values()))
@@ -101,7 +102,7 @@ def scan_bags(
     files: dict[str, BagFile] = {}
     held: dict[int, np.ndarray] = {}
     n_bytes = 0
-    empty: dict[str, str] = {}
+    left_out: dict[str, dict[str, str]] = {NO_INSTANCES: {}, ALL_ZERO: {}}  # by cause, each bag's file by its id
     for bag_id, path in tqdm(paths.items(), "Reading", unit="bag", leave=False, delay=2, disable=None):
         name = path.name if path == where else path.relative_to(where).as_posix()
         try:
@@ -109,9 +110,12 @@ def scan_bags(
             facts, instances = read_facts(path, image_size, channels)
         except BadBag as problem:
             if isinstance(problem, EmptyBag) and bag_id not in needed:
-                empty[bag_id] = name
+                left_out[NO_INSTANCES][bag_id] = name
             else:
                 problems[problem.message].append(name)
+            continue
+        if facts.is_all_zero and is_features(path):
+            left_out[ALL_ZERO][bag_id] = name
             continue
         if instances is not None:
             held[len(files)] = instances
@@ -121,7 +125,8 @@ def scan_bags(
         if n_bytes > IN_MEMORY_BYTES:
             held.clear()
     if problems or not files:
-        problems["empty"] += empty.values()
+        problems["empty"] += left_out[NO_INSTANCES].values()
+        problems["nothing but zeros"] += left_out[ALL_ZERO].values()
     refuse_bags(where, problems | odd_shapes([(name, tuple(file.facts.shape[1:])) for name, file in files.items()]))
 
     source = FileSource(list(files.values()), image_size, channels)
@@ -129,18 +134,17 @@ def scan_bags(
     bags = Bags(source, np.arange(len(sizes)), sizes, shape, source_digest=digest(source.digests))
     if n_bytes <= IN_MEMORY_BYTES:
         bags = Bags.from_list(cached_pixels(source.digests, source, held) if bags.are_images else list(held.values()))
-    notes = [f"{NO_INSTANCES}: {some(empty.values(), 20)}."] if empty else []
+    notes = [f"{cause}: {some(names.values(), 20)}." for cause, names in left_out.items() if names]
     if others := unused(where, [*tables, *(file for path in paths.values() for file in files_of(path))]):
         notes.append(f"Not read, of what {where} holds: {some(others)}.")
-    if all_zero := [name for name, file in files.items() if file.facts.is_all_zero]:
-        notes.append(f"{ALL_ZERO} {some(all_zero, 20)}. Check whether their extraction failed.")
     if len(named := [f"{extractor} ({some(names, 3)})" for extractor, names in extractors.items() if extractor]) > 1:
         notes.append(f"The files name different extractors, whose features cannot be compared: {some(named)}.")
     coords, means = [file.facts.coords for file in source.files], [file.facts.mean for file in source.files]
     bags = replace(bags, coords=coords)
+    ids = [bag_id for bag_id in paths if not any(bag_id in names for names in left_out.values())]
     return FoundBags(
         bags,
-        [bag_id for bag_id in paths if bag_id not in empty],
+        ids,
         notes=notes,
         means=means,
         reading=Schema(image_size=image_size),
