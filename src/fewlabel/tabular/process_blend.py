@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from fewlabel.core.threads import on_one_thread
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.parts.base import Part
 from fewlabel.preprocessing.balance import class_sizes, first_of_each
@@ -42,10 +43,11 @@ class ProcessBlend(Part):
         others = np.random.default_rng(self.random_state).permutation(np.flatnonzero(~is_column))
         rows = X[np.concatenate([np.flatnonzero(is_column), others])]
         labels = y[is_column]
-        views = {name: self.copy_of(view).fit(rows, len(labels)) for name, view in self.views.items()}
-        processes = {
-            name: [GaussianProcess().fit(K, labels) for K in view.among_labelled()] for name, view in views.items()
-        }
+        with on_one_thread():
+            views = {name: self.copy_of(view).fit(rows, len(labels)) for name, view in self.views.items()}
+            processes = {
+                name: [GaussianProcess().fit(K, labels) for K in view.among_labelled()] for name, view in views.items()
+            }
         shares, self.advantage_ = self._weigh(list(processes.values()), n_classes=y.max() + 1)
         self.shares_ = {name: of_view for name, of_view in zip(views, shares, strict=True) if of_view.any()}
         self.views_ = {name: views[name] for name in self.shares_}
