@@ -45,7 +45,7 @@ def touched(name):
 def features(folder="slides", shift=0):
     Path(folder).mkdir(parents=True)
     for number in range(4):
-        np.save(f"{folder}/s{number}.npy", np.full((2, 3), number + shift))
+        np.save(f"{folder}/s{number}.npy", np.full((2, 3), 1 + number + shift))
     return folder
 
 

@@ -62,6 +62,7 @@ def test_text_stays_text_and_labels_outlast_a_reload(opened):
     page.fill("#name", "=1+1")
     page.keyboard.press("Enter")
     page.on("dialog", lambda dialog: dialog.accept())
+    page.evaluate("localStorage.clear()")  # as Chromium sometimes has it after a reload
     page.reload()
     sheet, before = saved(page), pd.read_csv("study/to_label.csv", dtype=str, keep_default_na=False)
     assert list(sheet.label[sheet.pick != ""]) == ["<i>lung</i>", "'=1+1", ""]
