@@ -9,7 +9,7 @@ READY := $(VENV)/.ready
 
 # Both families of methods on data that scikit-learn ships. Ends with a report.
 run: $(READY)
-	$(BIN)/fewlabel run -m +experiment=quick out=runs/quick report=false
+	$(BIN)/fewlabel run -m +experiment=quick dataset=digits out=runs/quick report=false
 	$(BIN)/fewlabel run -m +experiment=quick_bags out=runs/quick
 
 test smoke: export WANDB_MODE = offline

@@ -86,7 +86,9 @@ def _cell_named(name: str, dataset: Dataset, folder: Path | None) -> Cell | None
         return None
     cells = [result.cell for result in Selection(results, name).results]
     if len({name_in_rounds(cell.method, cell.classifier, cell.variant) for cell in cells}) > 1:
-        raise InputError(f"settle names several cells by {name!r}: {some(map(full_name, cells), 4)}. Give a cell_id.")
+        raise InputError(
+            f"settle names several configurations by {name!r}: {some(map(full_name, cells), 4)}. Give a cell_id."
+        )
     return cells[0]
 
 

@@ -30,6 +30,7 @@ def evaluate(
     positive: Any = None,
     group: Any = None,
     site: Any = None,
+    by: str | Collection[str] | None = None,
     clinical: Any = None,
     prevalence: Shares = None,
     sensitivity: Shares = None,
@@ -50,6 +51,8 @@ def evaluate(
         By default the labels are in `data`.
     label, event, follow_up, group, site : str
         Columns of either table, by default those of the training data.
+    by : column or list
+        Also score each subgroup by these columns of either table.
     positive : optional
         The value or values of `event` that mean that it was seen.
     keep_seen : bool
@@ -63,7 +66,9 @@ def evaluate(
     model = model if isinstance(model, Model) else load_model(model)
     reading = {"labels": labels, "label": label, "event": event, "group": group, "site": site, "clinical": clinical}
     reading |= {"follow_up": follow_up, "positive": positive, "accept": accept, "decimal": decimal, "sheet": sheet}
-    evaluation = evaluated(model, data, reading, model.rule(prevalence, sensitivity, times), keep_seen, outputs)
+    evaluation = evaluated(
+        model, data, reading | {"by": by}, model.rule(prevalence, sensitivity, times), keep_seen, outputs
+    )
     if outputs:
         evaluation.write(outputs)
         for note in outputs.notes:

@@ -1,6 +1,6 @@
 """`fewlabel.fit`: training one method on everything."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ from fewlabel.config.arguments import design_settings, jobs_from_arguments
 from fewlabel.config.specs import idle_trainer_notes
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import for_python
+from fewlabel.core.screen import wrapped
 from fewlabel.models.model import Model
 
 
@@ -30,6 +31,7 @@ def fit(
     splits: str | PathLike[str] | None = None,
     overlap: str = "refuse",
     holdout: str | None = None,
+    by: str | Sequence[str] | None = None,
     trainer: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     out: str | PathLike[str] | None = None,
@@ -57,7 +59,7 @@ def fit(
     swept = {"dataset": as_source(data)} | recalled(out, chosen)
     protocol = {"labels": labels, "seed": seed, "sampling": sampling, "validation": validation}
     protocol |= design_settings(splits, overlap, holdout)
-    arguments = {"protocol": protocol, "trainer": dict(trainer or {})}
+    arguments = {"protocol": protocol, "trainer": dict(trainer or {}), "by": by}
     jobs = jobs_from_arguments(swept, arguments, settings, config_dir=config_dir)
     if len(jobs) > 1:
         raise InputError(f"fit takes one dataset and one method, and these settings make {len(jobs)} jobs.")
@@ -77,4 +79,4 @@ def fit(
 
 def _say(*lines: str) -> None:
     for line in lines:
-        print(for_python(line), flush=True)
+        print(for_python(wrapped(line)), flush=True)

@@ -27,6 +27,7 @@ def run_options(job: Job, hydra: HydraSettings | None = None) -> RunOptions:
         mirror=Mirror.from_settings(store, job.settings["tracker"]),
         launcher=launcher_of(job, hydra or HydraSettings(job.files), store),
         in_session=job.from_python,
+        by=job.settings["by"] or (),
     )
 
 
@@ -34,7 +35,7 @@ def check_run_together(jobs: Sequence[Job]) -> None:
     """Refuse jobs that differ in their run options."""
     for key in RUN_OPTIONS:
         if any(job.settings[key] != jobs[0].settings[key] for job in jobs):
-            also = ", and so must hydra.sweep.dir: all cells share one folder" if key == "out" else ""
+            also = ", and so must hydra.sweep.dir: all configurations share one folder" if key == "out" else ""
             raise InputError(f"{key} must have one value for the whole command{also}.")
 
 
@@ -53,7 +54,9 @@ def plan_study(jobs: Sequence[Job], options: RunOptions) -> PlannedStudy:
 def plan_fit(job: Job, out: str | PathLike[str] | None, overwrite: bool, estimate: bool) -> PlannedFit:
     """Read the job's data and build its method, ready to train."""
     folder = None if out is None else Path(out).expanduser()
-    options = FitOptions(folder, overwrite, estimate, job.settings["workers"], job.from_python)
+    options = FitOptions(
+        folder, overwrite, estimate, job.settings["workers"], job.from_python, job.settings["by"] or ()
+    )
     data = JobData(folder)
     source = data.source(job)
     return PlannedFit(source, candidate_of(job, source), data.protocol(job, source), options, named_files([job]))

@@ -1,7 +1,7 @@
 """The core of `fit`: checking that a model can be kept, training it on everything, and saving it."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.folder import model_files
 from fewlabel.models.model import Model
 from fewlabel.parts.context import LogFolder
+from fewlabel.readers.columns.subgroups import UNFAMILIAR, subgroups_in
 from fewlabel.records.store import Store
 from fewlabel.serialisation.savable import check_savable
 from fewlabel.study.plan import Candidate, Planner
@@ -31,6 +32,7 @@ class FitOptions:
     estimate: bool = True  # whether to cross-validate, unless a study in `out` has
     workers: int | None = None
     in_session: bool = False  # of Python, in which modules can change after their import
+    by: Sequence[str] = ()  # columns, in each of whose subgroups the card also scores it
 
 
 class PlannedFit:
@@ -50,6 +52,8 @@ class PlannedFit:
         if options.out:
             self._check_outputs()
         candidate.check_data(self.dataset)
+        for name in set(options.by) - {UNFAMILIAR}:
+            subgroups_in(self.dataset, name)
 
     def train(self, say: Callable[[str], None] | None = None) -> Model:
         """Return the fitted model. `say` is told what estimating will cost, where it is slow."""
@@ -63,7 +67,7 @@ class PlannedFit:
         if options.out:
             options.out.mkdir(parents=True, exist_ok=True)
             study = Store(options.out)
-        planner = Planner(options.in_session)
+        planner = Planner(options.in_session, options.by)
         validator = Validator(planner, study, self.source.fingerprint, options.estimate, options.workers, say)
         logs = LogFolder(study.logs, "model") if study else None
         return fit_model(self.dataset, self.candidate, self.protocol, validator, logs)

@@ -46,6 +46,7 @@ class RunOptions:
     mirror: Mirror | None = None  # to W&B
     launcher: Executor | None = None  # in place of this machine's workers
     in_session: bool = False  # of Python, in which modules can change after their import
+    by: Sequence[str] = ()  # columns, in each of whose subgroups the cells are also scored
 
 
 class PlannedStudy:
@@ -56,7 +57,7 @@ class PlannedStudy:
 
     def __init__(self, comparisons: Sequence[Comparison], options: RunOptions, inputs: Iterable[Path] = ()) -> None:
         self.options, self.store = options, options.store
-        planner = Planner(options.in_session)
+        planner = Planner(options.in_session, options.by)
         self._by_comparison = [_plans(one, planner) for one in comparisons]
         self.plans = distinct(chain(*self._by_comparison))
         self.sources = list(dict.fromkeys(plan.source for plan in self.plans))

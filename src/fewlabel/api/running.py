@@ -1,6 +1,6 @@
 """`fewlabel.run`: cross-validating methods."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from fewlabel.config.arguments import design_settings, jobs_from_arguments
 from fewlabel.config.specs import idle_trainer_notes
 from fewlabel.core.errors import InputError, TrainingError
 from fewlabel.core.messages import for_python, joined
-from fewlabel.report.console import answers_text
+from fewlabel.core.screen import wrapped
+from fewlabel.report.screen import answers_text
 
 BUDGET = "budget"
 
@@ -37,6 +38,7 @@ def run(
     splits: str | PathLike[str] | None = None,
     overlap: str = "refuse",
     holdout: str | None = None,
+    by: str | Sequence[str] | None = None,
     trainer: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     out: str | PathLike[str] = "runs/default",
@@ -66,6 +68,8 @@ def run(
     holdout : None or "site"
         Whether to leave each of the data's sites out in turn. With this or `splits`, `folds` does not apply, and
         `repeats` only with a budget of `labels`.
+    by : column or list
+        Also score each subgroup by these columns, such as "sex", or by "unfamiliar".
     trainer : dict
         Arguments of Lightning's Trainer for every network, such as `{"max_epochs": 20}`. Each fold gets its own copy of
         a callback, logger or profiler.
@@ -102,7 +106,7 @@ def run(
     protocol = {"folds": folds, "repeats": repeats, "seed": seed, "sampling": sampling, "twins": twins}
     protocol["validation"] = validation
     arguments = {"protocol": protocol | design_settings(splits, overlap, holdout), "trainer": dict(trainer or {})}
-    options = {"tracker": tracker or "none", "out": Path(out), "workers": workers, "report": report}
+    options = {"tracker": tracker or "none", "out": Path(out), "workers": workers, "report": report, "by": by}
     jobs = jobs_from_arguments(swept, arguments, options, settings, config_dir=config_dir)
 
     planned = plan_study(jobs, run_options(jobs[0]))
@@ -110,10 +114,10 @@ def run(
         remember(planned.store.folder, job.objects.estimators)
     if verbose:
         for line in (*planned.description(), *idle_trainer_notes(jobs), *planned.runner.announcement()):
-            print(for_python(line), flush=True)
+            print(for_python(wrapped(line)), flush=True)
     study = planned.compute(progress=verbose)
     if verbose:
-        print(for_python(answers_text(study.findings, planned.own_results(study), study.folder, from_python=True)))
+        print("", for_python(answers_text(study.in_words(), planned.own_results(study), from_python=True)), sep="\n")
     planned.write_report(study)
     planned.send_to_tracker(study)
     for note in planned.outputs.notes:

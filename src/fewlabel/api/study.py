@@ -11,12 +11,15 @@ import pandas as pd
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Phrase
 from fewlabel.core.outputs import Outputs
+from fewlabel.core.wording import counted
 from fewlabel.labelling.rounds import Rounds
 from fewlabel.records.results_table import refresh_results, results_file, results_frame
 from fewlabel.records.schema import CellResult
 from fewlabel.records.store import Store
+from fewlabel.report.answers import Answers
 from fewlabel.report.folder import FRAMES, ReportFolder
 from fewlabel.report.names import name_in_rounds
+from fewlabel.report.paper_tables import Rows
 from fewlabel.report.tables import comparison_frame, verdict_frame
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.verdicts import Verdict, Verdicts, named_verdicts, twin_verdicts
@@ -36,8 +39,9 @@ class Study:
         A row for each cell and fold, as in results.csv.
     summary : DataFrame
         A row for each cell and metric, with the `estimate` and its 95% interval from `low` to `high`.
-    confusion, sites : DataFrame
-        The confusion matrices, and the summary for each site. Each other CSV file of the report is an attribute too.
+    confusion, sites, subgroups, calibration : DataFrame
+        The confusion matrices, the scores by site and by the columns of `by`, and the calibration slope. Each other
+        CSV file of the report is an attribute too.
     verdicts : DataFrame
         Each method's gain over its twin, as in verdicts.csv.
     out_of_fold : DataFrame
@@ -55,7 +59,7 @@ class Study:
         self.findings = Findings(cells, store.earlier_rounds)
 
     def __repr__(self) -> str:
-        return f"<Study of {len(self.cells)} cells in {self.folder}>"
+        return f"<Study of {counted(len(self.cells), 'configuration')} in {self.folder}>"
 
     @cached_property
     def results(self) -> pd.DataFrame:
@@ -80,6 +84,10 @@ class Study:
         """The objects from which `verdicts` is made, and the reasons for those that are withheld."""
         return self._with_head_to_heads(twin_verdicts(self.cells))
 
+    def in_words(self) -> Answers:
+        """Return what puts the answers into words."""
+        return Answers(self.findings, self.against_twins, self.folder)
+
     def between(self, method: str, other: str) -> Verdicts:
         """Return the objects from which `compare` makes its table."""
         return self._with_head_to_heads(named_verdicts(self.cells, method, other))
@@ -102,15 +110,20 @@ class Study:
         """
         return comparison_frame(self.between(method, other).given)
 
-    def report(self, compare: Sequence[tuple[str, str]] = (), outputs: Outputs | None = None) -> Path:
-        """Write results.csv and the report, which also tests these pairs of methods, and return the page's path."""
+    def report(
+        self, compare: Sequence[tuple[str, str]] = (), outputs: Outputs | None = None, *, rows: Rows = ()
+    ) -> Path:
+        """Write results.csv and the report, which also tests these pairs of methods, and return the page's path.
+
+        `rows` chooses, orders and renames the rows of the tables for a paper: `{"auto": "Ours", "supervised": "SVM"}`.
+        """
         from fewlabel.report.build import build_report
 
         outputs = outputs or Outputs(self.folder)
         compared = [self.between(*pair) for pair in compare]
         outputs.check([results_file(self.store), *ReportFolder(self.folder / "report").claimed()])
         refresh_results(self.store, outputs)
-        return build_report(self.store, self.findings, self.against_twins, outputs, compared)
+        return build_report(self.store, self.findings, self.against_twins, outputs, compared, rows)
 
 
 def load_study(out: str | PathLike[str], superseded: bool = False) -> Study:

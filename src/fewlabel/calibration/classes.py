@@ -149,7 +149,7 @@ class ClassCalibration(Calibration):
     def card_sentences(self, dataset: Dataset) -> CardSentences:
         """Say what the probabilities and the sets mean, and which classes have few labels."""
         classes, sizes = dataset.classes, dataset.outcome.stratum_sizes(dataset.y)
-        few = [f"{name} ({size})" for name, size in zip(classes, sizes, strict=True) if size < FEW_LABELS]
+        few = [f'"{name}" ({size})' for name, size in zip(classes, sizes, strict=True) if size < FEW_LABELS]
         cautions = [f"Few labels, so little is known of: {some(few)}."] if few else []
         if self.unlike_pool_:
             cautions.append(UNLIKE_POOL)
@@ -221,7 +221,7 @@ class ClassCalibration(Calibration):
         return replace(rule, threshold=(code, threshold), notes=(note,))
 
     def _about_probabilities(self, classes: tuple[str, ...]) -> list[str]:
-        shares = some((f"{name} {share:.1%}" for name, share in zip(classes, self.prevalence_, strict=True)), 12)
+        shares = some((f'{share:.1%} "{name}"' for name, share in zip(classes, self.prevalence_, strict=True)), 12)
         among = (
             "all its training cases, whose mix is not that of the labelled ones" if self.from_pool_ else "the labels"
         )

@@ -65,7 +65,7 @@ class ClassRule(Rule):
         if sets is not None and (n_unsure := (sets.sum(axis=1) > 1).sum()):
             doubts.append(f"Unsure: {n_unsure} of {len(sets)} cases have several classes in their prediction_set.")
         counts = Counter(self.outcome.texts(self.decide(calibrated)))
-        return doubts, some(f"{count} {name}" for name, count in counts.most_common())
+        return doubts, some(f'{count} as "{name}"' for name, count in counts.most_common())
 
     def confidence(self, calibrated: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return the probability of each case's class in `y`."""
@@ -78,12 +78,12 @@ class ClassRule(Rule):
     def on_cohort(self, calibrated: np.ndarray, y: np.ndarray, scores: Mapping[str, str]) -> list[str]:
         """Compare confidence with accuracy, and say how often the sets hold the label."""
         confidence = self.confidence(calibrated, self.decide(calibrated)).mean()
-        lines = [f"Its accuracy is {scores['accuracy']}, where its mean confidence is {confidence:.3f}."]
+        lines = [f"Its accuracy is {scores['accuracy']}, and its mean confidence {confidence:.3f}."]
         if (sets := self.sets(calibrated)) is not None:
             coverage = sets[np.arange(len(y)), y].mean()
             size = sets.sum(axis=1).mean()
             lines.append(
-                f"Its prediction sets hold the label in {coverage:.0%} of the cases, with {size:.1f} classes each."
+                f"Its prediction sets hold the label in {coverage:.0%} of cases, with {size:.1f} classes each."
             )
         return lines
 

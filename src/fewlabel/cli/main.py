@@ -33,7 +33,7 @@ settings (`fewlabel run ... --cfg` shows them all):
   protocol.splits=<file or folder> .holdout=site
   dataset.path= .label= .id= .group= .site= .positive= .classes= .drop= .name= .bag= .labels= .clinical= .text=
   dataset.outcome=classes|number|survival .event= .follow_up=
-  prelabel=<table method> embedding.model=<encoder> trainer.max_epochs=100 out=runs/default workers=N report=true
+  prelabel=<table method> embedding.model=<encoder> trainer.max_epochs=100 by=[sex] out=runs/default workers=N
 
 tab completion: eval "$(fewlabel -sc install=bash)"
 """
@@ -68,8 +68,10 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
     run = command("run", "cross-validate methods and say whether unlabelled data help", settings=True)
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
-    run.add_argument("--dry-run", action="store_true", help="list the cells and the folds left to do")
-    run.add_argument("--cfg", "-c", choices=SHOWN["--cfg"], help="show the settings; alone, those of each cell")
+    run.add_argument("--dry-run", action="store_true", help="list the configurations and the folds left to do")
+    run.add_argument(
+        "--cfg", "-c", choices=SHOWN["--cfg"], help="show the settings; alone, those of each configuration"
+    )
     run.add_argument("--package", "-p", help="with --cfg job, hydra or all, show only this part")
     run.add_argument("--resolve", action="store_true", help="changes nothing: a job's settings are always resolved")
     run.add_argument("--info", "-i", choices=SHOWN["--info"], help="show where Hydra finds the settings")
@@ -93,12 +95,17 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     for role in ("label", "event", "follow-up", "group", "site"):
         evaluate.add_argument(f"--{role}", metavar="COLUMN", help="by default that of the training data")
     evaluate.add_argument("--positive", action="append", metavar="VALUE", help="a value of the event that means seen")
+    evaluate.add_argument("--by", action="append", default=[], metavar="COLUMN", help="also score each of its values")
     evaluate.add_argument("--keep-seen", action="store_true", help="also score cases and patients that it trained on")
     report = command("report", "write <study>/report from the stored records")
     cells = "also compare these two: methods, or narrower, as in 'supervised+svm labels=50'"
-    report.add_argument("--compare", nargs=2, action="append", default=[], metavar="CELLS", help=cells)
+    report.add_argument("--compare", nargs=2, action="append", default=[], metavar="METHOD", help=cells)
+    row = "a row of the tables for a paper, as in 'auto as Ours'; repeat it, in the order that you want"
+    report.add_argument("--row", action="append", default=[], metavar="METHOD", help=row)
+    for sub in (run, report):
+        sub.add_argument("--verbose", "-v", action="store_true", help="print every score, note and verdict")
     report.add_argument("--superseded", action="store_true", help="include records of older data or code")
-    sync = command("sync", "send a study's finished cells to W&B, without retraining")
+    sync = command("sync", "send a study's results to W&B, without retraining")
     sync.add_argument("--project")
     sync.add_argument("--entity")
     sync.add_argument("--images", action="store_true", help="also send figures that show your own examples")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from fewlabel.cli.applying import model_of, reading_of, rule_of
 from fewlabel.core.errors import InputError
 from fewlabel.core.outputs import Outputs
+from fewlabel.core.screen import print_wrapped
 from fewlabel.models.folder import model_files, model_folder
 from fewlabel.prediction.class_maps import ClassMaps
 from fewlabel.prediction.files import PredictionFiles
@@ -40,11 +41,8 @@ def main(arguments: argparse.Namespace) -> int:
     class_maps = ClassMaps.of_model(model, rule) if arguments.heatmaps == "classes" else None
     written = files.write(applied, outputs, class_maps, thumbnails)
     drawing = thumbnails.notes if thumbnails else []
-    for note in (*model.notes, *cases.notes, *cases.doubts, *applied.notes, *drawing, *outputs.notes):
-        print(note)
     doubts, counts = rule.summary(applied.calibrated)
-    for doubt in doubts:
-        print(doubt)
+    print_wrapped(*model.notes, *cases.notes, *cases.doubts, *applied.notes, *drawing, *outputs.notes, *doubts)
     print(f"Predictions: {written.pop('Predictions')} ({counts})")
     for what, path in written.items():
         print(f"{what + ':':13}{path}")

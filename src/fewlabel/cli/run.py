@@ -15,7 +15,9 @@ from fewlabel.config.compose import Composer
 from fewlabel.config.specs import idle_trainer_notes
 from fewlabel.config.validate import validated
 from fewlabel.core.errors import TrainingError, wants_full_error
-from fewlabel.report.console import answers_text, cell_table, print_scores, print_verdicts
+from fewlabel.core.screen import print_wrapped
+from fewlabel.report.console import cell_table, print_scores, print_verdicts
+from fewlabel.report.screen import answers_text
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -41,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     planned.check_outputs()
     *notes, folds_left = [*planned.description(), *idle_trainer_notes(jobs), *planned.runner.announcement()]
-    print(*notes, sep="\n", flush=True)
+    print_wrapped(*notes)
     if not is_search:
         print(folds_left, flush=True)
     if arguments.dry_run:
@@ -62,7 +64,7 @@ def main(arguments: argparse.Namespace) -> int:
     except (KeyboardInterrupt, SystemExit):
         print("\nStopping. Finished folds are kept: run the same command to resume.", file=sys.stderr)
         raise
-    status = _conclude(planned, study)
+    status = _conclude(planned, study, arguments.verbose)
     callbacks.end()
     return status
 
@@ -75,16 +77,20 @@ def _list_cells(planned: PlannedStudy, is_search: bool) -> None:
         print("These are the first trials. The others depend on their scores.")
 
 
-def _conclude(planned: PlannedStudy, study: Study) -> int:
+def _conclude(planned: PlannedStudy, study: Study, verbose: bool) -> int:
     results = planned.own_results(study)
-    print(answers_text(study.findings, results, study.folder))
-    print_scores(results)
-    print_verdicts(study.against_twins, results, study.folder)
-    print(f"\nResults: {planned.results_path}")
-    if page := planned.write_report(study):
-        print(f"Report:  {page}")
+    print("", answers_text(study.in_words(), results, verbose=verbose), sep="\n")
+    if verbose:
+        print_scores(results)
+        print_verdicts(study.against_twins, results, study.folder)
+        print()
+    page = planned.write_report(study)
+    if verbose or not page:
+        print(f"Results:  {planned.results_path}")
+    if page:
+        print(f"Report:   {page}")
     if logs := planned.log_folder():
-        print(f"Logs:    {logs}")
+        print(f"Logs:     {logs}")
     for note in planned.outputs.notes:
         print(note)
     planned.send_to_tracker(study)

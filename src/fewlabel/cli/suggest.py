@@ -11,6 +11,7 @@ from fewlabel.config.nodes import parameters
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import Settings, as_typed
 from fewlabel.core.outputs import Outputs
+from fewlabel.core.screen import print_wrapped
 from fewlabel.data.dataset import Dataset
 from fewlabel.labelling.sheets import sheet_for
 
@@ -28,17 +29,17 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError(
             f"The bags of {source.name} are drawn with their labels. To simulate: protocol.sampling=chosen"
         )
-    print(dataset.description(), flush=True)
+    print_wrapped(dataset.description())
     outputs = Outputs(Path(job.settings["out"]).expanduser(), [*named_files([job]), *dataset.inputs], "out=")
     embedding = encoder_for_picking(job, dataset)
     request = Request(n, check, settle, job.settings["protocol"]["seed"], embedding, arguments.config_dir)
     suggestion = suggested(dataset, request, outputs)
-    print("", *suggestion.sentences, sep="\n")
+    print_wrapped("", *suggestion.sentences, "")
     columns = " and ".join(map(repr, filter(None, [suggestion.label, dataset.reading.event])))
-    print(f"\nFill in {columns} in {suggestion.path}, or in your own file.")
-    more = _next_settings(dataset, suggestion, node)
-    print(f"To go on with this one, give run, fit or suggest the same settings, and after them: {more}")
-    print(f"With your own, keep {as_typed('out', outputs.folder)}, which remembers the picks.")
+    print_wrapped(
+        f"Fill in {columns} in your own file, and keep {as_typed('out', outputs.folder)}, which remembers the picks.",
+    )
+    print(f"Or fill in {suggestion.path}, and add to your settings: {_next_settings(dataset, suggestion, node)}")
     return 0
 
 

@@ -14,7 +14,7 @@ from fewlabel.core.messages import as_argument
 from fewlabel.data.dataset import Source
 
 # These say how a study runs, and not what it computes.
-RUN_OPTIONS = ("out", "workers", "repeats_per_job", "report", "tracker")
+RUN_OPTIONS = ("out", "workers", "repeats_per_job", "report", "by", "tracker")
 FIT_PROTOCOL = (
     "seed",
     "sampling",

@@ -21,9 +21,9 @@ SET_BY_HYDRA = ("overrides", "runtime", "job.override_dirname", "job.config_name
 ALREADY_SO = {"job.chdir": False, "output_subdir": None}
 LOGGING = "fewlabel writes no log files. Redirect its output, or set up logging in a callback."
 ADVICE = {
-    "job.chdir": "All cells share one study's folder. Name that with out=, and start the command where it should run.",
-    "sweep.subdir": "All cells share one study's folder, in which results.csv has a column for each swept setting.",
-    "output_subdir": "Each cell's settings are in <out>/cells/<cell_id>/cell.json, and in the report.",
+    "job.chdir": "All jobs share one folder. Name that with out=, and start the command where it should run.",
+    "sweep.subdir": "All jobs share one folder, in which results.csv has a column for each swept setting.",
+    "output_subdir": "Each configuration's settings are in <out>/cells/<cell_id>/cell.json, and in the report.",
     "searchpath": "Name the folder of your configs with --config-dir.",
     "job.env": "Set the variable before the command. On a cluster, use hydra.launcher.setup.",
     "job_logging": LOGGING,

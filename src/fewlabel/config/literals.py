@@ -16,7 +16,7 @@ from fewlabel.readers.options import ROLES, Names, Options
 
 PATH_KEYS = ("dataset.path", "dataset.labels", "dataset.slides", "protocol.splits", "out")
 TEXT_KEYS = tuple(f"dataset.{key}" for key in (*ROLES, "name", "positive", "sheet", "decimal"))
-LIST_KEYS = tuple(f"dataset.{key}" for key, kind in get_type_hints(Options).items() if kind == Names)
+LIST_KEYS = ("by", *(f"dataset.{key}" for key, kind in get_type_hints(Options).items() if kind == Names))
 POSITIVE = "dataset.positive"  # a text, or for an event also a list
 LITERAL_KEYS = (*PATH_KEYS, *TEXT_KEYS, *LIST_KEYS)
 # The lists that answer the readers' questions. One that is given twice adds up.

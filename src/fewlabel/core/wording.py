@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+WARNING = "Warning: "  # starts a method's note that is shown with the answer. Its other notes are details.
+
 
 def suggestion(word: object, known: Iterable[str]) -> str:
     """Return a sentence that offers the nearest known word, if one is near."""
@@ -27,3 +29,13 @@ def some(names: Iterable[object], limit: int = 8) -> str:
     """
     texts = [str(name) for name in names]
     return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
+
+
+def shortened(name: str, most: int) -> str:
+    """Cut the middle out of a name that is too long.
+
+    >>> shortened("a rather long name", 12)
+    'a ra... name'
+    """
+    start = (most - 3) // 2
+    return name if len(name) <= most else f"{name[:start]}...{name[start + 3 - most :]}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from fewlabel.core.hashing import derive_seed, digest
 from fewlabel.core.messages import for_python, joined
@@ -111,6 +112,8 @@ class Dataset(Source):
     picks: Picks | None = None  # where cases were picked for labelling
     sheet: Sheet | None = None  # where the data were read to pick more
     timeline: Timeline | None = None  # where the cases follow each other in time; `groups` are then its blocks
+    # The file's columns as they are written, by id, but for the numbers and free text that `examples` holds.
+    other_columns: pd.DataFrame | None = field(default=None, kw_only=True)
     outcome: Outcome = field(default=Classes(()), kw_only=True)
 
     def __post_init__(self) -> None:

@@ -18,16 +18,18 @@ from fewlabel.labelling.rounds import Rounds
 from fewlabel.models.model import Model, PredictedCases
 from fewlabel.novelty.seen import Overlap
 from fewlabel.readers.cohort import Cohort
+from fewlabel.readers.columns.subgroups import UNFAMILIAR
 from fewlabel.records.schema import COLUMNS_ALONE, Cell, CellResult, FoldRecord
-from fewlabel.report.answers import INTERVAL, doubt_of_chance, weaknesses
+from fewlabel.report.facts import against_guessing, weaknesses
 from fewlabel.report.folder import ReportFolder
-from fewlabel.report.names import with_interval
+from fewlabel.report.names import CI, Fact, with_interval
 from fewlabel.stats.assessment import Assessment
+from fewlabel.stats.calibration_slope import calibration_slopes
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.intervals import Estimate
 from fewlabel.study.evidence import worst_previews
 
-FRAMES = ("summary", "classes", "confusion", "sites", "summary_by_group")
+FRAMES = ("summary", "classes", "confusion", "sites", "subgroups", "calibration", "summary_by_group")
 KEEP_SEEN = Option("keep_seen", True)
 NO_PICKS = (
     "No picks are known among these cases. If `suggest` chose any, they score, and are harder than others: give "
@@ -41,7 +43,7 @@ class Evaluation:
 
     Attributes
     ----------
-    summary, classes, confusion, sites, summary_by_group : DataFrame
+    summary, classes, confusion, sites, subgroups, calibration, summary_by_group : DataFrame
         As those of a study.
     predictions, predictions_by_group : DataFrame
         As `Model.predict` and `predict_groups` give them. The first also has each case's `label`.
@@ -77,17 +79,31 @@ class Evaluation:
         """Sentences on what was left out, and on what is unlike the training data."""
         return [*self.cohort.notes, *self.cohort.cases.doubts, *self.predicted.notes]
 
-    @cached_property
+    @property
     def answer(self) -> list[str]:
         """The scores in words."""
-        assessment, y = self._assessment, self.cohort.y
-        headline = assessment.headline
-        scores = {key: with_interval(estimate, INTERVAL) for key, estimate in assessment.estimates.items()}
+        return [self.heading, *(fact.sentence for fact in self.facts)]
+
+    @property
+    def heading(self) -> str:
+        """The first line of the answer, with the headline score."""
+        assessment, key = self._assessment, self._assessment.headline
+        score = f"{assessment.metric(key).name} {with_interval(assessment.estimates[key], CI)}"
+        return f"On {counted(len(self.cohort.y), 'case')} of {self.name}: {score}."
+
+    @cached_property
+    def facts(self) -> list[Fact]:
+        """Its other lines."""
+        assessment = self._assessment
+        scores = {key: with_interval(estimate, CI) for key, estimate in assessment.estimates.items()}
+        slopes = calibration_slopes(assessment)
+        calibration = self.predicted.rule.on_cohort(self.predicted.calibrated, self.cohort.y, scores)
         return [
-            f"On {counted(len(y), 'case')} of {self.name}: {assessment.metric(headline).name} {scores[headline]}.",
-            *doubt_of_chance(assessment, assessment.estimates[headline]),
+            *against_guessing(assessment, assessment.estimates[assessment.headline]),
             *self._against_the_card(),
-            *self.predicted.rule.on_cohort(self.predicted.calibrated, y, scores),
+            *(Fact("Calibration", sentence) for sentence in calibration[:1]),
+            *(Fact("", sentence) for sentence in calibration[1:]),
+            *(Fact("Calibration slope", f"{with_interval(one, CI)}, where 1 is ideal") for one in slopes.values()),
             *weaknesses(assessment),
         ]
 
@@ -102,29 +118,28 @@ class Evaluation:
         html = page.html(
             "evaluation.html",
             name=self.name,
-            lines=self.answer,
+            heading=self.heading,
+            facts=self.facts,
             problems=self.notes,
             data="\n  ".join([as_read.description().partition("\n")[0], *cases.notes]),
             details=page.add_details(self._assessment, self.name),
         )
         return ReportFolder(outputs.folder).replace(page.files, html, outputs)
 
-    def _against_the_card(self) -> list[str]:
+    def _against_the_card(self) -> list[Fact]:
         """Give the card's headline score, and that of the outcome's first metric if the cohort's is clearly worse."""
-        assessment, lines = self._assessment, []
+        assessment, texts = self._assessment, []
         expected = self.model.card.expected if self.model.card else {}
         for key in expected.keys() & {assessment.headline, next(iter(assessment.outcome.metrics))}:
             metric, promised, found = assessment.metric(key), Estimate(*expected[key]), assessment.estimates[key]
             lower, higher = (found, promised) if metric.higher_is_better else (promised, found)
             margin = np.hypot(higher.value - higher.low, lower.high - lower.value)
-            sentence = f"Its card expects {metric.name} {with_interval(promised)}"
+            text = f"{metric.name} {with_interval(promised)}"
             if higher.value - lower.value > margin:
-                lines.append(
-                    f"{sentence}: this cohort's is clearly {'lower' if metric.higher_is_better else 'higher'}."
-                )
+                texts.append(f"{text}: this cohort's is clearly {'lower' if metric.higher_is_better else 'higher'}")
             elif key == assessment.headline:
-                lines.append(f"{sentence}.")
-        return sorted(lines)
+                texts.append(text)
+        return [Fact("Its card expects", text) for text in sorted(texts)]
 
     @property
     def _assessment(self) -> Assessment:
@@ -138,12 +153,13 @@ class Evaluation:
         evidence = worst_previews(cases.examples, self.model.outcome, self.cohort.y, self.predicted.calibrated)
         if (of_columns := self.predicted.of_method.of_columns) is not None:
             evidence[COLUMNS_ALONE] = of_columns
+        ids = [f"{name} ({n + 1})" if n else str(name) for name, n in zip(cases.ids, repetition, strict=True)]
         record = FoldRecord(
             repeat=0,
             fold=0,
             n_labelled=0,
             n_unlabelled=0,
-            ids=np.array([f"{name} ({n + 1})" if n else name for name, n in zip(cases.ids, repetition, strict=True)]),
+            ids=np.array(ids),
             groups=cases.ids if cases.groups is None else cases.groups,
             sites=cases.sites,
             y_true=self.cohort.y,
@@ -153,6 +169,10 @@ class Evaluation:
             evidence=evidence,
         )
         named = {"dataset": self.name, "method": settings.get("name", ""), **settings.get("cell", {})}
+        subgroups, novelty = dict(cases.subgroups), self.predicted.novelty
+        if novelty and novelty.unfamiliar.any():
+            subgroups[UNFAMILIAR] = np.where(novelty.unfamiliar, "yes", "no")
+        named["subgroups"] = {column: dict(zip(ids, one.tolist(), strict=True)) for column, one in subgroups.items()}
         cell = Cell.of_one_test(self.model.schema.kind, self.model.outcome, **named)
         return Findings([CellResult(cell, [record], rule=self.predicted.rule.decide).rescored()])
 
@@ -186,12 +206,12 @@ def _without_seen(cohort: Cohort, overlap: Overlap | None, keep_seen: bool) -> C
     found = "; ".join(f"{mask.sum()} {what} ({some(cases.ids[mask], 3)})" for what, mask in kinds.items() if mask.any())
     if overlap.seen.all() and not keep_seen:
         raise InputError(
-            f"No case is new to the model, so its score would be flattered: {found}. Give another cohort. If the two "
+            f"No case is new to the model, so its score would be too high: {found}. Give another cohort. If the two "
             "only number their cases alike, or to score them all the same, add: ",
             KEEP_SEEN,
         )
     if found and keep_seen:
-        notes.append(f"The scores are flattered by cases that the model has seen: {found}.")
+        notes.append(f"The scores are too high, since the model has seen some cases: {found}.")
     elif found:
         left_out = f"Left out {overlap.seen.sum()} cases that the model has seen: {found}. "
         notes.append(Message(left_out, KEEP_SEEN, " scores them too."))

@@ -67,15 +67,15 @@ class Validator:
             if not dataset.scorable.any():
                 return NotValidated("a model chose all its labels")
             return NotValidated(f"some {dataset.outcome.stratum_noun} has too few labels to hold any out")
-        if self.study and (found := self._from_study(self.study, plan.cell.code_fingerprint, protocol)):
+        if self.study and (found := self._from_study(self.study, plan.cell, protocol)):
             return found
         if not self.cross_validate:
             return NotValidated("estimating was turned off")
         return self._cross_validated(plan, seconds * plan.cell.folds)
 
-    def _from_study(self, store: Store, code_fingerprint: str, protocol: Protocol) -> Validation | None:
+    def _from_study(self, store: Store, planned: Cell, protocol: Protocol) -> Validation | None:
         """Return the study's fullest cell of these data, this method and this budget, by the design asked for."""
-        cells = store.cells()
+        cells, code_fingerprint = store.cells(), planned.code_fingerprint
         outdated = superseded_ids(cells)
         alike = [
             cell
@@ -89,6 +89,7 @@ class Validator:
         if not (complete := [result for result in own if result.complete]):
             return None
         result = max(complete, key=lambda result: len(result.records))
+        result = replace(result, cell=replace(result.cell, subgroups=result.cell.subgroups | planned.subgroups))
         found = Validation(assess(result), f"the study in {store.folder.resolve().name}, {_folds_text(result.cell)}")
         rivals = [store.result(cell) for cell in alike if cell.pairing == result.cell.pairing]
         for answer in Findings(rivals).answers:

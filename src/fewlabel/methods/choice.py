@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from fewlabel.core.errors import TrainingError
+from fewlabel.core.wording import WARNING
 from fewlabel.data.examples import Examples
 from fewlabel.data.folds import InnerFold, inner_folds
 from fewlabel.methods.base import Method, Prediction, held_out_prediction, seeded
@@ -39,7 +40,8 @@ class ValidatedChoice(Method):
             best = min(losses, key=losses.__getitem__)
             chosen, note = self.candidates[best], f"Validation chose {best}."
         else:
-            chosen, note = self.default, "Used the default settings: some class has too few labels to hold any out."
+            chosen = self.default
+            note = f"{WARNING}Used the default settings: some class has too few labels to hold any out."
         self.chosen_ = seeded(chosen, self.random_state, self.context).fit(examples, y, groups)
         self.adopt(self.chosen_)
         self.notes_ = [note, *self.notes_]

@@ -17,6 +17,7 @@ from fewlabel.core.conf import tuned_values
 from fewlabel.core.errors import InputError
 from fewlabel.core.hashing import digest
 from fewlabel.core.messages import Setting
+from fewlabel.core.wording import WARNING
 from fewlabel.data.examples import Bags
 from fewlabel.methods.base import Prediction
 from fewlabel.methods.continuous import unserved
@@ -277,7 +278,7 @@ class BagLearner(Part):
             for objective in objectives:
                 self.notes_ += objective.notes(module.history, training.had_unlabelled)
             self.notes_ += [
-                f"The objective {name} returned no loss, so it taught nothing." for name in module.without_loss
+                f"{WARNING}The objective {name} returned no loss, so it taught nothing." for name in module.without_loss
             ]
             self.found_signal_ = all(objective.found_signal(module.history) for objective in objectives)
             if self.aggregator_ is not None:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from fewlabel.core.messages import Settings
-from fewlabel.core.wording import some
 from fewlabel.outcomes.base import UNLABELED, Labels, Narrowed, Outcome
 from fewlabel.outcomes.class_labels import code_labels
 from fewlabel.outcomes.grades import KAPPA, grades_of, kappa_terms
@@ -40,6 +39,7 @@ BRIER = Metric("brier", "Brier score", higher_is_better=False)
 LOG_LOSS = Metric("log_loss", "log loss", high=np.inf, higher_is_better=False)
 
 METRICS = {metric.key: metric for metric in (ACCURACY, BALANCED_ACCURACY, AUC, RECALL, PRECISION, F1)}
+MAX_NAMED = 6  # classes, in the line that describes the data
 AUC_SLOPE = 1.25  # of its learning curve over that of balanced accuracy, as for normal classes at an AUC of 0.8
 
 
@@ -83,14 +83,18 @@ class Classes(Outcome):
 
     def summary(self, y: np.ndarray) -> str:
         """Name each class with its number of labels."""
-        counts = [f"{name} {count}" for name, count in zip(self.names, self.stratum_sizes(y), strict=True)]
+        sizes = self.stratum_sizes(y)
+        if len(sizes) > MAX_NAMED:
+            each = f"{sizes.min():,} to {sizes.max():,}" if np.ptp(sizes) else f"{sizes[0]:,}"
+            return f"{len(sizes)} classes, with {each} labels each"
+        counts = [f'{size:,} labelled "{name}"' for name, size in zip(self.names, sizes, strict=True)]
         if len(counts) == 2:
             counts[1] += " (positive)"
-        return some(counts, 12) or "no labels"
+        return ", ".join(counts) or "no labels"
 
     def facts(self, y: np.ndarray) -> dict[str, object]:
         """Count each class and the unlabelled cases, and name the positive class."""
-        counts = {f"Class {name}": count for name, count in zip(self.names, self.stratum_sizes(y), strict=True)}
+        counts = {f'Labelled "{name}"': count for name, count in zip(self.names, self.stratum_sizes(y), strict=True)}
         positive = self.names[1] if len(self.names) == 2 else "none: scores are macro averages"
         return {**counts, "Unlabelled": np.count_nonzero(y == UNLABELED), "Positive class": positive}
 

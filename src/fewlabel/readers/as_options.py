@@ -7,6 +7,7 @@ from fewlabel.core.errors import InputError, Question
 from fewlabel.core.messages import Message, Option, Setting, Settings, Term
 
 OPTION_OF = {f"dataset.{name}": name for name in ("label", "labels", "event", "follow_up", "group", "site", "clinical")}
+OPTION_OF["by"] = "by"
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from fewlabel.core.messages import Setting
 from fewlabel.core.wording import some
 from fewlabel.data.column_names import names_subject_ids
 from fewlabel.data.dataset import Dataset
+from fewlabel.data.examples import Table
 from fewlabel.data.grouping import merge_groups
 from fewlabel.data.site_effect import with_site_notes
 from fewlabel.dependence.id_parts import fill_in_groups
@@ -119,8 +120,14 @@ class CaseTable:
         )
         sites = site_names(raw.text(site), options.missing) if site else None
         dataset = replace(dataset, groups=groups, sites=sites, reading=reading, notes=(*raw.notes, *dataset.notes))
+        dataset = replace(dataset, other_columns=self._other_columns(dataset))
         times = [*self.free_columns(options), *filter(None, [self.id])]
         return with_order(with_site_notes(dataset), raw, times, features, options, in_order)
+
+    def _other_columns(self, dataset: Dataset) -> pd.DataFrame:
+        examples, cells = dataset.examples, self.raw.cells
+        held = [*examples.frame.select_dtypes("number"), *examples.texts] if isinstance(examples, Table) else []
+        return cells.loc[:, ~cells.columns.isin(held)].set_axis(dataset.ids)
 
     def _with_copies(self, groups: np.ndarray, copies: np.ndarray, dataset: Dataset) -> np.ndarray:
         ids, known = dataset.ids, dataset.labelled

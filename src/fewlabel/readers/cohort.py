@@ -23,6 +23,7 @@ from fewlabel.readers.bags.found_bags import value_per_bag
 from fewlabel.readers.bags.id_matching import remembered_ids
 from fewlabel.readers.bags.label_table import Matched, match_labels
 from fewlabel.readers.case_table import CaseTable
+from fewlabel.readers.columns.subgroups import UNFAMILIAR, subgroups_in, subgroups_of
 from fewlabel.readers.columns.subjects import KEPT_TOGETHER, column_or_part
 from fewlabel.readers.images.scanning import ImageFiles, scan_images
 from fewlabel.readers.labels import (
@@ -72,20 +73,23 @@ def read_cohort(
     decimal: str | None = None,
     sheet: str | None = None,
     clinical: Any = None,
+    by: str | Collection[str] | None = None,
 ) -> Cohort:
     """Read `data` as `read_cases` does, with their labels.
 
     `labels` is a table of ids and labels, or a label for each case. `label`, `event`, `follow_up`, `group` and
     `site` name columns of that table or of `data`, by default those of the training data. All but the first may hold a
     value for each case. `positive` are the values of `event` that mean that it was seen.
-    A model's clinical columns are read from `clinical`, or else from the table of labels.
+    A model's clinical columns are read from `clinical`, or else from the table of labels. `by` names columns of
+    either table, in whose subgroups the model is also scored.
     """
+    by = [name for name in ([by] if isinstance(by, str) else by or []) if name != UNFAMILIAR]  # which is always scored
     if isinstance(data, Dataset):
         if any(given is not None for given in (labels, label, event, follow_up, positive, group, site, clinical)):
             raise InputError(
                 "A Dataset has its own labels, groups, sites and clinical columns. Give them to its reader."
             )
-        return _of_dataset(data, schema, outcome, accept)
+        return _of_dataset(data, schema, outcome, accept, by)
     accept = [accept] if isinstance(accept, str) else accept
     options = replace(options_for_model(outcome, schema.missing), label=label, group=group, site=site)
     options = replace(
@@ -106,7 +110,7 @@ def read_cohort(
     clinical = labels if clinical is None and schema.clinical else clinical
     new = read_new_data(data, schema, accept, decimal, sheet, clinical)
     with settings_as_options(), options.questions:
-        own = new.table([name for name in (group, site) if isinstance(name, str)])
+        own = new.table([name for name in (group, site, *by) if isinstance(name, str)])
         table = CaseTable(replace(own, notes=[], derived=dict(own.derived)))
         options = with_values(table.raw, options, _given_values(data, new, options))
         if labels is not None:
@@ -115,6 +119,9 @@ def read_cohort(
         else:
             matched = Matched(_own_labels(new, table.raw, schema, options), table)
         cases = _with_groups_and_sites(new, table, schema, options)
+        columns = table.raw.columns(by, "by")
+        subgroups = {name: subgroups_of(table.raw.series(name), name, schema.missing) for name in columns}
+        cases = replace(cases, subgroups=subgroups)
     picks = matched.sheet.picks_of(cases.ids) if matched.sheet else None
     if picks is None and new.raw and new.rows is None:
         picks = sheet_of(new.raw, cases.ids, "").picks_of(cases.ids)
@@ -127,7 +134,7 @@ def read_cohort(
     return _labelled_part(cases, texts, outcome, notes, picks, accept)
 
 
-def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Collection[str]) -> Cohort:
+def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Collection[str], by: list[str]) -> Cohort:
     """Read a dataset's columns and labels again as the model's were read, since its reader knew no model."""
     examples = dataset.examples
     if examples.kind != schema.kind:
@@ -146,6 +153,7 @@ def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Coll
         cases = Cases(examples if schema.clinical else replace(examples, clinical=None), dataset.ids)
     cases = replace(cases, ids=dataset.ids, groups=dataset.subjects, sites=dataset.sites)
     cases = replace(cases, has_own_ids=dataset.kind != "images")
+    cases = replace(cases, subgroups=dict(subgroups_in(dataset, name) for name in by))
     options = replace(options_for_model(outcome, schema.missing), label_is_numeric=True)  # its reader has asked
     labels = _spelled(pd.Series(dataset.outcome.texts(dataset.y)), options)
     return _labelled_part(cases, labels, outcome, [], dataset.picks, accept)

@@ -57,6 +57,7 @@ class Cases:
     groups: np.ndarray | None = None  # text, spelled as in `Dataset.groups`
     sites: np.ndarray | None = None  # text; blank where it is not known
     has_own_ids: bool = True  # if not, the ids only number the cases
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)  # each case's, by the columns that `by` named
 
     @property
     def coords(self) -> Sequence[np.ndarray | None] | None:
@@ -83,6 +84,7 @@ class Cases:
             ids=self.ids[positions],
             groups=None if self.groups is None else self.groups[positions],
             sites=None if self.sites is None else self.sites[positions],
+            subgroups={column: values[positions] for column, values in self.subgroups.items()},
         )
 
 

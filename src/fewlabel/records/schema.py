@@ -50,6 +50,7 @@ class Cell:
     design: str = "random"  # of the folds: "random", "given" by the user, or "sites" left out in turn
     test_ratio: float | None = None  # test examples over labelled training ones before any budget; None if random
     cautions: list[str] = field(default_factory=list)  # why its scores may not hold for the unlabelled cases
+    subgroups: dict[str, dict[str, str]] = field(default_factory=dict)  # for each column of `by`, the values by id
 
     @property
     def headline(self) -> Metric:

@@ -28,7 +28,7 @@ class Selection:
             unknown, methods = sorted(words - everything), sorted({result.cell.method for result in results})
             cause = f"none has {unknown[0]!r}.{suggestion(unknown[0], everything)}" if unknown else "none has all that."
             raise InputError(
-                f"Cannot compare the cell {name!r}: {cause} The methods are {some(methods, 20)}. Narrow one down by a "
+                f"No configuration fits {name!r}: {cause} The methods are {some(methods, 20)}. Narrow one down by a "
                 "classifier or a setting, as in 'supervised+svm labels=50', or give a cell_id."
             )
 

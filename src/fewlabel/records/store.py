@@ -80,7 +80,8 @@ class Store:
         """Store a finished fold, with a copy of its cell, and remove any note that it failed."""
         header = {f.name: getattr(record, f.name) for f in fields(record) if f.name != "evidence"}
         header |= {name: header[name].tolist() for name in _ARRAYS if header[name] is not None}
-        content = {"format": FORMAT_VERSION, "cell": _cell_fields(cell), "record": _renamed(header, _NAMES_IN_FILES)}
+        of_cell = _cell_fields(replace(cell, subgroups={}))
+        content = {"format": FORMAT_VERSION, "cell": of_cell, "record": _renamed(header, _NAMES_IN_FILES)}
         arrays: dict[str, Any] = record.evidence
         with replacing(self.path(cell.cell_id, record.repeat, record.fold)) as draft:
             with draft.open("wb") as file:
@@ -147,7 +148,9 @@ class Store:
     def state(self, results: Iterable[CellResult]) -> str:
         """Return a digest that changes when one of these cells or their folds does."""
         cells = sorted((result.cell for result in results), key=lambda cell: cell.cell_id)
-        return digest([(cell.cell_id, cell.repeats, cell.twin_id, self._stamps(cell)) for cell in cells])
+        return digest(
+            [(cell.cell_id, cell.repeats, cell.twin_id, cell.subgroups, self._stamps(cell)) for cell in cells]
+        )
 
     def state_of(self, cell: Cell) -> str:
         """Return a digest that changes when one of the cell's folds ends."""

@@ -1,150 +1,171 @@
-"""The answer in plain words: which method to use, what to expect of it, and where it fails."""
+"""The answer in plain words: which method to use, whether unlabelled data helped, and what to do next."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
-from fewlabel.core.messages import Message, Settings
-from fewlabel.core.wording import some
-from fewlabel.outcomes.grades import KAPPA
+from fewlabel.core.messages import Message, Phrase
+from fewlabel.core.wording import WARNING, counted, some
 from fewlabel.records.schema import Cell
-from fewlabel.report.more_labels import forecast_sentences
-from fewlabel.report.names import METRIC_NAMES, budget, count, with_interval
+from fewlabel.report.facts import expectation, weaknesses
+from fewlabel.report.more_labels import forecast_facts
+from fewlabel.report.names import CI, METRIC_NAMES, Fact, budget, with_interval
 from fewlabel.report.overview import Overview
-from fewlabel.report.sentences import points, with_folder
+from fewlabel.report.sentences import (
+    gain_with_interval,
+    head_to_head_sentence,
+    settle_command,
+    tally,
+    why_no_verdict,
+    with_folder,
+)
 from fewlabel.report.tables import TextTable
 from fewlabel.stats.answer import Answer
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.by_class import ClassAssessment
-from fewlabel.stats.comparison import Paired
-from fewlabel.stats.findings import site_metrics
-from fewlabel.stats.forecast import Forecast
-from fewlabel.stats.intervals import Estimate
-from fewlabel.stats.subsets import Subsets
+from fewlabel.stats.findings import Findings
+from fewlabel.stats.verdicts import Verdict, Verdicts
 
 MAX_IN_WORDS = 3  # more answers than this make a table
-INTERVAL = "95% interval "
-TESTED_ON = {
-    "random": "on new cases like these",
-    "given": "on cases like those that the given splits test",
-    "sites": "at new sites",
-}
-WIDER_FOR_SITES = 1.5  # than for the sites at hand, from which their number is named as the cause
-FEW = 4  # tested cases of a class
-LEAST_SITE = 5  # cases, for a site to be named as the worst
+MAX_NAMED = 2  # of the other methods, in one line
+ABOUT_LEVEL = 0.02  # how far behind the best a method may be, and be called level with it
+EFFECTS = {"helps": "help", "hurts": "hurt", "unclear": "no clear effect on"}
 
 
-def advice(answer: Answer, forecast: Forecast | None, overview: Overview) -> list[str]:
-    """Return the recommendation, and then the sentences that go with it."""
-    best, cell = answer.best, answer.best.cell
-    name = overview.learner(cell)
-    task = f"On {overview.data(cell)} with {budget(cell)} labels"
-    lines = [f"{task}, use {name}." if answer.n_cells > 1 else f"{task}, only {name} was run."]
-    lines.append(expectation(best, answer.estimate, answer.n_cells))
-    if answer.as_good:
-        others = some((overview.learner(other.cell) for other in answer.as_good), 6)
-        lines.append(f"As good, as far as these cases can tell: {others}.")
-    elif answer.n_cells > 1:
-        lines.append("Every other method is clearly worse.")
-    return [*lines, *weaknesses(best), *(forecast_sentences(forecast) if forecast else [])]
+class Answers:
+    """Puts a study's answers into words."""
 
+    def __init__(self, findings: Findings, verdicts: Verdicts, folder: Path) -> None:
+        self.findings, self.verdicts, self.folder = findings, verdicts, folder
+        self.overview = Overview(findings.results)
+        self.verdict_of = {verdict.cell.cell_id: verdict for verdict in verdicts.given if verdict.is_headline}
 
-def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> str:
-    """Say what the fitted model will score, and why that is not the measured score."""
-    metric, own = assessment.headline, assessment.mean(assessment.headline)
-    score = f"{METRIC_NAMES[metric]} {with_interval(estimate, INTERVAL)}"
-    sentences = [f"Expect {score} {TESTED_ON[assessment.cell.design]}."]
-    reasons = [f"picking the best of {n_cells}"] if n_cells > 1 else []
-    if round(assessment.n_trained) < assessment.n_labels:
-        reasons.append(f"the folds' training on {assessment.n_trained:.0f} of the {assessment.n_labels} labels")
-    if reasons and round(own, 3) != round(estimate.value, 3):
-        sentences.append(f"It scored {own:.3f} before the correction for {' and for '.join(reasons)}.")
-    return " ".join([*sentences, *doubt_of_chance(assessment, estimate)])
+    def conclusion(self) -> str:
+        """Say in a sentence or two what the whole study found."""
+        answers, verdicts = self.findings.answers, list(self.verdict_of.values())
+        sentences = []
+        if len(answers) == 1 and answers[0].n_cells > 1:
+            sentences.append(f"The best method is {self.overview.in_words(answers[0].best.cell)}.")
+        if len(verdicts) == 1:
+            effect = {"unclear": "have no clear effect on"}.get(verdicts[0].word) or EFFECTS[verdicts[0].word]
+            gain = gain_with_interval(verdicts[0], CI, " points")
+            sentences.append(f"Unlabelled data {effect} {self.overview.in_words(verdicts[0].cell)}: {gain}.")
+        else:
+            sentences.append(tally(verdicts) if verdicts else "This study does not test whether unlabelled data help.")
+        return " ".join(sentences)
 
+    def heading(self, answer: Answer) -> str:
+        """Name the data and the method to use."""
+        cell = answer.best.cell
+        which = "Best method" if answer.n_cells > 1 else "Method"
+        return f"{which}: {self.overview.in_words(cell)} (dataset {self.overview.data(cell)}, {budget(cell)} labels)"
 
-def _about_left_out_sites(assessment: Assessment) -> list[str]:
-    if assessment.cell.design != "sites":
-        return []
-    metric, n_sites, lines = assessment.headline, assessment.cell.folds, []
-    new, here = assessment.expected(metric), assessment.of_these_models(metric)
-    if new.high - new.low > WIDER_FOR_SITES * (here.high - here.low):
-        lines.append(f"The interval is wide because there are only {n_sites} sites. It takes more sites to narrow it.")
-    score = f"{METRIC_NAMES[metric]} {with_interval(here, INTERVAL)}"
-    lines.append(f"At these {n_sites} sites, each left out in turn: {score}.")
-    if isinstance(assessment, ClassAssessment) and metric == "auc" and not assessment.result.pooled:
-        together = np.mean([scores["auc"].value for scores in assessment.class_estimates.values()])
-        lines.append(f"That AUC compares cases of one site. With all the sites' cases together it is {together:.3f}.")
-    return lines
+    def facts(self, answer: Answer) -> list[Fact]:
+        """Return all that is said under the heading."""
+        forecast = self.findings.forecasts.get(answer.best)
+        return [
+            *expectation(answer.best, answer.estimate, answer.n_cells),
+            *self._about_unlabelled(answer),
+            *self._about_others(answer),
+            *weaknesses(answer.best),
+            *self.warnings(answer),
+            *(forecast_facts(forecast) if forecast else []),
+            *self._about_multiplier(answer),
+        ]
 
+    def rivals(self, answer: Answer) -> list[Assessment]:
+        """Return the cells that were run on the answer's folds and labels, the best first."""
+        same = [one for one in self.findings.complete if one.cell.pairing == answer.best.cell.pairing]
+        sign = answer.best.metric(answer.metric).sign
+        return sorted(same, key=lambda one: (one is not answer.best, -sign * one.mean(answer.metric)))
 
-def doubt_of_chance(assessment: Assessment, estimate: Estimate) -> list[str]:
-    """Warn if the interval reaches what guessing scores."""
-    chance = assessment.chance
-    if chance is None or all(assessment.cell.headline.gain(end, over=chance) > 0 for end in estimate[1:]):
-        return []
-    return [f"Guessing scores {chance:.2f}, so it may be no better than that."]
+    def methods(self, answer: Answer) -> list[Assessment]:
+        """Return those rivals that need a row of their own. A twin's score stands in its method's row."""
+        rivals = self.rivals(answer)
+        compared = {one.cell.twin_id for one in rivals if one.cell.cell_id in self.verdict_of}
+        return [one for one in rivals if not (one.cell.cell_id in compared and self.overview.is_twin(one.cell))]
 
+    def main_verdict(self, answer: Answer) -> Verdict | None:
+        """Return the verdict on the best of the methods that use unlabelled data."""
+        return next(filter(None, (self.verdict_of.get(one.cell.cell_id) for one in self.rivals(answer))), None)
 
-def _about_classes(assessment: ClassAssessment) -> list[str]:
-    code = assessment.weakest_class
-    found, size = assessment.confusion[code, code], assessment.class_sizes[code]
-    recall = with_interval(assessment.class_estimate("recall", code), INTERVAL)
-    lines = [f"Weakest class: {assessment.classes[code]}, {count(found)} of {size} found: recall {recall}."]
-    if np.isclose(found, size):
-        lines = [f"Every case was called rightly. The rarest class has recall {recall}."]
-    if KAPPA.key in assessment.outcome.metrics:
-        lines.append(
-            f"With the classes in their order: {KAPPA.name} {with_interval(assessment.estimate(KAPPA.key), INTERVAL)}."
-        )
-    if absent := [name for name, n in zip(assessment.classes, assessment.class_sizes, strict=True) if not n]:
-        lines.append(f"No tested case is {some(absent)}, so scores that average over the classes are undefined.")
-    if few := [name for name, n in zip(assessment.classes, assessment.class_sizes, strict=True) if 0 < n < FEW]:
-        lines.append(f"Fewer than {FEW} tested cases are {some(few)}, so little is known of how well that is found.")
-    return lines
+    def table(self) -> TextTable:
+        """Return a row for each answer."""
 
+        def row(answer: Answer) -> Iterable[str]:
+            best, weakest, verdict = answer.best, "", self.main_verdict(answer)
+            names = self.overview.task(best.cell), self.overview.in_words(best.cell), METRIC_NAMES[answer.metric]
+            if isinstance(best, ClassAssessment):
+                code = best.weakest_class
+                weakest = f'"{best.classes[code]}": {best.confusion[code, code] / best.class_sizes[code]:.2f}'
+            others = f"{len(answer.not_beaten)} of {answer.n_cells - 1}"
+            return *names, with_interval(answer.estimate), verdict.word if verdict else "", others, weakest
 
-def _about_outcome(assessment: Assessment) -> list[str]:
-    if isinstance(assessment, ClassAssessment):
-        return _about_classes(assessment)
-    # These import Matplotlib, which a command with report=false otherwise does not need.
-    from fewlabel.report.number_details import about_errors
-    from fewlabel.report.survival_details import about_risk_groups
+        header = ["Data", "Best method", "Metric", "Expected (95% CI)", "Use of unlabelled data"]
+        header += ["Others not clearly worse", "Weakest class, recall"]
+        note = "Each expected score is that of the fitted model, and allows for picking the best method."
+        rows = map(row, self.findings.answers)
+        return TextTable.plain("answer", "Which method to use", header, rows, note, n_names=3)
 
-    return (about_errors if assessment.outcome.kind == "number" else about_risk_groups)(assessment)
+    def _about_unlabelled(self, answer: Answer) -> list[Fact]:
+        if (verdict := self.main_verdict(answer)) is None:
+            pairing = answer.best.cell.pairing
+            withheld = [one for one in self.verdicts.withheld if one.cell.pairing == pairing]
+            return [Fact("Unlabelled data", why_no_verdict(one, self.folder, is_named=False)) for one in withheld[:1]]
+        name, (low, high) = self.overview.in_words(verdict.cell), verdict.interval
+        text = f"{EFFECTS[verdict.word]} {name}: {gain_with_interval(verdict, CI, ' points')}"
+        if verdict.word == "unclear" and low * high > 0:
+            text += f", which may be chance among {verdict.n_comparisons} comparisons"
+        if verdict.repeats < verdict.cell.repeats:
+            text += f", from only {verdict.repeats} of {verdict.cell.repeats} repeats"
+        facts = [Fact("Unlabelled data", text)]
+        sign_test = head_to_head_sentence(verdict.head_to_head) if verdict.head_to_head else None
+        if sign_test:
+            facts.append(Fact("Direct comparison", sign_test))
+        if command := settle_command(verdict, self.folder):
+            facts.append(Fact("To settle that", Message("label what this picks: ", Phrase(command, command)), True))
+        return facts
 
+    def _about_others(self, answer: Answer) -> list[Fact]:
+        """Tell the methods that scored about as well from those that the study is merely too small to rule out."""
+        if answer.n_cells == 1:
+            return []
+        if not answer.not_beaten:
+            return [Fact("Other methods", "all clearly worse", True)]
+        metric, best = answer.best.metric(answer.metric), round(answer.best.mean(answer.metric), 3)
+        gaps = {one: round(metric.gain(best, over=round(one.mean(metric.key), 3)), 3) for one in answer.not_beaten}
+        names = {one: self.overview.in_words(one.cell) for one in gaps}
+        level = [names[one] for one, gap in gaps.items() if gap <= ABOUT_LEVEL]
+        behind = [one for one, gap in gaps.items() if gap > ABOUT_LEVEL]
+        facts = [Fact(f"Within {100 * ABOUT_LEVEL:.0f} points", some(level, MAX_NAMED), True)] if level else []
+        if behind:
+            who = f"{names[behind[0]]} by" if len(behind) == 1 else f"{len(behind)} methods by up to"
+            gap = f"{100 * max(gaps.values()):.1f} points"
+            facts.append(Fact("Further behind", f"{who} {gap}, but the study is too small to be sure"))
+        return facts
 
-def _about_columns(assessment: Assessment) -> list[str]:
-    alone, key = assessment.of_columns, assessment.headline
-    if alone is None or not assessment.is_scorable:
-        return []
-    added = Paired(assessment.held_out, alone.held_out).compare(key)
-    columns, others = ("clinical", "bags add") if assessment.cell.kind == "bags" else ("other", "text adds")
-    interval = f"{INTERVAL}{points(added.gain - added.margin)} to {points(added.gain + added.margin)}"
-    return [
-        f"The {columns} columns alone: {METRIC_NAMES[key]} {with_interval(alone.estimate(key), INTERVAL)}. "
-        f"The {others} {points(added.gain)} points ({interval})."
-    ]
+    def warnings(self, answer: Answer) -> list[Fact]:
+        """Return each warning from the folds once, with the first method that has it."""
+        found: dict[str, Fact] = {}
+        for one in self.rivals(answer):
+            records = one.result.records
+            counts = Counter(note for record in records for note in record.notes if note.startswith(WARNING))
+            for note, count in counts.items():
+                where = f"{self.overview.in_words(one.cell)} ({count} of {counted(len(records), 'fold')})"
+                is_of_a_twin = self.overview.is_twin(one.cell) and one is not answer.best
+                found.setdefault(note, Fact("Warning", f"{where}: {note.removeprefix(WARNING)}", is_of_a_twin))
+        return list(found.values())
 
-
-def weaknesses(assessment: Assessment) -> list[str]:
-    """Say where a model errs, what its clinical columns would do alone, and how whole groups and single sites fare."""
-    subsets = Subsets(assessment)
-    lines = [*_about_outcome(assessment), *_about_columns(assessment)]
-    if groups := subsets.by_group:
-        score = f"{METRIC_NAMES[groups.headline]} {with_interval(groups.estimate(groups.headline), INTERVAL)}"
-        lines.append(f"With each of {groups.n_cases} groups, such as patients, judged as a whole: {score}.")
-    sites = {site: one for site, one in subsets.by_site.items() if one.n_cases >= LEAST_SITE}
-    metric = assessment.metric(site_metrics(assessment)[0])
-    sites = {site: one for site, one in sites.items() if not np.isnan(one.mean(metric.key))}
-    if len({one.mean(metric.key) for one in sites.values()}) > 1:
-        worst = min(sites, key=lambda site: metric.sign * sites[site].mean(metric.key))
-        score = with_interval(sites[worst].estimate(metric.key), INTERVAL)
-        lines.append(f"Weakest site: {worst}, with {sites[worst].n_cases} cases: {metric.name} {score}.")
-    if len(subsets.by_site) > 1 and assessment.cell.design == "random":
-        fix = Settings({"protocol.holdout": "site"})
-        lines.append(Message("The same sites trained and tested it. For the score at a new site, add: ", fix))
-    return [*_about_left_out_sites(assessment), *lines, *assessment.cell.cautions]
+    def _about_multiplier(self, answer: Answer) -> list[Fact]:
+        """Say how many labels the unlabelled data saved the best method, at its smallest budget."""
+        best = answer.best.cell
+        own = [one for one in self.verdicts.multipliers if one.cell.curve == best.curve]
+        if not own or self.findings.forecasts.get(answer.best) is None:
+            return []
+        first = min(own, key=lambda one: one.used)
+        needed = f"{first.bound or 'about'} {first.needed:.0f}"
+        text = f"without unlabelled data, it needs {needed} labels to score as it does with {first.used:.0f}"
+        return [Fact("Labels saved", text, True)]
 
 
 def fit_command(cell: Cell, folder: Path) -> str:
@@ -158,19 +179,3 @@ def fit_call(cell: Cell, folder: Path) -> str:
         return with_folder(cell.fit_command, folder) if cell.fit_command else ""
     named = [f"{key}={value!r}" for key, value in cell.fit_arguments.items() if key != "method"]
     return f"fewlabel.fit(data, {', '.join([repr(cell.fit_arguments['method']), *named])}, out={str(folder)!r})"
-
-
-def answer_table(answers: Sequence[Answer], overview: Overview) -> TextTable:
-    """Return a row for each answer, for a study that has too many to put into words."""
-
-    def row(answer: Answer) -> Iterable[str]:
-        best, weakest = answer.best, ""
-        names = overview.task(best.cell), overview.learner(best.cell), METRIC_NAMES[answer.metric]
-        if isinstance(best, ClassAssessment):
-            code = best.weakest_class
-            weakest = f"{best.classes[code]}: {best.confusion[code, code] / best.class_sizes[code]:.2f}"
-        return *names, with_interval(answer.estimate), f"{len(answer.as_good)} of {answer.n_cells - 1}", weakest
-
-    header = ["Data", "Use", "Metric", "Expect (95% interval)", "Others as good", "Weakest class, recall"]
-    note = "Each expected score is that of the fitted model, corrected for picking the best method."
-    return TextTable.plain("answer", "Which method to use", header, map(row, answers), note, n_names=3)

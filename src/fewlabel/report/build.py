@@ -11,14 +11,17 @@ from fewlabel.core.outputs import Outputs
 from fewlabel.records.schema import CellResult
 from fewlabel.records.store import Store
 from fewlabel.report import attention_figures, plane_figures, score_figures, sentences
-from fewlabel.report.answers import MAX_IN_WORDS, advice, answer_table, fit_command
+from fewlabel.report.answers import MAX_IN_WORDS, Answers, fit_command
 from fewlabel.report.detail_tables import interval_table
 from fewlabel.report.folder import FRAMES, ReportFolder
 from fewlabel.report.forecast_figures import forecast_figures
+from fewlabel.report.methods_text import MethodsText
 from fewlabel.report.more_labels import forecast_table
 from fewlabel.report.names import full_name, status
 from fewlabel.report.overview import Overview, grouped
+from fewlabel.report.overview_figure import overview_figures
 from fewlabel.report.page import Page
+from fewlabel.report.paper_tables import Rows, paper_tables
 from fewlabel.report.style import Picture
 from fewlabel.report.tables import (
     comparison_frame,
@@ -44,27 +47,40 @@ def refresh_report(store: Store, findings: Findings, verdicts: Verdicts, outputs
 
 
 def build_report(
-    store: Store, findings: Findings, verdicts: Verdicts, outputs: Outputs, compared: Sequence[Verdicts] = ()
+    store: Store,
+    findings: Findings,
+    verdicts: Verdicts,
+    outputs: Outputs,
+    compared: Sequence[Verdicts] = (),
+    rows: Rows = (),
 ) -> Path:
-    """Write the page, and its tables and figures as files. `compared` are verdicts between cells, on request."""
+    """Write the page, and its tables and figures as files.
+
+    `compared` are verdicts between cells, and `rows` are those of the tables for a paper, if the user chose any.
+    """
     results, page, folder = findings.results, Page(), ReportFolder(store.folder / "report")
-    overview = Overview(results)
+    answers = Answers(findings, verdicts, store.folder)
+    overview = answers.overview
+    for_paper, methods = paper_tables(findings, verdicts, overview, rows), MethodsText(findings, verdicts, overview)
+    page.files |= methods.files()
     frames = {name: frame for name in FRAMES if len(frame := getattr(findings, name)) or name == "summary"}
     page.add_frames(frames)
     scores, times = score_tables(overview), time_table(overview)
     scores.insert(1, interval_table(findings.complete, overview))
-    page.add_tables([*scores, times])
+    page.add_tables([*scores, times, *for_paper])
     html = page.html(
         "study.html",
         name=store.folder.resolve().name,
         n_cells=len(results),
         n_folds=sum(len(result.records) for result in results),
-        **_answers(page, findings, overview, store.folder),
+        **_answers(page, answers),
+        for_paper=for_paper,
+        methods=methods,
         data=dict.fromkeys(result.cell.data_text for result in results if result.cell.data_text),
         **_verdicts(page, overview, verdicts, compared, store.folder),
         scores=scores,
         times=times,
-        sections=grouped(page.add_pictures(_pictures(overview, verdicts.given)), lambda picture: picture.section),
+        sections=grouped(page.add_pictures(_pictures(overview)), lambda picture: picture.section),
         cells=[_reproduction(result, store.folder) for result in results],
         versions=dict.fromkeys(", ".join(f"{k} {v}" for k, v in result.cell.versions.items()) for result in results),
     )
@@ -78,20 +94,22 @@ def build_report(
     return written
 
 
-def _answers(page: Page, findings: Findings, overview: Overview, folder: Path) -> dict[str, Any]:
+def _answers(page: Page, in_words: Answers) -> dict[str, Any]:
+    findings, overview = in_words.findings, in_words.overview
     answers, forecasts = findings.answers, list(findings.forecasts.values())
-    table, more = answer_table(answers, overview), forecast_table(forecasts, overview)
+    table, more = in_words.table(), forecast_table(forecasts, overview)
     page.add_tables([table, more])
     return {
+        "chart": page.add_pictures(overview_figures(in_words)),
+        "conclusion": in_words.conclusion(),
         "answer_table": table if len(answers) > MAX_IN_WORDS else None,
         "answers": [
-            (advice(one, findings.forecasts.get(one.best), overview), fit_command(one.best.cell, folder))
-            for one in answers
+            (in_words.heading(one), in_words.facts(one), fit_command(one.best.cell, in_words.folder)) for one in answers
         ],
         "forecast_table": more,
         "forecast_pictures": page.add_pictures(forecast_figures(forecasts, overview)),
         "details": [
-            page.add_details(best, f"{overview.learner(best.cell)} on {overview.task(best.cell)}", f"_{number}")
+            page.add_details(best, f"{overview.in_words(best.cell)} on {overview.task(best.cell)}", f"_{number}")
             for number, best in enumerate((answer.best for answer in answers[:MAX_DETAILS]), start=1)
         ],
     }
@@ -104,7 +122,9 @@ def _verdicts(
     pairs = [verdict for one in compared for verdict in one.given]
     others = [verdict for verdict in verdicts.given if not verdict.is_headline]
     tables = {
-        "headline": verdict_table(overview, headline, "verdicts", "Every method against its twin"),
+        "headline": verdict_table(
+            overview, headline, "verdicts", "Every method against its twin, which lacks the unlabelled data"
+        ),
         "others": verdict_table(overview, others, "verdicts_other_metrics", "The same by the other metrics"),
         "pairs": verdict_table(overview, pairs, "comparisons", "Method against method"),
         "multipliers": multiplier_table(overview, verdicts.multipliers),
@@ -120,14 +140,12 @@ def _verdicts(
         [f"{full_name(r.cell)} is {status(r)}.", *set(r.failures.values())] for r in overview.results if status(r)
     ]
     return tables | {
-        "tally": sentences.tally(headline) if len(headline) > 1 else "",
         "sentences": _sentences(overview, [*headline, *(verdict for verdict in pairs if verdict.is_headline)], folder),
         "problems": [*withheld, *(" ".join(texts[:3]) for texts in flawed), *sentences.mixed_devices(overview.results)],
     }
 
 
-def _pictures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
-    yield from score_figures.gain_figures(overview, verdicts)
+def _pictures(overview: Overview) -> Iterator[Picture]:
     yield from score_figures.rank_figures(overview)
     yield from score_figures.learning_figures(overview)
     yield from score_figures.roc_figures(overview)

@@ -1,4 +1,4 @@
-"""The tables of one cell: its scores, classes, confusion, sites and suspect labels."""
+"""The tables of one cell: its scores, classes, confusion, sites, subgroups, calibration and suspect labels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +8,13 @@ from fewlabel.report.overview import Overview
 from fewlabel.report.tables import TextTable
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.by_class import CLASS_METRICS, ClassAssessment
+from fewlabel.stats.calibration_slope import CALIBRATED, OWN, calibration_slopes
 from fewlabel.stats.findings import site_metrics
 from fewlabel.stats.subsets import Subsets
 
 MAX_SUSPECTS = 10
-INTERVALS = "With 95% intervals."
+N_SUBGROUP_METRICS = 4
+INTERVALS = "With 95% confidence intervals."
 
 
 def score_table(assessment: Assessment) -> TextTable:
@@ -67,8 +69,8 @@ def interval_table(assessments: Sequence[Assessment], overview: Overview) -> Tex
         for one in ordered
     ]
     header = ["Data", "Method", *(capitalised(METRIC_NAMES[metric]) for metric in keys)]
-    note = "Best first. No score here is corrected for a choice among the cells."
-    return TextTable.plain("intervals", "Every score with its 95% interval", header, rows, note, n_names=2)
+    note = "Best first. No score here is corrected for a choice among the methods."
+    return TextTable.plain("intervals", "Every score with its 95% confidence interval", header, rows, note, n_names=2)
 
 
 def class_table(assessment: ClassAssessment) -> TextTable:
@@ -89,7 +91,7 @@ def confusion_table(assessment: ClassAssessment) -> TextTable:
     rows = [[name, *map(count, called)] for name, called in zip(classes, assessment.confusion, strict=True)]
     note = "Cases of each class, averaged over the repeats." if assessment.cell.repeats > 1 else "Cases of each class."
     return TextTable.plain(
-        "confusion", "Confusion matrix", ["Label", *(f"Called {name}" for name in classes)], rows, note
+        "confusion", "Confusion matrix", ["Label", *(f"Predicted {name}" for name in classes)], rows, note
     )
 
 
@@ -102,6 +104,30 @@ def site_table(assessment: Assessment) -> TextTable:
     header = ["Site", "Cases", *(capitalised(METRIC_NAMES[metric]) for metric in site_metrics(assessment))]
     lacking = " A site that lacks a class has only an accuracy." if assessment.outcome.is_discrete else ""
     return TextTable.plain("sites", "Each site", header, rows, INTERVALS + lacking)
+
+
+def subgroup_table(assessment: Assessment) -> TextTable:
+    """Return the scores for each value of the columns that `by` named. It has no rows without any."""
+    keys = list(assessment.outcome.metrics)[:N_SUBGROUP_METRICS]
+    rows = [
+        [column, value, str(one.n_cases), *(with_interval(one.estimate(key)) for key in keys)]
+        for column, parts in Subsets(assessment).by_subgroup.items()
+        for value, one in parts.items()
+    ]
+    header = ["Column", "Value", "Cases", *(capitalised(METRIC_NAMES[key]) for key in keys)]
+    lacking = " Some scores are undefined in a subgroup that lacks a class." if assessment.outcome.is_discrete else ""
+    return TextTable.plain("subgroups", "Each subgroup", header, rows, INTERVALS + lacking, n_names=2)
+
+
+def calibration_table(assessment: Assessment) -> TextTable:
+    """Return the calibration slope of the method's own predictions, and of calibrated ones."""
+    names = {OWN: "The method's own", CALIBRATED: "After calibration, as the model gives them"}
+    rows = [[names[key], with_interval(slope)] for key, slope in calibration_slopes(assessment).items()]
+    note = (
+        f"{INTERVALS} At 1, predictions mean what they say. Below 1 they are too extreme, and above 1 too cautious. "
+        "It is undefined if they do not vary, or make no error."
+    )
+    return TextTable.plain("calibration", "Calibration", ["Predictions", "Calibration slope"], rows, note)
 
 
 def suspects(assessment: Assessment) -> list[dict[str, Any]]:

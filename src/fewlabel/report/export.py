@@ -18,6 +18,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",  # after \\ a bracket would start an argument, and a star a variant
     "]": "{]}",
     "*": "{*}",
+    "²": r"\textsuperscript{2}",
     "\n": " ",
 }
 
@@ -53,12 +54,12 @@ def as_latex(table: TextTable) -> str:
     """Return a table as a LaTeX tabular for booktabs."""
     emphasis = {"best": r"\textbf{%s}", "worst": r"\textit{%s}"}
     groups = [(name, len(list(run))) for name, run in itertools.groupby(group for group, _ in table.header)]
-    head = [[rf"\multicolumn{{{span}}}{{c}}{{{_latex(name)}}}" for name, span in groups]] if len(groups) > 1 else []
-    head.append([_latex(name) for _, name in table.header])
-    body = [[emphasis.get(entry.mark, "%s") % _latex(entry.text) for entry in row] for row in table.rows]
+    head = [[rf"\multicolumn{{{span}}}{{c}}{{{latex_text(name)}}}" for name, span in groups]] if len(groups) > 1 else []
+    head.append([latex_text(name) for _, name in table.header])
+    body = [[emphasis.get(entry.mark, "%s") % latex_text(entry.text) for entry in row] for row in table.rows]
     top, rest = ([" & ".join(line) + r" \\" for line in lines] for lines in (head, body))
     opening = [
-        f"% {_latex(table.title)}. Needs \\usepackage{{booktabs}}.",
+        f"% {latex_text(table.title)}. Needs \\usepackage{{booktabs}}.",
         rf"\begin{{tabular}}{{{_alignment(table)}}}",
     ]
     return "\n".join([*opening, r"\toprule", *top, r"\midrule", *rest, r"\bottomrule", r"\end{tabular}", ""])
@@ -73,5 +74,6 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
 
 
-def _latex(text: str) -> str:
+def latex_text(text: str) -> str:
+    """Escape text so that LaTeX shows it as it is."""
     return "".join(_LATEX.get(character, character) for character in text)

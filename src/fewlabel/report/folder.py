@@ -22,6 +22,8 @@ FRAMES = (
     "classes",
     "confusion",
     "sites",
+    "subgroups",
+    "calibration",
     "summary_at_these_sites",
     "summary_by_group",
     "out_of_fold",
@@ -29,6 +31,7 @@ FRAMES = (
     "out_of_fold_by_group",
 )
 _OTHER_FRAMES = ("multipliers", "predictions", "predictions_by_group")
+_TEXTS = ("methods.md", "methods.tex", "references.bib")
 
 
 class ReportFolder:
@@ -50,13 +53,14 @@ class ReportFolder:
         """Return the files that a new report would replace or remove."""
         folders = [self.path, self.path / "tables", self.path / "figures"]
         frames = {self.path / f"{name}.csv" for name in (*FRAMES, *_OTHER_FRAMES)}  # other commands may write here too
+        frames |= {self.path / name for name in _TEXTS}
         listed = {path for folder in folders for path in written_in(folder) if folder != self.path or path in frames}
         found = {path.relative_to(self.path).as_posix(): path for folder in folders for path in folder.glob("*")}
         return [self.output(name) for name, path in sorted(found.items()) if path in listed or _NAMES.fullmatch(name)]
 
     def claimed(self) -> list[Output]:
         """Return what must be free before a report is begun."""
-        usual = ("index.html", "summary.csv", "classes.csv", "tables/accuracy.csv", "figures/gains.png")
+        usual = ("index.html", "summary.csv", "classes.csv", "tables/accuracy.csv", "figures/overview.png", *_TEXTS)
         return [*self.present(), *map(self.output, usual)]
 
     def replace(self, files: dict[str, bytes], page: str, outputs: Outputs) -> Path:

@@ -8,7 +8,7 @@ from fewlabel.report.names import METRIC_NAMES
 from fewlabel.report.overview import Overview
 from fewlabel.report.score_figures import MAX_PANELS
 from fewlabel.report.style import COLOURS, Picture, legend_below, panels, wrapped
-from fewlabel.stats.forecast import BAND, Forecast
+from fewlabel.stats.forecast import Forecast
 
 
 def forecast_figures(forecasts: Sequence[Forecast], overview: Overview) -> Iterator[Picture]:
@@ -21,14 +21,17 @@ def forecast_figures(forecasts: Sequence[Forecast], overview: Overview) -> Itera
         score, low, high = np.array([one.estimate for one in forecast.rounds]).T
         ax.errorbar(past, score, [score - low, high - score], fmt="o-", color=COLOURS[0], capsize=3, label="measured")
         ahead = [step.n_labels for step in forecast.steps]
-        later, low, high = np.array([step.score for step in forecast.steps]).T
-        ax.plot([past[-1], *ahead], [score[-1], *later], "--", color=COLOURS[1], label="forecast")
-        ax.fill_between(ahead, low, high, color=COLOURS[1], alpha=0.15, linewidth=0)
+        later, low, high = score[-1] + np.array([(0, 0, 0), *(step.gain for step in forecast.steps)]).T
+        ax.plot([past[-1], *ahead], later, "--", color=COLOURS[1], label="forecast")
+        ax.fill_between([past[-1], *ahead], low, high, color=COLOURS[1], alpha=0.15, linewidth=0)
         title, metric = overview.data(forecast.answer.best.cell), METRIC_NAMES[forecast.answer.metric]
         ax.set(title=wrapped(title), xlabel="Labels", ylabel=metric, xscale="log")
         ticks = [*past[:: len(past) // 4 + 1], *ahead]
         ax.set_xticks(ticks, map(str, ticks))
         ax.minorticks_off()
     legend_below(figure)
-    caption = f"Each round's best score with its 95% interval, and the forecast with its {BAND:.0%} band."
+    caption = (
+        "Each round's best score with its 95% CI. The band adds the usual range of gains to today's score, whose own "
+        "uncertainty comes on top."
+    )
     yield Picture("More labels", "more_labels", caption, figure)

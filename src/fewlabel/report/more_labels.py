@@ -2,28 +2,37 @@
 
 from collections.abc import Iterator, Sequence
 
-from fewlabel.report.names import METRIC_NAMES, learner_name, with_interval
+from fewlabel.core.messages import Message, Phrase
+from fewlabel.report.names import METRIC_NAMES, Fact, learner_name, with_interval
 from fewlabel.report.overview import Overview
 from fewlabel.report.sentences import points
 from fewlabel.report.tables import TextTable
 from fewlabel.stats.answer import Answer
-from fewlabel.stats.forecast import BAND, Forecast
+from fewlabel.stats.forecast import Forecast, Projection
 
 SAID_FACTOR = 2
+MAX_ROUNDS = 4  # that are named in the answer
 
 
-def forecast_sentences(forecast: Forecast) -> list[str]:
+def forecast_facts(forecast: Forecast) -> list[Fact]:
     """Say what the earlier rounds gave, if there were any, and what twice the labels would give."""
-    sentences = []
+    facts, answer = [], forecast.answer
     if forecast.earlier:
-        rounds = "; ".join(f"{one.estimate.value:.3f} with {one.best.n_labels}" for one in forecast.rounds)
-        sentences.append(f"The rounds so far: {rounds} labels.")
-        if all(one.estimate.low <= forecast.answer.estimate.value <= one.estimate.high for one in forecast.earlier):
-            sentences[0] += " The changes are within their intervals, and may be chance."
+        rounds = ", ".join(
+            f"{one.estimate.value:.3f} with {one.best.n_labels}" for one in forecast.rounds[-MAX_ROUNDS:]
+        )
+        is_chance = all(one.estimate.low <= answer.estimate.value <= one.estimate.high for one in forecast.earlier)
+        facts.append(Fact("Rounds so far", f"{rounds} labels{'; the change may be chance' if is_chance else ''}"))
     (step,) = (step for step in forecast.steps if step.factor == SAID_FACTOR)
-    score = with_interval(step.score, f"{BAND:.0%} band ")
-    source = "its smaller budgets and other datasets" if forecast.has_own_curve else "other datasets"
-    return [*sentences, f"With twice the labels, {step.n_labels}, expect {score}, to judge by {source}."]
+    text = Message(f"about {step.score.value:.3f} ({_gain(forecast, step)} points), a rough forecast")
+    if answer.best.cell.labels is None and not answer.best.cell.public:
+        text += Message("; ", Phrase("`fewlabel suggest`", "`suggest`"), " picks cases")
+    return [*facts, Fact(f"With {step.n_labels} labels", text)]
+
+
+def _gain(forecast: Forecast, step: Projection) -> str:
+    """Write the gain as the difference of the two scores as they are shown."""
+    return points(round(step.score.value, 3) - round(forecast.answer.estimate.value, 3))
 
 
 def forecast_table(forecasts: Sequence[Forecast], overview: Overview) -> TextTable:
@@ -37,14 +46,14 @@ def forecast_table(forecasts: Sequence[Forecast], overview: Overview) -> TextTab
         for answer in forecast.rounds:
             stage = "now" if answer is forecast.answer else "earlier"
             yield [*named(stage, answer), str(answer.best.n_labels), with_interval(answer.estimate), ""]
-        for factor, n_labels, score, gain in forecast.steps:
-            gained = "{} ({} to {})".format(*map(points, gain))
-            yield [*named(f"{factor:g} times", forecast.answer), str(n_labels), with_interval(score), gained]
+        for step in forecast.steps:
+            gained = f"{_gain(forecast, step)} ({points(step.gain.low)} to {points(step.gain.high)})"
+            yield [*named("forecast", forecast.answer), str(step.n_labels), f"{step.score.value:.3f}", gained]
 
-    header = ["Data", "Stage", "Method", "Metric", "Labels", "Score", "Gain in points"]
+    header = ["Data", "Stage", "Method", "Metric", "Labels", "Score (95% CI)", "Gain in points (usual range)"]
     note = (
-        f"Measured scores have 95% intervals, and forecasts {BAND:.0%} bands. A forecast is for labels drawn at "
-        "random, and rests mostly on how other datasets gained at such a score."
+        "A forecast is today's score plus what other datasets gained from more labels at such a score. It is for "
+        "labels drawn at random, and is at least as uncertain as today's score."
     )
     entries = [row for forecast in forecasts for row in rows(forecast)]
     return TextTable.plain("more_labels", "The rounds so far, and the forecast", header, entries, note, n_names=4)

@@ -1,20 +1,38 @@
 """How cells, metrics and numbers are written for people."""
 
+import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from fewlabel.core.messages import Message
+from fewlabel.core.wording import shortened
 from fewlabel.outcomes.kinds import ALL_METRICS
 from fewlabel.records.schema import Cell, CellResult
 from fewlabel.stats.intervals import Estimate
 from fewlabel.stats.multipliers import Multiplier
 
 METRIC_NAMES = {key: metric.name for key, metric in ALL_METRICS.items()}
+CI = "95% CI "
 POOLED = (
     "A test fold had too few cases of some kind, so each repeat's predictions were scored together. The SD is then "
     "over repeats, and does not show how uncertain the score is."
 )
-MULTIPLIER = "A label multiplier is how many labels the twin needs to match the method, over how many the method used."
+MULTIPLIER = "A label multiplier of 3 means that without unlabelled data, the method needs three times as many labels."
+
+
+class Fact(NamedTuple):
+    """One line of an answer."""
+
+    label: str
+    text: str
+    is_detail: bool = False  # then it is printed only if the screen has room
+
+    @property
+    def sentence(self) -> Message:
+        """The label and the text as one sentence."""
+        return Message(self.label and f"{self.label}: ", self.text)
 
 
 def budget(cell: Cell) -> str:
@@ -43,6 +61,15 @@ def method_name(cell: Cell, leave_out: Iterable[str] = ()) -> str:
 def learner_name(cell: Cell, leave_out: Iterable[str] = ()) -> str:
     """Name a cell's method and its classifier."""
     return method_name(cell, leave_out) + (f" + {cell.classifier}" if cell.classifier else "")
+
+
+def brief(name: str, most: int) -> str:
+    """Shorten the name of a cell for a narrow column.
+
+    >>> brief("supervised (classifier.C=0.1) + svm", 30)
+    'supervised (C=0.1) + svm'
+    """
+    return shortened(name if len(name) <= most else re.sub(r"\b[a-z_.]+\.(?=\w+=)", "", name), most)
 
 
 def name_in_rounds(method: str, classifier: str, variant: Iterable[str]) -> str:
@@ -79,8 +106,8 @@ def capitalised(text: str) -> str:
 def with_interval(estimate: Estimate, lead: str = "") -> str:
     """Write a score with its interval, which starts with `lead`.
 
-    >>> with_interval(Estimate(0.8, 0.7, 0.875), "95% interval ")
-    '0.800 (95% interval 0.700 to 0.875)'
+    >>> with_interval(Estimate(0.8, 0.7, 0.875), CI)
+    '0.800 (95% CI 0.700 to 0.875)'
     """
     value, low, high = estimate
     form = f".{decimals(np.abs(estimate).max())}f"

@@ -5,18 +5,17 @@ import numpy as np
 from fewlabel.calibration.numbers import COVERAGE, conformal_margin
 from fewlabel.outcomes.continuous import rounded
 from fewlabel.report.detail_tables import suspects
-from fewlabel.report.names import with_interval
+from fewlabel.report.names import CI, Fact, with_interval
 from fewlabel.report.style import COLOURS, GREY, Picture, panels
 from fewlabel.report.tables import TextTable
 from fewlabel.stats.assessment import Assessment
 
 
-def about_errors(assessment: Assessment) -> list[str]:
+def about_errors(assessment: Assessment) -> list[Fact]:
     """Give the errors in the labels' own unit."""
-    sentence = f"A prediction is off by {with_interval(assessment.estimate('mae'), '95% interval ')} on average"
     margin = conformal_margin(assessment.held_out)
-    most = "" if np.isnan(margin) else f", and by at most {rounded(margin, 3)} in {COVERAGE:.0%} of cases"
-    return [f"{sentence}{most}."]
+    most = "" if np.isnan(margin) else f"; at most {rounded(margin, 3)} in {COVERAGE:.0%} of cases"
+    return [Fact("Mean error", f"{with_interval(assessment.estimate('mae'), CI)}{most}")]
 
 
 def error_table(assessment: Assessment) -> TextTable:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import pandas as pd
@@ -10,6 +11,8 @@ from fewlabel.records.schema import OF_THE_DATA, Cell, CellResult
 from fewlabel.report.names import budget, defined_scores, learner_name, method_name, shared_settings
 from fewlabel.stats.ranks import mean_by_dataset
 from fewlabel.stats.verdicts import Verdict
+
+TWIN = "_twin"  # ends the name of a method's own twin
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
@@ -33,6 +36,18 @@ class Overview:
         cells = [result.cell for result in results]
         self._of_method = {name: shared_settings(same) for name, same in grouped(cells, lambda c: c.method).items()}
         self._of_dataset = {name: shared_settings(same) for name, same in grouped(cells, lambda c: c.dataset).items()}
+        self._twins = {cell.twin_id for cell in cells if cell.twin_method == f"{cell.method}{TWIN}"}
+
+    def is_twin(self, cell: Cell) -> bool:
+        """Tell whether a cell is there only as another's twin. A method such as `supervised` is more than that."""
+        return cell.cell_id in self._twins
+
+    def in_words(self, cell: Cell) -> str:
+        """Name a cell's method and its classifier, and a twin by what it is."""
+        if self.is_twin(cell):
+            method = replace(cell, method=cell.method.removesuffix(TWIN))
+            return f"{learner_name(method, self._unsaid(cell))} without unlabelled data"
+        return self.learner(cell)
 
     def method(self, cell: Cell) -> str:
         """Name a cell's method."""

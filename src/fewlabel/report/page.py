@@ -12,7 +12,16 @@ from fewlabel.core.files import csv_bytes
 from fewlabel.outcomes.continuous import rounded
 from fewlabel.records.schema import PREVIEW
 from fewlabel.report.detail_figures import detail_figure
-from fewlabel.report.detail_tables import class_table, confusion_table, score_table, site_table, suspect_table, suspects
+from fewlabel.report.detail_tables import (
+    calibration_table,
+    class_table,
+    confusion_table,
+    score_table,
+    site_table,
+    subgroup_table,
+    suspect_table,
+    suspects,
+)
 from fewlabel.report.export import export
 from fewlabel.report.number_details import error_table, number_figure
 from fewlabel.report.style import Picture, styled
@@ -73,7 +82,7 @@ class Page:
     def add_details(self, assessment: Assessment, title: str, suffix: str = "") -> Details:
         """Make one cell's own tables and picture. `suffix` tells their files from another cell's."""
         draw, others = DETAILS[assessment.outcome.kind]
-        made = (make(assessment) for make in (score_table, *others))
+        made = (make(assessment) for make in (score_table, subgroup_table, calibration_table, *others))
         tables = [replace(table, name=table.name + suffix) for table in made]
         self.add_tables(tables)
         return Details(

@@ -1,6 +1,6 @@
-"""Figures of scores: gains, ranks, learning curves, ROC curves and pseudo-label quality."""
+"""Figures of scores: ranks, learning curves, ROC curves and pseudo-label quality."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,44 +12,11 @@ from fewlabel.report.curves import FALSE_POSITIVE_RATES, learning_curves, roc
 from fewlabel.report.names import METRIC_NAMES, defined_scores, shared_budget
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.sentences import p_text
-from fewlabel.report.style import GREY, VERDICT_COLOURS, Picture, legend_below, panels, series_style, wrapped
+from fewlabel.report.style import DASHES, GREY, Picture, legend_below, panels, series_style, wrapped
 from fewlabel.stats.ranks import MeanRanks, rank_methods
-from fewlabel.stats.verdicts import Verdict
 
 MAX_LINES = 6  # in one panel
 MAX_PANELS = 24  # in one figure
-
-
-def gain_figures(overview: Overview, verdicts: Sequence[Verdict]) -> Iterator[Picture]:
-    """Draw each method's gain over its twin, with a panel for each dataset and budget."""
-    tasks = overview.by_task((verdict for verdict in verdicts if verdict.is_headline), MAX_PANELS)
-    if not tasks:
-        return
-    ordered = sorted((verdict.cell for _, same in tasks for verdict in same), key=lambda cell: cell.classifier)
-    learners = list(dict.fromkeys(map(overview.learner, ordered)))
-    columns = len(tasks) if len(tasks) <= 5 else 4
-    lines_a_name = 2 if max(map(len, learners)) > 45 else 1
-    figure, axes = panels(len(tasks), columns, (2.2, 0.9 + 0.19 * len(learners) * lines_a_name))
-    figure.set_figwidth(figure.get_figwidth() + 2)
-    for number, (ax, (task, same)) in enumerate(zip(axes, tasks, strict=True)):
-        for word, alike in grouped(same, lambda v: v.word).items():
-            rows = [learners.index(overview.learner(v.cell)) for v in alike]
-            gains, lows, highs = 100 * np.array([(v.comparison.gain, *v.interval) for v in alike]).T
-            margins = np.abs([gains - lows, highs - gains])
-            marker = {"helps": ">", "hurts": "<", "unclear": "o"}[word]
-            ax.errorbar(gains, rows, xerr=margins, fmt=marker, markersize=4, color=VERDICT_COLOURS[word], label=word)
-        ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
-        ax.set(
-            title=wrapped(task, 26),
-            xlabel=f"Gain in {METRIC_NAMES[same[0].metric]}",
-            ylim=(len(learners) - 0.5, -0.5),
-            yticks=[],
-        )
-        if number % columns == 0:
-            ax.set_yticks(range(len(learners)), [wrapped(name, 45) for name in learners])
-    legend_below(figure)
-    caption = "Gain over the twin in points, with its 95% interval. Colours follow the adjusted p-value."
-    yield Picture("Verdicts", "gains", caption, figure)
 
 
 def rank_figures(overview: Overview) -> Iterator[Picture]:
@@ -106,11 +73,11 @@ def learning_figures(overview: Overview) -> Iterator[Picture]:
             ax.plot(labels, mean, label=learner, markersize=4, **style)
             ax.fill_between(labels, *metric.clip([mean - sd, mean + sd]), color=style["color"], alpha=0.12, linewidth=0)
         budgets = sorted({point[0] for curve in curves.values() for point in curve})
-        ax.set(title=wrapped(name), xlabel="Labelled examples", ylabel=metric.name, xscale="log")
+        ax.set(title=wrapped(name), xlabel="Labels", ylabel=metric.name, xscale="log")
         ax.set_xticks(budgets, map(str, budgets))
         ax.minorticks_off()
     legend_below(figure)
-    caption = f"Mean over {_units(overview)}, with a band of one SD, for the baseline and the best learners: "
+    caption = f"Mean over {_units(overview)}, with a band of one SD, for the baseline and the best methods: "
     caption += f"{MAX_LINES} at most."
     yield Picture("Learning curves", "learning_curves", caption, figure)
 
@@ -130,7 +97,7 @@ def roc_figures(overview: Overview) -> Iterator[Picture]:
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
         ax.set(title=wrapped(task), xlabel="False positive rate", ylabel="True positive rate")
     legend_below(figure)
-    caption = f"Averaged over {_units(overview)}. A panel shows the learners of highest AUC and the baseline, "
+    caption = f"Averaged over {_units(overview)}. A panel shows the methods of highest AUC and the baseline, "
     caption += f"{MAX_LINES} at most."
     yield Picture("ROC curves", "roc", caption, figure)
 
@@ -138,7 +105,8 @@ def roc_figures(overview: Overview) -> Iterator[Picture]:
 def draw_roc(ax: Axes, rates: np.ndarray, label: str, series: int) -> None:
     """Draw one curve of true positive rates."""
     x, y = np.append(0, FALSE_POSITIVE_RATES), np.append(0, rates)
-    ax.plot(x, y, label=label, markevery=(8, 20), markersize=3.5, linewidth=1.1, **series_style(series))
+    style = {"color": series_style(series)["color"], "linestyle": DASHES[series % len(DASHES)]}
+    ax.plot(x, y, label=label, linewidth=1.3, **style)
 
 
 def coverage_figures(overview: Overview) -> Iterator[Picture]:
@@ -157,7 +125,7 @@ def coverage_figures(overview: Overview) -> Iterator[Picture]:
             ax.plot(x, y, label=name, fillstyle="none", clip_on=False, **style)
         ax.set(title=wrapped(task), xlabel="Coverage", ylabel="Pseudo-label accuracy", xlim=(0, 1.03))
     legend_below(figure)
-    caption = "How many unlabelled examples each method labels, and how many of those rightly."
+    caption = "How many unlabelled cases each method labels, and how many of those rightly."
     yield Picture("Pseudo-labels", "coverage", caption, figure)
 
 

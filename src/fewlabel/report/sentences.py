@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fewlabel.core.messages import as_argument
+from fewlabel.core.messages import Message, Phrase, as_argument, joined
+from fewlabel.core.wording import counted
 from fewlabel.records.schema import CellResult
-from fewlabel.report.names import METRIC_NAMES, budget, full_name, learner_name
+from fewlabel.report.names import CI, METRIC_NAMES, budget, full_name, learner_name
 from fewlabel.stats.settling import NEGLIGIBLE, SETTLE_LABELS, HeadToHead
 from fewlabel.stats.verdicts import NoVerdict, Verdict
 
@@ -22,29 +23,32 @@ def p_text(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def sentence(verdict: Verdict, leave_out: Iterable[str], folder: Path) -> str:
+def gain_with_interval(verdict: Verdict, lead: str = "", unit: str = "") -> str:
+    """Write a verdict's gain in points, with its interval, which starts with `lead`."""
+    low, high = verdict.interval
+    return f"{points(verdict.comparison.gain)}{unit} ({lead}{points(low)} to {points(high)})"
+
+
+def sentence(verdict: Verdict, leave_out: Iterable[str], folder: Path) -> Message:
     """Put a verdict into words, with its power and how to settle it. The settings to `leave_out` are not named."""
-    cell, comparison = verdict.cell, verdict.comparison
+    cell = verdict.cell
     sign_test = head_to_head_sentence(verdict.head_to_head) if verdict.head_to_head else None
     claim = _claim(verdict, leave_out)
     if sign_test:
         claim = f"by cross-validation alone {claim}"
     text = f"On {cell.dataset} with {budget(cell)} labels, {claim}: {METRIC_NAMES[verdict.metric]} "
-    other = "the other" if verdict.other.method == cell.method else verdict.other.method
-    if not comparison.margin:
-        return text + f"is the same as that of {other} in every fold."
+    if not verdict.comparison.margin:
+        return Message(text + "is the same in every fold.")
+    ours, theirs = verdict.scores
     p_value = f"= {p_text(verdict.p_value)}".replace("= <", "<")
-    low, high = verdict.interval
-    text += (
-        f"{points(comparison.gain)} points against {other} (95% interval {points(low)} to "
-        f"{points(high)}, adjusted p {p_value})."
-    )
+    text += f"{ours:.3f} against {theirs:.3f}, or {gain_with_interval(verdict, CI, ' points')}, adjusted p {p_value}."
     if verdict.detectable is None:
         power = "The study is too small to be likely to detect a gain of any size."
     else:
         power = f"The study could have detected a gain of {100 * verdict.detectable:.1f} points."
-    ways = [] if sign_test and sign_test.startswith("Settled") else _way_to_settle(verdict, folder)
-    return " ".join(filter(None, [sign_test, text, power, *caveats(verdict).values(), *ways]))
+    return joined(
+        " ", filter(None, [sign_test, text, power, *caveats(verdict).values(), *_way_to_settle(verdict, folder)])
+    )
 
 
 def _claim(verdict: Verdict, leave_out: Iterable[str]) -> str:
@@ -60,23 +64,34 @@ def _claim(verdict: Verdict, leave_out: Iterable[str]) -> str:
 
 
 def _way_to_settle(verdict: Verdict, folder: Path) -> list[str]:
-    cell, share = verdict.cell, verdict.disagreement
-    if verdict.word != "unclear" or share is None:
+    share = verdict.disagreement
+    if not _is_open(verdict) or share is None:
         return []
     bound = (
         f"They disagree on {share:.1%} of the unlabelled cases, so on those their accuracies differ by "
         f"{100 * share:.1f} points at most."
     )
-    if share <= NEGLIGIBLE or cell.public or cell.labels is not None:
-        return [bound]
+    if command := settle_command(verdict, folder):
+        return [bound, Message(f"To settle it, label up to {SETTLE_LABELS} of those: ", Phrase(command, command))]
+    return [bound]
+
+
+def _is_open(verdict: Verdict) -> bool:
+    sign_test = verdict.head_to_head.sign_test() if verdict.head_to_head else None
+    return verdict.word == "unclear" and (sign_test is None or sign_test.word == "unclear")
+
+
+def settle_command(verdict: Verdict, folder: Path) -> str:
+    """Return what picks the cases whose labels would settle an unclear verdict, or nothing if none would."""
+    cell = verdict.cell
+    if not _is_open(verdict) or (verdict.disagreement or 0) <= NEGLIGIBLE or cell.public or cell.labels is not None:
+        return ""
     rivals = [cell.cell_id[:8], verdict.other.cell_id[:8]]
-    if cell.fit_command:
-        words = shlex.split(cell.fit_command)[2:]
-        of_data = [word for word in words if word.lstrip("+").startswith("dataset") or "=" not in word]
-        command = f"fewlabel suggest {shlex.join(of_data)} {shlex.quote('settle=[{},{}]'.format(*rivals))}"
-    else:
-        command = f"fewlabel.suggest(data, settle={rivals})"
-    return [bound, f"To settle it, label up to {SETTLE_LABELS} of those: {with_folder(command, folder)}"]
+    if not cell.fit_command:
+        return with_folder(f"fewlabel.suggest(data, settle={rivals})", folder)
+    words = shlex.split(cell.fit_command)[2:]
+    of_data = [word for word in words if word.lstrip("+").startswith("dataset") or "=" not in word]
+    return with_folder(shlex.join(["fewlabel", "suggest", *of_data, "settle=[{},{}]".format(*rivals)]), folder)
 
 
 def head_to_head_sentence(head_to_head: HeadToHead) -> str | None:
@@ -88,7 +103,7 @@ def head_to_head_sentence(head_to_head: HeadToHead) -> str | None:
     return (
         f"{claim.get(found.word, 'Not settled')}. Of {found.n_labelled} labelled cases on which they disagreed, "
         f"{first} was right in {found.wins} and {second} in {found.losses}: {points(found.gain)} points of accuracy "
-        f"(95% interval {points(found.low)} to {points(found.high)})."
+        f"({CI}{points(found.low)} to {points(found.high)})."
     )
 
 
@@ -113,8 +128,8 @@ def tally(verdicts: Iterable[Verdict]) -> str:
     """Count the verdicts of each kind, in a sentence."""
     counts = Counter(verdict.word for verdict in verdicts)
     return (
-        f"Of {counts.total()} comparisons with a twin, unlabelled data help in {counts['helps']}, "
-        f"hurt in {counts['hurts']}, and the effect is unclear in {counts['unclear']}."
+        f"Unlabelled data help in {counts['helps']} of {counted(counts.total(), 'comparison')}, and hurt in "
+        f"{counts['hurts']}. Their effect is unclear in {counts['unclear']}."
     )
 
 
@@ -136,7 +151,9 @@ def with_folder(command: str, folder: Path) -> str:
     return f"{command} {shlex.quote(f'out={folder}')}"
 
 
-def why_no_verdict(withheld: NoVerdict, folder: Path) -> str:
+def why_no_verdict(withheld: NoVerdict, folder: Path, is_named: bool = True) -> Message:
     """Say why a cell has no verdict, and how to add its twin if that is missing."""
-    fix = f" Add it with: {with_folder(withheld.cell.command, folder)}" if withheld.twin_is_missing else ""
-    return f"No verdict for {full_name(withheld.cell)}. {withheld.reason}{fix}"
+    opening = f"No verdict for {full_name(withheld.cell)}. " if is_named else "No verdict. "
+    command = with_folder(withheld.cell.command, folder)
+    fix = Message(" Add it with: ", Phrase(command, command)) if withheld.twin_is_missing else ""
+    return Message(opening, withheld.reason, fix)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from fewlabel.outcomes.continuous import as_written
 from fewlabel.outcomes.hazards import had_event, kaplan_meier, share_surviving, times_of
 from fewlabel.outcomes.survival import Survival
+from fewlabel.report.names import Fact
 from fewlabel.report.style import COLOURS, DASHES, GREY, Picture, panels
 from fewlabel.report.tables import TextTable
 from fewlabel.stats.assessment import Assessment
@@ -24,15 +25,16 @@ class Group(NamedTuple):
     observed: float  # by Kaplan and Meier
 
 
-def about_risk_groups(assessment: Assessment) -> list[str]:
+def about_risk_groups(assessment: Assessment) -> list[Fact]:
     """Count the events, and say how the groups of low and of high risk fare."""
     outcome, y = _outcome(assessment), assessment.held_out.of_examples("y_true")
-    lines = [f"It was tested on {outcome.summary(y)}."]
+    facts = [Fact("Tested on", outcome.summary(y), True)]
     groups = {name: group for name, group in _risk_groups(assessment).items() if not np.isnan(group.observed)}
-    shares = [f"{group.observed:.0%} at {name} risk" for name, group in groups.items()]
-    if shares:
-        lines.append(f"Without the event at time {as_written(outcome.horizon)}: {', '.join(shares)}.")
-    return lines
+    if shares := [f"{group.observed:.0%} of {name}" for name, group in groups.items()]:
+        facts.append(
+            Fact("Risk groups", f"without the event at time {as_written(outcome.horizon)}: {', '.join(shares)} risk")
+        )
+    return facts
 
 
 def risk_group_table(assessment: Assessment) -> TextTable:

@@ -172,7 +172,7 @@ def comparison_frame(verdicts: Sequence[Verdict]) -> pd.DataFrame:
 
 def verdict_table(overview: Overview, verdicts: Sequence[Verdict], name: str, title: str) -> TextTable:
     """Return a row for each verdict. The last column is there only if some verdict has a caveat."""
-    header = ["Data", "Method", "Against", "Metric", "Verdict", "Gain", "95% interval", "Adjusted p", "Detectable"]
+    header = ["Data", "Method", "Against", "Metric", "Verdict", "Gain", "95% CI", "Adjusted p", "Detectable"]
     rows = [_verdict_row(overview, verdict) for verdict in verdicts]
     said = dict.fromkeys(text for verdict in verdicts for text in caveats(verdict).values())
     if said:

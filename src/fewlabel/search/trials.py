@@ -10,7 +10,8 @@ from fewlabel.config.callbacks import Callbacks
 from fewlabel.config.compose import Composer
 from fewlabel.config.job import Job
 from fewlabel.config.validate import validated
-from fewlabel.report.answers import expectation
+from fewlabel.report.facts import expectation
+from fewlabel.report.screen import facts_text
 from fewlabel.search.sampling import Sampler
 from fewlabel.stats.answer import choose
 from fewlabel.stats.assessment import Assessment
@@ -71,10 +72,10 @@ def best_trial_text(trials: list[Trial], findings: Findings) -> str:
     answer = choose(rivals)
     # Where it also beat the study's other cells, it was chosen among those too.
     answer = next((one for one in findings.answers if one.best.cell.cell_id == answer.best.cell.cell_id), answer)
+    facts = facts_text(expectation(answer.best, answer.estimate, answer.n_cells))
     return (
-        f"Best trial: {' '.join(scored[answer.best.cell.cell_id].words)}\n"
-        f"  {expectation(answer.best, answer.estimate, answer.n_cells)}\n"
-        "  The trials' own scores come from the test folds that chose among them, so report the expected one."
+        f"Best trial: {' '.join(scored[answer.best.cell.cell_id].words)}\n{facts}\n"
+        "  Report the expected score. A trial's own is too high, since the test folds chose among them."
     )
 
 

@@ -21,7 +21,7 @@ class Answer:
     best: Assessment
     estimate: Estimate  # of the headline metric, for the model that `fit` trains
     optimism: float  # of its score, for its having been chosen. The estimate is corrected for it.
-    as_good: list[Assessment]  # that cannot be told from it, best first
+    not_beaten: list[Assessment]  # the others that are not clearly worse, best first
     n_cells: int  # that it was chosen among
 
     @property
@@ -47,9 +47,9 @@ def choose(rivals: Sequence[Assessment]) -> Answer:
     merits = [round(one.metric(key).sign * one.mean(key), 10) for one in shared]
     best, *others = sorted(range(len(rivals)), key=lambda number: (merits[number], number), reverse=True)
     p_values = [Paired(shared[best].held_out, shared[other].held_out).compare(key).p_value for other in others]
-    as_good = [rivals[other] for other, p_value in zip(others, p_values, strict=True) if p_value >= LEVEL]
+    not_beaten = [rivals[other] for other, p_value in zip(others, p_values, strict=True) if p_value >= LEVEL]
     correction = optimism(shared, key) if others else 0.0
-    return Answer(rivals[best], rivals[best].expected(key, correction), correction, as_good, len(rivals))
+    return Answer(rivals[best], rivals[best].expected(key, correction), correction, not_beaten, len(rivals))
 
 
 def optimism(rivals: Sequence[Assessment], key: str) -> float:

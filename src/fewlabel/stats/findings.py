@@ -12,6 +12,7 @@ from fewlabel.records.schema import Cell, CellResult
 from fewlabel.stats.answer import Answer, answers
 from fewlabel.stats.assessment import CASE_COLUMNS, Assessment
 from fewlabel.stats.by_class import ClassAssessment
+from fewlabel.stats.calibration_slope import calibration_slopes
 from fewlabel.stats.forecast import Forecast, forecast_of
 from fewlabel.stats.subsets import Subsets
 
@@ -149,6 +150,26 @@ class Findings:
         return _frame(rows, ["site", "cases", *SCORE_COLUMNS])
 
     @cached_property
+    def subgroups(self) -> pd.DataFrame:
+        """The scores for each value of the columns that `by` named."""
+        rows: dict[Assessment, Rows] = {}
+        for one, subsets in self.subsets.items():
+            for column, parts in subsets.by_subgroup.items():
+                for value, part in parts.items():
+                    scores = [(column, value, part.n_cases, key, *part.estimate(key)) for key in one.outcome.metrics]
+                    rows.setdefault(one, []).extend(scores)
+        return _frame(rows, ["column", "value", "cases", *SCORE_COLUMNS])
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """The calibration slope of each recommended cell."""
+        rows: dict[Assessment, Rows] = {
+            best: [(name, "calibration_slope", *slope) for name, slope in calibration_slopes(best).items()]
+            for best in (answer.best for answer in self.answers)
+        }
+        return _frame(rows, ["predictions", *SCORE_COLUMNS])
+
+    @cached_property
     def out_of_fold(self) -> pd.DataFrame:
         """A row for each cell and labelled case, with the predictions of the models that did not train on it."""
         return cell_frame(((one.cell, one.cases()) for one in self.started), CASE_COLUMNS)
@@ -196,4 +217,4 @@ def _summary(assessments: Sequence[Assessment]) -> pd.DataFrame:
 def _answer_row(answer: Answer) -> tuple[object, ...]:
     best = answer.best
     weakest = best.classes[best.weakest_class] if isinstance(best, ClassAssessment) else None
-    return answer.metric, *answer.estimate, best.mean(answer.metric), answer.n_cells, len(answer.as_good), weakest
+    return answer.metric, *answer.estimate, best.mean(answer.metric), answer.n_cells, len(answer.not_beaten), weakest

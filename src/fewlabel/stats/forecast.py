@@ -50,14 +50,15 @@ def forecast_of(answer: Answer, chance: float, smaller: Sequence[Assessment], ea
     best, (score, *interval) = answer.best, answer.estimate
     metric = best.metric(answer.metric)
     slope, slope_sd = _slope([*smaller, best], metric, chance, best.outcome.curve_slope * USUAL_SLOPE)
-    slopes, steps = slope + _Z_BAND * slope_sd * np.array([0, -1, 1]), []
+    slopes = (slope + _Z_BAND * slope_sd * np.array([0, -1, 1])).clip(0)  # at worst, more labels add nothing
+    steps = []
     for factor in FACTORS:
         usual, *extremes = gain(score, metric, chance, slopes * np.log2(factor), SKILLS)
         least, most = np.sort(extremes)
         later = score + usual
         ends = interval + gain(np.array(interval), metric, chance, slope * np.log2(factor), SKILLS)
         below, above = np.hypot((ends - later) * _Z_BAND / NORMAL_CRITICAL_VALUE, [least - usual, most - usual])
-        band = Estimate(*metric.clip([later, later - below, later + above]).tolist())
+        band = Estimate(*metric.clip([later, max(later - below, interval[0]), later + above]).tolist())
         change = Estimate(float(usual), float(least), float(most))
         steps.append(Projection(factor, round(factor * best.n_labels), band, change))
     return Forecast(answer, steps, earlier, bool(smaller))

@@ -1,8 +1,8 @@
-"""A cell's predictions seen by group, such as by patient, or at one site."""
+"""A cell's predictions seen by group, such as by patient, or at one site or in one subgroup."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ PER_EXAMPLE = ("ids", "groups", "y_true", "predictions", "sites")
 
 
 class Subsets:
-    """Assessments of the same predictions, joined by group or parted by site."""
+    """Assessments of the same predictions, joined by group or parted by site or subgroup."""
 
     def __init__(self, whole: Assessment) -> None:
         self.whole, held_out = whole, whole.held_out
@@ -36,18 +36,29 @@ class Subsets:
     @cached_property
     def by_site(self) -> dict[str, Assessment]:
         """Each site's examples alone, with each repeat's scored together."""
-        records = self.whole.result.records
-        if any(record.sites is None for record in records):
+        if any(record.sites is None for record in self.whole.result.records):
             return {}
-        repeats = list(map(_joined, self.whole.result.by_repeat()))
+        return self._parted(lambda record: np.asarray(record.sites))
+
+    @cached_property
+    def by_subgroup(self) -> dict[str, dict[str, Assessment]]:
+        """The same for each value of each column that `by` named."""
+        subgroups = self.whole.cell.subgroups
+        return {column: self._parted(partial(_looked_up, values)) for column, values in subgroups.items()}
+
+    def _parted(self, values_of: Callable[[FoldRecord], np.ndarray]) -> dict[str, Assessment]:
+        repeats = [(record, values_of(record)) for record in map(_joined, self.whole.result.by_repeat())]
         cell = replace(self.whole.cell, folds=1, design="given")
-        sites = filter(None, map(str, np.unique(self.whole.held_out.of_examples("sites"))))
-        parts = {site: [_taken(record, np.asarray(record.sites) == site) for record in repeats] for site in sites}
-        return {site: self._assessed(cell, records) for site, records in parts.items()}
+        names = filter(None, np.unique(np.concatenate([values for _, values in repeats])).tolist())
+        return {name: self._assessed(cell, (_taken(one, values == name) for one, values in repeats)) for name in names}
 
     def _assessed(self, cell: Cell, records: Iterable[FoldRecord]) -> Assessment:
         result = CellResult(cell, [record for record in records if len(record.ids)], rule=self.whole.result.rule)
         return type(self.whole)(result.rescored())
+
+
+def _looked_up(values: dict[str, str], record: FoldRecord) -> np.ndarray:
+    return np.array([values.get(name, "") for name in record.ids])
 
 
 def _arrays(record: FoldRecord) -> dict[str, np.ndarray]:

@@ -24,6 +24,7 @@ class Verdict:
     metric: str
     comparison: Comparison
     repeats: int  # that both cells have finished
+    scores: tuple[float, float]  # of the two cells, on those repeats
     p_value: float = 1.0  # after Holm's correction
     n_comparisons: int = 1  # that the correction ran over
     disagreement: float | None = None  # on the unlabelled cases
@@ -83,10 +84,10 @@ def twin_verdicts(results: Sequence[CellResult]) -> Verdicts:
         if cell.twin_id is None:
             continue
         if result.records and not any(record.n_unlabelled for record in result.records):
-            reason = Message("Nothing is unlabelled. Set ", Setting("protocol.labels"), " to hide some labels.")
+            reason = Message("Every case has a label. Set ", Setting("protocol.labels"), " to hide some.")
             withheld.append(NoVerdict(cell, reason))
         elif cell.twin_id not in by_id:
-            withheld.append(NoVerdict(cell, f"Its twin, {cell.twin_method}, is missing.", twin_is_missing=True))
+            withheld.append(NoVerdict(cell, "The run without unlabelled data is missing.", twin_is_missing=True))
         else:
             pairs.append((result, by_id[cell.twin_id]))
     return replace(_judge(pairs, withheld), multipliers=label_multipliers(results))
@@ -122,8 +123,14 @@ def _judge(pairs: Iterable[tuple[CellResult, CellResult]], withheld: list[NoVerd
         share = disagreement(ours.records, theirs.records) if first.cell.pairing == second.cell.pairing else None
         for metric in outcome.compared(first.cell.kind):
             comparison = paired.compare(metric.key)
-            given.append(Verdict(first.cell, second.cell, metric.key, comparison, len(repeats), disagreement=share))
+            scores = _mean(ours, metric.key), _mean(theirs, metric.key)
+            verdict = Verdict(first.cell, second.cell, metric.key, comparison, len(repeats), scores, disagreement=share)
+            given.append(verdict)
     return Verdicts(_holm(given), withheld)
+
+
+def _mean(result: CellResult, metric: str) -> float:
+    return float(np.mean([score for score in result.scores(metric) if score is not None] or [np.nan]))
 
 
 def _whole_repeats(result: CellResult) -> set[int]:

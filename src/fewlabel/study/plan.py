@@ -1,7 +1,7 @@
 """From a method, a dataset and a protocol to a cell, with the key under which its records are kept."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -15,12 +15,13 @@ from fewlabel.data.dataset import Source
 from fewlabel.labelling.selection_bias import selection_cautions
 from fewlabel.methods.base import Method, seeded
 from fewlabel.methods.continuous import Unserved, unserved
-from fewlabel.parts.base import FrozenEmbedding, parts_in
+from fewlabel.parts.base import FrozenEmbedding, frozen_embedding_in, parts_in
 from fewlabel.parts.context import FitContext
 from fewlabel.records.schema import Cell
 from fewlabel.study.fingerprints import Fingerprints, library_versions
 from fewlabel.study.protocol_checks import check_protocol
 from fewlabel.study.splits import Protocol, make_split, method_seed
+from fewlabel.study.subgroups import subgroups_by_id
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,9 @@ class Plan:
 class Planner:
     """Plans the cells of one command or call. It checks and digests what they share only once."""
 
-    def __init__(self, in_session: bool = False) -> None:
+    def __init__(self, in_session: bool = False, by: Sequence[str] = ()) -> None:
+        self._by = by  # the columns by which the cells are also scored
+        self._subgroups: dict[object, dict[str, dict[str, str]]] = {}
         self._in_session = in_session  # in which modules can be changed, or their files edited, after their import
         self._fingerprints = Fingerprints()
         self._check_protocol = cache(check_protocol)
@@ -132,12 +135,20 @@ class Planner:
             fit_arguments=candidate.fit_arguments,
             data_text="\n  ".join([self._description(source), *(design.notes if design else [])]),
             cautions=self._cautions(dataset) if dataset else [],
+            subgroups=self._subgroups_for(candidate, source, protocol),
             n_labels=dataset.n_labels if dataset else None,
             design=design.kind if design else "random",
             test_ratio=design.test_ratio(dataset.labelled) if design and dataset else None,
         )
         modules = frozenset(self._fingerprints.own_modules if self._in_session else ())
         return Plan(cell, source, protocol, candidate.method, candidate.unlabelled, modules)
+
+    def _subgroups_for(self, candidate: Candidate, source: Source, protocol: Protocol) -> dict[str, dict[str, str]]:
+        embedding = frozen_embedding_in(candidate.method) if self._by else None
+        key = source, replace(protocol, labels=None), embedding and self._fingerprint(embedding)
+        if key not in self._subgroups:
+            self._subgroups[key] = subgroups_by_id(self._by, source, protocol, embedding)
+        return self._subgroups[key]
 
     def _fingerprint(self, estimator: BaseEstimator) -> str:
         return self._fingerprints.of(seeded(estimator, 0, FitContext()))  # its own seeds are never used

@@ -6,6 +6,7 @@ from itertools import product
 
 from tqdm import tqdm
 
+from fewlabel.core.wording import counted
 from fewlabel.records.current import superseded_ids
 from fewlabel.records.schema import CellResult
 from fewlabel.records.store import Store
@@ -38,13 +39,17 @@ class Runner:
         outdated = superseded_ids([*stored, *(plan.cell for plan in self.plans)]) - superseded_ids(stored)
         if outdated:
             lines.append(
-                f"The data or code of {len(outdated)} stored cells changed. Their records are kept, and leave "
-                "results.csv until you run them again."
+                f"The data or code have changed, so the results of {counted(len(outdated), 'earlier configuration')} "
+                "are now hidden. None is deleted."
             )
         total = sum(plan.cell.folds * plan.cell.repeats for plan in self.plans)
-        left = len(self.missing)
-        cells = "1 cell" if len(self.plans) == 1 else f"{len(self.plans)} cells"
-        return [*lines, f"{cells}, {total} folds: {total - left} already done, {left} to compute."]
+        left, size = len(self.missing), counted(len(self.plans), "configuration")
+        (folds, repeats), *others = {(plan.cell.folds, plan.cell.repeats) for plan in self.plans}
+        if others:
+            size += f", {total} folds in all"
+        else:
+            size += f" x {counted(folds, 'fold')}" + (f" x {repeats} repeats" if repeats > 1 else "")
+        return [*lines, f"{size}: {total - left} already done, {left} to compute."]
 
     def run(self, execute: Executor, progress: bool = True) -> None:
         """Register the cells, forget earlier failures, and have `execute` compute the missing folds."""

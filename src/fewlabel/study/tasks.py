@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewlabel.core.errors import InputError, TrainingError, message_of
+from fewlabel.core.wording import WARNING
 from fewlabel.parts.context import Checkpoints, FitContext, LogFolder, SharedFits, StageCache
 from fewlabel.records.schema import FoldRecord
 from fewlabel.records.store import Store
@@ -50,7 +51,7 @@ class Task:
 
     def alone(self, cause: str) -> list["Task"]:
         """Return a task for each fold of a stack that has failed, so that one fold's fault fails no other."""
-        note = f"It trained alone, since its stack of {len(self.stack)} folds failed: {cause}"
+        note = f"{WARNING}It trained alone, since its stack of {len(self.stack)} folds failed: {cause}"
         return [Task(self.plans, [place], notes=(note,)) for place in self.places]
 
     def on(self, source: Any) -> "Task":

@@ -139,6 +139,6 @@ class AutoRows(RowClassifier):
 def _choice(processes: ProcessBlend) -> str:
     shaped = {name: shares.sum() for name, shares in processes.shares_.items() if name != PLAIN}
     if not shaped or processes.advantage_ < LEAST_ADVANTAGE:
-        return "auto leaned on its supervised learners: the unlabelled data's shape did little to explain the labels."
+        return "auto relied on its supervised learners, since the unlabelled cases did little to explain the labels."
     best = max(shaped, key=shaped.__getitem__)
-    return f"auto blended its supervised learners with kernels shaped by the unlabelled data, chiefly by their {best}."
+    return f"auto also learnt from the unlabelled cases, chiefly from their {best}."

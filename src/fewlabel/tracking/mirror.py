@@ -68,16 +68,16 @@ class Mirror:
             with self._trying():
                 connection.remember()
                 check_all &= connection.mode == "online"
-                for result in tqdm(results, "W&B", unit="cell", leave=False, delay=5, disable=None):
+                for result in tqdm(results, "W&B", unit="run", leave=False, delay=5, disable=None):
                     self._send_cell(result, multipliers.get(result.cell.cell_id), check_all)
                 if findings.complete:
                     self._send_study(findings, verdicts, check_all)
             connection.end_all()
         runs = counted(len(self.sent), "run")
         if self.sent and connection.mode == "offline":
-            print(f"W&B:     {runs} saved offline. To upload: wandb login && {self._sync_command}")
+            print(f"W&B:      {runs} saved offline. To upload: wandb login && {self._sync_command}")
         elif self.sent:
-            print(f"W&B:     {runs} sent to the project {connection.project}.")
+            print(f"W&B:      {runs} sent to the project {connection.project}.")
 
     def send_cells(self, results: Sequence[CellResult]) -> None:
         """Send these alone, while their study goes on."""

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fewlabel.checks import check_number
+from fewlabel.core.wording import WARNING
 from fewlabel.mil.packing import PackedBags
 from fewlabel.mil.parts import BagOutput, Blueprint, History, Objective, Step
 
@@ -107,7 +108,7 @@ class Consistency(Objective):
     def notes(self, history: History, had_unlabelled: bool) -> list[str]:
         """Warn if there were unlabelled bags and the teacher never labelled them."""
         if had_unlabelled and not any(history["consistency_on"]):
-            return ["Consistency never started, because the network did not fit the labelled bags."]
+            return [f"{WARNING}Consistency never started, because the network did not fit the labelled bags."]
         return []
 
     def _cross_entropy(self, bags: PackedBags, network: Any) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewlabel.checks import check_choice, check_number
+from fewlabel.core.wording import WARNING
 from fewlabel.mil.aggregators import Witnesses
 from fewlabel.mil.instances import Instances, nearest, sample_instances
 from fewlabel.mil.objectives.contrast import Contrast, unit_codes
@@ -153,7 +154,7 @@ class RegionLabels(Objective):
         deciding = "whole bags" if self.background is None else "single instances"
         notes = [] if self.decides else [f"The labels are best explained by {deciding}."]
         if self.is_in_doubt:
-            notes.append("The labels leave it in doubt which instances decide, so it may be wrong. Label more bags.")
+            notes.append(f"{WARNING}It is unsure which instances decide a bag's class. Label more bags.")
         return notes
 
 
