@@ -77,7 +77,9 @@ class Answers:
         """Return the cells that were run on the answer's folds and labels, the best first."""
         same = [one for one in self.findings.complete if one.cell.pairing == answer.best.cell.pairing]
         sign = answer.best.metric(answer.metric).sign
-        return sorted(same, key=lambda one: (one is not answer.best, -sign * one.mean(answer.metric)))
+        return sorted(
+            same, key=lambda one: (one.cell.saw_hidden_labels, one is not answer.best, -sign * one.mean(answer.metric))
+        )
 
     def methods(self, answer: Answer) -> list[Assessment]:
         """Return those rivals that need a row of their own. A twin's score stands in its method's row."""

@@ -81,9 +81,11 @@ EMBEDDINGS = {
 ENCODER_PAPERS = {"dinov2": papers.DINOV2, "/resnet": papers.RESNET, "intfloat/e5": papers.E5}
 
 
-def how_it_works(settings: Node, kind: str) -> Words:
+def how_it_works(settings: Node, kind: str, names_classifier: bool = True) -> Words:
     """Return what follows a method's name in a sentence. `settings` are a cell's or a model's, on data of this kind."""
     method, classifier = settings.get("method", {}), settings.get("classifier")
+    if classifier:
+        classifier = classifier_words(classifier) if names_classifier else "a classifier"
     if "aggregator" in method:
         words = _network(method, kind)
     elif method.get("image_network") and _class_of(method).startswith("Auto"):
@@ -94,9 +96,9 @@ def how_it_works(settings: Node, kind: str) -> Words:
         labels = (
             "every training label, also the hidden ones" if method.get("unlabelled") == "revealed" else "the labels"
         )
-        return [f"trains {_classifier(classifier)} on {labels}"]
+        return [f"trains {classifier} on {labels}"]
     if classifier:
-        words = [*words, f", and then trains {_classifier(classifier)} on the given and inferred labels"]
+        words = [*words, f", and then trains {classifier} on the given and inferred labels"]
     if prelabel := settings.get("prelabel"):
         words = [*words, ", after a first step that ", *_described(prelabel, LEARNERS, "uses")]
     return words
@@ -138,7 +140,8 @@ def _network(method: Node, kind: str) -> Words:
     return words
 
 
-def _classifier(node: Node) -> str:
+def classifier_words(node: Node) -> str:
+    """Say what kind of classifier has these settings."""
     name = CLASSIFIERS.get(_class_of(node), _class_of(node))
     kernel = {"rbf": " with an RBF kernel", "linear": " with a linear kernel"}.get(str(node.get("kernel")), "")
     return name + kernel

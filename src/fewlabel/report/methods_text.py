@@ -8,7 +8,7 @@ from fewlabel.data.timeline import BLOCK_PREFIX
 from fewlabel.records.schema import OF_THE_DATA, Cell
 from fewlabel.report import references as papers
 from fewlabel.report.export import latex_text, markdown_text
-from fewlabel.report.method_words import Words, about_embedding, how_it_works
+from fewlabel.report.method_words import Words, about_embedding, classifier_words, how_it_works
 from fewlabel.report.names import METRIC_NAMES
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.references import Reference
@@ -131,10 +131,14 @@ def _sampling(cell: Cell) -> str:
 def _methods(assessments: Sequence[Assessment], overview: Overview) -> Iterator[Words]:
     cells = [one.cell for one in assessments if not overview.is_twin(one.cell)]
     yield from filter(None, (about_embedding(cell.settings) for cell in cells))
-    for words, same in grouped(cells, lambda cell: tuple(how_it_works(cell.settings, cell.kind))).items():
+    classifiers = dict.fromkeys(classifier_words(node) for cell in cells if (node := cell.settings.get("classifier")))
+    has_one = len(classifiers) == 1
+    for words, same in grouped(cells, lambda cell: tuple(how_it_works(cell.settings, cell.kind, has_one))).items():
         names = dict.fromkeys(cell.method for cell in same)
         subject = f"The method {_listed(names)}" if len(names) == 1 else f"Each of the methods {_listed(names)}"
         yield [f"{subject} ", *words, "."]
+    if len(classifiers) > 1:
+        yield [f"The classifiers were {_listed(classifiers)}."]
     epochs = {cell.method: one for cell in cells if (one := _epochs(cell))}
     if epochs:
         yield [f"Networks trained for up to {_listed(sorted(set(epochs.values()))).replace(' and ', ' or ')} epochs."]

@@ -69,7 +69,7 @@ def brief(name: str, most: int) -> str:
     >>> brief("supervised (classifier.C=0.1) + svm", 30)
     'supervised (C=0.1) + svm'
     """
-    return shortened(name if len(name) <= most else re.sub(r"\b[a-z_.]+\.(?=\w+=)", "", name), most)
+    return shortened(re.sub(r"\b[a-z_.]+\.(?=\w+=)", "", name), most)
 
 
 def name_in_rounds(method: str, classifier: str, variant: Iterable[str]) -> str:

@@ -47,7 +47,7 @@ class Overview:
         if self.is_twin(cell):
             method = replace(cell, method=cell.method.removesuffix(TWIN))
             return f"{learner_name(method, self._unsaid(cell))} without unlabelled data"
-        return self.learner(cell)
+        return self.learner(cell) + (", the upper limit" if cell.saw_hidden_labels else "")
 
     def method(self, cell: Cell) -> str:
         """Name a cell's method."""

@@ -1,5 +1,6 @@
 """The report's first chart: every method's score, and what unlabelled data gave it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ MAX_COLUMNS, MAX_ROWS = 3, 240
 MAX_NAME = 48
 INK = "#222222"
 VERDICT_MARKERS = {"helps": ">", "hurts": "<", "unclear": "o"}
-LEGENDS = {"helps": "unlabelled data help", "hurts": "unlabelled data hurt", "unclear": "unclear"}
+LEGENDS = {"helps": "unlabelled data help", "hurts": "unlabelled data hurt", "unclear": "unclear gain"}
 
 
 class Row(NamedTuple):
@@ -36,16 +37,15 @@ def overview_figures(answers: Answers) -> Iterator[Picture]:
     rows, n_left_out = _rows(answers)
     if not rows:
         return
-    n_columns = min(MAX_COLUMNS, -(-len(rows) // ROWS_A_COLUMN))
-    n_rows, is_roomy = -(-len(rows) // n_columns), n_columns == 1
+    columns = _in_columns(rows)
+    n_columns, n_rows, is_roomy = len(columns), max(map(len, columns)), len(columns) == 1
     n_panels = 2 if any(row.verdict for row in rows) else 1
-    row_height, panel_width, font = (0.26, 3.3, 9) if is_roomy else (0.135, 1.25, 7)
+    row_height, panel_width, font = (0.26, 3.3, 9) if is_roomy else (0.135, 7.5 / n_columns / 2, 7)
     column_width = 0.3 + 0.0075 * font * max(len(row.name) for row in rows) + n_panels * panel_width
     figure = Figure(figsize=(n_columns * column_width, 1.1 + n_rows * row_height), layout="constrained")
     grid = figure.subplots(1, n_panels * n_columns, squeeze=False).reshape(n_columns, n_panels)
-    metrics = {answer.metric for answer in answers.findings.answers}
-    for number, axes in enumerate(grid):
-        own = rows[number * n_rows : (number + 1) * n_rows]
+    usual, *others = _metrics(answers)
+    for own, axes in zip(columns, grid, strict=True):
         for ax in axes:
             ax.set(ylim=(n_rows - 0.4, -0.6), yticks=[])
             ax.tick_params(labelsize=font, left=False)
@@ -53,7 +53,7 @@ def overview_figures(answers: Answers) -> Iterator[Picture]:
             for at in (at for at, row in enumerate(own) if row.score and at % 2):
                 ax.axhspan(at - 0.5, at + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
         _scores(axes[0], own, _limits([end for row in rows if row.score for end in _shown_scores(row)]), is_roomy)
-        axes[0].set_xlabel(capitalised(METRIC_NAMES[min(metrics)]) if len(metrics) == 1 else "Score", size=font)
+        axes[0].set_xlabel(capitalised(METRIC_NAMES[usual]) + (", or as named" if others else ""), size=font)
         if n_panels == 2:
             ends = [100 * end for row in rows if row.verdict for end in row.verdict.interval]
             _gains(axes[1], own, _limits([0, *ends], least=-100), is_roomy)
@@ -63,7 +63,7 @@ def overview_figures(answers: Answers) -> Iterator[Picture]:
         _legend(figure, {row.verdict.word for row in rows if row.verdict})
         caption += (
             " The gain is over the method's twin: the same method, with the same labels and no unlabelled data. "
-            "A point is 0.01 of the score."
+            "A point is 0.01 of the score. Verdicts allow for the number of comparisons, and intervals do not."
         )
     if n_left_out:
         caption += f" The {n_left_out} weakest are left out."
@@ -73,10 +73,10 @@ def overview_figures(answers: Answers) -> Iterator[Picture]:
 def _rows(answers: Answers) -> tuple[list[Row], int]:
     """Return the rows, and how many methods were left out for want of room."""
     found, overview = answers.findings.answers, answers.overview
-    has_one_metric = len({answer.metric for answer in found}) == 1
+    named = _metrics(answers)[1:]
     blocks = []
     for answer in found:
-        title = overview.task(answer.best.cell) + ("" if has_one_metric else f", {METRIC_NAMES[answer.metric]}")
+        title = overview.task(answer.best.cell) + (f", {METRIC_NAMES[answer.metric]}" if answer.metric in named else "")
         blocks.append((title, answers.methods(answer)))
     most = max(1, MAX_ROWS // max(len(blocks), 1) - 1)
     is_one_each = len(blocks) > 1 and all(len(methods[:most]) == 1 for _, methods in blocks)
@@ -90,6 +90,22 @@ def _rows(answers: Answers) -> tuple[list[Row], int]:
                 Row(brief(name, MAX_NAME), one.estimate(one.headline), answers.verdict_of.get(one.cell.cell_id))
             )
     return rows, sum(len(methods) for _, methods in blocks) - sum(row.score is not None for row in rows)
+
+
+def _metrics(answers: Answers) -> list[str]:
+    """Return the keys of the headline metrics, the commonest first."""
+    return [key for key, _ in Counter(answer.metric for answer in answers.findings.answers).most_common()]
+
+
+def _in_columns(rows: list[Row]) -> list[list[Row]]:
+    """Cut the rows into columns. One that starts amid a dataset's methods repeats their heading."""
+    length = -(-len(rows) // min(MAX_COLUMNS, -(-len(rows) // ROWS_A_COLUMN)))
+    columns = []
+    for start in range(0, len(rows), length):
+        own, headings = rows[start : start + length], [row for row in rows[:start] if row.score is None]
+        repeated = [Row(f"{headings[-1].name}, continued")] if headings and own[0].score else []
+        columns.append([*repeated, *(own if own[-1].score else own[:-1])])
+    return columns
 
 
 def _shown_scores(row: Row) -> list[float]:

@@ -100,7 +100,7 @@ class _Table:
         score, without = verdict.scores if verdict else (one.mean(one.headline), None)
         return {
             "labels": budget(cell) if self.has_budgets else "",
-            "method": self.answers.overview.in_words(cell) + (", the upper limit" if cell.saw_hidden_labels else ""),
+            "method": self.answers.overview.in_words(cell),
             "score": f"{score:.3f}",
             "without unlabelled": "" if without is None else f"{without:.3f}",
             "gain in points (95% CI)": gain_with_interval(verdict) if verdict else "",
