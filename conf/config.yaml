@@ -11,7 +11,7 @@ prelabel: null  # a table method that labels bags before a multiple-instance met
 protocol:
   folds: 10  # parts into which the cases are cut; each is tested in turn
   repeats: 5  # times that the cases are cut anew
-  seed: 0  # of the folds, the labels and the methods
+  seed: 0  # the random seed of the folds, the labels and the methods
   labels: ${oc.select:dataset.budget,null}  # labels that a method gets in a fold, validation included; null keeps all
   sampling: balanced  # how those are drawn: balanced over the classes, proportional, or chosen as by `suggest`
   validation: 0.0  # the share of a fold's labels that a network validates on, up to 0.5

@@ -40,7 +40,9 @@ def fit(
     config_dir: str | Path | None = None,
     verbose: bool = True,
 ) -> Model:
-    """Train one method on all the data. The arguments are those of `run`, each with one value, but for these.
+    """Train one method on all the data, and return the model.
+
+    The arguments are those of `run`, each with one value, but for these.
 
     Parameters
     ----------

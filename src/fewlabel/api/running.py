@@ -48,7 +48,7 @@ def run(
     config_dir: str | Path | None = None,
     verbose: bool = True,
 ) -> Study:
-    """Cross-validate methods against their twins, computing only the folds that `out` lacks.
+    """Cross-validate methods with and without unlabelled data, computing only the folds that `out` lacks.
 
     Parameters
     ----------

@@ -26,32 +26,21 @@ from fewlabel.stats.verdicts import Verdict, Verdicts, named_verdicts, twin_verd
 
 
 class Study:
-    """The current cells of one folder, whichever calls or commands computed them.
+    """The current results in one folder, whichever calls or commands computed them.
 
     Attributes
     ----------
     folder : Path
     answer : DataFrame
-        For each dataset and budget, the cell to use, and what its fitted model is expected to score.
-    forecast, rounds : DataFrame
-        Its score with 1.5, 2 and 4 times the labels, and the answers from when the data had fewer.
+        For each dataset and number of labels, the method to use and its expected score.
     results : DataFrame
-        A row for each cell and fold, as in results.csv.
-    summary : DataFrame
-        A row for each cell and metric, with the `estimate` and its 95% interval from `low` to `high`.
-    confusion, sites, subgroups, calibration : DataFrame
-        The confusion matrices, the scores by site and by the columns of `by`, and the calibration slope. Each other
-        CSV file of the report is an attribute too.
-    verdicts : DataFrame
-        Each method's gain over its twin, as in verdicts.csv.
-    out_of_fold : DataFrame
-        A row for each cell and labelled case, with the predictions of the models that did not train on it.
-    pooled_predictions : DataFrame
-        Where folds are pooled, the method's own predictions for each case in each repeat.
-    summary_at_these_sites : DataFrame
-        Where sites were left out, the summary with intervals for new cases at these sites, and not at new ones.
-    summary_by_group, out_of_fold_by_group : DataFrame
-        With each group, such as a patient, judged as a whole.
+        A row for each configuration and fold, as in results.csv.
+    summary, verdicts : DataFrame
+        Each configuration's scores with their 95% intervals, and its gain from unlabelled data.
+    forecast, rounds, classes, confusion, sites, subgroups, calibration, out_of_fold, pooled_predictions : DataFrame
+        As the report's CSV files of these names.
+    summary_by_group, out_of_fold_by_group, summary_at_these_sites : DataFrame
+        Likewise.
     """
 
     def __init__(self, store: Store, cells: Sequence[CellResult]) -> None:
@@ -104,7 +93,7 @@ class Study:
         return replace(verdicts, given=list(map(with_head_to_head, verdicts.given)))
 
     def compare(self, method: str, other: str) -> pd.DataFrame:
-        """Return the gain of some cells over others wherever they share their folds, as in comparisons.csv.
+        """Return the gain of one method over another wherever they share their folds, as in comparisons.csv.
 
         Each side is a method's name, which a classifier or settings may narrow down: `"supervised+svm labels=50"`.
         """

@@ -29,7 +29,7 @@ def wild_value_notes(examples: Examples, ids: np.ndarray, limit: int) -> list[st
         values = np.where(is_wild(summary.least, fences), summary.least, summary.greatest)
         wild = is_wild(values, fences)
     cells = [f"{names[column]} = {values[case, column]:g} (id {ids[case]})" for case, column in np.argwhere(wild)]
-    return [f"Wild values, far beyond the rest of their column, are clipped: {some(cells, limit)}."] if cells else []
+    return [f"Extreme values, far beyond the rest of their column, are clipped: {some(cells, limit)}."] if cells else []
 
 
 def shape_text(examples: Examples) -> str:

@@ -236,9 +236,10 @@ def match(values: Values, known: Iterable[Digests], namesakes: np.ndarray, are_s
         cases, theirs, at = left[positions[at >= 0]], theirs[at >= 0], at[at >= 0]
         views[cases], digests[cases] = number, theirs
         chances[cases] = by_digest["max"].to_numpy()[at]
-        if len(cases) and one.merged:  # a case with more digits than the view may only be close
+        if len(cases):
+            # A case with more digits than the view may only be close, as is far likelier if the columns correlate.
             are_finer = cases[~values.take(cases).are_rounded(one.view)]
-            chances[are_finer] = np.maximum(chances[are_finer], one.merged)
+            chances[are_finer] = np.maximum(np.sqrt(chances[are_finer]), one.merged)
         crowds[cases] = by_digest["size"].to_numpy()[at] / (one.cases.max(initial=0) + 1)
         # A digest plus a position stands for both, so one look-up tells whether a case equals its namesake.
         with_ids = pd.Index(theirs + namesakes[cases].astype(np.uint64))

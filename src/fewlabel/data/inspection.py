@@ -14,7 +14,7 @@ from fewlabel.data.examples import Bags, Table
 def long_description(dataset: Dataset) -> str:
     """Return a line for each fact about the data, and then the notes."""
     examples = dataset.examples
-    facts: dict[str, object] = {"Dataset": dataset.name, "Examples": shape_text(examples)}
+    facts: dict[str, object] = {"Dataset": dataset.name, "Cases": shape_text(examples)}
     facts |= dataset.outcome.facts(dataset.y)
     facts["Ids"] = some(dataset.ids, 3)
     sizes = [] if dataset.groups is None else Counter(dataset.groups).values()
@@ -50,8 +50,8 @@ def _table_facts(dataset: Dataset, table: Table) -> dict[str, object]:
     repeated = dataset.ids[frame.duplicated().to_numpy()]
     return {
         "Number columns": f"{len(numbers)}: {some(numbers, 40)}" if len(numbers) else "none",
-        "Text columns": f"{len(texts)}: {some(texts, 40)}" if texts else "none",
+        "Category columns": f"{len(texts)}: {some(texts, 40)}" if texts else "none",
         **({"Free text": some(free, 40)} if free else {}),
-        "Empty cells": some(gaps, 40) or "none",
+        "Missing values": some(gaps, 40) or "none",
         "Repeated rows": f"{len(repeated)}: {some(repeated)}" if len(repeated) else "none",
     }

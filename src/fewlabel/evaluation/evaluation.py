@@ -213,7 +213,7 @@ def _without_seen(cohort: Cohort, overlap: Overlap | None, keep_seen: bool) -> C
     if found and keep_seen:
         notes.append(f"The scores are too high, since the model has seen some cases: {found}.")
     elif found:
-        left_out = f"Left out {overlap.seen.sum()} cases that the model has seen: {found}. "
+        left_out = f"Left out {counted(overlap.seen.sum(), 'case')} that the model has seen: {found}. "
         notes.append(Message(left_out, KEEP_SEEN, " scores them too."))
     if overlap.unlabelled.any():
         notes.append(f"{overlap.unlabelled.sum()} cases were in training without their labels. They are scored.")

@@ -90,7 +90,9 @@ class Validator:
             return None
         result = max(complete, key=lambda result: len(result.records))
         result = replace(result, cell=replace(result.cell, subgroups=result.cell.subgroups | planned.subgroups))
-        found = Validation(assess(result), f"the study in {store.folder.resolve().name}, {_folds_text(result.cell)}")
+        found = Validation(
+            assess(result), f"the earlier run in {store.folder.resolve().name}, {_folds_text(result.cell)}"
+        )
         rivals = [store.result(cell) for cell in alike if cell.pairing == result.cell.pairing]
         for answer in Findings(rivals).answers:
             if answer.best.cell.code_fingerprint == code_fingerprint:

@@ -155,7 +155,7 @@ class Familiarity(Part):
         are_means = isinstance(examples, Bags) and not examples.are_images
         sentences = _column_sentences(anomalies, "The bags' mean of " if are_means else "")
         if empty.any():
-            sentences.append(f"Most cells are empty in {cases(empty.sum())}.")
+            sentences.append(f"Most values are missing in {cases(empty.sum())}.")
         if distant.any():
             causes = pd.Series(self._encoded_names()[contributions[distant].argmax(axis=1)])
             commonest = some(causes.value_counts().index, 3)

@@ -139,7 +139,7 @@ class CaseTable:
         merged = merge_groups(groups, copies)
         if (moved := merged != groups).any():
             together = some(ids[copies == copies[moved.argmax()]], 3)
-            self.raw.notes.append(f"Examples that are copies of each other, such as {together}, " + KEPT_TOGETHER)
+            self.raw.notes.append(f"Cases that are copies of each other, such as {together}, " + KEPT_TOGETHER)
         return merged
 
     def _with_unlisted(self, groups: np.ndarray | None, column: str | None, ids: list[str]) -> np.ndarray | None:

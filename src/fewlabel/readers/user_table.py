@@ -74,9 +74,10 @@ def read_table(
     path : path, DataFrame or 2-D array
         A CSV, TSV, workbook, Parquet, ARFF, Stata, SPSS or SAS file, or the table itself. An index is never a feature.
     label : column or sequence, default: the column named label or class
-        Blank, None and NaN are unlabelled. So is -1 in a sequence, unless the only other label is 1.
+        What to predict. Blank, None and NaN are unlabelled. So is -1 in a sequence, unless the only other label is 1.
     outcome : {"classes", "number", "survival"}, optional
-        By default a number if the labels have fractions or very many values, and survival if `event` is given.
+        "classes", "number" or "survival". By default a number if the labels have fractions or very many values,
+        and survival if `event` is given.
     event : column or sequence, optional
         Whether each case's event was seen. The label is then the time to it, or to the last contact.
     follow_up : column or sequence, optional
@@ -87,11 +88,11 @@ def read_table(
         Names each case. By default a column of ids does, or else the index. Rows with neither, as under the usual
         index 0, 1, 2, are numbered from 1.
     group : column, sequence or "none", optional
-        The subject of each case, whose rows stay on one side of each fold. By default it is looked for.
+        The patient or subject, whose rows stay on one side of each fold. It is looked for unless this is "none".
     site : column or sequence, optional
         The hospital, batch or scanner of each case. It is never a feature.
     order : column, sequence or "none", optional
-        The time of each case. Folds then test contiguous blocks. By default it is looked for.
+        The time of each case. Folds then test contiguous blocks. It is looked for unless this is "none".
     positive : optional
         The positive one of two classes, or the value or values of `event` that mean that it was seen.
     classes : list, optional
@@ -105,9 +106,9 @@ def read_table(
     text : list of columns, optional
         Columns of free text, which a pretrained encoder reads. A table with no other feature needs none named.
     missing : list, optional
-        More marks for an empty cell or label.
+        More codes for a missing value or label, such as -999.
     decimal : {".", ","}, optional
-        The decimal mark, where the cells leave it open.
+        The decimal mark, where the file leaves it open.
     sheet : str, optional
         The sheet of a workbook.
     transpose : bool, optional
@@ -130,7 +131,7 @@ def read_table(
     Examples
     --------
     >>> read_table([[0.5, 1.5], [0.1, 2.5], [0.9, 0.5]], [1, 0, -1])
-    table: 3 rows x 2 features; 0 1, 1 1 (positive); 1 unlabelled
+    table: 3 rows x 2 features; 1 labelled "0", 1 labelled "1" (positive); 1 unlabelled
     """
     options, settings = parse_arguments(locals())
     if labels is not None and ("label" in options.per_case() or not is_table(labels)):

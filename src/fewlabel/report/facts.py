@@ -5,7 +5,7 @@ import numpy as np
 from fewlabel.core.messages import Message, Settings
 from fewlabel.core.wording import counted, some
 from fewlabel.outcomes.grades import KAPPA
-from fewlabel.report.names import CI, METRIC_NAMES, Fact, capitalised, count, with_interval
+from fewlabel.report.names import CI, METRIC_NAMES, Fact, capitalised, with_interval
 from fewlabel.report.sentences import points
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.by_class import ClassAssessment
@@ -88,11 +88,9 @@ def _about_outcome(assessment: Assessment) -> list[Fact]:
 
 def _about_classes(assessment: ClassAssessment) -> list[Fact]:
     code, names = assessment.weakest_class, [f'"{name}"' for name in assessment.classes]
-    found, size = assessment.confusion[code, code], assessment.class_sizes[code]
-    recall = with_interval(assessment.class_estimate("recall", code), CI)
-    facts = [Fact("Weakest class", f"{names[code]}: {count(found)} of {size} found, recall {recall}")]
-    if np.isclose(found, size):
-        facts = [Fact("Errors", f"none; the rarest class has recall {recall}")]
+    recall, size = assessment.class_estimate("recall", code), assessment.class_sizes[code]
+    found = f"{recall.value:.0%} of its {counted(size, 'case')} found ({CI}{recall.low:.0%} to {recall.high:.0%})"
+    facts = [Fact("Rarest class" if np.isclose(recall.value, 1) else "Weakest class", f"{names[code]}: {found}")]
     if KAPPA.key in assessment.outcome.metrics:
         kappa = with_interval(assessment.estimate(KAPPA.key), CI)
         facts.append(Fact(capitalised(KAPPA.name), f"{kappa}, which takes the classes' order into account", True))

@@ -123,8 +123,8 @@ class SchemaReader:
         elif n_rows >= MIN_ROWS_FOR_SCALE and shrank:
             self.unlike.setdefault(name, f"is far smaller than {usual}, as it would be in another unit")
         elif shifted or n_far:
-            how = outside if shifted else f"lies outside {usual}, by far in {n_far} of {n_rows} rows"
-            self.doubts.append(f"{name} {how}. Check its unit and its marks for gaps.")
+            how = outside if shifted else f"lies far outside {usual}, in {n_far} of {n_rows} rows"
+            self.doubts.append(f"{name} {how}. Check its unit, and any code for a missing value.")
 
     def _texts(self, name: str, column: Column) -> pd.api.extensions.ExtensionArray:
         texts = read_texts(self.raw, name, self.schema.missing)

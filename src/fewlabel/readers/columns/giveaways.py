@@ -50,7 +50,7 @@ def check_for_giveaways(
                 causes[name] = f"may be the label in another form: the label can be read off {name!r}"
         parting = [name for name in numbers.columns[_separates(labelled, strata)] if name not in causes]
         if parting and outcome.is_discrete:
-            raw.notes.append(f"Each of these alone parts the classes, so check where it comes from: {some(parting)}.")
+            raw.notes.append(f"Check that these are known before the label, since each predicts it: {some(parting)}.")
     if isinstance(outcome, Continuous) and len(strata) >= MIN_LABELS:
         causes |= dict.fromkeys(
             _rank_alike(numbers[known], outcome.amounts(y)[known]), "may be the label in another unit"
