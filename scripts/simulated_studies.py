@@ -12,14 +12,15 @@ import fewlabel
 from fewlabel.core.conf import tuned_values
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Table
-from fewlabel.datasets.suite import LONG_TABLES, SLIDES
+from fewlabel.datasets.suite import COHORTS, IMAGES, LONG_TABLES, NUMBERS, SLIDES, TEXTS
 from fewlabel.outcomes.base import UNLABELED
 from fewlabel.preprocessing.encoding import TableEncoder
 from fewlabel.records.schema import Cell, CellResult, FoldRecord
 from fewlabel.study.designs import sites_in_turn
 from fewlabel.study.splits import Protocol, make_split, whole_split
 
-TABLES = [task for task in tuned_values("dataset", "suite")["labels"] if task not in (*LONG_TABLES, *SLIDES)]
+NO_TABLES_OF_CLASSES = (*LONG_TABLES, *SLIDES, *IMAGES, *TEXTS, *NUMBERS, *COHORTS)
+TABLES = [task for task in tuned_values("dataset", "suite")["labels"] if task not in NO_TABLES_OF_CLASSES]
 SUITE_TABLES = [f"suite/{task}" for task in TABLES]
 FRESH_ROWS = 8000
 KERNEL_FEATURES = 96

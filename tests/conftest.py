@@ -51,3 +51,9 @@ def blank_pictures(monkeypatch):
 
     save = Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda _, *where, **how: save(Figure(figsize=(0.1, 0.1)), *where, **how))
+
+
+@pytest.fixture(autouse=True)
+def wide_screen(monkeypatch):
+    """Lines are not broken, so a test can look for a phrase. tests/report/test_screen.py has the real width."""
+    monkeypatch.setattr("fewlabel.core.screen.WIDTH", 10_000)

@@ -28,7 +28,7 @@ def test_every_method_runs_on_images():
 def test_networks_train_on_pixels_and_show_no_attention():
     write_cells()
     words = ["dataset=images", "dataset.path=cells", "dataset.image_size=8", "method=ad_mil", "trainer.max_epochs=15"]
-    assert "Expect balanced accuracy" in run(*words, "report=true")
+    assert "  Balanced accuracy  " in run(*words, "report=true")
     assert results().balanced_accuracy.mean() > 0.9
     succeed("fit", *words, "--no-estimate", "out=study")
     succeed("predict", "study/model", "cells")

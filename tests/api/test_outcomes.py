@@ -78,7 +78,7 @@ def test_a_study_has_the_outcomes_columns_pictures_and_runs(kind):
     printed = run(*BOTH[kind], *words)
     names = {"number": ["r2", "mae", "rmse", "spearman"], "survival": ["c_index", "integrated_brier"]}[kind]
     assert list(results().loc[:, "n_test":"coverage"])[1:-1] == names
-    assert "whether unlabelled data help auto" in printed and "Weakest site" in printed
+    assert "no clear effect on auto" in printed and "Weakest site" in printed
     assert Path("study/report/figures/details_1.png").exists()
     run(*BOTH[kind], "dataset.site=centre", "protocol.holdout=site", "report=true")
 
@@ -159,7 +159,7 @@ def test_a_regressor_that_knows_no_censoring_is_refused():
 
 def test_settings_reach_a_counterpart_and_can_be_chosen_by_validation():
     patients().to_csv("cases.csv", index=False)
-    printed = run(*NUMBER, "classifier=linear", "classifier.penalty=[1,100000]")
+    printed = run(*NUMBER, "classifier=linear", "classifier.penalty=[1,100000]", "--verbose")
     assert "Validation chose classifier.penalty=1." in printed
 
 
@@ -170,7 +170,7 @@ def test_slides_are_joined_and_the_clinical_columns_have_their_own_score(kind):
     for one, name in ((table, "slides.csv"), (new, "new.csv")):
         one.assign(high=(one.ki67 > 40).where(one.ki67.notna())).to_csv(name, index=False)
     words = [*settings, "dataset.bag=case_id", "dataset.clinical=[stage]", "method=supervised", "classifier=linear"]
-    assert "The clinical columns alone" in run(*words, "protocol.folds=3")
+    assert "Clinical columns" in run(*words, "protocol.folds=3")
     study, key = fewlabel.load_study("study"), HEADLINE.get(kind, "auc")
     assert sorted(study.out_of_fold.id) == sorted(set(table.case_id[:120]))
     scores = study.summary.set_index("metric").estimate
@@ -217,7 +217,7 @@ def test_evaluate_asks_about_other_codes_and_refuses_another_unit():
     plain = fewlabel.evaluate("m", new).answer
     new.assign(died=new.died + 1).to_csv("codes.csv", index=False)
     as_events = answers(cli("evaluate", "m", "codes.csv").err)[1]
-    assert plain[1] in succeed("evaluate", "m", "codes.csv", *as_events)
+    assert plain[0].partition(": ")[2] in succeed("evaluate", "m", "codes.csv", *as_events)
     new.assign(months=30 * new.months).to_csv("days.csv", index=False)
     refusal = cli("evaluate", "m", "days.csv").err
     assert "another unit" in refusal

@@ -45,7 +45,7 @@ def test_help_lists_the_choices_and_imports_nothing_heavy():
 
 
 def test_a_sweep_computes_each_cell_once_and_prints_what_it_stored():
-    out = run("dataset=wine", "method=bottleneck,committee,all_labels", "classifier=svm,logistic", "-m")
+    out = run("dataset=wine", "method=bottleneck,committee,all_labels", "classifier=svm,logistic", "-m", "-v")
     table = results()
     assert list(table)[:21] == COLUMNS.split()
     cells = table.groupby("method").cell_id.nunique().to_dict()
@@ -58,7 +58,7 @@ def test_a_sweep_computes_each_cell_once_and_prints_what_it_stored():
 def test_folds_that_lack_a_class_carry_the_score_of_their_repeat():
     rows = [f"{n % 7}.5,{'rare' if n < 4 else 'usual'}" for n in range(30)]
     Path("few.csv").write_text("\n".join(["x,label", *rows]))
-    assert "pooled" in run("dataset=table", "dataset.path=few.csv", "protocol.folds=6")
+    assert "pooled" in run("dataset=table", "dataset.path=few.csv", "protocol.folds=6", "--verbose")
     assert results().auc.nunique(dropna=False) == results().auc.nunique() == 1
 
 

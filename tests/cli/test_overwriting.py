@@ -148,7 +148,7 @@ def test_an_edit_during_the_work_loses_neither_it_nor_the_work(monkeypatch):
 
     editing(runner, "run_folds", "study/results.csv")
     editing(fitting, "fit_method", "mine/labels.csv", "mine/model/model.json")
-    assert "Results: study/results.new.csv" in succeed(*RUN, "protocol.repeats=2")
+    assert "Results:  study/results.new.csv" in succeed(*RUN, "protocol.repeats=2")
     assert "Model:  mine/model.new" in succeed(*FIT, "classifier=logistic")
     assert {name: Path(name).read_bytes() for name in edited} == edited
     assert (len(pd.read_csv("study/results.new.csv")), len(pd.read_csv("mine/labels.new.csv"))) == (4, 80)

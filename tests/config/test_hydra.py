@@ -123,7 +123,7 @@ def test_boosting_learns_from_two_labels_a_class():
 
 
 def test_few_labels_choose_among_settings_by_inner_folds():
-    printed = run("dataset=wine", "protocol.labels=15", "classifier=logistic", "classifier.C=[1e-6,10]")
+    printed = run("dataset=wine", "protocol.labels=15", "classifier=logistic", "classifier.C=[1e-6,10]", "-v")
     assert "in 2 folds: Validation chose classifier.C=10" in printed
 
 

@@ -178,7 +178,7 @@ def study_of(methods, **arguments):
 def test_each_cells_printed_call_trains_it_and_reuses_its_folds(methods, arguments, capsys):
     study = study_of(methods, **arguments)
     calls = [fit_call(result.cell, Path("study")) for result in study.cells]
-    assert re.search("Train it with: (.*)", capsys.readouterr().out)[1] in calls and len(set(calls)) == 2
+    assert re.search("Train it: (.*)", capsys.readouterr().out)[1] in calls and len(set(calls)) == 2
     for result, call in zip(study.cells, calls, strict=True):
         model = eval(f"{call[:-1]}, overwrite=True)", {"fewlabel": fewlabel, "data": blobs()})
         assert "come from the study" in capsys.readouterr().out

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+from sklearn.datasets import load_breast_cancer
 from store_formats import FORMATS
 
 import fewlabel
 from fewlabel.data.copies import find_copies
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
+from fewlabel.data.identity import Values, digests_of, match
 from fewlabel.labelling.case_lists import CaseList
 from fewlabel.labelling.rounds import Round, Rounds
 from fewlabel.novelty.seen import SeenCases
@@ -247,3 +249,10 @@ def test_predictions_are_refused_as_labels(fitted):
         with pytest.raises(fewlabel.InputError, match="that model's predictions"):
             fewlabel.read_table(features, name, labels=predicted.rename(columns={"prediction": name}))
     assert (fewlabel.read_table(features, labels=predicted.assign(label=truth)).y >= 0).all()
+
+
+def test_a_case_that_is_only_similar_in_correlated_columns_is_new():
+    picks = [32, 61, 88, 91, 103, 125, 151, 157, 168, 183, 240, 249, 276, 324, 328, 347, 355, 362, 371, 381]
+    biopsies = load_breast_cancer(as_frame=True).data.sample(frac=1, random_state=0)
+    known = digests_of(Values.of(Table(biopsies[:400])), np.array([*range(30), *picks]))
+    assert not match(Values.of(Table(biopsies[400:])), known, np.full(169, -1)).found.any()

@@ -77,7 +77,7 @@ def test_cases_and_patients_that_trained_it_are_left_out(printed):
     assert "keep_seen=True scores them too" in str(evaluation)
     status, _, message = cli("evaluate", "mine", "cases.csv")
     assert status == 2 and "No case is new" in message
-    assert "flattered" in succeed("evaluate", "mine", "cases.csv", message.split()[-1])
+    assert "The scores are too high" in succeed("evaluate", "mine", "cases.csv", message.split()[-1])
 
 
 def test_another_cohort_may_number_its_rows_alike():
@@ -93,7 +93,7 @@ def test_a_cohort_of_one_class_has_a_recall_and_no_auc(printed):
     assert evaluation.classes.set_index(["class", "metric"]).estimate["benign", "recall"] == pytest.approx(
         scores["accuracy"]
     )
-    assert "No tested case is malignant" in str(evaluation)
+    assert 'no tested case is "malignant"' in str(evaluation)
 
 
 def test_an_evaluation_spares_the_other_files_of_its_folder(printed):

@@ -21,11 +21,9 @@ def test_the_card_tells_the_score_the_columns_and_the_limits(printed):
     model, card = fewlabel.load_model("mine"), Path("mine/model/model_card.md").read_text(encoding="utf-8")
     value, low, high = model.card.expected["balanced_accuracy"]
     assert low < 0.841 < high  # the best that these classes allow
-    assert all(
-        f"balanced accuracy {value:.3f} (95% interval {low:.3f} to {high:.3f})" in text for text in (printed, card)
-    )
+    assert all(f"Balanced accuracy: {value:.3f} (95% CI {low:.3f} to {high:.3f})" in text for text in (printed, card))
     assert "It relies most on: marker" in printed
-    assert all(text in card for text in ("benign 60, malignant 20", "## Limits", "| marker |"))
+    assert all(text in card for text in ('60 labelled "benign"', "## Limits", "| marker |"))
     assert "<b>" not in card
     assert (model.save("copy") / "model_card.md").read_text(encoding="utf-8") == card
     pd.testing.assert_frame_equal(fewlabel.load_model("copy").predict("new.csv"), model.predict("new.csv"))
@@ -43,7 +41,7 @@ def test_a_given_split_scores_the_model_and_all_labels_tell_the_prevalence():
     study = fewlabel.run(data, "poisson", workers=1, report=False, **asked)
     assert len(study.verdicts) == 4
     model = fewlabel.fit(data, "poisson", **asked)
-    assert "the study in mine, 1 given split" in model.card.text
+    assert "the earlier run in mine, 1 given split" in model.card.text
     assert model.decider.prevalence_ == pytest.approx([0.75, 0.25])
 
 

@@ -71,7 +71,7 @@ def test_from_no_labels_through_the_sheets_only_the_checks_score():
     for path in ("study/to_label.csv", "study/to_label_2.csv"):
         printed = succeed("suggest", *words, "n=20", "out=study")
         sheet = fill_in(path)
-        words += shlex.split(next(line for line in printed.splitlines() if "To go on" in line).partition(": ")[2])
+        words += shlex.split(next(line for line in printed.splitlines() if "Or fill in" in line).partition(": ")[2])
     assert list(sheet) == [*table(), "pick", "pick_round"]
     assert set(sheet.remark) == {"'=1+1", "'-", "fine"}
     assert sheet.groupby(["pick_round", "pick"]).size().tolist() == [10] * 4
@@ -235,7 +235,7 @@ def rings(n=600, labelled=16):
 def test_an_unclear_verdict_says_how_to_settle_it_and_is_then_settled(monkeypatch):
     monkeypatch.setattr("small_forests.N_TREES", 100)  # so that two fits with other seeds agree
     truth, study = rings(labelled=8), [*own_table(), "method=poisson", "classifier=random_forest"]
-    advice = next(line for line in run(*study).splitlines() if "it is unclear" in line)
+    advice = next(line for line in run(*study, "--verbose").splitlines() if "it is unclear" in line)
     before = fewlabel.load_study("study").verdicts.iloc[0]
     assert f"disagree on {before.disagreement:.1%}" in advice and np.isnan(before.settle_gain)
     succeed(*shlex.split(advice.partition("label up to 30 of those: fewlabel ")[2]))

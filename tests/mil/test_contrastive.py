@@ -236,6 +236,7 @@ def test_auto_trusts_it_alone_only_if_it_finds_the_deciding_instances(bright):
 def test_it_says_so_where_the_labels_point_to_no_instance():
     bags, y = bags_of_kinds(120, [None, 0])
     doubts = [
-        any("in doubt" in note for note in fitted(bags, labels, 12).notes_) for labels in (y, np.arange(120) // 2 % 2)
+        any("It is unsure" in note for note in fitted(bags, labels, 12).notes_)
+        for labels in (y, np.arange(120) // 2 % 2)
     ]
     assert doubts == [False, True]

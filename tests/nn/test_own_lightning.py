@@ -134,7 +134,7 @@ def test_whether_a_method_uses_unlabelled_bags_follows_from_its_objectives(words
 
 def test_each_fold_has_a_folder_for_its_logs_profile_and_weights():
     watched = ["trainer.logger=[csv,tensorboard]", "trainer.profiler=simple", "trainer.keep_weights=true"]
-    assert "Logs:    study/logs" in run(*AD_MIL, *watched)
+    assert "Logs:     study/logs" in run(*AD_MIL, *watched)
     folders = sorted(Path("study/logs").glob("wine-ad_mil-*/*"))
     assert [folder.name for folder in folders] == ["r0f0", "r0f1"]
     (cell,) = fewlabel.load_study("study").cells

@@ -194,7 +194,7 @@ def test_inspect_says_what_was_read():
     facts = dict(
         map(str.strip, line.split(":", 1)) for line in succeed("inspect", *own_table()).splitlines() if ":" in line
     )
-    assert facts["Examples"] == "81 rows x 3 features"
-    assert (facts["Unlabelled"], facts["Class Malignant"], facts["Positive class"]) == ("40", "15", "Malignant")
-    assert (facts["Text columns"], facts["Repeated rows"]) == ("1: site (3 values)", "1: x")
+    assert facts["Cases"] == "81 rows x 3 features"
+    assert (facts["Unlabelled"], facts['Labelled "Malignant"'], facts["Positive class"]) == ("40", "15", "Malignant")
+    assert (facts["Category columns"], facts["Repeated rows"]) == ("1: site (3 values)", "1: x")
     assert facts["Left out as an id"].startswith("id.")

@@ -55,7 +55,7 @@ def test_every_figure_is_there_as_png_and_pdf(study):
     assert kinds == {
         "details",
         "more_labels",
-        "gains",
+        "overview",
         "ranks",
         "learning_curves",
         "roc",

@@ -12,18 +12,19 @@ from scipy.special import softmax
 from sklearn import metrics
 
 from fewlabel.records.store import Store
-from fewlabel.report.answers import weaknesses
+from fewlabel.report.answers import Answers
 from fewlabel.report.curves import FALSE_POSITIVE_RATES, roc
 from fewlabel.report.export import as_frame
+from fewlabel.report.facts import weaknesses
 from fewlabel.report.overview import Overview
-from fewlabel.report.score_figures import gain_figures
+from fewlabel.report.overview_figure import overview_figures
 from fewlabel.report.sentences import sentence
 from fewlabel.report.tables import score_tables, verdict_frame, verdict_table
 from fewlabel.stats.comparison import Comparison
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.noise import StandardError
 from fewlabel.stats.ranks import mean_by_dataset
-from fewlabel.stats.verdicts import twin_verdicts
+from fewlabel.stats.verdicts import Verdicts, twin_verdicts
 
 pytestmark = pytest.mark.usefixtures("blank_pictures")
 
@@ -58,7 +59,7 @@ def test_with_sites_left_out_the_auc_of_all_cases_is_that_of_the_out_of_fold_fil
     if lacks_a_class:
         assert answer.estimate.value == pytest.approx(together)
     else:
-        assert f"With all the sites' cases together it is {together:.3f}." in " ".join(weaknesses(answer.best))
+        assert f"AUC across sites: {together:.3f};" in " ".join(fact.sentence for fact in weaknesses(answer.best))
 
 
 def headline_table():
@@ -71,7 +72,7 @@ def test_a_class_rarer_than_the_folds_is_scored_on_pooled_predictions(n_classes)
     table = dataset.examples.frame.assign(label=np.array(dataset.classes)[dataset.y])
     table.drop(np.flatnonzero(dataset.y == n_classes - 1)[4:]).to_csv("rare.csv", index=False)
     words = ["dataset=table", "dataset.path=rare.csv", "dataset.label=label", "method=poisson", "classifier=logistic"]
-    out = run(*words, "protocol.folds=6", "protocol.repeats=2", "protocol.labels=14")
+    out = run(*words, "protocol.folds=6", "protocol.repeats=2", "protocol.labels=14", "--verbose")
     store = Store(Path("study"))
     for result in store.results():  # as f5cf172 stored them, each fold has a score of its own
         for record in result.records:
@@ -122,6 +123,6 @@ def test_no_interval_or_detectable_gain_exceeds_what_scores_can_differ_by():
     assert "-100.0 to +100.0" in sentence(verdict, (), Path())
     assert "could have detected" not in sentence(verdict, (), Path())
     row = as_frame(verdict_table(Overview(stored), [verdict], "", "")).iloc[0]
-    assert (row["95% interval"], row["Detectable"]) == ("-100.0 to +100.0", "none")
-    (picture,) = gain_figures(Overview(stored), [verdict])
-    assert picture.figure.axes[0].collections[0].get_segments()[0][:, 0] == pytest.approx([-100, 100])
+    assert (row["95% CI"], row["Detectable"]) == ("-100.0 to +100.0", "none")
+    (picture,) = overview_figures(Answers(Findings(stored), Verdicts([verdict], []), Path()))
+    assert picture.figure.axes[1].collections[-1].get_segments()[0][:, 0] == pytest.approx([-100, 100])

@@ -20,7 +20,9 @@ def test_a_search_on_noise_expects_less_than_its_winner_scored_and_resumes():
     printed = run(*words, "protocol.folds=5")
     trials = results().groupby(["classifier.C", "classifier.gamma"]).balanced_accuracy.mean()
     assert len(trials) == 6 and trials.index.get_level_values(0).to_series().between(0.1, 100).all()
-    expected, scored = map(float, re.search(r"Best trial.*\n.*accuracy (\S+) .*It scored ([\d.]+)", printed).groups())
+    expected, scored = map(
+        float, re.search(r"Best trial.*\n.*accuracy +(\S+) .*\n  As measured +([\d.]+)", printed).groups()
+    )
     assert scored == pytest.approx(trials.max(), abs=1e-3) and expected < scored - 0.01
     written = {path: path.stat().st_mtime_ns for path in Path("study").rglob("*.npz")}
     run(*words, "protocol.folds=5")

@@ -11,7 +11,7 @@ from helpers import blobs, cases, cli, own_table, results, run, succeed
 from made_up_cells import noisy, result
 
 import fewlabel
-from fewlabel.report.answers import expectation
+from fewlabel.report.facts import expectation
 from fewlabel.stats.answer import choose, optimism
 from fewlabel.stats.findings import Findings, assess
 
@@ -27,7 +27,7 @@ def test_the_best_of_twenty_guessers_is_expected_to_guess():
     answers = [choose(rivals([0] * 20, seed)) for seed in range(20)]
     assert np.mean([answer.best.mean("balanced_accuracy") for answer in answers]) > 0.6
     assert np.mean([answer.estimate.value for answer in answers]) == pytest.approx(0.5, abs=0.025)
-    assert np.mean([len(answer.as_good) for answer in answers]) > 12
+    assert np.mean([len(answer.not_beaten) for answer in answers]) > 12
 
 
 def test_the_correction_is_that_of_a_bootstrap_which_chooses_in_the_bag_and_scores_out_of_it():
@@ -39,12 +39,12 @@ def test_the_correction_is_that_of_a_bootstrap_which_chooses_in_the_bag_and_scor
     assert hits.mean(axis=1).max() - optimism(cells, "accuracy") == pytest.approx(out_of_bag, abs=0.003)
 
 
-def test_a_clear_winner_keeps_its_score_and_only_its_equal_is_as_good():
+def test_a_clear_winner_keeps_its_score_and_only_its_equal_is_not_beaten():
     answer = choose(rivals([0, 0, 3], n=200))
     assert answer.estimate == pytest.approx(answer.best.estimate("balanced_accuracy"), abs=1e-4)
-    assert (answer.best.cell.method, answer.as_good) == ("2", [])
+    assert (answer.best.cell.method, answer.not_beaten) == ("2", [])
     answer = choose(rivals([0, 2, 2], n=200))
-    assert {one.cell.method for one in (answer.best, *answer.as_good)} == {"1", "2"}
+    assert {one.cell.method for one in (answer.best, *answer.not_beaten)} == {"1", "2"}
 
 
 def test_the_answer_is_for_a_model_that_has_all_the_labels_and_guessing_gains_nothing_from_them():
@@ -56,7 +56,7 @@ def test_the_answer_is_for_a_model_that_has_all_the_labels_and_guessing_gains_no
     measured = halves.best.mean("balanced_accuracy")
     assert measured < tenths.estimate.value < measured + 0.01 < halves.estimate.value < measured + 0.05
     assert halves.best.estimate("balanced_accuracy") == pytest.approx((measured, *halves.estimate[1:]))
-    assert "correction for the folds' training on 30 of the 60 labels" in expectation(halves.best, halves.estimate, 1)
+    assert "training on only 30 of the 60 labels" in expectation(halves.best, halves.estimate, 1)[1].text
     assert answer(np.tile([0.6, 0.4], (60, 1)), 2).estimate.value == 0.5
 
 
@@ -86,7 +86,7 @@ def test_each_cells_fit_command_reuses_its_folds(asked):
     run(*own_table(), *asked.split())
     for one in fewlabel.load_study("study").findings.complete:
         printed = succeed(*shlex.split(one.cell.fit_command)[1:], "out=study", "--overwrite")
-        assert "come from the study in study, 2 folds" in printed
+        assert "come from the earlier run in study, 2 folds" in printed
         model = fewlabel.load_model("study")
         assert model.card.expected["auc"][0] == pytest.approx(one.expected("auc").value) or model.decider.offsets_.any()
 
@@ -95,9 +95,9 @@ def test_the_answer_comes_first_and_counts_the_users_labels():
     cases().to_csv("cases.csv", index=False)
     printed = run(*own_table(), "method=poisson", "report=true")
     (row,) = pd.read_csv("study/report/answer.csv").itertuples()
-    opening, score = f"On cases with 40 labels, use {row.method} + svm_rbf.", f"balanced accuracy {row.estimate:.3f}"
+    opening, score = f"Best method: {row.method} + svm_rbf (dataset cases, 40 labels)", f"{row.estimate:.3f} (95% CI"
     page = Path("study/report/index.html").read_text(encoding="utf-8")
-    for text, later in ((printed, "AUC"), (page, "<h2>The data as read")):
+    for text, later in ((printed, "Report:"), (page, "<h2>The data as read")):
         assert text.index(opening) < text.index(score) < text.index("fewlabel fit dataset=table") < text.index(later)
         assert "all labels" not in text
     assert row.uncorrected == pytest.approx(results().groupby("method").balanced_accuracy.mean().max())

@@ -63,8 +63,8 @@ def test_the_rounds_are_the_answers_that_were_given_with_fewer_labels():
     rounds, answers = pd.read_csv("study/report/rounds.csv"), pd.concat(answers)
     assert rounds.n_labels.tolist() == [30, 50, 70]
     assert rounds[["estimate", "low"]].to_numpy() == pytest.approx(answers[["estimate", "low"]].to_numpy())
-    assert f"The rounds so far: {answers.estimate.iloc[0]:.3f} with 30;" in printed
-    assert "With twice the labels, 140, expect" in printed
+    assert f"{answers.estimate.iloc[0]:.3f} with 30, " in printed
+    assert "With 140 labels" in printed
     assert Path("study/report/figures/more_labels.png").exists()
 
     other = fewlabel.read_table("cases.csv", label="diagnosis")

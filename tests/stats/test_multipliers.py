@@ -32,7 +32,7 @@ def test_labels_are_read_off_a_rising_curve_in_log_labels(curve, score, expected
 
 
 def test_the_terminal_the_page_and_the_csv_give_the_multiplier():
-    words = ["dataset=digits", "method=label_spreading", "report=true"]
+    words = ["dataset=digits", "method=label_spreading", "report=true", "--verbose"]
     assert "multiplier" not in run(*words, "protocol.labels=30")
     assert not Path("study/report/multipliers.csv").exists()
     run("dataset=digits", "method=supervised", "classifier=logistic", "protocol.labels=60")  # not the twin
@@ -44,7 +44,7 @@ def test_the_terminal_the_page_and_the_csv_give_the_multiplier():
     row = pd.read_csv("study/report/multipliers.csv").iloc[0]
     assert (row.labels, row.twin, row.multiplier) == (30, "supervised", pytest.approx(expected))
     assert f">{expected:.1f}</td>" in Path("study/report/index.html").read_text()
-    for text in (printed, succeed("report", "study")):
+    for text in (printed, succeed("report", "study", "--verbose")):
         assert [f"{30 * expected:.0f}", f"{expected:.1f}"] in [line.split()[-2:] for line in text.splitlines()]
 
 

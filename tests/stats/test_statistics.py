@@ -92,7 +92,7 @@ def test_holms_correction_is_that_of_statsmodels(seed):
 
 def test_a_real_gain_and_a_real_loss_are_found_with_holms_correction():
     words = ["dataset=moons", "dataset.n_rows=400", "protocol.labels=4", "protocol.folds=10", "protocol.repeats=2"]
-    out = run(*words, "method=poisson,connectivity2,bottleneck_t0.8")
+    out = run(*words, "method=poisson,connectivity2,bottleneck_t0.8", "--verbose")
     verdicts = [v for v in twin_verdicts(Store(Path("study")).results()).given if v.is_headline]
     assert next(v.word for v in verdicts if v.cell.method == "poisson") == "helps"
     assert "unlabelled data help poisson" in out
@@ -106,11 +106,11 @@ def test_a_real_gain_and_a_real_loss_are_found_with_holms_correction():
 def test_no_verdict_without_a_twin_or_unlabelled_data():
     out = run("dataset=wine", "method=poisson", "protocol.twins=false")
     command = out.partition("Add it with: fewlabel ")[2].splitlines()[0]
-    assert "1 cell" in out
-    assert "On wine with 50 labels" in succeed(*command.split(), "workers=1", "tracker=none", "report=false")
+    assert "1 configuration x 2 folds" in out
+    assert "(dataset wine, 50 labels)" in succeed(*command.split(), "workers=1", "tracker=none", "report=false")
     assert set(results().method) == {"poisson", "supervised"}
     cases(labelled=80).to_csv("cases.csv", index=False)
-    assert "Nothing is unlabelled" in run(*own_table(), "method=poisson")
+    assert "Every case has a label" in run(*own_table(), "method=poisson")
 
 
 def test_ranks():

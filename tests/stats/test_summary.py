@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score, precision_score
 from statsmodels.stats.proportion import proportion_confint
 
 from fewlabel.outcomes.classes import METRICS
-from fewlabel.report.answers import weaknesses
+from fewlabel.report.facts import weaknesses
 from fewlabel.stats.findings import Findings, assess
 from fewlabel.stats.noise import over_units
 
@@ -226,11 +226,11 @@ def test_few_sites_that_differ_are_named_as_the_cause_beside_the_interval_for_th
         findings = Findings([cell])
         here = findings.summary_at_these_sites.set_index("metric").loc["balanced_accuracy"]
         assert [here.low, here.high] == pytest.approx(wilson(0.75, 800), abs=0.002)
-        return " ".join(weaknesses(findings.answers[0].best))
+        return " ".join(fact.sentence for fact in weaknesses(findings.answers[0].best))
 
     assert "there are only 4" in said([0.6, 0.7, 0.8, 0.9])
     assert "there are only 4" not in said([0.75] * 4)
-    assert "At these 4 sites, each left out in turn: balanced accuracy 0.750" in said([0.75] * 4)
+    assert "At these 4 sites: 0.750" in said([0.75] * 4)
 
 
 def test_a_single_split_has_wilsons_interval():

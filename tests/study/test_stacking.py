@@ -120,7 +120,7 @@ def test_a_subclass_is_fitted_by_its_own_fit(stack_sizes):
     [("method.dropout=0.1", [4]), ("+trainer.gradient_clip_val=1", []), ("method.aggregator=clam", [])],
 )
 def test_a_study_stacks_only_what_stays_independent(stack_sizes, setting, sizes):
-    assert "Networks ran on: CPU, 32" in run(*STUDY, setting)
+    assert "(device, precision): CPU, 32" in run(*STUDY, setting, "--verbose")
     assert stack_sizes == sizes and set(results().device) == {"CPU, 32"}
 
 
@@ -254,7 +254,7 @@ def test_if_a_stack_fails_each_fold_trains_alone(monkeypatch, stack_sizes):
     run(*STUDY, "out=alone")
     assert stack_sizes == [4]
     assert_array_equal(probabilities("study"), probabilities("alone"))
-    assert "in 4 folds: It trained alone, since its stack of 4 folds failed: The loss became" in out
+    assert "(4 of 4 folds): It trained alone, since its stack of 4 folds failed: The loss became" in out
 
 
 def test_a_cell_that_mixes_devices_says_so(monkeypatch):

@@ -14,9 +14,6 @@ def wrapped(text: str, opening: str = "") -> Message:
     """Break long lines, but never inside a setting or command that is to be pasted.
 
     What follows an `opening` stays to the right of it.
-
-    >>> print(wrapped("word " * 17 + Message("Add: ", Phrase("a=1 b=2", "a=1, b=2")), "Note  ").splitlines()[1])
-          a=1 b=2
     """
 
     def broken(wording: Callable[[Term], str]) -> str:

@@ -226,6 +226,7 @@ def match(values: Values, known: Iterable[Digests], namesakes: np.ndarray, are_s
     digests = np.zeros(n, dtype=np.uint64)
     chances = np.full(n, np.inf)
     by_id = np.zeros(n, dtype=bool)
+    are_finer = np.zeros(n, dtype=bool)
     crowds = np.zeros(n)  # the share of the known cases that each equals
     for number, one in enumerate(known):
         used.append(one)
@@ -236,10 +237,9 @@ def match(values: Values, known: Iterable[Digests], namesakes: np.ndarray, are_s
         cases, theirs, at = left[positions[at >= 0]], theirs[at >= 0], at[at >= 0]
         views[cases], digests[cases] = number, theirs
         chances[cases] = by_digest["max"].to_numpy()[at]
-        if len(cases):
-            # A case with more digits than the view may only be close, as is far likelier if the columns correlate.
-            are_finer = cases[~values.take(cases).are_rounded(one.view)]
-            chances[are_finer] = np.maximum(np.sqrt(chances[are_finer]), one.merged)
+        if len(cases):  # a case with more digits than the view may only be close
+            finer = cases[~values.take(cases).are_rounded(one.view)]
+            chances[finer], are_finer[finer] = np.maximum(chances[finer], one.merged), True
         crowds[cases] = by_digest["size"].to_numpy()[at] / (one.cases.max(initial=0) + 1)
         # A digest plus a position stands for both, so one look-up tells whether a case equals its namesake.
         with_ids = pd.Index(theirs + namesakes[cases].astype(np.uint64))
@@ -251,6 +251,8 @@ def match(values: Values, known: Iterable[Digests], namesakes: np.ndarray, are_s
         by_id[:] = False
     found = np.zeros(n, dtype=bool)
     found[~by_id] = beyond_chance(chances[~by_id])
+    if found.sum() == 1 and not by_id.any():  # correlated columns make a lone close case far likelier than it seems
+        found &= beyond_chance(np.where(are_finer, np.sqrt(chances), chances))
     if (views >= 0).any() and (are_same_table or (found.mean() > 0.5 and (views >= 0).mean() > 0.95)):
         # Then the others are there too, if they agree as closely as most do.
         found |= (views >= 0) & (views <= np.quantile(views[views >= 0], 0.8, method="higher"))

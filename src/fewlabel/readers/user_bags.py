@@ -145,7 +145,7 @@ def read_bags(
     Examples
     --------
     >>> read_bags({"a": np.eye(3), "b": np.ones((5, 3)), "c": np.zeros((2, 3))}, {"a": "tumour", "b": "normal"})
-    bags: 3 bags of instances with 3 features; normal 1, tumour 1 (positive); 1 unlabelled
+    bags: 3 bags of instances with 3 features; 1 labelled "normal", 1 labelled "tumour" (positive); 1 unlabelled
     """
     options, settings = parse_arguments(locals())
     for_clinical, options = split_options(options)
