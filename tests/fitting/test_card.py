@@ -22,10 +22,10 @@ def section(model, title):
 def test_it_names_the_label_the_columns_and_the_tested_cases_and_its_examples_run(monkeypatch):
     model = fewlabel.fit(fewlabel.read_table(cases(), "diagnosis"), "supervised", out="mine")
     assert '"diagnosis": "benign" or "Malignant" (positive)' in section(model, "What it predicts")
-    assert re.search(r"3 columns: age \(\d.*marker .*site \(.*lyon", section(model, "Input"))
+    assert re.search(r"3 columns: age \(usually \d.*marker .*site \(.*lyon", section(model, "Input"))
     assert "support vector machine" in section(model, "How it works")
     assert "40 cases" in section(model, "Who it was tested on")
-    command, call = re.findall(r"```\w+\n(.*)", section(model, "How to run it"))
+    command, call = re.findall(r"(.*)\n```\n", section(model, "How to run it"))
     monkeypatch.chdir("mine")
     cases(seed=1).to_csv("new_cases.csv", index=False)
     succeed(*shlex.split(command)[1:])

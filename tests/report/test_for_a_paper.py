@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from helpers import METHODS, candidate, cases, cli, own_table, program, results, run, succeed
 from made_up_cells import noisy, result
+from sklearn.linear_model import LogisticRegression
 
 import fewlabel
 from fewlabel.report.answers import Answers
@@ -17,6 +18,7 @@ from fewlabel.report.methods_text import plain_text
 from fewlabel.report.overview_figure import overview_figures
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.verdicts import Verdicts
+from fewlabel.tabular.propagation import PoissonLabeler
 
 pytestmark = pytest.mark.usefixtures("blank_pictures")
 
@@ -85,7 +87,12 @@ def test_the_methods_paragraph_says_what_was_run_and_cites_nothing_else():
     table.to_csv("cases.csv", index=False)
     words = ["method=poisson", "method.n_neighbors=5", "protocol.labels=12,16", "protocol.repeats=2", "report=true"]
     run(*own_table(), "dataset.group=patient", "dataset.name=5% & co_1", *words)
-    for said in ("repeated 2 times", "12 or 16 training labels", "method.n_neighbors (5)", "cases of one subject"):
+    for said in (
+        "repeated 2 times",
+        "12 or 16 training labels",
+        "For poisson, method.n_neighbors was 5.",
+        "cases of one subject",
+    ):
         assert said in paragraph()
     cited = set(re.findall(r"\((\w+)[^()]*, \d{4}\)", paragraph()))
     assert (
@@ -118,3 +125,18 @@ def test_a_method_is_described_by_its_parts_and_not_by_its_name():
     swapped = described("bags", "method=ad_mil", "method.aggregator=clam")
     assert "Lu et al., 2021" in swapped and "Ilse" not in swapped
     assert "Ilse" not in described("bags", "method=ad_mil", "method.pooling=max")
+
+
+def test_the_paragraph_gives_every_swept_value_and_says_which_were_chosen_in_the_folds():
+    run("dataset=wine", "method=wasserstein_t0.8", "classifier.C=1,10", "report=true")
+    assert "classifier.C took 2 values in separate runs: 1, 10." in paragraph()
+    assert "threshold of 0.8" in paragraph() and "each fold chose" not in paragraph()
+    run("dataset=wine", "classifier=logistic", "classifier.C=[0.1,1]", "report=true")
+    assert "each fold chose from it on held-out training labels" in paragraph()
+
+
+def test_an_estimator_from_python_is_named_with_its_arguments():
+    methods = {"LR": LogisticRegression(C=0.1), "mine": PoissonLabeler(n_neighbors=4)}
+    fewlabel.run("wine", methods, folds=2, repeats=1, workers=1, out="study")
+    assert "The method LR uses LogisticRegression(C=0.1)." in paragraph()
+    assert "The method mine infers labels with PoissonLabeler(n_neighbors=4), and then trains" in paragraph()

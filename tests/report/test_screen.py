@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ from fewlabel.core.screen import wrapped
 from fewlabel.report.answers import Answers
 from fewlabel.report.facts import weaknesses
 from fewlabel.stats.findings import Findings, assess
-from fewlabel.stats.verdicts import Verdicts
+from fewlabel.stats.settling import HeadToHead
+from fewlabel.stats.verdicts import Verdicts, named_verdicts
 
 pytestmark = pytest.mark.usefixtures("blank_pictures")
 
@@ -84,7 +86,7 @@ def test_a_method_far_behind_in_a_small_study_is_not_called_as_good():
     best, level = (result(y, np.eye(2)[y], folds=2, method=name) for name in ("best", "level"))
     facts = said(result(y, np.eye(2)[wrong_twice], folds=2, method="poor"), level, best)
     assert facts["Further behind"] == "poor by 25.0 points, but the study is too small to be sure"
-    assert facts["Within 2 points"] == "level"
+    assert facts["Close behind"] == "level, within 2 points"
 
 
 def test_the_weakest_site_goes_by_the_headline_metric():
@@ -109,3 +111,14 @@ def test_settings_are_never_broken_over_lines():
     note = wrapped(Message("word " * 17, "Add: ", Settings({"dataset.group": "a b", "protocol.labels": 9})), "Note  ")
     assert note.splitlines()[1] == "      'dataset.group=a b' protocol.labels=9"
     assert for_python(note).splitlines()[1] == "      group='a b', labels=9"
+
+
+def test_a_settled_comparison_decides_which_method_to_train():
+    y, P = noisy(40)
+    twin = result(y, np.eye(2)[y], method="m_twin", cell_id="twin")
+    cells = [twin, result(y, P, cell_id="own", twin_id="twin", twin_method="m_twin")]
+    verdict, findings = named_verdicts(cells, "m", "m_twin").given[0], Findings(cells)
+    settled = HeadToHead(["m", "m_twin"], [["a"] * 9, ["b"] * 9], 0.1, ["a"] * 9)
+    for head_to_head, method in ((None, "m_twin"), (settled, "m")):
+        answers = Answers(findings, Verdicts([replace(verdict, head_to_head=head_to_head)], []), Path())
+        assert answers.to_train(findings.answers[0]).method == method

@@ -56,7 +56,7 @@ def test_the_answer_is_for_a_model_that_has_all_the_labels_and_guessing_gains_no
     measured = halves.best.mean("balanced_accuracy")
     assert measured < tenths.estimate.value < measured + 0.01 < halves.estimate.value < measured + 0.05
     assert halves.best.estimate("balanced_accuracy") == pytest.approx((measured, *halves.estimate[1:]))
-    assert "training on only 30 of the 60 labels" in expectation(halves.best, halves.estimate, 1)[1].text
+    assert "using all 60 labels, where a fold had 30" in expectation(halves.best, halves.estimate, 1)[1].text
     assert answer(np.tile([0.6, 0.4], (60, 1)), 2).estimate.value == 0.5
 
 

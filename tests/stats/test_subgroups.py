@@ -35,7 +35,7 @@ def test_a_finished_study_is_scored_by_a_column_without_training_again(dropped):
     known = table().set_index("id").loc[predicted.id]
     sexes = known.sex.str.upper().replace("", "not given")
     assert accuracies(scores, "sex") == pytest.approx(by_scikit_learn(predicted, sexes))
-    thirds = pd.qcut(table().set_index("id").age, 3, labels=False)[predicted.id]
+    thirds = pd.qcut(known.age, 3, labels=False)
     assert list(accuracies(scores, "age").values()) == pytest.approx(list(by_scikit_learn(predicted, thirds).values()))
 
 
@@ -72,7 +72,7 @@ def test_a_cohort_is_scored_by_a_column_and_by_unfamiliar():
 
 
 @pytest.mark.parametrize("command", ["run", "fit"])
-@pytest.mark.parametrize(("column", "cause"), [("sexx", "Did you mean sex?"), ("id", "120 different values")])
+@pytest.mark.parametrize(("column", "cause"), [("sexx", "Did you mean sex?"), ("id", "90 different values")])
 def test_a_column_that_cannot_part_the_cases_is_refused_before_training(command, column, cause):
     table().assign(id="c" + table().id).to_csv("cases.csv", index=False)
     done = cli(command, *own_table(), f"by={column}", "out=study")

@@ -40,7 +40,9 @@ def test_cells_of_older_labels_leave_the_results_until_they_are_run_again():
     run(*own_table(), "method=poisson,committee")
     run("dataset=wine")
     cases(labelled=50).to_csv("cases.csv", index=False)
-    assert "results of 4 earlier configurations are now hidden" in run(*own_table(), "method=poisson", "report=true")
+    assert "results of 4 earlier configurations are kept, but hidden" in run(
+        *own_table(), "method=poisson", "report=true"
+    )
     assert set(results().query("dataset == 'cases'").method) == {"poisson", "supervised"}
     assert "wine" in set(results().dataset)
     page = Path("study/report/index.html").read_text(encoding="utf-8")

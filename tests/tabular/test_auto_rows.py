@@ -43,7 +43,7 @@ def test_auto_loses_nothing_where_clusters_mislead():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2600, 6)) + 3 * rng.integers(0, 2, (2600, 1)) * (np.arange(6) > 0)
     auto, score, of_twin = against_twin(X, (X[:, 0] > 0).astype(int), 80)
-    assert "relied on its supervised learners" in auto.notes_[0]
+    assert "little use of the unlabelled cases" in auto.notes_[0]
     assert score > max(0.93, of_twin - 0.01)
 
 

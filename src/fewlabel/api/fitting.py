@@ -37,6 +37,7 @@ def fit(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     estimate: bool = True,
+    workers: int | None = None,
     config_dir: str | Path | None = None,
     verbose: bool = True,
 ) -> Model:
@@ -61,7 +62,7 @@ def fit(
     swept = {"dataset": as_source(data)} | recalled(out, chosen)
     protocol = {"labels": labels, "seed": seed, "sampling": sampling, "validation": validation}
     protocol |= design_settings(splits, overlap, holdout)
-    arguments = {"protocol": protocol, "trainer": dict(trainer or {}), "by": by}
+    arguments = {"protocol": protocol, "trainer": dict(trainer or {}), "by": by, "workers": workers}
     jobs = jobs_from_arguments(swept, arguments, settings, config_dir=config_dir)
     if len(jobs) > 1:
         raise InputError(f"fit takes one dataset and one method, and these settings make {len(jobs)} jobs.")

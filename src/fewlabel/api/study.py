@@ -37,10 +37,10 @@ class Study:
         A row for each configuration and fold, as in results.csv.
     summary, verdicts : DataFrame
         Each configuration's scores with their 95% intervals, and its gain from unlabelled data.
-    forecast, rounds, classes, confusion, sites, subgroups, calibration, out_of_fold, pooled_predictions : DataFrame
+    forecast, rounds, confusion, sites, subgroups, calibration, out_of_fold, pooled_predictions : DataFrame
         As the report's CSV files of these names.
     summary_by_group, out_of_fold_by_group, summary_at_these_sites : DataFrame
-        Likewise.
+        Likewise, as is each other CSV file of the report.
     """
 
     def __init__(self, store: Store, cells: Sequence[CellResult]) -> None:

@@ -34,7 +34,7 @@ UNLIKE_POOL = Message(
     ".",
 )
 IMPORTANCE = (
-    "It is the mean probability that changes class when the column is shuffled among training cases. That shows "
+    "It is how much the probabilities change when the column is shuffled among training cases. That shows "
     "what the model uses, and not what causes a class. Columns that say the same thing share their importance."
 )
 
@@ -215,8 +215,9 @@ class ClassCalibration(Calibration):
             )
         specificity = np.average(probabilities[~own, code] < threshold, weights=weights[~own])
         note = (
-            f"To find {100 * share:g}% of {name}, it is predicted from a probability of {threshold:.3g}. That rests on "
-            f"{n} labelled subjects of it. Expect a specificity of about {specificity:.2f}."
+            f'To find {100 * share:g}% of the class "{name}", it is predicted wherever its probability reaches '
+            f"{threshold:.3g}. That rests on {n} labelled subjects of it. "
+            f"Expect a specificity of about {specificity:.2f}."
         )
         return replace(rule, threshold=(code, threshold), notes=(note,))
 
@@ -228,7 +229,7 @@ class ClassCalibration(Calibration):
         return [
             f"Probabilities are calibrated for classes as common as among {among}: {shares}.",
             Message("Where they are more or less common, tell predict with ", PREVALENCE, "."),
-            "The prediction gives every class the same chance of being found, so it may be a rare class that is not "
+            "So that a rare class is not missed more often than others, it may be predicted although it is not "
             "the most probable. " + Message(SENSITIVITY, " sets how much of one class is found."),
             f"The prediction set holds the true class for at least {self.coverage:.0%} of cases like these, "
             "on average.",

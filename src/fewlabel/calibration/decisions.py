@@ -78,12 +78,12 @@ class ClassRule(Rule):
     def on_cohort(self, calibrated: np.ndarray, y: np.ndarray, scores: Mapping[str, str]) -> list[str]:
         """Compare confidence with accuracy, and say how often the sets hold the label."""
         confidence = self.confidence(calibrated, self.decide(calibrated)).mean()
-        lines = [f"Its accuracy is {scores['accuracy']}, and its mean confidence {confidence:.3f}."]
+        lines = [f"Its accuracy is {scores['accuracy']}, and on average it is {confidence:.0%} sure."]
         if (sets := self.sets(calibrated)) is not None:
             coverage = sets[np.arange(len(y)), y].mean()
             size = sets.sum(axis=1).mean()
             lines.append(
-                f"Its prediction sets hold the label in {coverage:.0%} of cases, with {size:.1f} classes each."
+                f"Its prediction sets hold the label in {coverage:.0%} of cases, and {size:.1f} classes on average."
             )
         return lines
 

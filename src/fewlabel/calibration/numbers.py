@@ -60,7 +60,9 @@ class NumberRule(ScoreRule):
         lines = [f"On average, the predictions are {rounded(abs(errors.mean()), 2)} too {side}."]
         if not np.isnan(self.margin):
             held = np.mean(np.abs(errors) <= self.margin)
-            lines.append(f"The {self.coverage:.0%} intervals hold the true value in {held:.0%} of these cases.")
+            is_short = held < self.coverage - 2 * np.sqrt(self.coverage * (1 - self.coverage) / len(y))
+            ending = ", so they are too narrow here" if is_short else ""
+            lines.append(f"The {self.coverage:.0%} intervals hold the true value in {held:.0%} of these cases{ending}.")
         return lines
 
 

@@ -95,10 +95,10 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     for role in ("label", "event", "follow-up", "group", "site"):
         evaluate.add_argument(f"--{role}", metavar="COLUMN", help="by default that of the training data")
     evaluate.add_argument("--positive", action="append", metavar="VALUE", help="a value of the event that means seen")
-    evaluate.add_argument("--by", action="append", default=[], metavar="COLUMN", help="also score each of its values")
+    evaluate.add_argument("--by", action="append", default=[], metavar="COLUMN", help="score its subgroups; repeat it")
     evaluate.add_argument("--keep-seen", action="store_true", help="also score cases and patients that it trained on")
     report = command("report", "write <study>/report from the stored records")
-    cells = "also compare these two: methods, or narrower, as in 'supervised+svm labels=50'"
+    cells = "also compare these two: methods, or narrower, as in 'supervised+svm_rbf labels=50'"
     report.add_argument("--compare", nargs=2, action="append", default=[], metavar="METHOD", help=cells)
     row = "a row of the tables for a paper, as in 'auto as Ours'; repeat it, in the order that you want"
     report.add_argument("--row", action="append", default=[], metavar="METHOD", help=row)
@@ -158,7 +158,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
         top.print_help()
         top.exit(2 if rest else 0)
     if rest and (not hasattr(arguments, "overrides") or any(word.startswith("-") for word in rest)):
-        top.error(f"unrecognized arguments: {' '.join(rest)}")
+        unknown = [word for word in rest if word.startswith("-")] or rest
+        hint = ". Here it is a setting, as in by=[sex,age]" if "--by" in unknown else ""
+        top.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     if rest:
         arguments.overrides += rest
     return arguments

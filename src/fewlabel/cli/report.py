@@ -22,5 +22,7 @@ def main(arguments: argparse.Namespace) -> int:
         print_verdicts(study.against_twins, study.cells, study.folder)
     for pair in arguments.compare:
         print_verdicts(study.between(*pair), study.cells, study.folder)
+    if arguments.row:
+        print(f"Tables:   {page.parent / 'tables' / 'paper_*'}")
     print(f"Report:   {page}", *outputs.notes, sep="\n")
     return 0

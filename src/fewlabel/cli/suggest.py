@@ -36,9 +36,9 @@ def main(arguments: argparse.Namespace) -> int:
     suggestion = suggested(dataset, request, outputs)
     print_wrapped("", *suggestion.sentences, "")
     columns = " and ".join(map(repr, filter(None, [suggestion.label, dataset.reading.event])))
-    print_wrapped(
-        f"Fill in {columns} in your own file, and keep {as_typed('out', outputs.folder)}, which remembers the picks.",
-    )
+    has_folders = dataset.kind == "images" and not node.get("labels")
+    how = "Move each image into its class's folder" if has_folders else f"Fill in {columns} in your own file"
+    print_wrapped(f"{how}, and keep {as_typed('out', outputs.folder)}, which remembers the picks.")
     print(f"Or fill in {suggestion.path}, and add to your settings: {_next_settings(dataset, suggestion, node)}")
     return 0
 

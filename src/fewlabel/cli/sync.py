@@ -22,7 +22,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError("The dashboard is saved on W&B's server. Run `wandb login`, and leave WANDB_MODE unset.")
     mirror.finish(study.cells, study.findings, study.against_twins, check_all=True)
     if not mirror.sent and not mirror.failed:
-        print("W&B: nothing new to send.")
+        print("W&B: nothing new to send." + ("" if mirror.connection.mode == "online" else " It is offline."))
     if arguments.dashboard:
         from fewlabel.tracking.dashboard import save_dashboard
 

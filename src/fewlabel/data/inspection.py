@@ -18,7 +18,7 @@ def long_description(dataset: Dataset) -> str:
     facts |= dataset.outcome.facts(dataset.y)
     facts["Ids"] = some(dataset.ids, 3)
     sizes = [] if dataset.groups is None else Counter(dataset.groups).values()
-    facts["Groups"] = f"{len(sizes)}, the largest of {max(sizes)}" if sizes else "none"
+    facts["Groups"] = f"{len(sizes)}, such as patients, of up to {max(sizes)} cases" if sizes else "none"
     if dataset.sites is not None:
         sites = Counter(filter(None, dataset.sites)).most_common()
         facts["Sites"] = f"{len(sites)}: {some(f'{site} ({count})' for site, count in sites)}"

@@ -20,11 +20,10 @@ from fewlabel.novelty.seen import Overlap
 from fewlabel.readers.cohort import Cohort
 from fewlabel.readers.columns.subgroups import UNFAMILIAR
 from fewlabel.records.schema import COLUMNS_ALONE, Cell, CellResult, FoldRecord
-from fewlabel.report.facts import against_guessing, weaknesses
+from fewlabel.report.facts import about_calibration, against_guessing, weaknesses
 from fewlabel.report.folder import ReportFolder
 from fewlabel.report.names import CI, Fact, with_interval
 from fewlabel.stats.assessment import Assessment
-from fewlabel.stats.calibration_slope import calibration_slopes
 from fewlabel.stats.findings import Findings
 from fewlabel.stats.intervals import Estimate
 from fewlabel.study.evidence import worst_previews
@@ -96,14 +95,13 @@ class Evaluation:
         """Its other lines."""
         assessment = self._assessment
         scores = {key: with_interval(estimate, CI) for key, estimate in assessment.estimates.items()}
-        slopes = calibration_slopes(assessment)
         calibration = self.predicted.rule.on_cohort(self.predicted.calibrated, self.cohort.y, scores)
         return [
             *against_guessing(assessment, assessment.estimates[assessment.headline]),
             *self._against_the_card(),
             *(Fact("Calibration", sentence) for sentence in calibration[:1]),
             *(Fact("", sentence) for sentence in calibration[1:]),
-            *(Fact("Calibration slope", f"{with_interval(one, CI)}, where 1 is ideal") for one in slopes.values()),
+            *about_calibration(assessment),
             *weaknesses(assessment),
         ]
 

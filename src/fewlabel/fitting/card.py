@@ -26,7 +26,7 @@ from fewlabel.report.detail_tables import (
 )
 from fewlabel.report.export import as_markdown, markdown_text
 from fewlabel.report.facts import expectation, weaknesses
-from fewlabel.report.method_words import how_it_works
+from fewlabel.report.method_words import PROPORTIONAL_HAZARDS, how_it_works
 from fewlabel.report.methods_text import plain_text
 from fewlabel.report.tables import Entry, TextTable
 from fewlabel.stats.assessment import Assessment
@@ -90,6 +90,7 @@ def _about_method(model: Model, unused_pool: list[str]) -> list[str]:
     changed = [one for one in settings["cell"]["variant"] if not one.startswith(OF_THE_DATA)]
     return [
         plain_text([f"The method, {settings['name']}, ", *how_it_works(settings, model.schema.kind), "."]),
+        *([PROPORTIONAL_HAZARDS] if model.outcome.kind == "survival" else []),
         *unused_pool,
         *model.method.notes_,
         *([f"Changed settings: {' '.join(changed)}"] if changed else []),

@@ -38,7 +38,7 @@ def what_it_needs(model: Model, dataset: Dataset) -> list[str]:
     """Describe the input, and any encoder."""
     schema, examples = model.schema, dataset.examples
     if not isinstance(examples, Bags):
-        lines = [f"A table with {_columns(schema.columns)}."]
+        lines = [f"A table with {_columns(schema.columns)}.", "Other columns are ignored."]
     elif examples.are_whole_images:
         lines = ["Image files of any size, one for each case."]
     elif examples.are_images:
@@ -67,13 +67,15 @@ def how_to_run(model: Model) -> str:
     return (
         "With `model` as the folder of this card:\n\n"
         f"```sh\n{' '.join(filter(None, words))}\n```\n\n"
-        f"```python\nfewlabel.load_model({loading}).predict({predicting})\n```\n"
+        f"```python\nimport fewlabel\n\nfewlabel.load_model({loading}).predict({predicting})\n```\n"
     )
 
 
 def what_it_holds(model: Model, used_pool: bool) -> list[str]:
     """Say which of the training data someone with the model's files could learn."""
     parts, modules = _packed(model)
+    has_columns = model.schema.columns or model.schema.clinical
+    columns = ", such as each column's categories and extreme values" if has_columns else ""
     cases = "training cases, labelled or not" if used_pool else "labelled training cases"
     if parts & KEEP_ROWS:
         rows = f"It holds the features of some or all {cases}, rescaled. Share it as you would the data."
@@ -83,9 +85,10 @@ def what_it_holds(model: Model, used_pool: bool) -> list[str]:
         rows = f"It holds weights or trees that were learnt from the {cases}, but no copy of a case."
     return [
         rows,
-        "It holds summaries of the training data, such as each column's categories, range and extreme values, and "
-        "the labels and predictions of held-out cases, without ids.",
-        "It holds digests of the training cases' ids and values, with which a guess at either can be checked.",
+        f"It holds summaries of the training data{columns}, the labels and predictions of tested cases, and this card "
+        "with any ids that it names.",
+        "It holds digests of the training cases' ids and values. Someone who knows a case's id or values can tell from "
+        "them whether it trained the model.",
     ]
 
 
@@ -120,4 +123,4 @@ def _values(column: Column) -> str:
         return some(column.categories, 4)
     if column.low is None or column.high is None:
         return "a number"
-    return f"{rounded(column.low, 3)} to {rounded(column.high, 3)} {column.unit or ''}".strip()
+    return f"usually {rounded(column.low, 3)} to {rounded(column.high, 3)} {column.unit or ''}".strip()

@@ -39,5 +39,5 @@ def round_summary(dataset: Dataset, picked: Round, positions: np.ndarray, n: int
         details.append(f"Checks go on until each {noun} has {CHECKS_A_STRATUM}. Fewer so far: {some(unchecked)}.")
     if rivals := picked.head_to_head:
         details.append(f"{' and '.join(rivals.names)} disagree on {rivals.disagreement:.1%} of the unlabelled cases.")
-    headline = f"Round {picked.number}: label {counted(len(positions), 'case')}, those with pick_round {picked.number}."
+    headline = f"Round {picked.number}: label {counted(len(positions), 'case')} (pick_round {picked.number})."
     return [headline, *(f"  {detail}" for detail in details)]

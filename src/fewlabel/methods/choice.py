@@ -14,6 +14,8 @@ from fewlabel.outcomes.kinds import OUTCOMES
 VALIDATION_FOLDS = 5
 LABELS_FOR_ONE_FOLD = 50  # with so many, a single fold holds out enough
 
+CHOSEN = "Validation chose "  # starts the note on what was chosen
+
 
 class ValidatedChoice(Method):
     """Pick the candidate of least loss on held-out labels, and refit it on all.
@@ -38,7 +40,7 @@ class ValidatedChoice(Method):
                 for name, candidate in self.candidates.items()
             }
             best = min(losses, key=losses.__getitem__)
-            chosen, note = self.candidates[best], f"Validation chose {best}."
+            chosen, note = self.candidates[best], f"{CHOSEN}{best}."
         else:
             chosen = self.default
             note = f"{WARNING}Used the default settings: some class has too few labels to hold any out."

@@ -159,7 +159,9 @@ class Familiarity(Part):
         if distant.any():
             causes = pd.Series(self._encoded_names()[contributions[distant].argmax(axis=1)])
             commonest = some(causes.value_counts().index, 3)
-            sentences.append(f"The values are unusual together in {cases(distant.sum())}, above all: {commonest}.")
+            sentences.append(
+                f"The combination of values is unusual in {cases(distant.sum())}, above all in: {commonest}."
+            )
         return Novelty(unfamiliar, tuple(sentences))
 
     def _anomalies(self, frame: pd.DataFrame, unit_factors: tuple[float, float] | None) -> list[Anomaly]:

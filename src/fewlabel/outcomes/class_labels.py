@@ -50,7 +50,7 @@ def code_labels(
     notes = []
     if left := [label for label in counts if label not in wanted]:
         n_left = sum(counts[label] for label in left)
-        notes.append(Message(f"Left out {n_left} examples of classes not in ", CLASSES, f": {', '.join(left)}."))
+        notes.append(Message(f"Left out {n_left} cases of classes not in ", CLASSES, f": {', '.join(left)}."))
     code_of = {"": UNLABELED} | {label: code for code, label in enumerate(wanted)}
     keep = np.flatnonzero([label in code_of for label in labels])
     y = np.array([code_of[labels[position]] for position in keep.tolist()])

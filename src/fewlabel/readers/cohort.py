@@ -153,7 +153,9 @@ def _of_dataset(dataset: Dataset, schema: Schema, outcome: Outcome, accept: Coll
         cases = Cases(examples if schema.clinical else replace(examples, clinical=None), dataset.ids)
     cases = replace(cases, ids=dataset.ids, groups=dataset.subjects, sites=dataset.sites)
     cases = replace(cases, has_own_ids=dataset.kind != "images")
-    cases = replace(cases, subgroups=dict(subgroups_in(dataset, name) for name in by))
+    for column, values in (subgroups_in(dataset, name) for name in by):
+        cases.subgroups[column] = np.full(len(dataset.ids), "", dtype=values.dtype)
+        cases.subgroups[column][dataset.labelled] = values
     options = replace(options_for_model(outcome, schema.missing), label_is_numeric=True)  # its reader has asked
     labels = _spelled(pd.Series(dataset.outcome.texts(dataset.y)), options)
     return _labelled_part(cases, labels, outcome, [], dataset.picks, accept)

@@ -29,7 +29,7 @@ class Selection:
             cause = f"none has {unknown[0]!r}.{suggestion(unknown[0], everything)}" if unknown else "none has all that."
             raise InputError(
                 f"No configuration fits {name!r}: {cause} The methods are {some(methods, 20)}. Narrow one down by a "
-                "classifier or a setting, as in 'supervised+svm labels=50', or give a cell_id."
+                "classifier or a setting, as in 'supervised+svm_rbf labels=50', or give a cell_id."
             )
 
 

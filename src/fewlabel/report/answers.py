@@ -7,7 +7,7 @@ from pathlib import Path
 from fewlabel.core.messages import Message, Phrase
 from fewlabel.core.wording import WARNING, counted, some
 from fewlabel.records.schema import Cell
-from fewlabel.report.facts import expectation, weaknesses
+from fewlabel.report.facts import about_calibration, expectation, weaknesses
 from fewlabel.report.more_labels import forecast_facts
 from fewlabel.report.names import CI, METRIC_NAMES, Fact, budget, with_interval
 from fewlabel.report.overview import Overview
@@ -58,7 +58,18 @@ class Answers:
         """Name the data and the method to use."""
         cell = answer.best.cell
         which = "Best method" if answer.n_cells > 1 else "Method"
+        if self.to_train(answer) is not cell:
+            which = "Best by cross-validation"
         return f"{which}: {self.overview.in_words(cell)} (dataset {self.overview.data(cell)}, {budget(cell)} labels)"
+
+    def to_train(self, answer: Answer) -> Cell:
+        """Return the best cell, unless the labels that were drawn to settle a verdict showed its rival to be better."""
+        verdict, best = self.main_verdict(answer), answer.best.cell
+        found = verdict.head_to_head.sign_test() if verdict and verdict.head_to_head else None
+        if verdict is None or found is None or found.word == "unclear":
+            return best
+        winner, loser = (verdict.cell, verdict.other) if found.word == "helps" else (verdict.other, verdict.cell)
+        return winner if loser.cell_id == best.cell_id else best
 
     def facts(self, answer: Answer) -> list[Fact]:
         """Return all that is said under the heading."""
@@ -71,6 +82,7 @@ class Answers:
             *self.warnings(answer),
             *(forecast_facts(forecast) if forecast else []),
             *self._about_multiplier(answer),
+            *about_calibration(answer.best),
         ]
 
     def rivals(self, answer: Answer) -> list[Assessment]:
@@ -116,6 +128,10 @@ class Answers:
             return [Fact("Unlabelled data", why_no_verdict(one, self.folder, is_named=False)) for one in withheld[:1]]
         name, (low, high) = self.overview.in_words(verdict.cell), verdict.interval
         text = f"{EFFECTS[verdict.word]} {name}: {gain_with_interval(verdict, CI, ' points')}"
+        if verdict.word != "unclear":
+            text = f"they {text}"
+        if not verdict.comparison.margin:
+            text = f"{name} scored the same with and without them, in every fold"
         if verdict.word == "unclear" and low * high > 0:
             text += f", which may be chance among {verdict.n_comparisons} comparisons"
         if verdict.repeats < verdict.cell.repeats:
@@ -123,9 +139,12 @@ class Answers:
         facts = [Fact("Unlabelled data", text)]
         sign_test = head_to_head_sentence(verdict.head_to_head) if verdict.head_to_head else None
         if sign_test:
-            facts.append(Fact("Direct comparison", sign_test))
+            overruled = "" if self.to_train(answer) is answer.best.cell else " So the command below trains that one."
+            facts.append(Fact("Direct comparison", sign_test + overruled))
         if command := settle_command(verdict, self.folder):
-            facts.append(Fact("To settle that", Message("label what this picks: ", Phrase(command, command)), True))
+            facts.append(
+                Fact("To find out", Message("label the cases that this picks: ", Phrase(command, command)), True)
+            )
         return facts
 
     def _about_others(self, answer: Answer) -> list[Fact]:
@@ -134,12 +153,13 @@ class Answers:
             return []
         if not answer.not_beaten:
             return [Fact("Other methods", "all clearly worse", True)]
-        metric, best = answer.best.metric(answer.metric), round(answer.best.mean(answer.metric), 3)
-        gaps = {one: round(metric.gain(best, over=round(one.mean(metric.key), 3)), 3) for one in answer.not_beaten}
+        metric, best = answer.best.metric(answer.metric), answer.best.mean(answer.metric)
+        gaps = {one: round(metric.gain(best, over=one.mean(metric.key)), 3) for one in answer.not_beaten}
         names = {one: self.overview.in_words(one.cell) for one in gaps}
         level = [names[one] for one, gap in gaps.items() if gap <= ABOUT_LEVEL]
         behind = [one for one, gap in gaps.items() if gap > ABOUT_LEVEL]
-        facts = [Fact(f"Within {100 * ABOUT_LEVEL:.0f} points", some(level, MAX_NAMED), True)] if level else []
+        within = f"within {100 * ABOUT_LEVEL:.0f} points"
+        facts = [Fact("Close behind", f"{some(level, MAX_NAMED)}, {within}")] if level else []
         if behind:
             who = f"{names[behind[0]]} by" if len(behind) == 1 else f"{len(behind)} methods by up to"
             gap = f"{100 * max(gaps.values()):.1f} points"
@@ -166,7 +186,7 @@ class Answers:
             return []
         first = min(own, key=lambda one: one.used)
         needed = f"{first.bound or 'about'} {first.needed:.0f}"
-        text = f"without unlabelled data, it needs {needed} labels to score as it does with {first.used:.0f}"
+        text = f"{first.used:.0f} labels with unlabelled data are worth {needed} without"
         return [Fact("Labels saved", text, True)]
 
 

@@ -104,7 +104,8 @@ def _answers(page: Page, in_words: Answers) -> dict[str, Any]:
         "conclusion": in_words.conclusion(),
         "answer_table": table if len(answers) > MAX_IN_WORDS else None,
         "answers": [
-            (in_words.heading(one), in_words.facts(one), fit_command(one.best.cell, in_words.folder)) for one in answers
+            (in_words.heading(one), in_words.facts(one), fit_command(in_words.to_train(one), in_words.folder))
+            for one in answers
         ],
         "forecast_table": more,
         "forecast_pictures": page.add_pictures(forecast_figures(forecasts, overview)),

@@ -47,12 +47,12 @@ def score_table(assessment: Assessment) -> TextTable:
 
 def _about_class_scores(assessment: ClassAssessment) -> str:
     classes = assessment.classes
-    of_what = f"those of {classes[1]}" if len(classes) == 2 else "means over the classes"
+    of_what = f'those of the class "{classes[1]}"' if len(classes) == 2 else "means over the classes"
     note = f" Recall, precision and F1 are {of_what}. For the Brier score and log loss, less is better."
     if len(assessment.result.scored_together()) > assessment.cell.repeats:
         note += (
             " The others are means over the folds, so the AUC compares cases of the same fold. The tables of classes"
-            " count all cases together, and may differ."
+            " count all cases together, and may differ. Quote these for the method as a whole."
         )
     return note
 
@@ -139,8 +139,6 @@ def suspect_table(assessment: Assessment) -> TextTable:
     """Return a row for each of the `suspects`."""
     cases = suspects(assessment)
     rows = [[case["id"], case["label"], case["prediction"], f"{case['p_' + case['label']]:.3f}"] for case in cases]
-    note = (
-        "The model, which had not seen these labels, finds them least probable. It may well be the one that is wrong."
-    )
+    note = "The model, which had not seen these labels, finds them least probable. It may be wrong, and not the label."
     header = ["Case", "Label", "Prediction", "Probability of its label"]
     return TextTable.plain("suspects", "Labels worth checking", header, rows, note, n_names=3)

@@ -59,7 +59,8 @@ def as_latex(table: TextTable) -> str:
     body = [[emphasis.get(entry.mark, "%s") % latex_text(entry.text) for entry in row] for row in table.rows]
     top, rest = ([" & ".join(line) + r" \\" for line in lines] for lines in (head, body))
     opening = [
-        f"% {latex_text(table.title)}. Needs \\usepackage{{booktabs}}.",
+        f"% {latex_text(f'{table.title}. {table.note}')}",
+        r"% Needs \usepackage{booktabs}.",
         rf"\begin{{tabular}}{{{_alignment(table)}}}",
     ]
     return "\n".join([*opening, r"\toprule", *top, r"\midrule", *rest, r"\bottomrule", r"\end{tabular}", ""])

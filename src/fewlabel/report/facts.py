@@ -9,6 +9,7 @@ from fewlabel.report.names import CI, METRIC_NAMES, Fact, capitalised, with_inte
 from fewlabel.report.sentences import points
 from fewlabel.stats.assessment import Assessment
 from fewlabel.stats.by_class import ClassAssessment
+from fewlabel.stats.calibration_slope import calibration_slopes
 from fewlabel.stats.comparison import Paired
 from fewlabel.stats.intervals import Estimate
 from fewlabel.stats.subsets import Subsets
@@ -21,6 +22,7 @@ TESTED_ON = {
 WIDER_FOR_SITES = 1.5  # than for the sites at hand, from which their number is named as the cause
 FEW = 4  # tested cases of a class
 LEAST_SITE = 5  # cases, for a site to be named as the worst
+LEAST_SUBGROUP = 10  # cases, for its score to be printed without an interval
 MAX_SUBGROUPS = 4  # that are named
 
 
@@ -31,10 +33,10 @@ def expectation(assessment: Assessment, estimate: Estimate, n_cells: int) -> lis
     facts = [Fact(capitalised(METRIC_NAMES[metric]), expected)]
     reasons = [f"picking the best of {n_cells}"] if n_cells > 1 else []
     if round(assessment.n_trained) < assessment.n_labels:
-        in_full = f"training on only {assessment.n_trained:.0f} of the {assessment.n_labels} labels"
-        reasons.append("the held-out labels" if reasons else in_full)
+        folds = "" if reasons else f", where a fold had {assessment.n_trained:.0f}"
+        reasons.append(f"using all {assessment.n_labels} labels{folds}")
     if reasons and f"{measured:.3f}" != f"{estimate.value:.3f}":
-        facts.append(Fact("As measured", f"{measured:.3f}, before allowing for {' and for '.join(reasons)}"))
+        facts.append(Fact("As measured", f"{measured:.3f}, before adjusting for {' and for '.join(reasons)}"))
     return [*facts, *against_guessing(assessment, estimate)]
 
 
@@ -89,11 +91,13 @@ def _about_outcome(assessment: Assessment) -> list[Fact]:
 def _about_classes(assessment: ClassAssessment) -> list[Fact]:
     code, names = assessment.weakest_class, [f'"{name}"' for name in assessment.classes]
     recall, size = assessment.class_estimate("recall", code), assessment.class_sizes[code]
-    found = f"{recall.value:.0%} of its {counted(size, 'case')} found ({CI}{recall.low:.0%} to {recall.high:.0%})"
-    facts = [Fact("Rarest class" if np.isclose(recall.value, 1) else "Weakest class", f"{names[code]}: {found}")]
+    found = f"{recall.value:.0%} of {counted(size, 'tested case')} found ({CI}{recall.low:.0%} to {recall.high:.0%})"
+    facts = [Fact("Weakest class", f"{names[code]}: {found}")]
+    if np.isclose(recall.value, 1):
+        facts = [Fact("No errors", f"for {names[code]}, {found}")]
     if KAPPA.key in assessment.outcome.metrics:
         kappa = with_interval(assessment.estimate(KAPPA.key), CI)
-        facts.append(Fact(capitalised(KAPPA.name), f"{kappa}, which takes the classes' order into account", True))
+        facts.append(Fact(capitalised(KAPPA.name), f"{kappa}, for use if the classes are grades", True))
     if absent := [name for name, n in zip(names, assessment.class_sizes, strict=True) if not n]:
         facts.append(Fact("Caution", f"no tested case is {some(absent)}, so averages over the classes are undefined"))
     if few := [name for name, n in zip(names, assessment.class_sizes, strict=True) if 0 < n < FEW]:
@@ -107,7 +111,8 @@ def _about_columns(assessment: Assessment) -> list[Fact]:
         return []
     added = Paired(assessment.held_out, alone.held_out).compare(key)
     columns, others = ("Clinical", "bags add") if assessment.cell.kind == "bags" else ("Other", "text adds")
-    interval = f"{CI}{points(added.gain - added.margin)} to {points(added.gain + added.margin)}"
+    span = assessment.metric(key).span
+    interval = f"{CI}{points(max(added.gain - added.margin, -span))} to {points(min(added.gain + added.margin, span))}"
     score = with_interval(alone.estimate(key), CI)
     return [Fact(f"{columns} columns", f"{score} alone; the {others} {points(added.gain)} points ({interval})")]
 
@@ -119,7 +124,7 @@ def _about_groups(subsets: Subsets) -> list[Fact]:
     score = with_interval(groups.estimate(groups.headline), CI)
     if groups.headline != subsets.whole.headline:
         score = f"{METRIC_NAMES[groups.headline]} {score}"
-    return [Fact("By patient or group", f"{score}, with one prediction for each of {groups.n_cases}", True)]
+    return [Fact("By patient", f"{score}, with one prediction for each of {groups.n_cases} groups", True)]
 
 
 def _about_sites(subsets: Subsets) -> list[Fact]:
@@ -138,20 +143,32 @@ def _about_sites(subsets: Subsets) -> list[Fact]:
         facts.append(Fact("Weakest site", text))
     if len(subsets.by_site) > 1 and whole.cell.design == "random":
         fix = Settings({"protocol.holdout": "site"})
-        facts.append(Fact("Caution", Message("these sites also trained it; to test new sites, add: ", fix)))
+        facts.append(Fact("Caution", Message("it trained on these sites too; to test new ones, add: ", fix)))
     return facts
 
 
 def _about_subgroups(subsets: Subsets) -> list[Fact]:
-    """Give the headline score in each subgroup, the worst first."""
+    """Give the headline score in each subgroup that is large enough. Of many, the worst come first."""
     metric, facts = subsets.whole.metric(subsets.whole.headline), []
     for column, parts in subsets.by_subgroup.items():
-        scores = {value: one.mean(metric.key) for value, one in parts.items()}
-        order = sorted(scores, key=lambda value: (np.isnan(scores[value]), metric.sign * scores[value]))
-        texts = [
-            f"{'no score' if np.isnan(scores[value]) else f'{scores[value]:.3f}'} "
-            f'for "{value}" (n = {parts[value].n_cases})'
-            for value in order
-        ]
-        facts.append(Fact(f"By {column}", some(texts, MAX_SUBGROUPS)))
+        scores = {value: one.mean(metric.key) for value, one in parts.items() if one.n_cases >= LEAST_SUBGROUP}
+        scores = {value: score for value, score in scores.items() if not np.isnan(score)}
+        order = list(scores)
+        if len(order) > MAX_SUBGROUPS:
+            order.sort(key=lambda value: metric.sign * scores[value])
+        texts = [f'{scores[value]:.3f} for "{value}" (n = {parts[value].n_cases})' for value in order]
+        small = [f'"{value}" (n = {one.n_cases})' for value, one in parts.items() if value not in scores]
+        too_few = f"too few to score: {some(small, 2)}" if small else ""
+        facts.append(Fact(f"By {column}", "; ".join(filter(None, [some(texts, MAX_SUBGROUPS), too_few]))))
     return facts
+
+
+def about_calibration(assessment: Assessment) -> list[Fact]:
+    """Give the calibration slope of the predictions that a model gives, and say what it means."""
+    *_, slope = calibration_slopes(assessment).values() or [Estimate()]
+    if np.isnan(slope.value):
+        return []
+    meaning = "where 1 is ideal"
+    if not slope.low <= 1 <= slope.high:
+        meaning = f"so its predictions are too {'cautious' if slope.value > 1 else 'extreme'}"
+    return [Fact("Calibration slope", f"{with_interval(slope, CI)}, {meaning}", True)]

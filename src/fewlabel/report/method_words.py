@@ -78,6 +78,8 @@ EMBEDDINGS = {
     "PrototypeEmbedding": "Each bag is described by its mean and its likeness to typical instances.",
     "VAEEmbedding": "Each bag is described by its instances' codes from a variational auto-encoder.",
 }
+NO_ARGUMENTS = ("class", "role", "unlabelled", "trainer")  # in the settings of an estimator from Python
+PROPORTIONAL_HAZARDS = "Survival is modelled by a risk score with proportional hazards, as in Cox's model."
 ENCODER_PAPERS = {"dinov2": papers.DINOV2, "/resnet": papers.RESNET, "intfloat/e5": papers.E5}
 
 
@@ -86,12 +88,14 @@ def how_it_works(settings: Node, kind: str, names_classifier: bool = True) -> Wo
     method, classifier = settings.get("method", {}), settings.get("classifier")
     if classifier:
         classifier = classifier_words(classifier) if names_classifier else "a classifier"
-    if "aggregator" in method:
+    if "aggregator" in method and "class" not in method:
         words = _network(method, kind)
     elif method.get("image_network") and _class_of(method).startswith("Auto"):
         words = AUTO_ON_PIXELS
-    elif method.get("_target_") or not classifier:
-        words = _described(method, LEARNERS, "uses")
+    elif _class_of(method) or not classifier:
+        words = _described(method, LEARNERS, "infers labels with" if method.get("role") == "labeler" else "uses")
+        if papers.TOPOLOGY in words and (threshold := method.get("threshold") or method.get("max_distance")):
+            words = [*words, f" unless it abstains by a threshold of {threshold}"]
     else:
         labels = (
             "every training label, also the hidden ones" if method.get("unlabelled") == "revealed" else "the labels"
@@ -143,6 +147,8 @@ def _network(method: Node, kind: str) -> Words:
 def classifier_words(node: Node) -> str:
     """Say what kind of classifier has these settings."""
     name = CLASSIFIERS.get(_class_of(node), _class_of(node))
+    if "class" in node:
+        return name
     kernel = {"rbf": " with an RBF kernel", "linear": " with a linear kernel"}.get(str(node.get("kernel")), "")
     return name + kernel
 
@@ -152,7 +158,10 @@ def _described(node: Node | str, known: dict[str, Words], of_unknown: str) -> Wo
 
 
 def _class_of(node: Node | str) -> str:
-    """Return the name of one of our classes or scikit-learn's, and the full path of any other."""
+    """Name one of our classes or scikit-learn's, any other by its path, and an object from Python as it was made."""
+    if isinstance(node, dict) and "class" in node:
+        arguments = (f"{key}={value}" for key, value in node.items() if key not in NO_ARGUMENTS)
+        return f"{node['class']}({', '.join(arguments)})"
     target = str(node.get("_target_", "") if isinstance(node, dict) else node)
     is_known = target.startswith(("fewlabel.", "sklearn.ensemble.", "sklearn.linear_model."))
     return target.rpartition(".")[2] if is_known else target

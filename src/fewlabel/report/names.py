@@ -15,6 +15,7 @@ from fewlabel.stats.multipliers import Multiplier
 
 METRIC_NAMES = {key: metric.name for key, metric in ALL_METRICS.items()}
 CI = "95% CI "
+TWIN = "_twin"  # ends the name of a method's own twin
 POOLED = (
     "A test fold had too few cases of some kind, so each repeat's predictions were scored together. The SD is then "
     "over repeats, and does not show how uncertain the score is."

@@ -14,14 +14,14 @@ from fewlabel.stats.assessment import Assessment
 def about_errors(assessment: Assessment) -> list[Fact]:
     """Give the errors in the labels' own unit."""
     margin = conformal_margin(assessment.held_out)
-    most = "" if np.isnan(margin) else f"; at most {rounded(margin, 3)} in {COVERAGE:.0%} of cases"
+    most = "" if np.isnan(margin) else f"; {COVERAGE:.0%} of errors are within {rounded(margin, 3)}"
     return [Fact("Mean error", f"{with_interval(assessment.estimate('mae'), CI)}{most}")]
 
 
 def error_table(assessment: Assessment) -> TextTable:
     """Return the cases whose labels lie furthest from their predictions."""
     rows = [[case["id"], rounded(case["label"]), rounded(case["prediction"])] for case in suspects(assessment)]
-    note = "The model, which had not seen these labels, misses them by most. It may well be the one that is wrong."
+    note = "The model, which had not seen these labels, misses them by most. It may be wrong, and not the label."
     return TextTable.plain("suspects", "Labels worth checking", ["Case", "Label", "Prediction"], rows, note)
 
 

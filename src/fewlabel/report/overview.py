@@ -8,11 +8,9 @@ from typing import TypeVar
 import pandas as pd
 
 from fewlabel.records.schema import OF_THE_DATA, Cell, CellResult
-from fewlabel.report.names import budget, defined_scores, learner_name, method_name, shared_settings
+from fewlabel.report.names import TWIN, budget, defined_scores, learner_name, method_name, shared_settings
 from fewlabel.stats.ranks import mean_by_dataset
 from fewlabel.stats.verdicts import Verdict
-
-TWIN = "_twin"  # ends the name of a method's own twin
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")

@@ -58,13 +58,17 @@ def overview_figures(answers: Answers) -> Iterator[Picture]:
             ends = [100 * end for row in rows if row.verdict for end in row.verdict.interval]
             _gains(axes[1], own, _limits([0, *ends], least=-100), is_roomy)
             axes[1].set_xlabel("Gain from unlabelled data, in points" if is_roomy else "Gain in points", size=font)
-    caption = "Each method's score on cases that it had not trained on. Lines are 95% confidence intervals."
+    caption = (
+        "Each method's score as measured, on cases that it had not trained on. Lines are 95% confidence intervals."
+    )
     if n_panels == 2:
         _legend(figure, {row.verdict.word for row in rows if row.verdict})
         caption += (
             " The gain is over the method's twin: the same method, with the same labels and no unlabelled data. "
-            "A point is 0.01 of the score. Verdicts allow for the number of comparisons, and intervals do not."
+            "A point is 0.01 of the score."
         )
+        if any(row.verdict.word == "unclear" and np.prod(row.verdict.interval) > 0 for row in rows if row.verdict):
+            caption += " Verdicts allow for the number of comparisons, by Holm's correction, and intervals do not."
     if n_left_out:
         caption += f" The {n_left_out} weakest are left out."
     yield Picture("Overview", "overview", caption, figure)
@@ -145,7 +149,8 @@ def _gains(ax: Axes, rows: Sequence[Row], limits: tuple[float, float], is_roomy:
         ax.hlines(list(own), low, high, color=colour, linewidth=1.2)
         ax.plot(gain.clip(*limits), list(own), VERDICT_MARKERS[word], markersize=5.5 if is_roomy else 3.5, color=colour)
         for at, verdict in own.items() if is_roomy else ():
-            text = f"{points(verdict.comparison.gain)} {word}"
+            is_adjusted = word == "unclear" and np.prod(verdict.interval) > 0
+            text = f"{points(verdict.comparison.gain)} {word}{' (Holm)' if is_adjusted else ''}"
             ax.text(1.02, at, text, transform=ax.get_yaxis_transform(), va="center", color=colour)
 
 

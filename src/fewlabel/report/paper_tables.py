@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from fewlabel.core.hashing import digest
 from fewlabel.outcomes.kinds import ALL_METRICS
 from fewlabel.records.selection import Selection
-from fewlabel.report.names import METRIC_NAMES, capitalised
+from fewlabel.report.names import METRIC_NAMES, TWIN, budget, capitalised
 from fewlabel.report.overview import Overview, grouped
 from fewlabel.report.sentences import gain_with_interval, points
 from fewlabel.report.tables import Entry, TextTable
@@ -14,7 +14,6 @@ from fewlabel.stats.findings import Findings
 from fewlabel.stats.verdicts import Verdict, Verdicts
 
 Rows = Sequence[str] | Mapping[str, str]  # each as "auto" or "auto as Ours", or the names by what they select
-MAX_WITH_INTERVALS = 2  # datasets and budgets, beyond which the table would be too wide for a page
 
 
 def paper_tables(findings: Findings, verdicts: Verdicts, overview: Overview, wanted: Rows = ()) -> list[TextTable]:
@@ -60,7 +59,8 @@ def _chosen_rows(assessments: Sequence[Assessment], overview: Overview, wanted: 
             (one for one in assessments if one.cell.cell_id in chosen), lambda one: overview.in_words(one.cell)
         )
         for name, same in methods.items():
-            shown = name if not title else f"{title} ({name})" if len(methods) > 1 else title
+            renamed = name.replace(same[0].cell.method.removesuffix(TWIN), title, 1) if len(methods) > 1 else title
+            shown = renamed if title else name
             rows.setdefault(shown, []).extend(same)
     return rows
 
@@ -68,12 +68,12 @@ def _chosen_rows(assessments: Sequence[Assessment], overview: Overview, wanted: 
 def _table(rows: dict[str, list[Assessment]], verdicts: dict[str, Verdict], overview: Overview, key: str) -> TextTable:
     scored = {name: [one for one in same if key in one.outcome.metrics] for name, same in rows.items()}
     cells = [one.cell for same in scored.values() for one in same]
-    tasks = list(dict.fromkeys(map(overview.task, sorted(cells, key=lambda c: (c.dataset, c.labels or float("inf"))))))
-    is_narrow = len(tasks) <= MAX_WITH_INTERVALS
+    cells.sort(key=lambda cell: (overview.data(cell), cell.labels or float("inf")))
+    tasks = {overview.task(cell): (overview.data(cell), f"{budget(cell)} labels") for cell in cells}
+    is_narrow = len(tasks) == 1  # with more, intervals would make it too wide for a page
     metric = capitalised(METRIC_NAMES[key])
-    header = [("", "Method")]
-    for task in tasks:
-        header += [(task, f"{metric} (95% CI)"), (task, "Gain (95% CI)")] if is_narrow else [("", task)]
+    columns = [("", f"{metric} (95% CI)"), ("", "Gain (95% CI)")] if is_narrow else tasks.values()
+    header = [("", "Method"), *columns]
     body = []
     for name, same in scored.items():
         by_task, row = {overview.task(one.cell): one for one in same}, [Entry(name)]
@@ -81,12 +81,13 @@ def _table(rows: dict[str, list[Assessment]], verdicts: dict[str, Verdict], over
             row += _entries(one, verdicts.get(one.cell.cell_id) if one else None, key, is_narrow)
         if same:
             body.append(row)
-    gain = "The gain" if is_narrow else "In brackets is the gain, which"
+    gain = "An interval is for a model with all the labels. The gain" if is_narrow else "The gain, in brackets,"
     note = (
-        f"In percent, as means over the folds. {gain} is over the same method without unlabelled data. "
+        f"Cross-validated scores in percent. {gain} is over the same method without unlabelled data. "
         "* marks a gain or loss with p < 0.05 after Holm's correction."
     )
-    return TextTable(f"paper_{key}", metric, header, body, note)
+    title = f"{metric} on {next(iter(tasks))}" if is_narrow else metric
+    return TextTable(f"paper_{key}", title, header, body, note)
 
 
 def _entries(one: Assessment | None, verdict: Verdict | None, key: str, is_narrow: bool) -> list[Entry]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fewlabel.core.messages import Message, joined
 from fewlabel.core.screen import WIDTH, aligned, height, wrapped
+from fewlabel.core.wording import shortened
 from fewlabel.records.schema import CellResult
 from fewlabel.report.answers import MAX_IN_WORDS, Answers, fit_call, fit_command
 from fewlabel.report.names import METRIC_NAMES, Fact, brief, budget, capitalised, full_name, status, with_interval
@@ -47,12 +48,16 @@ def _one_screen(answers: Answers, budgets: list[Answer], from_python: bool, verb
     The main facts come first. The table's first rows, the details and its other rows follow while they fit.
     """
     answer, facts = budgets[-1], answers.facts(budgets[-1])
-    command = (fit_call if from_python else fit_command)(answer.best.cell, answers.folder)
+    command = (fit_call if from_python else fit_command)(answers.to_train(answer), answers.folder)
     table = _Table(answers, budgets)
 
     def text(shown: Sequence[Fact], n_rows: int) -> Message:
         top = joined("\n", [wrapped(answers.heading(answer)), facts_text([one for one in facts if one in shown])])
-        return joined("\n\n", filter(None, [top, table.text(n_rows), command and f"Train it: {command}"]))
+        is_cut = not verbose and (
+            any(not one.is_detail and one not in shown for one in facts) or (table.rows and not n_rows)
+        )
+        rest = "\n\n".join(filter(None, [table.text(n_rows), command and f"Train it: {command}"]))
+        return joined("\n  The report has more.\n" if is_cut else "\n\n", filter(None, [top, rest]))
 
     if verbose:
         return text(facts, 0)
@@ -90,7 +95,7 @@ class _Table:
         best = sorted(self.rows, key=lambda row: (row[0], -row[1]))[:n_rows]
         rows = [self._row(one) for *_, one in sorted(best, key=lambda row: (row[1], row[0]))]
         columns = [name for name in rows[0] if any(row[name] for row in rows)]
-        lines = _within_width([columns, *([row[name] for name in columns] for row in rows)], columns.index("method"))
+        lines = _within_width([columns, *([row[name] for name in columns] for row in rows)], [columns.index("method")])
         if n_left := len(self.rows) - n_rows:
             lines.append(f"and {n_left} more in the report")
         return "\n".join(lines)
@@ -116,20 +121,22 @@ def _many_answers(answers: Answers, own: list[Answer]) -> Message:
         for answer in same:
             cell, verdict = answer.best.cell, answers.main_verdict(answer)
             effect = {"helps": "help", "hurts": "hurt"}.get(verdict.word, verdict.word) if verdict else ""
-            names = [brief(overview.data(cell), 22), budget(cell), overview.in_words(cell)]
+            names = [overview.data(cell), budget(cell), overview.in_words(cell)]
             rows.append([*names, with_interval(answer.estimate), effect])
-        lines += [*_within_width(rows, 2), ""]
+        lines += [*_within_width(rows, [0, 2]), ""]
     warned = [answer for answer in own if answers.warnings(answer)]
     if warned:
         lines.append(f"Training gave warnings for {len(warned)} of these.")
     return Message("\n".join([*lines, "The report has each answer in full, with the command that trains its method."]))
 
 
-def _within_width(rows: list[list[str]], names_at: int) -> list[str]:
-    """Align a table, and shorten the names in one column as far as the screen needs."""
+def _within_width(rows: list[list[str]], names_at: Sequence[int]) -> list[str]:
+    """Align a table, and shorten the longest names in these columns as far as the screen needs."""
+    rows = [[brief(text, WIDTH) if at in names_at else text for at, text in enumerate(row)] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    room = WIDTH - sum(widths) + widths[names_at] - 2 * (len(widths) - 1)
-    return aligned([[brief(text, room) if at == names_at else text for at, text in enumerate(row)] for row in rows])
+    for _ in range(sum(widths) + 2 * (len(widths) - 1) - WIDTH):
+        widths[max(names_at, key=widths.__getitem__)] -= 1
+    return aligned([list(map(shortened, row, widths)) for row in rows])
 
 
 def _problems(results: Sequence[CellResult]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from fewlabel.core.messages import Message, Phrase, as_argument, joined
 from fewlabel.core.wording import counted
 from fewlabel.records.schema import CellResult
-from fewlabel.report.names import CI, METRIC_NAMES, budget, full_name, learner_name
+from fewlabel.report.names import CI, METRIC_NAMES, TWIN, budget, full_name, learner_name
 from fewlabel.stats.settling import NEGLIGIBLE, SETTLE_LABELS, HeadToHead
 from fewlabel.stats.verdicts import NoVerdict, Verdict
 
@@ -98,7 +98,7 @@ def head_to_head_sentence(head_to_head: HeadToHead) -> str | None:
     """Say what the labels of two models' disagreements showed, or None if they show nothing yet."""
     if (found := head_to_head.sign_test()) is None:
         return None
-    first, second = head_to_head.names
+    first, second = (name.replace(TWIN, " without unlabelled data") for name in head_to_head.names)
     claim = {"helps": f"Settled: {first} is the more accurate", "hurts": f"Settled: {second} is the more accurate"}
     return (
         f"{claim.get(found.word, 'Not settled')}. Of {found.n_labelled} labelled cases on which they disagreed, "

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewlabel.core.spelling import exact_key
 from fewlabel.records.schema import POOL_PREDICTIONS, FoldRecord
 from fewlabel.stats.comparison import verdict_word
 from fewlabel.stats.noise import LEVEL
@@ -59,7 +60,8 @@ class HeadToHead:
         from scipy.stats import binomtest
 
         n_labelled = np.count_nonzero(np.array(self.labels) != "")
-        wins, losses = (np.array(self.predictions) == np.array(self.labels)).sum(axis=1).tolist()
+        truth = np.array(list(map(exact_key, self.labels)))  # since a saved table may spell the class 1 as 1.0
+        wins, losses = (int(np.sum(np.array(list(map(exact_key, said))) == truth)) for said in self.predictions)
         if not wins + losses:
             return None
         test, reach = binomtest(wins, wins + losses), self.disagreement * (wins + losses) / n_labelled

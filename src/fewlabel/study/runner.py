@@ -39,8 +39,8 @@ class Runner:
         outdated = superseded_ids([*stored, *(plan.cell for plan in self.plans)]) - superseded_ids(stored)
         if outdated:
             lines.append(
-                f"The data or code have changed, so the results of {counted(len(outdated), 'earlier configuration')} "
-                "are now hidden. None is deleted."
+                "The data or code have changed, so they are tested afresh. The results of "
+                f"{counted(len(outdated), 'earlier configuration')} are kept, but hidden."
             )
         total = sum(plan.cell.folds * plan.cell.repeats for plan in self.plans)
         left, size = len(self.missing), counted(len(self.plans), "configuration")

@@ -24,11 +24,10 @@ def subgroups_by_id(
     found = {}
     for name in by:
         if name == UNFAMILIAR:
-            column, values = name, np.where(_unfamiliar(dataset, protocol, embedding), "yes", "no")
+            column, values = name, np.where(_unfamiliar(dataset, protocol, embedding)[dataset.labelled], "yes", "no")
         else:
             column, values = subgroups_in(dataset, name)
-        labelled = dataset.labelled
-        found[column] = dict(zip(dataset.ids[labelled].tolist(), values[labelled].tolist(), strict=True))
+        found[column] = dict(zip(dataset.ids[dataset.labelled].tolist(), values.tolist(), strict=True))
     return found
 
 

@@ -139,6 +139,6 @@ class AutoRows(RowClassifier):
 def _choice(processes: ProcessBlend) -> str:
     shaped = {name: shares.sum() for name, shares in processes.shares_.items() if name != PLAIN}
     if not shaped or processes.advantage_ < LEAST_ADVANTAGE:
-        return "auto relied on its supervised learners, since the unlabelled cases did little to explain the labels."
+        return "auto made little use of the unlabelled cases."
     best = max(shaped, key=shaped.__getitem__)
-    return f"auto also learnt from the unlabelled cases, chiefly from their {best}."
+    return f"auto also learnt from the unlabelled cases which cases are alike (by {best})."

@@ -106,7 +106,7 @@ class Features:
         if reason == non_features.PROSE or (reason == non_features.FREE_TEXT and not (self.values or self.texts)):
             return Message(" To learn from it, add: ", Settings({"dataset.text": [*self.texts, *names]}))
         can_be_kept = reason in (non_features.ID, non_features.FREE_TEXT, non_features.DATES)
-        return Message(" (", Setting("dataset.keep"), " keeps a column.)") if can_be_kept else ""
+        return Message(" (To use one, name it in ", Setting("dataset.keep"), ".)") if can_be_kept else ""
 
     def schema(self, raw: RawTable, label: str | None) -> Schema:
         """Return how the table's layout and features were read."""

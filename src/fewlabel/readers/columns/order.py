@@ -60,7 +60,7 @@ def with_order(
     note = f"Each fold tests contiguous blocks, by {by}, and trains on nothing right beside them."
     if column is None:
         off = Settings({"dataset.order": "none"})
-        note = Message("Examples are much like those next to them in time (", off, " turns this off). ", note)
+        note = Message("Cases are much like those next to them in time (", off, " turns this off). ", note)
     return replace(dataset, groups=timeline.blocks(), timeline=timeline, notes=(*dataset.notes, note))
 
 

@@ -40,7 +40,7 @@ def subgroups_of(cells: pd.Series, column: str, missing: list[str]) -> np.ndarra
 
 
 def subgroups_in(dataset: Dataset, name: str) -> tuple[str, np.ndarray]:
-    """Return the column of a dataset that has this name, and each case's subgroup by it."""
+    """Return the column of a dataset that has this name, and each labelled case's subgroup by it."""
     examples = dataset.examples
     features = examples if isinstance(examples, Table) else examples.clinical
     tables = [] if features is None else [features.frame]
@@ -54,4 +54,4 @@ def subgroups_in(dataset: Dataset, name: str) -> tuple[str, np.ndarray]:
             Setting("by"), f": {dataset.name} has no column {name!r}.{suggestion(name, columns)} {choices}"
         )
     column, table = known[name_key(name)]
-    return column, subgroups_of(table[column], column, dataset.reading.missing)
+    return column, subgroups_of(table[column][dataset.labelled], column, dataset.reading.missing)

@@ -26,7 +26,9 @@ from fewlabel.readers.tables.raw import TEXT, RawTable
 NESTED = 6  # groups of a finer column that a subject may hold without being, say, a hospital
 ENOUGH = 10  # groups, for the usual ten folds
 EDGE = 25  # in a wide table, numbers and a few words with no telling name are looked at only this near to an edge
-KEPT_TOGETHER = Message("stay on one side of each fold (", Settings({"dataset.group": "none"}), " turns it off).")
+KEPT_TOGETHER = Message(
+    "are never split between training and testing (", Settings({"dataset.group": "none"}), " turns it off)."
+)
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class SubjectSearch:
         found = sorted(self.found, key=lambda one: (one.count_groups(self.y >= 0), bool(one.parent), one.n_groups))
         if found:
             same = " or ".join(map(self._described, found))
-            self.raw.notes.append(f"Examples with the same {same} " + KEPT_TOGETHER)
+            self.raw.notes.append(f"Cases with the same {same} " + KEPT_TOGETHER)
         return Subjects([one.name for one in found], id_columns)
 
     def _as_given(self, group: object, candidates: list[Grouping]) -> Subjects:
