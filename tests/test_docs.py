@@ -28,7 +28,7 @@ def test_the_tutorial_works():
             briefly = ["protocol.repeats=1", "workers=1", "tracker=none"] if line.startswith(("run", "fit")) else []
             printed.append(succeed(*shlex.split(line), *briefly))
     _, first, _, second, fitted, _, evaluated, digits = printed
-    assert all(label in first for label in ("Balanced accuracy", "no clear effect on auto", "With 80 labels"))
+    assert all(label in first for label in ("Balanced accuracy", "Unlabelled data", "With 80 labels"))
     assert "Rounds so far" in second and "Fitted auto with 60 labels" in fitted
     assert float(re.search(r"balanced accuracy (\S+)", evaluated)[1]) > 0.9
     assert "help auto" in digits

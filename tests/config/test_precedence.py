@@ -147,7 +147,7 @@ def test_each_cell_of_an_experiment_is_trained_by_its_printed_command():
     run("-cd", "mine", "+experiment=own", "dataset=wine", "protocol.labels=null", "method.n_neighbors=4")
     for result in fewlabel.load_study("study").cells:
         printed = succeed(*shlex.split(result.cell.fit_command)[1:], "out=study", "--overwrite")
-        assert "with 178 labels" in printed and "come from the study" in printed
+        assert "with 178 labels" in printed and "come from the earlier run" in printed
 
 
 def test_a_method_that_saw_hidden_labels_is_not_recommended_by_any_name():
@@ -181,7 +181,7 @@ def test_each_cells_printed_call_trains_it_and_reuses_its_folds(methods, argumen
     assert re.search("Train it: (.*)", capsys.readouterr().out)[1] in calls and len(set(calls)) == 2
     for result, call in zip(study.cells, calls, strict=True):
         model = eval(f"{call[:-1]}, overwrite=True)", {"fewlabel": fewlabel, "data": blobs()})
-        assert "come from the study" in capsys.readouterr().out
+        assert "come from the earlier run" in capsys.readouterr().out
         assert model.settings["method"] == result.cell.settings["method"]
         assert model.settings["seed"] == result.cell.seed
 

@@ -87,8 +87,8 @@ def test_few_ordinary_cases_are_marked_and_nothing_shifts(fitted):
         ({"change": 1e300}, "in 1 case: 1e+300."),
         ({"drinks": 0.01}, "'drinks' is far nearer to 0"),
         ({"sex": "X"}, "'sex' has a value not seen in training in 1 case: 'X'."),
-        ({"height": 155.0, "span": 185.0}, "unusual together in 1 case, above all: "),
-        (dict.fromkeys(["height", "span", "glucose", "change"], np.nan), "Most cells are empty in 1 case."),
+        ({"height": 155.0, "span": 185.0}, "unusual in 1 case, above all in: "),
+        (dict.fromkeys(["height", "span", "glucose", "change"], np.nan), "Most values are missing in 1 case."),
     ],
 )
 def test_one_odd_case_is_marked_alone_and_among_others(fitted, cells, said):

@@ -152,7 +152,7 @@ def test_a_value_just_below_a_skewed_columns_range_raises_no_doubt(level, doubte
     patients().assign(level=np.geomspace(0.01, 100, 80).round(4)).to_csv("train.csv", index=False)
     succeed("fit", "dataset=table", "dataset.path=train.csv", "method=supervised", "out=fit")
     NEW[:1].assign(level=level).to_csv("new.csv", index=False)
-    assert ("lies outside" in succeed("predict", "fit/model", "new.csv")) == doubted
+    assert ("outside its usual range" in succeed("predict", "fit/model", "new.csv")) == doubted
 
 
 SPECTRA = noise(40, 6).set_axis([*map(str, range(400, 412, 2)), "label"], axis=1)

@@ -146,7 +146,7 @@ def test_an_error_has_each_front_ends_syntax(call, in_python, for_command):
     ("read", "words"),
     [
         (lambda: read_table(table(), drop=["x0"]), "Left out by drop: x0"),
-        (lambda: read_table(table(day="2024-01-31")), "(keep keeps a column.)"),
+        (lambda: read_table(table(day="2024-01-31")), "name it in keep.)"),
         (lambda: read_table(table(patient_id=np.arange(N) // 2)), "(group='none' turns it off)"),
         (lambda: read_table(pd.concat([table(), table()[:9]], ignore_index=True)), "(group='none' turns it off)"),
         (lambda: read_table(table(label=[-1, 0, 1] * (N // 3))), "add: missing=[-1]"),

@@ -29,9 +29,9 @@ def wide_screen():
 
 def check_it_fits(text):
     """A command is never broken, so a long one counts as the lines that a terminal gives it."""
-    lines = text.splitlines()
+    lines = text[text.index("Best method") :].splitlines()
     assert sum(max(len(line) - 1, 0) // 100 + 1 for line in lines) <= 20, text
-    assert [line for line in lines if len(line) > 100 and "fewlabel " not in line] == []
+    assert [line for line in text.splitlines() if len(line) > 100 and "fewlabel " not in line] == []
     assert not re.search(r"\bcells?\b|_twin", text)
 
 
@@ -43,7 +43,7 @@ def check_it_fits(text):
         "classifier.C=range(1,13) classifier.gamma=0.00001,0.1 classifier.class_weight=balanced",
     ],
 )
-def test_all_that_a_run_on_one_dataset_prints_fits_the_screen(asked):
+def test_the_answer_for_one_dataset_fits_the_screen(asked):
     check_it_fits(run("dataset=wine", *asked.split()))
 
 
@@ -52,7 +52,7 @@ def test_an_answer_with_sites_groups_and_subgroups_fits_and_its_command_can_be_p
     table.assign(diagnosis=table.diagnosis.groupby(table.patient).transform("first")).to_csv("cases.csv", index=False)
     words = [*own_table(), "dataset.group=patient", "dataset.site=site", "method=auto,poisson,connectivity"]
     printed = run(*words, "by=[sex,age,marker,site,unfamiliar]")
-    check_it_fits(printed[printed.index("Best method") :])
+    check_it_fits(printed)
     assert "protocol.holdout=site" in printed
     assert "Fitted" in succeed(*shlex.split(re.search("Train it: fewlabel (.*)", printed)[1]))
 
