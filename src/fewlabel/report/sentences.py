@@ -127,6 +127,8 @@ def caveats(verdict: Verdict) -> dict[str, str]:
 def tally(verdicts: Iterable[Verdict]) -> str:
     """Count the verdicts of each kind, in a sentence."""
     counts = Counter(verdict.word for verdict in verdicts)
+    if counts["unclear"] == counts.total():
+        return f"Unlabelled data have no clear effect in any of {counts.total()} comparisons."
     return (
         f"Unlabelled data help in {counts['helps']} of {counted(counts.total(), 'comparison')}, and hurt in "
         f"{counts['hurts']}. Their effect is unclear in {counts['unclear']}."
