@@ -91,15 +91,15 @@ class ClockedModule(ComposedModule):
         self._clock(loss.backward)
 
     def configure_optimizers(self):
-        optimiser = super().configure_optimizers()
-        update = optimiser.step
+        configured = super().configure_optimizers()
+        update = configured["optimizer"].step
 
         def step(closure):
             closure()
             self._clock(update)
 
-        optimiser.step = step
-        return optimiser
+        configured["optimizer"].step = step
+        return configured
 
     def _clock(self, function, *arguments):
         start = now()
