@@ -69,6 +69,21 @@ def test_text_stays_text_and_labels_outlast_a_reload(opened):
     pd.testing.assert_frame_equal(sheet.drop(columns="label"), before.drop(columns="label"))
 
 
+def test_labels_land_in_their_own_cells_whatever_the_other_cells_hold(opened):
+    odd = ["", "a,b", 'say "so", twice', '"', "two\nlines", "old\r=mac", "dos\r\nlines", ",", "é"]
+    table = pd.DataFrame({"before": odd * 5, "label": ["a", "b"] * 5 + [""] * 35, "after": odd[::-1] * 5})
+    table.assign(size=[7 * row % 45 + 0.5 for row in range(45)]).to_parquet("cases.parquet")
+    succeed("suggest", "dataset=table", "dataset.path=cases.parquet", "n=35", "out=study")
+    page = opened()
+    page.fill("#name", 'c, or "d"')
+    page.keyboard.press("Enter")
+    for _ in range(34):
+        page.keyboard.press("3")
+    sheet = saved(page)
+    assert list(sheet.label) == ["a", "b"] * 5 + ['c, or "d"'] * 35
+    assert list(sheet.before) == list(sheet.after)[::-1] == [cell.replace("\r=", "\n=") for cell in odd] * 5
+
+
 def test_a_slide_shows_where_to_look(opened):
     write_slides()
     succeed("suggest", *OWN_SLIDES, "n=2", "out=study")

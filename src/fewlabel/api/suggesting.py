@@ -139,7 +139,8 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
     sentences += ["  " + note for note in dataset.notes[n_notes:]]
     if not outputs:
         return Suggestion(table, sheet.label, sentences)
-    path = _write_round(dataset, picked, table, outputs)
+    content = csv_bytes(table)
+    path = _write_round(dataset, picked, content, outputs)
     weights = None
     if isinstance(bags := dataset.examples, Bags) and dataset.kind == "bags":
         picked_bags = bags.take(positions)
@@ -149,7 +150,7 @@ def suggested(dataset: Dataset, asked: Request, outputs: Outputs | None) -> Sugg
         instances = csv_bytes(instance_table(dataset, positions, weights, measure))
         written = outputs.write(Output(path.with_stem(f"{path.stem}_instances")), instances)
         sentences.append(f"  The instances to look at first, by their {measure}: {written}")
-    page = labelling_page(dataset, table, cases, sheet.label, path.name, positions, weights)
+    page = labelling_page(dataset, table, content.decode(), cases, sheet.label, path.name, positions, weights)
     sentences.append(f"  To label them in a browser, open {outputs.write(Output(path.with_suffix('.html')), page)}")
     return Suggestion(table, sheet.label, sentences, path)
 
@@ -169,7 +170,7 @@ def _settling(dataset: Dataset, asked: Request, folder: Path | None) -> tuple[np
     return settling_round(dataset, asked.size, predicted, asked.seed)
 
 
-def _write_round(dataset: Dataset, picked: Round, table: pd.DataFrame, outputs: Outputs) -> Path:
+def _write_round(dataset: Dataset, picked: Round, table: bytes, outputs: Outputs) -> Path:
     """Add the round to the study's, and write its table under the first name that is free.
 
     A table that was edited, is the data, or is of other data, is never replaced.
@@ -183,4 +184,4 @@ def _write_round(dataset: Dataset, picked: Round, table: pd.DataFrame, outputs: 
         rounds.note_labels(dataset)
         rounds.add_round(replace(picked, sheet=free.path.name))
         rounds.write()
-        return outputs.write(free, csv_bytes(table))
+        return outputs.write(free, table)

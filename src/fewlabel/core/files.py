@@ -1,5 +1,6 @@
 """Writing files safely."""
 
+import re
 import sys
 import time
 import uuid
@@ -32,15 +33,20 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def as_text(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run as a formula. Signed numbers are left alone.
+    r"""Put an apostrophe before text that a spreadsheet would run as a formula. Signed numbers are left alone.
 
-    >>> [as_text(cell) for cell in ("=1+1", "-1", "-x", 2.5)]
-    ["'=1+1", '-1', "'-x", 2.5]
+    A lone carriage return becomes a newline, since Python's CSV writer would leave it unquoted, to end the row.
+
+    >>> [as_text(cell) for cell in ("=1+1", "-1", "-x", 2.5, "a\rb")]
+    ["'=1+1", '-1', "'-x", 2.5, 'a\nb']
     """
-    if not isinstance(value, str) or not value.lstrip().startswith(("=", "+", "-", "@")):
+    if not isinstance(value, str):
         return value
-    is_number = value[0] in "+-" and value[1:].replace(".", "", 1).isdecimal()
-    return value if is_number else f"'{value}"
+    text = re.sub(r"\r(?!\n)", "\n", value) if "\r" in value else value
+    if not text.lstrip().startswith(("=", "+", "-", "@")):
+        return text
+    is_number = text[0] in "+-" and text[1:].replace(".", "", 1).isdecimal()
+    return text if is_number else f"'{text}"
 
 
 def csv_bytes(frame: "pd.DataFrame") -> bytes:

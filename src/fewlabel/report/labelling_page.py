@@ -1,15 +1,15 @@
 """to_label.html: a page that shows each pick, takes its label, and saves the filled sheet. It needs no network."""
 
 import base64
-import io
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fewlabel.core.files import as_text, csv_bytes
-from fewlabel.core.hashing import digest
+from fewlabel.core.files import as_text
+from fewlabel.core.hashing import text_digest
 from fewlabel.data.dataset import Dataset
 from fewlabel.data.examples import Bags, Table
 from fewlabel.data.picks import PICK, ROUND
@@ -25,6 +25,7 @@ MAX_CELLS, MAX_PATCHES = 40, 24  # that are shown of one case
 def labelling_page(
     dataset: Dataset,
     table: pd.DataFrame,
+    sheet: str,
     cases: np.ndarray,
     label: str,
     file_name: str,
@@ -33,29 +34,31 @@ def labelling_page(
 ) -> bytes:
     """Return the page for the picks at `positions`, whose instances, if they are bags, have these `weights`.
 
-    `table` is the sheet, `cases` has the id of each of its rows, and `label` names its column to fill in. The picks are
-    shown in the order of the data, and without their kind or any prediction, which could sway whoever labels them.
+    `table` is the sheet, and `sheet` its CSV text. `cases` has the id of each of its rows, and `label` names its column
+    to fill in. The picks are shown in the order of the data, and without their kind or any prediction, which could sway
+    whoever labels them.
     """
-    sheet = csv_bytes(table).decode()
-    shown = table.drop(columns=[label, PICK, ROUND, dataset.reading.event], errors="ignore")
+    rows = [np.flatnonzero(cases == case) for case in dataset.ids[positions]]
+    first_rows = table.iloc[[of_pick[0] for of_pick in rows]]
+    values = first_rows.to_numpy(dtype=object)
+    is_shown = ~pd.isna(values) & ~table.columns.isin([label, PICK, ROUND, dataset.reading.event])
     picks = []
     for at in np.argsort(positions):
         position = int(positions[at])
-        rows = np.flatnonzero(cases == dataset.ids[position])
         content = _content(dataset, position, None if weights is None else weights[at])
         texts = {text["name"] for text in content["texts"]}
-        cells = [[str(name), str(cell)] for name, cell in shown.iloc[rows[0]].dropna().items() if name not in texts]
-        filled = [cell for cell in cells if cell[1]][:MAX_CELLS]
-        picks.append({"id": str(dataset.ids[position]), "rows": (rows + 1).tolist(), "cells": filled, **content})
+        cells = zip(table.columns[is_shown[at]], map(str, values[at, is_shown[at]]), strict=True)
+        filled = list(islice(([str(name), cell] for name, cell in cells if cell and name not in texts), MAX_CELLS))
+        picks.append({"id": str(dataset.ids[position]), "rows": (rows[at] + 1).tolist(), "cells": filled, **content})
     data = {
-        "rows": pd.read_csv(io.StringIO(sheet), header=None, dtype=str, na_filter=False).to_numpy().tolist(),
+        "sheet": sheet,
         "column": list(table.columns).index(label),
         "classes": [[name, as_text(name)] for name in dataset.outcome.stratum_names if dataset.outcome.is_discrete],
         "outcome": dataset.outcome.kind,
         "event": _event_cells(dataset, table),
         "picks": picks,
         "file": file_name,
-        "key": digest(sheet),
+        "key": text_digest(sheet),
     }
     return rendered("labelling.html", name=dataset.name, data=data).encode(errors="replace")
 

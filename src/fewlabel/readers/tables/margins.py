@@ -58,8 +58,8 @@ def non_case_rows(cells: pd.DataFrame, header: list[str] | None) -> list[int]:
     if is_prose(cells[0]):  # then no row is a remark or a total
         return list(aside)
     aside |= set(cells.index[cells[0].str.fullmatch(_SUBTOTAL).to_numpy(dtype=bool)])
-    rest = cells.drop(index=list(aside)) if aside else cells
-    last = rest.iloc[-ROWS_COMPARED:, : 2 * COLUMNS_CHECKED].to_numpy(dtype=object).tolist()
+    rest = cells.iloc[:, : 2 * COLUMNS_CHECKED].drop(index=list(aside))
+    last = rest.iloc[-ROWS_COMPARED:].to_numpy(dtype=object).tolist()
     templates = [[template(cell) for cell in row[:COLUMNS_CHECKED]] for row in last]
     for n_closing in range(min(MAX_CLOSING_ROWS, len(rest) - 1), 0, -1):
         forms = list(map(set, zip(*templates[:-n_closing], strict=True)))
