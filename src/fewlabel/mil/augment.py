@@ -57,7 +57,7 @@ class Noise(nn.Module):
 
     def forward(self, x: Tensor, strength: float) -> Tensor:
         """Add Gaussian noise with a standard deviation of 0.2 times `strength`."""
-        return x + 0.2 * strength * torch.randn_like(x)
+        return torch.randn_like(x).mul_(0.2 * strength).add_(x)  # in place, since a batch of slides is large
 
 
 class Warp(nn.Module):

@@ -72,4 +72,6 @@ class Inputs(nn.Module):
     def _standardise(self, features: Tensor) -> Tensor:
         features = torch.where(features < self.fences[0], self.replacements[0], features)
         features = torch.where(features > self.fences[1], self.replacements[1], features)
-        return features.sub_(self.mean).div_(self.scale).clamp(-self.max_deviations, self.max_deviations)
+        return (
+            features.sub_(self.mean).div_(self.scale).clamp_min_(-self.max_deviations).clamp_max_(self.max_deviations)
+        )
