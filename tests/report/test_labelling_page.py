@@ -75,6 +75,7 @@ def test_labels_land_in_their_own_cells_whatever_the_other_cells_hold(opened):
     table.assign(size=[7 * row % 45 + 0.5 for row in range(45)]).to_parquet("cases.parquet")
     succeed("suggest", "dataset=table", "dataset.path=cases.parquet", "n=35", "out=study")
     page = opened()
+    assert page.locator("#cells tr").all_inner_texts() == ["before\ta,b", "after\t,", "size\t25.5"]
     page.fill("#name", 'c, or "d"')
     page.keyboard.press("Enter")
     for _ in range(34):
